@@ -1,0 +1,1 @@
+"""What the agent knows and does, free of any graph library or user interface."""

@@ -1,0 +1,1 @@
+"""Suites, results and statistics for comparing variants."""

@@ -1,0 +1,1 @@
+"""Suspects and run-time values, and packing them into a prompt."""

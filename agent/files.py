@@ -1,0 +1,54 @@
+"""Reading users' files within a limit, and writing our own so that a crash never leaves half of one."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+from .errors import UsageError
+
+MEGABYTE = 2**20
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    """The file's content. A UsageError names the file if it is unreadable or over `limit` bytes."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from error
+    if len(data) > limit:
+        raise UsageError(f"{path} is larger than the limit of {limit / MEGABYTE:g} MB")
+    return data
+
+
+def read_text(path: Path, limit: int) -> str:
+    """Like `read_bytes`, for UTF-8 text with or without a byte-order mark."""
+    try:
+        return read_bytes(path, limit).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise UsageError(f"{path} is not UTF-8 text: save it as UTF-8") from error
+
+
+def read_toml(path: Path, limit: int = MEGABYTE) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path, limit))
+    except ValueError as error:
+        raise UsageError(f"{path} is not valid TOML: {error}") from error
+    except RecursionError as error:
+        raise UsageError(f"{path} is nested too deeply") from error
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Readers see the old content or the new, whatever happens to this process or the disk."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{uuid4().hex[:8]}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""Talking to a model: the client, its budget and the embedded server."""

@@ -1,0 +1,48 @@
+"""The whole session document."""
+
+from typing import Any
+
+from pydantic import Field
+
+from .iteration import Iteration
+from .run import Run
+from .schema import (
+    BugSummary,
+    CodebaseMap,
+    ConfidenceStep,
+    Dashboard,
+    Event,
+    Fix,
+    Hypothesis,
+    Metadata,
+    Phases,
+    Recommendations,
+    RootCause,
+    RuledOut,
+    Section,
+)
+from .usage import Usage
+
+
+class Session(Section):
+    """A bug investigation. `run` is absent from one that another agent keeps by itself."""
+
+    dashboard: Dashboard = Field(default_factory=Dashboard)
+    bug_summary: BugSummary = Field(default_factory=BugSummary)
+    phases: Phases = Field(default_factory=Phases)
+    hypotheses: list[Hypothesis] = []
+    ruled_out: list[RuledOut] = []
+    timeline: list[Event] = []
+    confidence_journey: list[ConfidenceStep] = []
+    codebase_map: CodebaseMap | None = None
+    root_cause: RootCause | None = None
+    fix: Fix | None = None
+    recommendations: Recommendations | None = None
+    metadata: Metadata = Field(default_factory=Metadata)
+    iterations: list[Iteration] = []
+    usage: Usage = Field(default_factory=Usage)
+    run: Run | None = None
+
+    def document(self) -> dict[str, Any]:
+        """The session as it stands on disk: what is unknown is left out."""
+        return self.model_dump(mode="json", exclude_none=True) | {"usage": self.usage.model_dump()}

@@ -1,0 +1,1 @@
+"""Grouping many failures by their cause."""

@@ -1,0 +1,1 @@
+"""The private copy of a project: edits, guards and patches."""

@@ -1,0 +1,64 @@
+"""The `debugloop` command."""
+
+import signal
+import sys
+from importlib import import_module
+from importlib.metadata import version
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+from ..agent.errors import EXIT_STATUS, DebugloopError
+from .terminal import err, plain
+
+COMMANDS = (
+    "fix",
+    "locate",
+    "triage",
+    "evaluate",
+    "cases",
+    "session",
+    "dashboard",
+    "report",
+    "mcp",
+    "demo",
+    "doctor",
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"debugloop {version('debugloop')}")
+        raise typer.Exit
+
+
+def build() -> typer.Typer:
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+    @app.callback()
+    def debugloop(
+        _: Annotated[
+            bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+        ] = False,
+    ) -> None:
+        """Turn failing tests into the smallest patch that makes them pass."""
+
+    for name in COMMANDS:
+        if find_spec(f"{__package__}.commands.{name}"):
+            import_module(f".commands.{name}", __package__).register(app)
+    return app
+
+
+def main() -> None:
+    # A cancelled CI job or a closed terminal stops a run as Ctrl-C does: saved, with no process left.
+    for stop in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(stop) is not signal.SIG_IGN:
+            signal.signal(stop, signal.default_int_handler)
+    try:
+        build()()
+    except (DebugloopError, OSError) as error:
+        err.print(plain("error: ", "bold red") + plain(error))
+        sys.exit(error.exit_status if isinstance(error, DebugloopError) else 1)
+    except KeyboardInterrupt:
+        sys.exit(EXIT_STATUS["interrupted"])

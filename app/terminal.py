@@ -1,0 +1,36 @@
+"""Writing to the terminal. Text from users, tests and models is never read as markup or escapes."""
+
+import json
+
+from rich.console import Console
+from rich.text import Text
+
+from ..agent.text import printable
+
+out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+"""Results."""
+err = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+"""Progress and errors."""
+
+_DIFF_STYLES = {"+++": "bold", "---": "bold", "@@": "cyan", "+": "green", "-": "red"}
+
+
+def plain(text: object, style: str = "") -> Text:
+    return Text(printable(str(text)), style=style)
+
+
+def coloured_diff(diff: str, indent: str = "  ") -> Text:
+    lines = []
+    for line in printable(diff).splitlines():
+        if not line.startswith(("diff --git ", "index ")):
+            style = next((style for start, style in _DIFF_STYLES.items() if line.startswith(start)), "dim")
+            lines.append(Text(indent + line, style=style))
+    return Text("\n").join(lines)
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def dollars(cost: float | None) -> str:
+    return "cost unknown" if cost is None else f"${cost:.4f}"

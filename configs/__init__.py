@@ -1,0 +1,1 @@
+"""Default settings, provider profiles and example suites."""

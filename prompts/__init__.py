@@ -1,0 +1,1 @@
+"""Prompt variants, one folder each."""

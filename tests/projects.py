@@ -1,0 +1,83 @@
+"""Tiny real projects, and the installed command run on them."""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from textwrap import dedent
+
+BIN = Path(sys.executable).parent
+DEBUGLOOP = str(BIN / "debugloop")
+
+# As with an activated virtualenv: projects without their own use this interpreter and its pytest.
+os.environ["PATH"] = f"{BIN}{os.pathsep}{os.environ['PATH']}"
+
+
+@dataclass
+class Done:
+    status: int
+    stdout: str
+    stderr: str
+
+    @property
+    def json(self):
+        return json.loads(self.stdout)
+
+    @property
+    def text(self):
+        return self.stdout + self.stderr
+
+    @property
+    def session(self):
+        return json.loads(Path(self.json["session_file"]).read_text())
+
+
+def debugloop(*arguments, cwd, **variables):
+    command = [DEBUGLOOP, *map(str, arguments)]
+    done = subprocess.run(command, cwd=cwd, env=os.environ | variables, capture_output=True, text=True)
+    assert "Traceback (most recent call last)" not in done.stderr, done.stderr
+    return Done(done.returncode, done.stdout, done.stderr)
+
+
+@dataclass
+class Project:
+    path: Path
+
+    @classmethod
+    def create(cls, path, files):
+        project = cls(path)
+        path.mkdir(parents=True)
+        project.write(files)
+        project.git("init", "-q", "--initial-branch=main")
+        project.commit()
+        return project
+
+    def write(self, files):
+        """Text is dedented; bytes are written as they are."""
+        for name, content in files.items():
+            file = self.path / name
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(content if isinstance(content, bytes) else dedent(content).lstrip("\n").encode())
+
+    def read(self, name):
+        return (self.path / name).read_text()
+
+    def git(self, *arguments):
+        identity = ["-c", "user.name=dev", "-c", "user.email=dev@example.invalid"]
+        command = ["git", *identity, *arguments]
+        return subprocess.run(command, cwd=self.path, check=True, capture_output=True, text=True).stdout
+
+    def commit(self, message="Change"):
+        self.git("add", "-A")
+        self.git("commit", "-q", "--allow-empty", "-m", message)
+
+    def run(self, *arguments, **variables):
+        return debugloop(*arguments, cwd=self.path, **variables)
+
+    def snapshot(self):
+        """Every byte of the user's, .git included; only .debugloop is left out."""
+        files = (file for file in self.path.rglob("*") if file.is_file())
+        named = {str(file.relative_to(self.path)): file for file in files}
+        return {name: file.read_bytes() for name, file in named.items() if not name.startswith(".debugloop")}
