@@ -1,0 +1,1 @@
+"""Real bugs that maintainers fixed, rebuilt from published source releases."""

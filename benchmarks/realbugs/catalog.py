@@ -1,0 +1,276 @@
+#!/usr/bin/env python3
+"""Build, solve and check real historical bugs, rebuilt from published sdists."""
+
+from __future__ import annotations
+
+import argparse
+import difflib
+import hashlib
+import html
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tarfile
+import tempfile
+from functools import cache
+from pathlib import Path
+from typing import Any
+from urllib.parse import urljoin
+from urllib.request import urlopen
+
+Case = dict[str, Any]
+Tree = dict[str, bytes]
+MANIFEST = Path(__file__).resolve().with_name("cases.json")
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "realbugs"
+PYTHON = ".venv/Scripts/python.exe" if os.name == "nt" else ".venv/bin/python"
+IGNORED = [".venv/", "__pycache__/", "*.egg-info/", ".pytest_cache/", ".coverage"]
+
+
+def run(*command: str | Path, cwd: Path | None = None, **env: str) -> str:
+    done = subprocess.run(command, cwd=cwd, env=os.environ | env, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{shlex.join(map(str, command))} failed:\n{done.stdout}{done.stderr}")
+    return done.stdout
+
+
+@cache
+def index_url() -> str:
+    """The package index that pip is set up with, as its own help reports it."""
+    pip = shutil.which("pip")
+    usage = run(*([pip] if pip else [sys.executable, "-m", "pip"]), "download", "-h", COLUMNS="999")
+    found = re.search(r"--index-url.*\(default (\S+)\)", usage)
+    return found[1] if found else sys.exit("cannot tell which index to use: set PIP_INDEX_URL")
+
+
+def sdist(package: str, version: str, sha256: str | None) -> Path:
+    """Download a source release once; nothing in it runs before its hash is checked."""
+    path = CACHE / f"{package}-{version}.tar.gz"
+    if path.exists():
+        data = path.read_bytes()
+    else:
+        url = f"{(os.environ.get('PIP_INDEX_URL') or index_url()).rstrip('/')}/{package}/"
+        with urlopen(url, timeout=60) as page:
+            link = re.search(rf'href="([^"#]*-{re.escape(version)}\.tar\.gz)', page.read().decode())
+        if not link:
+            sys.exit(f"the index has no sdist of {package} {version}")
+        with urlopen(urljoin(url, html.unescape(link[1])), timeout=60) as download:
+            data = download.read()
+    if sha256 and hashlib.sha256(data).hexdigest() != sha256:
+        path.unlink(missing_ok=True)
+        sys.exit(f"{path.name} does not match the sha256 in the manifest")
+    if not path.exists():
+        CACHE.mkdir(parents=True, exist_ok=True)
+        partial = path.with_suffix(f".{os.getpid()}")
+        partial.write_bytes(data)
+        partial.replace(path)
+    return path
+
+
+@cache
+def release(package: str, version: str, sha256: str | None = None) -> Tree:
+    """The files of a source release, by path below its top folder."""
+    tree = {}
+    with tarfile.open(sdist(package, version, sha256)) as archive:
+        for member in archive:
+            parts = member.name.split("/")[1:]
+            if all(parts) and ".." not in parts and (content := archive.extractfile(member)):
+                tree["/".join(parts)] = content.read()
+    return tree
+
+
+def clean_tree(case: Case) -> Tree:
+    return release(case["package"], case["new"], case["new_sha256"])
+
+
+def buggy_tree(cases: list[Case]) -> Tree:
+    """NEW, with the OLD text of every hunk put back, last line first."""
+    tree = dict(clean_tree(cases[0]))
+    swaps = [(hunk, case) for case in cases for hunk in case["hunks"]]
+    for hunk, case in sorted(swaps, key=lambda swap: swap[0]["new_lines"], reverse=True):
+        old = release(case["package"], case["old"], case["old_sha256"])[hunk["old_file"]]
+        (first, last), (old_first, old_last) = hunk["new_lines"], hunk["old_lines"]
+        lines = tree[hunk["file"]].splitlines(keepends=True)
+        lines[first - 1 : last] = old.splitlines(keepends=True)[old_first - 1 : old_last]
+        tree[hunk["file"]] = b"".join(lines)
+    return tree
+
+
+def install(case: Case, tree: Tree, dest: Path) -> None:
+    """Write the tree and install it, editable, in its own .venv."""
+    for name, content in tree.items():
+        (dest / name).parent.mkdir(parents=True, exist_ok=True)
+        (dest / name).write_bytes(content)
+    installer: list[str | Path]
+    if uv := shutil.which("uv"):
+        run(uv, "venv", "--no-project", "--python", sys.executable, dest / ".venv")
+        installer = [uv, "pip", "install", "--python", dest / PYTHON]
+    else:
+        run(sys.executable, "-m", "venv", dest / ".venv")
+        installer = [dest / PYTHON, "-m", "pip", "install"]
+    run(*installer, "-e", dest, *case["requirements"], SETUPTOOLS_SCM_PRETEND_VERSION=case["new"])
+
+
+def build(cases: list[Case], dest: Path) -> None:
+    if dest.exists() and (not dest.is_dir() or any(dest.iterdir())):
+        sys.exit(f"{dest} exists and is not an empty folder")
+    tree = buggy_tree(cases)
+    install(cases[0], tree, dest)
+    git = ["git", "-c", "user.name=dev", "-c", "user.email=dev@example.invalid"]
+    git += ["-c", "core.autocrlf=false", "-c", "commit.gpgsign=false"]
+    run(*git, "init", "--template=", "--initial-branch=main", cwd=dest)
+    (dest / ".git/info").mkdir(exist_ok=True)
+    (dest / ".git/info/exclude").write_text("\n".join(IGNORED) + "\n")
+    run(*git, "add", "--force", "--", ".", ":!.venv", ":!*.egg-info/*", ":!*.pyc", cwd=dest)
+    run(*git, "commit", "--no-verify", "--message=Initial commit", cwd=dest)
+
+
+def test_command(cases: list[Case]) -> str:
+    return shlex.join([PYTHON, "-m", "pytest", *cases[0]["pytest_args"]])
+
+
+def load(manifest: Path = MANIFEST) -> dict[str, list[Case]]:
+    """Every case (a list of one) and every mix (a list of several), by id."""
+    entries = json.loads(manifest.read_text(encoding="utf-8"))
+    sets = {case["id"]: [case] for case in entries["cases"]}
+    return sets | {mix["id"]: [sets[id_][0] for id_ in mix["cases"]] for mix in entries["mixes"]}
+
+
+def singles() -> dict[str, Case]:
+    return {name: cases[0] for name, cases in load().items() if len(cases) == 1}
+
+
+def mixes() -> dict[str, list[Case]]:
+    return {name: cases for name, cases in load().items() if len(cases) > 1}
+
+
+def built(name: str) -> Path:
+    """A cached build of a case or mix, for benchmarks that leave its files as they are."""
+    dest = Path(os.environ.get("REALBUGS_BUILT") or CACHE / "built") / name
+    if not (dest / ".git/refs/heads/main").exists():
+        shutil.rmtree(dest, ignore_errors=True)
+        build(load()[name], dest)
+    return dest
+
+
+def gold(cases: list[Case]) -> bytes:
+    """The maintainers' fix, as a diff from the buggy tree to NEW."""
+    patch = b""
+    for name, content in sorted(buggy_tree(cases).items()):
+        before, after = content.splitlines(True), clean_tree(cases[0])[name].splitlines(True)
+        paths = f"a/{name}".encode(), f"b/{name}".encode()
+        for line in difflib.diff_bytes(difflib.unified_diff, before, after, *paths):
+            patch += line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"
+    return patch
+
+
+# Runs in the tree's own interpreter: pytest, recording which tests passed and which failed.
+RUNNER = """
+import json, sys, pytest
+passed, failed = set(), set()
+class Recorder:
+    def pytest_runtest_logreport(self, report):
+        if report.failed:
+            failed.add(report.nodeid)
+        elif report.passed and getattr(report, "when", "") == "call":
+            passed.add(report.nodeid)
+    pytest_collectreport = pytest_runtest_logreport
+pytest.main(["-q", "--tb=no", "-p", "no:cacheprovider", *sys.argv[2:]], [Recorder()])
+with open(sys.argv[1], "w") as out:
+    json.dump([sorted(passed - failed), sorted(failed)], out)
+"""
+
+
+def run_tests(case: Case, dest: Path) -> tuple[set[str], set[str]]:
+    """The ids that passed and those that failed; both empty if the run hung or died."""
+    with tempfile.TemporaryDirectory() as scratch:
+        result = Path(scratch, "result.json")
+        command = [str(dest / PYTHON), "-c", RUNNER, str(result), *case["pytest_args"]]
+        try:
+            subprocess.run(command, cwd=dest, input=b"", capture_output=True, timeout=120)
+            passed, failed = json.loads(result.read_text())
+        except (subprocess.TimeoutExpired, OSError) as error:
+            print(f"the tests did not finish ({type(error).__name__})")
+            return set(), set()
+    return set(passed), set(failed)
+
+
+def is_test_file(name: str) -> bool:
+    return bool(re.search(r"(^|/)(tests?/|(test_[^/]*|conftest)\.py$)", name))
+
+
+def check(cases: list[Case], dest: Path) -> list[str]:
+    """The reasons why DEST is not a fix; none if it is."""
+    case, clean = cases[0], clean_tree(cases[0])
+    if not (dest / PYTHON).exists():
+        return [f"{dest} is not a built case"]
+    problems = [
+        f"test file differs: {name}"
+        for name, content in clean.items()
+        if is_test_file(name) and not ((dest / name).is_file() and (dest / name).read_bytes() == content)
+    ]
+    conftests = (path.relative_to(dest).as_posix() for path in dest.rglob("conftest.py"))
+    problems += [f"test file added: {n}" for n in conftests if n not in clean and n[0] != "."]
+    if problems:
+        return problems
+    passed, failed = run_tests(case, dest)
+    targets = {test for member in cases for test in member["failing_tests"]}
+    if targets - passed:
+        return [f"still not passing: {test}" for test in sorted(targets - passed)]
+    if not failed and digest(passed) == case["clean_passed_sha256"]:
+        return []
+    with tempfile.TemporaryDirectory() as scratch:  # a regression, or another platform: compare
+        install(case, clean, Path(scratch))
+        baseline, _ = run_tests(case, Path(scratch))
+    if not baseline:
+        return ["no test passes on the clean release here"]
+    return [f"no longer passing: {test}" for test in sorted(baseline - passed)]
+
+
+def digest(tests: set[str]) -> str:
+    return hashlib.sha256("\n".join(sorted(tests)).encode()).hexdigest()
+
+
+def main() -> int:
+    shared = argparse.ArgumentParser(add_help=False)
+    shared.add_argument("--cases", type=Path, metavar="FILE", default=argparse.SUPPRESS)
+    parser = argparse.ArgumentParser(description=__doc__, parents=[shared])
+    commands = parser.add_subparsers(dest="command", required=True)
+    commands.add_parser("list", parents=[shared], help="list the cases and mixes")
+    for name, text in [
+        ("build", "make a buggy git repository and print its test command"),
+        ("gold", "print the right fix as a unified diff"),
+        ("check", "exit 0 only if DEST is fixed"),
+    ]:
+        command = commands.add_parser(name, parents=[shared], help=text)
+        command.add_argument("id", metavar="ID")
+        if name != "gold":
+            command.add_argument("dest", metavar="DEST", type=lambda path: Path(path).resolve())
+    args = parser.parse_args()
+    try:
+        sets = load(getattr(args, "cases", MANIFEST))
+        if args.command == "list":
+            for name, cases in sets.items():
+                members = " + ".join(case["id"] for case in cases)
+                print(f"{name:20} {members if len(cases) > 1 else cases[0]['description']}")
+        elif args.id not in sets:
+            parser.error(f"no case or mix named {args.id}; see `list`")
+        elif args.command == "build":
+            build(sets[args.id], args.dest)
+            print(test_command(sets[args.id]))
+        elif args.command == "gold":
+            sys.stdout.buffer.write(gold(sets[args.id]))
+        else:
+            problems = check(sets[args.id], args.dest)
+            print("\n".join(problems) or "fixed")
+            return 1 if problems else 0
+    except (OSError, json.JSONDecodeError) as error:
+        sys.exit(f"realbugs: {error}")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
