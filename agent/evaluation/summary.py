@@ -1,0 +1,184 @@
+"""What an evaluation found, as stored in eval.json."""
+
+import json
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
+
+from ..errors import EXIT_STATUS, Outcome, UsageError
+from ..files import MEGABYTE, read_bytes, write_atomically
+from ..session.usage import Usage
+from ..text import problems_in
+
+FORMAT_VERSION = 1
+EVALUATION_LIMIT = 256 * MEGABYTE
+
+Interval = tuple[float, float]
+Status = Literal["fixed", "not_fixed", "provider_error", "setup_error", "cached"]
+"""Only the first two are samples. `cached` is a repeat whose replies a server played back."""
+Ending = Literal["running", "complete", "budget_exhausted", "model_unavailable", "interrupted"]
+Verdict = Literal["a_better", "b_better", "same", "too_little_data"]
+
+
+class _Stored(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False, defer_build=True)
+
+
+class Result(_Stored):
+    """One run of the fix graph: a case, a variant and a repeat."""
+
+    case: str
+    variant: str
+    repeat: int
+    status: Status
+    outcome: Outcome | None = None
+    reason: str = ""
+    session: str | None = None
+    """The name of its folder under `sessions`."""
+    check_passed: bool | None = None
+    iterations: int = 0
+    lines_changed: int = 0
+    refused_edits: int = 0
+    regressions: int = 0
+    consults: int = 0
+    confidence: float | None = None
+    """What the model stated in its first analysis, from 0 to 1."""
+    usage: Usage = Field(default_factory=Usage)
+    reply_id: str = ""
+    """Stands for the first reply and the server's id for it; empty if the server's ids tell nothing."""
+    replies_hash: str = ""
+
+    @property
+    def is_sample(self) -> bool:
+        return self.status in ("fixed", "not_fixed")
+
+    @property
+    def is_error(self) -> bool:
+        return self.status in ("provider_error", "setup_error")
+
+    @property
+    def fixed(self) -> bool:
+        return self.status == "fixed"
+
+
+class VariantSummary(_Stored):
+    """`attempts` leaves out errors and cached repeats. Means are per attempt; None is "nothing to go by"."""
+
+    name: str
+    model: str
+    prompts_hash: str
+    settings: dict[str, JsonValue]
+    """Those of its variant.toml."""
+    cases: int
+    attempts: int
+    fixed: int
+    errors: int
+    cached: int
+    fix_rate: float | None
+    """Every case weighs the same, however many of its repeats ran."""
+    interval: Interval | None
+    pass_at_k: dict[int, float]
+    check_rate: float | None
+    """Among attempts on cases that have a check; one without a fix has not passed it."""
+    iterations: float | None
+    lines_changed: float | None
+    """Per fix."""
+    refused_edits: float | None
+    regressions: float | None
+    consults: float | None
+    tokens: float | None
+    seconds: float | None
+    cost_per_attempt: float | None
+    cost_per_fix: float | None
+    confidence_brier: float | None
+    confidence_auc: float | None
+
+
+class Disagreement(_Stored):
+    case: str
+    a_rate: float
+    b_rate: float
+    a_sessions: list[str]
+    b_sessions: list[str]
+
+
+class Comparison(_Stored):
+    """`difference` is b's fix rate less a's, on the cases that both ran.
+
+    `interval` and `p_value` are corrected for the number of comparisons. The interval leaves out 0
+    exactly when the p-value is below 0.05, and exactly then is one variant called better.
+    """
+
+    a: str
+    b: str
+    cases: int
+    difference: float | None
+    interval: Interval
+    p_value: float
+    verdict: Verdict
+    explanation: str
+    cases_needed: int | None
+    differing: list[Disagreement]
+
+
+class Evaluation(_Stored):
+    format_version: int = FORMAT_VERSION
+    id: str
+    created_at: str
+    suite: str
+    out: Path
+    ending: Ending
+    cases: list[str]
+    repeats: int
+    planned: int
+    cost_usd: float | None
+    """Errors and cached repeats included."""
+    variants: list[VariantSummary]
+    comparisons: list[Comparison]
+    warnings: list[str]
+    results: list[Result]
+
+    @classmethod
+    def load(cls, path: Path) -> "Evaluation":
+        """Read an eval.json. A UsageError says why it cannot be."""
+        try:
+            document = json.loads(read_bytes(path, EVALUATION_LIMIT))
+            refuse_newer(document, path)
+            return cls.model_validate(document)
+        except ValidationError as error:
+            raise UsageError(f"{path} is not a valid evaluation: {problems_in(error)}") from error
+        except (ValueError, RecursionError) as error:
+            raise UsageError(f"{path} is not valid JSON: {error}") from error
+
+    def save(self, path: Path) -> None:
+        write_atomically(path, json.dumps(self.model_dump(mode="json"), indent=1).encode())
+
+    @property
+    def worse_than_baseline(self) -> list[str]:
+        """The variants that are significantly worse than the first."""
+        baseline = self.variants[0].name
+        return [pair.b for pair in self.comparisons if pair.a == baseline and pair.verdict == "a_better"]
+
+    def exit_status(self, fail_if_worse: bool = False) -> int:
+        """Errors count when a variant has nothing else, or when they could be hiding a worse variant."""
+        if self.ending not in ("running", "complete"):
+            return EXIT_STATUS[self.ending]
+        if fail_if_worse and self.worse_than_baseline:
+            return 1
+        if fail_if_worse or not all(variant.attempts for variant in self.variants):
+            statuses = {result.status for result in self.results}
+            if "provider_error" in statuses:
+                return EXIT_STATUS["model_unavailable"]
+            if "setup_error" in statuses:
+                return EXIT_STATUS["tests_unrunnable"]
+        return 0
+
+
+def refuse_newer(document: object, path: Path) -> None:
+    match document:
+        case {"format_version": int(version)} if version > FORMAT_VERSION:
+            raise UsageError(
+                f"{path} has format version {version}, and this debugloop reads up to "
+                f"{FORMAT_VERSION}: upgrade debugloop"
+            )
