@@ -1,0 +1,114 @@
+"""`debugloop session`: list, show, update and prune sessions."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ...agent.errors import UsageError
+from ...agent.text import counted, headline
+from .. import options
+from ..terminal import err, out, plain, print_json
+
+_COLOURS = {"good": "green", "live": "cyan", "warn": "yellow", "bad": "red", "idle": "dim"}
+
+
+def register(app: typer.Typer) -> None:
+    group = typer.Typer(no_args_is_help=True, help="List, read, update and prune sessions.")
+    group.command("list")(list_)
+    for command in (show, update, prune, schema):
+        group.command()(command)
+    app.add_typer(group, name="session")
+
+
+def list_(repo: options.Repo = Path(), as_json: options.Json = False) -> None:
+    """List the sessions, the latest first."""
+    from ...graphs.sessions import list_sessions
+    from ..dashboard.states import STATES
+
+    sessions = list_sessions(repo)
+    if as_json:
+        print_json({"sessions": [session.model_dump(mode="json") for session in sessions]})
+    elif not sessions:
+        err.print("No sessions yet. Start one with `debugloop fix`.")
+    else:
+        id_width = max(len(session.id) for session in sessions)
+        state_width = max(len(session.state) for session in sessions)
+        lines = (
+            plain(f"{session.id:{id_width}}  ")
+            + plain(f"{session.state:{state_width}}  ", _COLOURS[STATES[session.state].tone])
+            + plain(f"{session.updated_at.astimezone():%Y-%m-%d %H:%M}  ", "dim")
+            + plain(headline(session.error or session.title, 400))
+            for session in sessions
+        )
+        out.print(plain("\n").join(lines))
+
+
+def show(
+    session_id: options.SessionId = None,
+    path: Annotated[
+        str, typer.Argument(metavar="[PATH]", help="Such as dashboard.progress or $schema. Default: all.")
+    ] = "",
+    repo: options.Repo = Path(),
+    _as_json: Annotated[bool, typer.Option("--json", help="It is JSON with or without this.")] = False,
+) -> None:
+    """Print a session, or the value at a path in it, as JSON."""
+    from ...graphs.sessions import read_session
+
+    print_json(read_session(session_id, path, repo=repo))
+
+
+def update(
+    session_id: Annotated[str, typer.Argument(metavar="ID")],
+    updates: Annotated[
+        str,
+        typer.Argument(metavar="JSON", help='Such as {"dashboard.progress": 25}; @FILE; or - for stdin.'),
+    ],
+    repo: options.Repo = Path(),
+    as_json: options.Json = False,
+) -> None:
+    """Set paths in a session to new values: all of them or none."""
+    from ...agent.files import read_text
+    from ...agent.session.updates import SIZE_LIMIT
+    from ...graphs.sessions import update_session
+
+    if updates == "-" or updates.startswith("@"):
+        updates = read_text(Path("/dev/stdin" if updates == "-" else updates[1:]), SIZE_LIMIT)
+    try:
+        values = json.loads(updates)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"the updates are not valid JSON: {error}") from error
+    update_session(session_id, values, repo=repo)
+    if as_json:
+        print_json({"session_id": session_id, "updated": list(values)})
+    else:
+        err.print(f"Updated {counted(len(values), 'path')} in session {session_id}.")
+
+
+def prune(
+    days: Annotated[float, typer.Option("--older-than", metavar="DAYS", help="Since last written.")] = 30,
+    keep: Annotated[int, typer.Option(help="Spare this many of the newest sessions.")] = 0,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
+    repo: options.Repo = Path(),
+    as_json: options.Json = False,
+) -> None:
+    """Remove old sessions with their patches, and workspaces that killed runs left behind."""
+    from ...graphs import sessions
+
+    pruned = sessions.prune(repo, days=days, keep=keep, dry_run=dry_run)
+    workspaces = [str(path) for path in pruned.workspaces]
+    if as_json:
+        print_json({"sessions": pruned.sessions, "workspaces": workspaces, "dry_run": dry_run})
+        return
+    for name in pruned.sessions + workspaces:
+        out.print(plain(name))
+    totals = f"{counted(len(pruned.sessions), 'session')} and {counted(len(workspaces), 'workspace')}"
+    err.print(f"{'Would remove' if dry_run else 'Removed'} {totals}.")
+
+
+def schema() -> None:
+    """Print the JSON Schema of a session."""
+    from ...agent.session.json_schema import session_schema
+
+    print_json(session_schema())

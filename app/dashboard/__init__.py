@@ -1,0 +1,1 @@
+"""The pages that `debugloop dashboard` serves and `debugloop report` saves."""

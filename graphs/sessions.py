@@ -1,0 +1,92 @@
+"""Sessions from Python: create, read, update, list and prune. Every refusal is a UsageError."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..agent.errors import UsageError
+from ..agent.session import pruning
+from ..agent.session.json_schema import session_schema
+from ..agent.session.listing import SessionSummary, summaries
+from ..agent.session.schema import Metadata
+from ..agent.session.session import Session
+from ..agent.session.store import SessionFolder, new_id, sessions_folder, state_folder
+from ..agent.session.updates import read, updated
+
+__all__ = [
+    "Pruned",
+    "SessionSummary",
+    "create_session",
+    "list_sessions",
+    "prune",
+    "read_session",
+    "update_session",
+]
+
+
+@dataclass(frozen=True)
+class Pruned:
+    sessions: list[str]
+    workspaces: list[Path]
+
+
+def create_session(
+    session_id: str | None = None,
+    data: Mapping[str, Any] | None = None,
+    *,
+    repo: Path | str = ".",
+    workflow_id: str = "bug-investigation",
+) -> str:
+    """Start a session that the caller keeps, and return its id. `data` is a first group of updates."""
+    folder = SessionFolder.named(_sessions_of(repo), new_id() if session_id is None else session_id)
+    session = updated(Session(metadata=Metadata(workflow_id=workflow_id)), {} if data is None else data)
+    state_folder(Path(repo))
+    with folder.held():
+        if folder.file.exists():
+            raise UsageError(f"session {folder.id} exists already; update it, or choose another id")
+        folder.save(session)
+    return folder.id
+
+
+def read_session(session_id: str | None = None, path: str = "", *, repo: Path | str = ".") -> Any:
+    """The JSON value at `path`, None if it is unset; by default all of the latest session.
+
+    The path `$schema` gives the JSON Schema, and needs no session.
+    """
+    if path == "$schema":
+        return session_schema()
+    return read(SessionFolder.find(_sessions_of(repo), session_id).load(), path)
+
+
+def update_session(session_id: str, updates: Mapping[str, Any], *, repo: Path | str = ".") -> None:
+    """Set each path to its value: all of them or none. SessionHeldError while a run holds the session."""
+    folder = SessionFolder.find(_sessions_of(repo), session_id)
+    with folder.held():
+        folder.save(updated(folder.load(), updates))
+
+
+def list_sessions(repo: Path | str = ".") -> list[SessionSummary]:
+    """The one written last comes first. A file that cannot be read has the state `unreadable`."""
+    return summaries(_sessions_of(repo))
+
+
+def prune(repo: Path | str = ".", *, days: float = 30, keep: int = 0, dry_run: bool = False) -> Pruned:
+    """Remove sessions last written more than `days` ago, and workspaces whose process has died.
+
+    The newest `keep` sessions stay, and so does any that a run holds.
+    """
+    from ..agent.workspace.copy import abandoned, remove_abandoned
+
+    if not (days >= 0 and keep >= 0):
+        raise UsageError("the number of days, and of sessions to keep, must be 0 or more")
+    old = pruning.old_sessions(_sessions_of(repo), days, keep)
+    if dry_run:
+        return Pruned([folder.id for folder in old], abandoned())
+    return Pruned([folder.id for folder in old if pruning.remove(folder)], remove_abandoned())
+
+
+def _sessions_of(repo: Path | str) -> Path:
+    if not Path(repo).is_dir():
+        raise UsageError(f"{repo} is not a folder")
+    return sessions_folder(Path(repo))
