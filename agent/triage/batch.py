@@ -1,0 +1,129 @@
+"""A triage as it is stored: its groups, what became of each, and what resuming needs."""
+
+import json
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, Field, ValidationError
+
+from ..errors import EXIT_STATUS, Outcome, UsageError
+from ..evidence.model import Suspect
+from ..files import MEGABYTE, read_bytes, write_atomically
+from ..runners.results import Failure
+from ..session.usage import Usage
+from ..text import problems_in
+
+FORMAT_VERSION = 1
+BATCH_LIMIT = 512 * MEGABYTE
+
+Kind = Literal["collection", "bug", "timeout", "order_dependent", "environment", "flaky"]
+FIXABLE: tuple[Kind, ...] = ("collection", "bug", "timeout", "order_dependent")
+RESUMABLE: tuple[Outcome, ...] = ("model_unavailable", "budget_exhausted", "interrupted")
+
+
+class Group(BaseModel):
+    """Failing tests that seem to have one cause."""
+
+    id: str
+    kind: Kind
+    title: str
+    tests: list[str]
+    evidence: list[str] = []
+    """Why it is of this kind, and why its tests belong together."""
+    suspects: list[Suspect] = []
+    command: str = ""
+    """Reproduces it; empty if a report does not tell which runner wrote it."""
+    failure: Failure | None = None
+    """That of the first test."""
+    polluters: list[str] = []
+    trend: Literal["new", "still_failing"] | None = None
+    diagnosis: str = ""
+
+    outcome: Outcome | Literal["dropped", "error"] | None = None
+    """None until a fix was tried. `dropped`: its patch was left out of the combined one."""
+    reason: str = ""
+    session_id: str | None = None
+    clears: list[str] = []
+    """Other groups whose tests all pass with this group's patch."""
+    merged: list[str] = []
+    """Groups that this one has taken in, since its patch cleared them."""
+    usage: Usage = Field(default_factory=Usage)
+
+
+class Changes(BaseModel):
+    """Test ids, compared with an earlier triage."""
+
+    baseline: str
+    new: list[str]
+    still_failing: list[str]
+    gone: list[str]
+
+
+class Batch(BaseModel):
+    format_version: int = FORMAT_VERSION
+    id: str
+    created_at: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    outcome: Outcome | Literal["failing"] | None = None
+    """None while it runs, or if it was killed. `failing`: tests fail and no fix was asked for."""
+    reason: str = ""
+    command: str = ""
+    """The suite; empty if only reports were read."""
+    reports: list[str] = []
+    total: int = 0
+    """How many tests there are, passing ones included."""
+    groups: list[Group] = []
+    """Most important first."""
+    changes: Changes | None = None
+    warnings: list[str] = []
+    usage: Usage = Field(default_factory=Usage)
+    """Of all sessions and diagnoses together."""
+
+    fix: bool = False
+    base: str = ""
+    """A fingerprint of the user's files when the suite ran."""
+    patch_file: str | None = None
+    """The combined patch, on which the whole suite ran."""
+    remaining: list[str] = []
+    """The tests that still fail with the combined patch."""
+    applied: list[str] = []
+    branch: str = ""
+
+    @property
+    def failing(self) -> int:
+        return sum(len(group.tests) for group in self.groups)
+
+    @property
+    def exit_status(self) -> int:
+        return 1 if self.outcome is None or self.outcome == "failing" else EXIT_STATUS[self.outcome]
+
+    def save(self, path: Path) -> None:
+        write_atomically(path, self.model_dump_json().encode())
+
+    @classmethod
+    def load(cls, path: Path) -> "Batch":
+        """Read a triage.json, or the saved output of `triage --json`. A UsageError names a bad file."""
+        try:
+            document = json.loads(read_bytes(path, BATCH_LIMIT))
+        except (ValueError, RecursionError) as error:
+            raise UsageError(f"{path} is not valid JSON: {error}") from error
+        match document:
+            case {"format_version": int(version)} if version > FORMAT_VERSION:
+                raise UsageError(
+                    f"{path} has format version {version}, and this debugloop reads up to "
+                    f"{FORMAT_VERSION}: upgrade debugloop"
+                )
+            case {"groups": list()}:
+                try:
+                    return cls.model_validate(document)
+                except ValidationError as error:
+                    raise UsageError(f"{path} is not a valid triage: {problems_in(error)}") from error
+        raise UsageError(f"{path} is not a triage: it has no list of groups")
+
+
+load = Batch.load
+
+
+def triage_folder(repo: Path) -> Path:
+    """Holds one folder per batch, each with a triage.json. It need not exist."""
+    return repo / ".debugloop" / "triage"
