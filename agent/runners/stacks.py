@@ -17,6 +17,7 @@ Step = tuple[str, str, str]
 
 # Each pattern starts with a literal and has bounded repeats: reports hold 100,000 traces, of any shape.
 _PYTHON = re.compile(r'File "([^"\n]{1,500})", line (\d{1,9})(?:, in (\S{1,200}))?')
+_UNPARSED = re.compile(r'\nE {3,9}File "([^"\n]{1,500})", line (\d{1,9})()\n')
 _PYTEST = re.compile(
     r"\n(?:>? {0,40}+(?:async )?def (\w{1,200})|"
     r"(?![Ee] )([^\s>:](?::(?=[\\/]))?[^\n:]{1,500}+)(?<=\.py)"
@@ -123,8 +124,8 @@ def _python_steps(text: str) -> list[Step]:
             else:
                 steps.append((path, line, function or shown))
                 shown = ""
-        if len(steps) == before or "SyntaxError" in trace:
-            steps += _PYTHON.findall(trace)
+        # pytest shows where a syntax error lies in Python's own form, as part of the message.
+        steps += _PYTHON.findall(trace) if len(steps) == before else _UNPARSED.findall(trace)
     return steps
 
 
