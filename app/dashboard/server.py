@@ -1,0 +1,106 @@
+"""The dashboard's web server: read-only, on loopback, for this machine's own host names."""
+
+import hashlib
+import socket
+from collections.abc import Callable
+from pathlib import Path
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, Response
+from starlette.routing import Route
+
+from ...agent.errors import UsageError
+from ...agent.session.store import SessionFolder, sessions_folder
+from . import overview
+from .pages import content_policy, render, session_page
+
+LOOPBACK = "127.0.0.1"
+_HEADERS = {
+    "Content-Security-Policy": f"{content_policy(live=True)}; frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+
+
+def application(repo: Path) -> Starlette:
+    def index(request: Request) -> Response:
+        return _page(request, overview.index_page(repo, request.query_params))
+
+    def triage(request: Request) -> Response:
+        return _page(request, overview.triage_page(_batch(request, overview.triage_files(repo))))
+
+    def evaluation(request: Request) -> Response:
+        return _page(request, overview.evaluation_page(_batch(request, overview.evaluation_files(repo))))
+
+    def session(request: Request) -> Response:
+        return _session(request, sessions_folder(repo), in_repo=True)
+
+    def attempt(request: Request) -> Response:
+        out = _batch(request, overview.evaluation_files(repo)).parent
+        return _session(request, out / "sessions", in_repo=False)
+
+    return Starlette(
+        routes=[
+            Route("/", index),
+            Route("/sessions/{session}", session),
+            Route("/triage/{batch}", triage),
+            Route("/evals/{batch}", evaluation),
+            Route("/evals/{batch}/sessions/{session}", attempt),
+        ],
+        # A page elsewhere that points its own name at 127.0.0.1 would otherwise read the user's code.
+        middleware=[Middleware(TrustedHostMiddleware, allowed_hosts=[LOOPBACK, "localhost"])],
+        exception_handlers={HTTPException: _problem, UsageError: _problem},
+    )
+
+
+def listen(port: int) -> socket.socket:
+    """Port 0 takes any that is free."""
+    try:
+        return socket.create_server((LOOPBACK, port))
+    except OSError as error:
+        raise UsageError(f"cannot listen on port {port}: {error.strerror}; choose with --port") from error
+
+
+def web_server(repo: Path) -> uvicorn.Server:
+    """Call `run([listener])` on it."""
+    return uvicorn.Server(uvicorn.Config(application(repo), log_level="warning", lifespan="off", ws="none"))
+
+
+def _batch(request: Request, files: dict[str, Path]) -> Path:
+    if (file := files.get(request.path_params["batch"])) is None:
+        raise HTTPException(404)
+    return file
+
+
+def _session(request: Request, sessions: Path, in_repo: bool) -> Response:
+    try:
+        folder = SessionFolder.find(sessions, request.path_params["session"])
+    except UsageError as error:
+        raise HTTPException(404, str(error)) from error
+    files = [file.stat() for file in (folder.file, folder.calls) if file.exists()]
+    version = [(file.st_ino, file.st_mtime_ns, file.st_size) for file in files], folder.is_held()
+    return _if_changed(request, repr(version), lambda: session_page(folder, live=True, in_repo=in_repo))
+
+
+def _page(request: Request, html: str) -> Response:
+    return _if_changed(request, html, lambda: html)
+
+
+def _if_changed(request: Request, version: str, page: Callable[[], str]) -> Response:
+    """An open page asks every second, so the answer "no change" should cost little."""
+    headers = _HEADERS | {"ETag": f'"{hashlib.sha256(version.encode()).hexdigest()[:32]}"'}
+    if request.headers.get("If-None-Match") == headers["ETag"]:
+        return Response(status_code=304, headers=headers)
+    return HTMLResponse(page(), headers=headers)
+
+
+def _problem(_: Request, error: Exception) -> Response:
+    status, message = (error.status_code, error.detail) if isinstance(error, HTTPException) else (422, error)
+    return HTMLResponse(render("problem.html", status=status, message=str(message)), status, _HEADERS)

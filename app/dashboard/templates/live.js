@@ -1,0 +1,56 @@
+// Asks for the page again every second and changes only what differs,
+// so that focus, scroll position, typed text and open sections stay as the reader left them.
+function update(old, fresh) {
+  if (old.nodeType !== Node.ELEMENT_NODE) {
+    if (old.data !== fresh.data) old.data = fresh.data;
+    return;
+  }
+  for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    const value = fresh.getAttribute(name);
+    if (name === "open" || value === old.getAttribute(name)) continue;
+    if (value === null) old.removeAttribute(name);
+    else old.setAttribute(name, value);
+  }
+  const wanted = new Set([...fresh.children].map((child) => child.id));
+  const named = new Map();
+  for (const child of [...old.children].filter((child) => child.id)) {
+    if (wanted.has(child.id)) named.set(child.id, child);
+    else child.remove();
+  }
+  let next = old.firstChild;
+  for (const child of [...fresh.childNodes]) {
+    const alike = next && !next.id && next.nodeName === child.nodeName;
+    const match = child.id ? named.get(child.id) : alike && next;
+    if (match) update(match, child);
+    if (next && match === next) next = next.nextSibling;
+    else old.insertBefore(match || child, next);
+  }
+  while (next) {
+    const extra = next;
+    next = next.nextSibling;
+    extra.remove();
+  }
+}
+
+async function follow(version = "") {
+  const connection = document.getElementById("connection");
+  let state = "Live";
+  try {
+    const response = await fetch(location.href, { headers: { "If-None-Match": version } });
+    if (response.status !== 304) {
+      const page = new DOMParser().parseFromString(await response.text(), "text/html");
+      const focused = document.activeElement;
+      update(document.querySelector("main"), page.querySelector("main"));
+      if (document.activeElement !== focused) focused.focus({ preventScroll: true });
+      document.title = page.title;
+      version = response.headers.get("ETag") ?? "";
+    }
+  } catch {
+    state = "Disconnected";
+  }
+  if (connection.textContent !== state) connection.textContent = state;
+  connection.className = state === "Live" ? "badge good" : "badge bad";
+  setTimeout(follow, document.hidden ? 5000 : 1000, version);
+}
+
+follow();
