@@ -1,0 +1,101 @@
+"""Asking for JSON in few tokens, and finding it in whatever the model wrote."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from ..text import problems_in
+
+T = TypeVar("T", bound=BaseModel)
+
+SEARCHED_CHARACTERS = 200_000
+_MOST_FALSE_STARTS = 100
+_OBJECT_START = re.compile(r'\{\s*+["}]')
+_STRING_OR_TRAILING_COMMA = re.compile(r'("(?:[^"\\]|\\.)*+"?)|,(?=\s*+[\]}])', re.DOTALL)
+_THINKING = re.compile(r"\A\s*<(think|thinking)>.*?(?:</\1>|\Z)|\A.*?^</think>$", re.DOTALL | re.MULTILINE)
+_DECODER = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
+
+
+class BadReplyError(Exception):
+    """The reply holds no JSON object of the wanted form. str() says why, in words for the model."""
+
+
+def strict_schema(model: type[BaseModel]) -> dict[str, Any]:
+    """The model's JSON Schema as strict servers want it, without the words that only cost tokens."""
+    document = model.model_json_schema()
+
+    def slim(schema: dict[str, Any]) -> dict[str, Any]:
+        if "$ref" in schema:
+            return slim(document["$defs"][schema["$ref"].rpartition("/")[2]])
+        dropped = ("title", "description", "default", "examples", "discriminator", "$defs", "oneOf")
+        schema, choices = {k: v for k, v in schema.items() if k not in dropped}, schema.get("oneOf")
+        if choices := choices or schema.get("anyOf"):
+            schema["anyOf"] = [slim(choice) for choice in choices]
+        if "items" in schema:
+            schema["items"] = slim(schema["items"])
+        if "properties" in schema:
+            fields = {name: slim(field) for name, field in schema["properties"].items()}
+            schema |= {"properties": fields, "required": list(fields), "additionalProperties": False}
+        return schema
+
+    return slim(document)
+
+
+def without_thinking(text: str) -> str:
+    """The reply without the reasoning that some models put before it."""
+    answer, found = _THINKING.subn("", text, count=1)
+    return answer.lstrip("\n") if found else text
+
+
+def read_object(text: str, schema: type[T], clean: Callable[[str], str] = str) -> T:
+    """The model's final answer, whatever surrounds it, with `clean` applied to each of its strings.
+
+    Unknown keys are ignored, a null counts as absent, and trailing commas are forgiven.
+    """
+    fields = {field.alias or name: field for name, field in schema.model_fields.items()}
+    required = {name for name, field in fields.items() if field.is_required()}
+    answers = []
+    for found in _objects(text[-SEARCHED_CHARACTERS:]):
+        wrapped = [value for value in found.values() if isinstance(value, dict)]
+        answers += [answer for answer in [*wrapped, found] if answer.keys() & fields.keys()]
+    if not answers:
+        raise BadReplyError(f"the reply holds no JSON object with the keys {', '.join(fields)}")
+    # The last of the most complete: an example or a draft may come first, and a remark may follow.
+    answer = max(reversed(answers), key=lambda answer: len(required & answer.keys()))
+    nullable = {name for name in required if answer.get(name, "") is None}
+    try:
+        return schema.model_validate(dict.fromkeys(nullable) | _tidied(answer, clean), extra="ignore")
+    except ValidationError as error:
+        raise BadReplyError(f"the JSON object is not valid: {problems_in(error)}") from error
+    except RecursionError as error:
+        raise BadReplyError("the JSON object is nested too deeply") from error
+
+
+def _objects(text: str) -> Iterator[dict[str, Any]]:
+    """The outermost JSON objects in the text, in order."""
+    position, false_starts = 0, 0
+    while false_starts < _MOST_FALSE_STARTS and (start := _OBJECT_START.search(text, position)):
+        try:
+            found, position = _DECODER.raw_decode(text, start.start())
+        except (ValueError, RecursionError):
+            false_starts += 1
+            # Blanks in place of the commas keep every position as it is.
+            mended = _STRING_OR_TRAILING_COMMA.sub(lambda part: part[1] or " ", text[start.start() :])
+            try:
+                found, length = _DECODER.raw_decode(mended)
+            except (ValueError, RecursionError):
+                position = start.start() + 1
+                continue
+            position = start.start() + length
+        yield found
+
+
+def _tidied(value: Any, clean: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _tidied(item, clean) for key, item in value.items() if item is not None}
+    if isinstance(value, list):
+        return [_tidied(item, clean) for item in value]
+    return clean(value) if isinstance(value, str) else value

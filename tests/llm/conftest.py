@@ -1,0 +1,32 @@
+import pytest
+
+from debugloop.agent.llm.client import ModelClient
+from debugloop.agent.masking import Masker
+from debugloop.agent.session.usage import Usage
+from debugloop.agent.settings import load_settings
+
+
+@pytest.fixture
+def connect(tmp_path):
+    """Call it with settings to get a client that also shows its usage, notices, adaptations and log."""
+    clients = []
+
+    def build(*, usage=None, adaptations=(), cancel=None, secrets=(), **settings):
+        usage, notices, adaptations, log = usage or Usage(), [], list(adaptations), tmp_path / "calls.jsonl"
+        options = {"adaptations": adaptations, "notify": notices.append, "cancel": cancel}
+        client = ModelClient(load_settings(tmp_path, **settings), usage, log, Masker(secrets), **options)
+        client.usage, client.notices, client.adaptations, client.log = usage, notices, adaptations, log
+        clients.append(client)
+        return client
+
+    yield build
+    for client in clients:
+        client.__exit__()
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """The pauses between attempts, recorded in place of being waited out."""
+    seconds = []
+    monkeypatch.setattr("debugloop.agent.llm.budget.Budget.sleep", lambda _, wait: seconds.append(wait))
+    return seconds

@@ -1,0 +1,282 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from pydantic import BaseModel
+from scripted import CutOff, Raw, completion
+
+from debugloop.agent.errors import BudgetExhaustedError, ModelUnavailableError, UsageError
+from debugloop.agent.llm.calls import read_calls
+from debugloop.agent.llm.client import BadReplyError, ContextOverflowError, Reply
+from debugloop.agent.masking import MASK
+from debugloop.agent.session.usage import Usage
+
+ASK = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Why? Answer in JSON."}]
+LONG = [{"role": "user", "content": "word " * 8000}]
+GOOD = '{"theory": "off by one"}'
+
+
+class Answer(BaseModel):
+    theory: str
+
+
+def refusal(message, status=400, **fields):
+    return Raw(status, {"error": {"message": message, **fields}})
+
+
+def billed(text="ok", **fields):
+    return lambda request: Raw(body=completion(request, text) | fields)
+
+
+def test_a_call_is_sent_charged_and_logged(server, connect, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", " key-4711-abc\n")
+    tokens = {
+        "prompt_tokens": 1000,
+        "completion_tokens": 100,
+        "prompt_tokens_details": {"cached_tokens": 400},
+    }
+    server.script(billed("naïve", usage=tokens))
+    client = connect(model="gpt-6.2-sol", usage=Usage(calls=2, cost_usd=1))
+
+    assert client.text("change", ASK, temperature=0.9, max_tokens=5) == Reply("naïve", cut_off=False)
+
+    [request] = server.requests
+    assert request.keys() == {"model", "messages", "headers", "path"}
+    assert (request["messages"], request["path"], server.purposes) == (
+        ASK,
+        "/v1/chat/completions",
+        ["change"],
+    )
+    assert request["headers"]["authorization"] == "Bearer key-4711-abc"
+    cost = (600 * 2 + 400 * 0.1 + 100 * 10) / 1e6
+    expected = Usage(calls=3, prompt_tokens=1000, cached_tokens=400, completion_tokens=100, cost_usd=1 + cost)
+    assert client.usage.model_dump() == pytest.approx(expected.model_dump())
+    [call] = read_calls(client.log)
+    assert (call.purpose, call.messages, call.reply, call.error) == ("change", ASK, "naïve", "")
+    assert client.notices == []
+
+
+def test_importing_and_building_load_nothing_heavy(tmp_path):
+    code = """
+import pathlib, sys
+from debugloop.agent.llm.client import Masker, ModelClient, Usage
+from debugloop.agent.settings import load_settings
+client = ModelClient(load_settings(), Usage(), pathlib.Path("calls.jsonl"), Masker())
+print(sorted({"openai", "genai_prices", "numpy", "xllamacpp"} & sys.modules.keys()))
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True) == "[]\n"
+
+
+def test_an_unknown_price_is_said_once(server, connect):
+    server.answer = "ok"
+    client = connect()
+    client.text("change", ASK), client.text("change", ASK)
+    assert client.usage.cost_usd is None
+    assert ["input_price" in notice for notice in client.notices] == [True]
+
+
+@pytest.mark.parametrize(
+    ("settings", "served", "cost"),
+    [
+        ({"input_price": 3, "output_price": 5}, "", 0.008),
+        ({"input_price": 3, "output_price": 5, "model": "gpt-6.2-sol"}, "", 0.008),
+        ({"model": "my-deployment"}, "gpt-6.2-sol-2026-11-17", 0.012),
+        ({"model": "openai/gpt-6.2-sol"}, "", 0.012),
+        ({"model": "deepseek-r1:8b"}, "", None),
+    ],
+)
+def test_prices(server, connect, settings, served, cost):
+    server.script(billed(model=served, usage={"prompt_tokens": 1000, "completion_tokens": 1000}))
+    client = connect(**settings)
+    client.text("change", ASK)
+    assert client.usage.cost_usd == pytest.approx(cost)
+
+
+@pytest.mark.parametrize(
+    ("caps", "flag"),
+    [({"max_calls": 3}, "--max-calls"), ({"max_cost": 2.5, "output_price": 1e6}, "--max-cost")],
+)
+def test_replies_that_never_parse_are_charged_up_to_the_caps(server, connect, caps, flag):
+    server.answer = "nope"
+    client = connect(usage=Usage(calls=50, cost_usd=50), **caps)
+    for _ in range(3):
+        with pytest.raises(BadReplyError):
+            client.structured("analyze", ASK, Answer)
+    with pytest.raises(BudgetExhaustedError, match=flag):
+        client.structured("analyze", ASK, Answer)
+    assert (len(server.requests), client.usage.calls) == (3, 53)
+
+
+def test_a_cap_of_nothing_allows_only_free_models(server, connect):
+    server.answer = "ok"
+    assert connect(max_cost=0, input_price=0, output_price=0).text("change", ASK).text == "ok"
+    with pytest.raises(BudgetExhaustedError):
+        connect(max_cost=0).text("change", ASK)
+
+
+@pytest.mark.parametrize("usage", [None, {}, {"prompt_tokens": -5, "completion_tokens": "many"}, [1]])
+def test_missing_counts_are_estimated(server, connect, usage):
+    server.script(billed("x" * 40, usage=usage))
+    client = connect()
+    client.text("change", LONG)
+    assert (client.usage.prompt_tokens, client.usage.completion_tokens) == (10_000, 10)
+
+
+@pytest.mark.parametrize(
+    ("choices", "reply"),
+    [
+        ([{"message": {"content": [{"type": "text", "text": "a"}, {"text": "b"}, 3]}}], Reply("ab", False)),
+        ([{"message": {"content": None, "refusal": "No."}}], Reply("No.", False)),
+        ([{"message": {"content": None}, "finish_reason": "content_filter"}], Reply("", True)),
+        ([{"message": {"content": "<think>a.py?</think>\n\nb.py"}}], Reply("b.py", False)),
+        ([{"message": {"content": "x = '</think>'"}}], Reply("x = '</think>'", False)),
+        ([{"message": {"content": "half \ud83d"}, "finish_reason": "length"}], Reply("half ?", True)),
+        ([], Reply("", False)),
+    ],
+)
+def test_odd_replies(server, connect, choices, reply):
+    server.script(billed(choices=choices))
+    client = connect()
+    assert client.text("change", ASK) == reply
+    assert client.usage.calls == len(read_calls(client.log)) == 1
+
+
+def test_a_cut_off_object_is_named_as_such(server, connect):
+    server.script(CutOff('{"theory": "off by'))
+    with pytest.raises(BadReplyError, match="cut off"):
+        connect().structured("analyze", ASK, Answer)
+
+
+def test_the_schema_mode_steps_down_and_is_remembered_across_runs(server, connect):
+    server.answer = lambda request: refusal("Invalid payload") if "response_format" in request else GOOD
+    client = connect()
+    assert client.structured("analyze", ASK, Answer).theory == "off by one"
+    client.structured("analyze", ASK, Answer)
+    connect(adaptations=client.adaptations).structured("analyze", ASK, Answer)
+
+    modes = [request.get("response_format", {}).get("type") for request in server.requests]
+    assert modes == ["json_schema", "json_object", None, None, None]
+    assert len(client.adaptations) == 2
+    assert set(client.adaptations) <= set(client.notices)
+    assert client.usage.calls == 2
+
+
+@pytest.mark.parametrize(
+    ("settings", "error", "changed"),
+    [
+        ({"temperature": 0}, refusal("Unsupported value", param="temperature"), {"temperature": None}),
+        (
+            {"reasoning_effort": "low"},
+            Raw(422, {"detail": [{"loc": ["body", "reasoning_effort"], "msg": "extra"}]}),
+            {"reasoning_effort": None},
+        ),
+        (
+            {"max_output_tokens": 99},
+            refusal("'max_tokens' is not supported. Use 'max_completion_tokens' instead."),
+            {"max_tokens": None, "max_completion_tokens": 99},
+        ),
+        (
+            {},
+            Raw(400, [{"error": {"message": "System role not supported"}}]),
+            {"messages": [{"role": "user", "content": "Be brief.\n\nWhy? Answer in JSON."}]},
+        ),
+        ({}, refusal("failed to parse grammar", 500), {"response_format": {"type": "json_object"}}),
+    ],
+)
+def test_only_what_was_refused_changes(server, connect, settings, error, changed):
+    server.script(error, GOOD)
+    client = connect(**settings)
+    client.structured("analyze", ASK, Answer)
+    first, second = server.requests
+    names = (first.keys() | second.keys()) - {"headers"}
+    assert {name: second.get(name) for name in names if first.get(name) != second.get(name)} == changed
+    assert len(client.adaptations) == 1
+
+
+def test_an_adaptation_that_did_not_help_is_forgotten(server, connect):
+    server.answer = refusal("This account may not use that model")
+    client = connect()
+    with pytest.raises(ModelUnavailableError, match="may not use that model"):
+        client.structured("analyze", ASK, Answer)
+    assert client.adaptations == []
+
+
+def test_the_consultant_has_adaptations_of_its_own(server, connect):
+    server.script(refusal("temperature is not supported"), "advice", "change")
+    client = connect(temperature=0.5)
+    client.text("consult", ASK, model="sage"), client.text("change", ASK)
+    sent = [(request["model"], request.get("temperature")) for request in server.requests]
+    assert sent == [("sage", 0.5), ("sage", None), ("scripted", 0.5)]
+
+
+@pytest.mark.parametrize(
+    ("error", "window"),
+    [
+        (refusal("Too long.", code="context_length_exceeded"), 7500),
+        (refusal("This model's maximum context length is 8192 tokens. You requested 10000."), 8192),
+        (refusal("no", type="exceed_context_size_error", n_prompt_tokens=10000, n_ctx=4096), 4096),
+        (refusal("the request exceeds the available context size", 500), 7500),
+        (refusal("prompt is too long: 10000 tokens > 9000 maximum"), 9000),
+        (
+            Raw(400, [{"error": {"message": "The input token count (10000) exceeds the allowed (6000)"}}]),
+            6000,
+        ),
+        (refusal("maximum context length is 99999 tokens"), 7500),
+        (Raw(413, b"<html>Request Entity Too Large</html>"), 7500),
+        (refusal("maximum context length is 8000 tokens", 200, code=400), 8000),
+    ],
+)
+def test_an_overflow_lowers_the_window(server, connect, error, window):
+    server.script(error)
+    client = connect()
+    with pytest.raises(ContextOverflowError):
+        client.structured("analyze", LONG, Answer)
+    assert (client.window, len(server.requests), client.adaptations) == (window, 1, [])
+
+
+@pytest.mark.parametrize(
+    ("counted", "warned", "window"), [(2048, 1, 2048), (10, 1, 32_768), (8000, 0, 32_768)]
+)
+def test_a_silent_cut_is_noticed(server, connect, counted, warned, window):
+    server.answer = billed(usage={"prompt_tokens": counted})
+    client = connect(input_price=0)
+    client.text("change", LONG), client.text("change", LONG)
+    assert (len(client.notices), client.window) == (warned, window)
+
+
+def test_secrets_reach_neither_the_server_nor_the_log_nor_an_error(server, connect, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "key-4711-abc")
+    server.script('{"theory": "it is hunter22"}', refusal("Incorrect API key: key-4711-abc", 401))
+    client = connect(secrets=["hunter22"])
+    messages = [{"role": "user", "content": "hunter22 key-4711-abc \udcff"}]
+
+    assert client.structured("analyze", messages, Answer).theory == f"it is {MASK}"
+    with pytest.raises(ModelUnavailableError) as caught:
+        client.text("change", messages)
+
+    assert server.requests[0]["messages"][0]["content"] == f"{MASK} {MASK} ?"
+    assert "hunter22" not in client.log.read_text()
+    assert "4711" not in client.log.read_text() + str(caught.value)
+
+
+def test_repeats_are_never_answered_from_a_cache(server, connect):
+    server.script("one", "two", "three")
+    client = connect()
+    assert [asker.text("change", ASK).text for asker in (client, client, connect())] == [
+        "one",
+        "two",
+        "three",
+    ]
+
+
+def test_the_log_survives_a_torn_line_and_refuses_a_newer_format(server, connect):
+    server.answer = "line\u2028break"
+    client = connect()
+    assert read_calls(client.log) == []
+    client.log.write_text('{"purpose": "ana')
+    client.text("change", ASK)
+    assert [call.reply for call in read_calls(client.log)] == ["line\u2028break"]
+    client.log.write_text(json.dumps({"format_version": 2}))
+    with pytest.raises(UsageError, match="upgrade"):
+        read_calls(client.log)
