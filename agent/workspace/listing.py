@@ -1,0 +1,50 @@
+"""Asking git which of a folder's files are the user's work, as opposed to ignored."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from .git import enclosing_top, git, git_folder, names
+
+_LIST = ("ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard")
+CACHES = frozenset(
+    {"__pycache__", ".cache", ".hypothesis", ".mypy_cache", ".nox", ".pytest_cache", ".ruff_cache", ".tox"}
+)
+
+
+@dataclass
+class Listing:
+    """Paths relative to the top. Submodules and nested repositories are listed through."""
+
+    tracked: set[str] = field(default_factory=set)
+    untracked: set[str] = field(default_factory=set)
+
+    def add(self, top: Path, inner: str = "", *options: str) -> None:
+        for entry in names(git(top / inner, *options, *_LIST)):
+            (self.untracked if entry[0] == "?" else self.tracked).add(inner + entry[2:])
+
+    def __contains__(self, path: str) -> bool:
+        return path in self.tracked or path in self.untracked
+
+
+def top_of(project: Path) -> Path:
+    """The work tree to copy. A project of which the enclosing repository tracks nothing stands alone."""
+    top = enclosing_top(project)
+    return top if top and (top == project or git(project, "ls-files", "-z")) else project
+
+
+def list_files(top: Path, scratch: Path) -> Listing:
+    listing = Listing()
+    if git_folder(top):
+        listing.add(top)
+    else:
+        # An empty repository elsewhere lets git read the .gitignore files of a folder that is none.
+        empty = scratch / "empty.git"
+        for name in ("objects", "refs"):
+            (empty / name).mkdir(parents=True)
+        (empty / "HEAD").write_text("ref: refs/heads/main\n")
+        listing.add(top, "", f"--git-dir={empty}", "--work-tree=.")
+    return listing
+
+
+def is_environment(folder: Path) -> bool:
+    return (folder / "pyvenv.cfg").is_file() or (folder / "conda-meta").is_dir()
