@@ -4,22 +4,57 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+Signal = Literal["coverage", "stack", "change", "names", "nearness"]
+
 
 class Suspect(BaseModel):
     """A function, or a statement at module or class level, that may hold the fault."""
 
     file: str
     function: str
-    """A qualified name such as `Cart.total`."""
+    """A qualified name such as `Cart.total`; `<module>` for lines that have no name."""
     start_line: int
     end_line: int
     score: float = 0
+    """From 0 to 1. It orders the suspects of one ranking and is no probability."""
     reasons: list[str] = []
+    signals: list[Signal] = []
+    """The signal behind each reason."""
+    key_lines: list[int] = []
+    """The lines that the evidence points at, best first."""
+    not_run: list[tuple[int, int]] = []
+    """First and last lines of the blocks that no failing test entered."""
+    calls: list[str] = []
+    """Arguments and results in a failing test, as masked text."""
+
+    @property
+    def label(self) -> str:
+        return f"{self.file}::{self.function}"
+
+
+class Variables(BaseModel):
+    """The local variables of one frame when a test failed, as masked text."""
+
+    test: str
+    function: str
+    values: list[str]
+
+
+class Flow(BaseModel):
+    """A call that a failing test was seen to make."""
+
+    caller: str
+    callee: str
+    types: list[str] = []
 
 
 class Evidence(BaseModel):
     suspects: list[Suspect] = []
     """Best first."""
+    variables: list[Variables] = []
+    flow: list[Flow] = []
+    traced_failing: int = 0
+    traced_passing: int = 0
 
 
 class Request(BaseModel):

@@ -1,0 +1,85 @@
+"""`debugloop locate`: the ranked suspects, with reasons and source."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ...agent.text import counted, headline
+from .. import options
+from ..terminal import err, out, plain, print_json
+
+if TYPE_CHECKING:
+    from ...graphs.locate import LocatedSuspect
+
+SOURCE_CHARACTERS = 900
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(locate)
+
+
+def locate(
+    tests: options.TestIds = None,
+    repo: options.Repo = Path(),
+    since: Annotated[str, typer.Option(help="Count the changes since this revision as recent.")] = "",
+    top: Annotated[int, typer.Option(min=1, max=15, help="Suspects to print; --json holds them all.")] = 5,
+    test_cmd: options.TestCmd = None,
+    python: options.Python = None,
+    test_timeout: options.TestTimeout = None,
+    pass_env: options.PassEnv = None,
+    sandbox: options.Sandbox = None,
+    sandbox_network: options.SandboxNetwork = None,
+    json: options.Json = False,
+) -> None:
+    """Rank the code that may make the tests fail. Needs no model and no key."""
+    from ...agent.settings import load_settings
+    from ...graphs.locate import locate
+
+    settings = load_settings(
+        repo,
+        test_cmd=test_cmd,
+        python=python,
+        test_timeout=test_timeout,
+        pass_env=pass_env,
+        sandbox=sandbox,
+        sandbox_network=sandbox_network,
+    )
+    result = locate(
+        repo,
+        tests or (),
+        settings=settings,
+        since=since,
+        on_progress=lambda step: err.print(plain(step, "dim")),
+    )
+    if json:
+        print_json(result.model_dump(mode="json"))
+        return
+    if result.tests:
+        more = f" and {counted(len(result.tests) - 1, 'other test')}" if result.tests[1:] else ""
+        out.print(plain("Failing: ", "bold red") + plain(headline(result.tests[0], 160) + more))
+    for entry in result.variables[:1]:
+        out.print(plain(f"Locals in {entry.function}: {', '.join(entry.values)}"))
+    out.print(plain(result.summary))
+    for place, suspect in enumerate(result.suspects[:top], 1):
+        _print_suspect(place, suspect)
+
+
+def _print_suspect(place: int, suspect: "LocatedSuspect") -> None:
+    from ...agent.evidence.excerpt import cut
+
+    where = f"  {suspect.file}:{suspect.start_line}-{suspect.end_line}"
+    out.print(plain(f"\n{place}. {suspect.function}", "bold") + plain(where, "cyan"))
+    for note in (*suspect.reasons, *suspect.calls):
+        out.print(plain(f"   - {note}"))
+    lines = [""] * (suspect.start_line - 1) + suspect.source.split("\n")
+    not_run = {line for first, last in suspect.not_run for line in range(first, last + 1)}
+    span = range(suspect.start_line, suspect.end_line + 1)
+    for part in cut(lines, span, SOURCE_CHARACTERS, suspect.key_lines, not_run):
+        if part.code is None:
+            out.print(plain("       ...", "dim"))
+            continue
+        for number, line in enumerate(part.code.split("\n"), part.first):
+            mark, style = (">", "yellow") if number in suspect.key_lines else (" ", "")
+            mark, style = ("-", "dim") if number in not_run else (mark, style)
+            out.print(plain(f"   {mark} {number:>5}  {line}".rstrip(), style))
