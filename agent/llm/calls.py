@@ -30,6 +30,7 @@ class Call(BaseModel):
     model: str
     messages: list[Message]
     reply: str = ""
+    reply_id: str = ""
     error: str = ""
     prompt_tokens: int = 0
     cached_tokens: int = 0

@@ -211,7 +211,7 @@ class ModelClient:
         started = time.monotonic()
         try:
             completion = read_completion(connection.send(purpose, request, seconds, self._budget.check_time))
-            call.reply = self._mask(completion.text)
+            call.reply, call.reply_id = self._mask(completion.text), completion.id
             self._charge(call, completion, _tokens_in(request))
         except BaseException as error:
             call.error = self._mask(str(error)) or "interrupted"
@@ -265,7 +265,7 @@ class ModelClient:
                 raise ModelUnavailableError(
                     f"{endpoint} serves several models; choose with --model: {choices}"
                 )
-            self.model = _encodable(names[0]) if len(names) == 1 else DEFAULT_MODEL
+            self.model = names[0] if len(names) == 1 else DEFAULT_MODEL
         return self.model
 
     def _connection(self, endpoint: Endpoint) -> "Connection":

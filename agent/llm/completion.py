@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from ..text import printable
 from .faults import RequestFailedError, failure_from
 
 _MOST_TOKENS = 10**9
@@ -13,6 +14,7 @@ class Completion:
 
     text: str
     cut_off: bool
+    id: str
     model: str
     prompt_tokens: int
     cached_tokens: int
@@ -30,11 +32,11 @@ def read_completion(body: object) -> Completion:
         raise RequestFailedError("passing", "its answer is no chat completion; is the base URL right?")
     content = _at(message, "content") or _at(message, "refusal")
     parts = [_at(part, "text") for part in content] if isinstance(content, list) else [content]
-    model = _at(body, "model")
     return Completion(
         text="".join(part for part in parts if isinstance(part, str)),
         cut_off=_at(choice, "finish_reason") in ("length", "content_filter", "error"),
-        model=model[:200] if isinstance(model, str) else "",
+        id=_name(_at(body, "id")),
+        model=_name(_at(body, "model")),
         prompt_tokens=_count(_at(usage, "prompt_tokens")),
         cached_tokens=_count(_at(_at(usage, "prompt_tokens_details"), "cached_tokens")),
         completion_tokens=_count(_at(usage, "completion_tokens")),
@@ -44,12 +46,16 @@ def read_completion(body: object) -> Completion:
 def chat_models(body: object) -> list[str]:
     """The names in a server's list of models, but for those that cannot chat."""
     entries = _at(body, "data")
-    names = [_at(entry, "id") for entry in entries] if isinstance(entries, list) else []
-    return [name for name in names if isinstance(name, str) and name and "embed" not in name.lower()]
+    names = [_name(_at(entry, "id")) for entry in entries] if isinstance(entries, list) else []
+    return [name for name in names if name and "embed" not in name.lower()]
 
 
 def _at(value: object, key: str) -> object:
     return value.get(key) if isinstance(value, dict) else None
+
+
+def _name(value: object) -> str:
+    return printable(value[:200]) if isinstance(value, str) else ""
 
 
 def _count(value: object) -> int:

@@ -89,7 +89,7 @@ class Connection:
         wait([asyncio.run_coroutine_threadsafe(self._client.close(), _event_loop())], 1)
 
     async def _exchange(self, purpose: str, request: dict[str, Any] | None, seconds: float) -> object:
-        headers: dict[str, str | openai.Omit] = {"x-debugloop-purpose": purpose}
+        headers: dict[str, str | openai.Omit] = {"x-debugloop-purpose": purpose, "Cache-Control": "no-cache"}
         if not self.endpoint.key:
             headers["Authorization"] = openai.omit
         options: openai.RequestOptions = {"headers": headers}

@@ -12,9 +12,9 @@ from ..text import problems_in
 T = TypeVar("T", bound=BaseModel)
 
 SEARCHED_CHARACTERS = 200_000
-_MOST_FALSE_STARTS = 100
+_MOST_ATTEMPTS = 1000
 _OBJECT_START = re.compile(r'\{\s*+["}]')
-_STRING_OR_TRAILING_COMMA = re.compile(r'("(?:[^"\\]|\\.)*+"?)|,(?=\s*+[\]}])', re.DOTALL)
+_TRAILING_COMMA = re.compile(r",\s*+(?=[\]}])")
 _THINKING = re.compile(r"\A\s*<(think|thinking)>.*?(?:</\1>|\Z)|\A.*?^</think>$", re.DOTALL | re.MULTILINE)
 _DECODER = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
 
@@ -76,21 +76,27 @@ def read_object(text: str, schema: type[T], clean: Callable[[str], str] = str) -
 
 def _objects(text: str) -> Iterator[dict[str, Any]]:
     """The outermost JSON objects in the text, in order."""
-    position, false_starts = 0, 0
-    while false_starts < _MOST_FALSE_STARTS and (start := _OBJECT_START.search(text, position)):
+    position = 0
+    for _ in range(_MOST_ATTEMPTS):
+        if not (start := _OBJECT_START.search(text, position)):
+            return
         try:
             found, position = _DECODER.raw_decode(text, start.start())
+        except json.JSONDecodeError as error:
+            comma = text.rfind(",", start.start(), error.pos + 1)
+            if (
+                comma >= 0
+                and (trailing := _TRAILING_COMMA.match(text, comma))
+                and trailing.end() >= error.pos
+            ):
+                text = f"{text[:comma]} {text[comma + 1 :]}"
+            else:
+                # An unclosed quote in the prose may have swallowed the start of the real answer.
+                position = max(start.start() + 1, text.rfind("{", 0, error.pos + 1))
         except (ValueError, RecursionError):
-            false_starts += 1
-            # Blanks in place of the commas keep every position as it is.
-            mended = _STRING_OR_TRAILING_COMMA.sub(lambda part: part[1] or " ", text[start.start() :])
-            try:
-                found, length = _DECODER.raw_decode(mended)
-            except (ValueError, RecursionError):
-                position = start.start() + 1
-                continue
-            position = start.start() + length
-        yield found
+            return
+        else:
+            yield found
 
 
 def _tidied(value: Any, clean: Callable[[str], str]) -> Any:

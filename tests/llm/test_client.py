@@ -268,6 +268,8 @@ def test_repeats_are_never_answered_from_a_cache(server, connect):
         "two",
         "three",
     ]
+    assert {request["headers"]["cache-control"] for request in server.requests} == {"no-cache"}
+    assert read_calls(client.log)[0].reply_id == "scripted"
 
 
 def test_the_log_survives_a_torn_line_and_refuses_a_newer_format(server, connect):

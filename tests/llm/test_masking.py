@@ -74,7 +74,7 @@ def test_a_private_key_goes_but_its_lines_stay(newline, end):
 def test_values_from_the_environment_and_dotenv_files(project, monkeypatch):
     repo = project(
         {
-            ".env": 'export MAIL_PASSWORD="pä ss\\\\w0rd" # note\nDEBUG=enabled\nnot a line\nSITE=shop.example\n',
+            ".env": 'export MAIL_PASSWORD="pä ss\\\\w0rd" # note\nnot a line\nSITE=shop.example\n',
             "service/.env.local": b"\xef\xbb\xbfDATABASE_URL=mysql://app:tr0ub%40dor@db/shop\r\n",
             "service/.env.example": "API_KEY=placeholder1\n",
             "service/api/prod.env": "SIGNING_SALT=9f8e7d6c5b\n",
