@@ -15,10 +15,11 @@ def read_bytes(path: Path, limit: int) -> bytes:
     """The file's content. A UsageError names the file if it is unreadable or over `limit` bytes."""
     try:
         with path.open("rb") as file:
-            data = file.read(limit + 1)
+            size = os.fstat(file.fileno()).st_size
+            data = file.read(limit + 1) if size <= limit else b""
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from error
-    if len(data) > limit:
+    if max(size, len(data)) > limit:
         raise UsageError(f"{path} is larger than the limit of {limit / MEGABYTE:g} MB")
     return data
 

@@ -87,6 +87,8 @@ class Settings(BaseModel):
     def changed(self, source: str = "the arguments", /, **values: Any) -> "Settings":
         """A copy with these values, None meaning "leave as it is". A UsageError names `source`."""
         values = {key: value for key, value in values.items() if value is not None}
+        if (prompts := values.get("prompts")) and isinstance(prompts, str) and ("/" in prompts):
+            values["prompts"] = str(Path(prompts).expanduser().resolve())  # `resume` may run elsewhere.
         profile = _profile(values["profile"]) if values.get("profile") else {}
         try:
             return Settings(**{**self.model_dump(), **profile, **values})

@@ -1,9 +1,9 @@
 """Flags that several commands share. None means "as the settings say"."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 _TESTS, _MODEL, _LIMITS = "Tests", "Model", "Limits"
 
@@ -63,3 +63,11 @@ MaxTime = Annotated[float | None, Option("--max-time", help="In seconds.", rich_
 
 Jobs = Annotated[int, Option("--jobs", min=1, max=256, help="Sessions at a time.")]
 Scheduler = Annotated[str | None, Option("--scheduler", help="The address of a Dask scheduler.")]
+
+
+def settings_in(context: Context) -> dict[str, Any]:
+    """The flags of this invocation that are settings: those whose parameter has a setting's name."""
+    from ..agent.settings import Settings
+
+    given = {key: value for key, value in context.params.items() if value not in (None, (), [])}
+    return {key: value for key, value in given.items() if key in Settings.model_fields}

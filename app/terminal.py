@@ -5,12 +5,11 @@ import json
 from rich.console import Console
 from rich.text import Text
 
+from ..agent.console import err as err
 from ..agent.text import printable
 
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 """Results."""
-err = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
-"""Progress and errors."""
 
 _DIFF_STYLES = {"+++": "bold", "---": "bold", "@@": "cyan", "+": "green", "-": "red"}
 

@@ -37,8 +37,10 @@ class Tree(Section):
     """The stored run of the whole suite on it."""
     changes: list[str] = []
     """The stored patches of the single changes that make it up, in order."""
+    targets: list[str] = []
+    """They differ between trees when mending an import uncovers tests."""
     passing: int = 0
-    """How many targets pass."""
+    """How many of them pass."""
 
 
 class Diagnosis(Section):
@@ -73,6 +75,8 @@ class Draft(Section):
     tree_patch: str = ""
     new_lines: list[int] = []
     first_of_two: bool = False
+    passed: Tree | None = None
+    """Set while a pass awaits verification."""
 
 
 class Attempt(Section):
@@ -80,9 +84,14 @@ class Attempt(Section):
 
     iteration: int
     hypothesis: str = ""
+    change: str = ""
+    """The stored patch of its change."""
+    component: str = ""
+    """The suspect that the change is in, if any."""
     result: Comparison | None = None
     kept: bool = False
     progress: bool = False
+    first_of_two: bool = False
     refusals: int = 0
     detail: str = ""
 
@@ -101,6 +110,8 @@ class Handover(Section):
     tried: list[str]
     ruled_out: list[str]
     look_next: list[str]
+    timeline_length: int = 0
+    """Notes past this point are a person's, and `resume` passes them on as hints."""
 
 
 class Run(Section):
@@ -110,7 +121,12 @@ class Run(Section):
     """The node that is running, or that `resume` enters."""
     outcome: Outcome | None = None
     reason: str = ""
+    """Why the run ended, in a sentence."""
+    escalation: str = ""
+    """Why a person is needed before the iterations are used up; set on the way to `escalate`."""
     settings: dict[str, JsonValue] = {}
+    flags: list[str] = []
+    """The settings that were given for this session alone, and not by a file or a variable."""
     model: str = ""
     prompts: str = ""
     prompts_hash: str = ""
@@ -131,12 +147,16 @@ class Run(Section):
     """A fingerprint of the user's files when they were copied."""
     since: str = ""
     previous_change: str = ""
+    reported_change: str = ""
     reported_error: str = ""
+    generated_description: str = ""
+    """What we wrote into the bug summary ourselves; a model is shown only what a person wrote there."""
     hints: list[str] = []
 
     earlier_iterations: int = 0
     """Iterations that the caller spent before this session."""
     limit: int = 5
+    consults_allowed: bool = True
     start: Tree = Field(default_factory=Tree)
     kept: Tree = Field(default_factory=Tree)
     foothold: Tree | None = None
@@ -159,3 +179,8 @@ class Run(Section):
     handover: Handover | None = None
     warnings: list[str] = []
     """What a reader of the result must know."""
+
+    @property
+    def iteration(self) -> int:
+        """The number of the iteration under way. It never resets."""
+        return self.earlier_iterations + len(self.attempts) + 1

@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic import Field
 
+from ..errors import UsageError
 from .iteration import Iteration
 from .run import Run
 from .schema import (
@@ -42,6 +43,15 @@ class Session(Section):
     iterations: list[Iteration] = []
     usage: Usage = Field(default_factory=Usage)
     run: Run | None = None
+
+    @property
+    def loop(self) -> Run:
+        """`run`, for code that only makes sense on a session that the loop drives."""
+        if self.run is None:
+            raise UsageError(
+                "this session was not started by `debugloop fix`, so it has no run to go on with"
+            )
+        return self.run
 
     def document(self) -> dict[str, Any]:
         """The session as it stands on disk: what is unknown is left out."""

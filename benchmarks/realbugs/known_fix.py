@@ -13,7 +13,7 @@ def fix_reply(case: Case, among: list[Case]) -> str:
     """The fix of `case` as SEARCH/REPLACE blocks for the tree that holds the bugs `among`."""
     file = case["hunks"][0]["file"]
     before = buggy_tree(among)[file].decode().splitlines()
-    others = [other for other in among if other is not case]
+    others = [other for other in among if other["id"] != case["id"]]
     after = buggy_tree(others or [case | {"hunks": []}])[file].decode().splitlines()
     whole = "\n" + "\n".join(before) + "\n"
     for context in range(1, 40):

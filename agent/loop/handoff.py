@@ -1,0 +1,89 @@
+"""The input object of callers that ran the earlier stages themselves (`--input`)."""
+
+import json
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
+
+from ..errors import UsageError
+from ..files import MEGABYTE, read_text
+from ..masking import Masker
+from ..session.run import Diagnosis
+from ..session.session import Session
+from ..settings import ITERATION_CEILING
+from ..text import clip, headline, printable, problems_in
+from . import hypotheses
+
+INPUT_LIMIT = 16 * MEGABYTE
+_THEORY_KEYS = ("description", "hypothesis", "original_hypothesis", "root_cause_theory", "title")
+
+
+class Handoff(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    previous_change: dict[str, JsonValue] | str
+    new_error: str
+    test_output: str
+    iteration_count: int = Field(default=1, ge=0, le=1000)
+    """Which iteration this is."""
+    hypothesis_history: list[dict[str, JsonValue] | str] = Field(default=[], max_length=100)
+    max_iterations: int | None = Field(default=None, ge=1, le=ITERATION_CEILING)
+
+
+def read_handoff(path: Path) -> Handoff:
+    """From JSON, or from YAML if the file is named so."""
+    text = read_text(path, INPUT_LIMIT)
+    try:
+        return Handoff.model_validate(
+            _yaml(text) if path.suffix.lower() in (".yaml", ".yml") else json.loads(text)
+        )
+    except ValidationError as error:
+        raise UsageError(f"{path} is not a valid input: {problems_in(error)}") from error
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{path} cannot be read as an input object: {error}") from error
+
+
+def seed(session: Session, handoff: Handoff, masker: Masker) -> None:
+    """Start the session where the caller left off."""
+    run = session.loop
+
+    def bounded(text: str, limit: int) -> str:
+        return clip(masker.mask(printable(text).strip()), limit)
+
+    run.reported_change = bounded(_as_diff(handoff.previous_change), 20_000)
+    run.reported_error = f"{bounded(handoff.new_error, 1000)}\n{bounded(handoff.test_output, 2000)}".strip()
+    run.earlier_iterations = max(0, handoff.iteration_count - 1)
+    for entry in handoff.hypothesis_history:
+        fields = entry if isinstance(entry, dict) else {"description": entry}
+        theory = bounded(
+            next((str(fields[key]) for key in _THEORY_KEYS if fields.get(key)), json.dumps(fields)), 1500
+        )
+        title = headline(bounded(str(fields.get("title") or theory), 1500))
+        hypothesis = hypotheses.raise_new(session, Diagnosis(title=title, theory=theory, confidence=0.5))
+        if fields.get("still_valid") is True or fields.get("status") in ("pending", "testing", "confirmed"):
+            hypothesis.status, run.hypothesis = "pending", ""
+        else:
+            reason = fields.get("rejectionReason") or fields.get("reason") or "Tried before this session."
+            hypotheses.rule_out(session, bounded(str(reason), 1500))
+
+
+def _as_diff(change: dict[str, JsonValue] | str) -> str:
+    if isinstance(change, str):
+        return change
+    diff = change.get("diff")
+    if not isinstance(diff, str):
+        return json.dumps(change, ensure_ascii=False) if change else ""
+    if (file := change.get("file")) and "+++ " not in diff:
+        diff = f"--- a/{file}\n+++ b/{file}\n{diff}"
+    return f"{change.get('description') or ''}\n{diff}"
+
+
+def _yaml(text: str) -> object:
+    import yaml
+
+    try:
+        if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(text, yaml.CSafeLoader)):
+            raise ValueError("aliases (*name) are not accepted")
+        return yaml.safe_load(text)
+    except yaml.YAMLError as error:
+        raise ValueError(" ".join(str(error).split())) from error

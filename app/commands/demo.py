@@ -1,0 +1,40 @@
+"""`debugloop demo`."""
+
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import typer
+
+from .. import options
+from ..terminal import err, plain
+from .fix import finish
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(demo)
+
+
+def demo(
+    context: typer.Context,
+    as_json: options.Json = False,
+    profile: options.Profile = None,
+    model: options.Model = None,
+    base_url: options.BaseUrl = None,
+    prompts: options.Prompts = None,
+) -> None:
+    """Run the real loop on a copy of a small example project that has a bug."""
+    from ... import examples
+    from ...graphs import api
+    from ..fix_view import LiveRun
+
+    project = Path(tempfile.mkdtemp(prefix="debugloop-demo-")).resolve() / "reviews"
+    source = Path(examples.__file__).with_name("reviews")
+    shutil.copytree(source, project, ignore=shutil.ignore_patterns("__pycache__", ".*"))
+    given = options.settings_in(context)
+    settings = api.load_settings(project, python=sys.executable, test_cmd="", test_timeout=30, **given)
+    err.print(plain(f"The example project is in {project}"))
+    with LiveRun() as view:
+        result = api.fix(project, settings=settings, on_progress=view)
+    finish(result, project, as_json)

@@ -1,0 +1,40 @@
+"""`debugloop doctor`."""
+
+from pathlib import Path
+
+import typer
+
+from .. import options
+from ..terminal import err, out, plain, print_json
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(doctor)
+
+
+def doctor(
+    context: typer.Context,
+    repo: options.Repo = Path(),
+    as_json: options.Json = False,
+    test_cmd: options.TestCmd = None,
+    python: options.Python = None,
+    test_timeout: options.TestTimeout = None,
+    sandbox: options.Sandbox = None,
+    profile: options.Profile = None,
+    model: options.Model = None,
+    base_url: options.BaseUrl = None,
+) -> None:
+    """Check git, the interpreter, the tests and the model endpoint."""
+    from ...agent.checkup import check_all
+    from ...agent.settings import load_settings
+
+    checks = []
+    for check in check_all(repo, load_settings(repo, **options.settings_in(context))):
+        mark = plain("ok    ", "bold green") if check.ok else plain("FAILED", "bold red")
+        (err if as_json else out).print(mark + plain(f" {check.name:12}{check.detail}"))
+        checks.append(check)
+    if as_json:
+        print_json(
+            {"ok": all(check.ok for check in checks), "checks": [each.model_dump() for each in checks]}
+        )
+    raise typer.Exit(next((check.exit_status for check in checks if not check.ok), 0))

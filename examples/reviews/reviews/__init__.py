@@ -1,0 +1,1 @@
+"""Product reviews for a small shop."""

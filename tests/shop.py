@@ -1,0 +1,56 @@
+"""A tiny project with one bug, and scripted changes with each possible test result."""
+
+import json
+from pathlib import Path
+
+import jsonschema
+from scripted import change
+
+FILES = {
+    "shop/__init__.py": "",
+    "shop/cart.py": """
+        def total(prices):
+            return sum(prices) + 1
+
+
+        def count(items):
+            return len(items)
+        """,
+    "tests/test_cart.py": """
+        from shop.cart import count, total
+
+        def test_total():
+            assert total([2, 3]) == 5
+
+        def test_count():
+            assert count("ab") == 2
+        """,
+}
+BUGGY = "    return sum(prices) + 1"
+FIX = change("shop/cart.py", BUGGY, "    return sum(prices)")
+BREAKS_COUNT = change(
+    "shop/cart.py",
+    f"{BUGGY}\n\n\ndef count(items):\n    return len(items)",
+    "    return sum(prices)\n\n\ndef count(items):\n    return 0",
+)
+
+
+def useless(number):
+    """A change that leaves the error as it is; each number gives another."""
+    return change("shop/cart.py", BUGGY, f"    return sum(prices) + {number + 1} - {number}")
+
+
+def results(session):
+    return [
+        (each["test_result"].get("compared_to_previous"), each["next_action"])
+        for each in session["iterations"]
+    ]
+
+
+def validate(session):
+    """Against schemas written from the specifications, not generated from our own models."""
+    folder = Path(__file__).with_name("schemas")
+    jsonschema.validate(session, json.loads((folder / "session.json").read_text()))
+    for iteration in session["iterations"]:
+        jsonschema.validate(iteration, json.loads((folder / "iteration.json").read_text()))
+    return session
