@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from ..agent.errors import UsageError
 from ..agent.evidence import locate as evidence
-from ..agent.evidence.codebase import Codebase, masked_lines
+from ..agent.evidence.codebase import Codebase
 from ..agent.evidence.describe import summary
 from ..agent.evidence.model import Suspect, Variables
 from ..agent.masking import Masker
@@ -61,7 +61,7 @@ def locate(
         found = evidence.locate(workspace, runner, run, targets, settings, masker, change)
         codebase = Codebase(workspace)
         files = {suspect.file for suspect in found.suspects}
-        lines = {file: masked_lines(codebase.text(file) or "", masker) for file in files}
+        lines = {file: masker.mask(codebase.text(file) or "").split("\n") for file in files}
     suspects = [
         LocatedSuspect(**dict(s), source="\n".join(lines[s.file][s.start_line - 1 : s.end_line]))
         for s in found.suspects

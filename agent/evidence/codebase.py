@@ -6,7 +6,6 @@ from pathlib import PurePosixPath
 
 from ..errors import DebugloopError
 from ..files import MEGABYTE
-from ..masking import MASK, Masker
 from ..workspace.copy import Workspace
 from ..workspace.guards import is_test_file
 from .outline import Outline
@@ -77,12 +76,3 @@ class Codebase:
 
 def stem(file: str) -> str:
     return PurePosixPath(file).name.partition(".")[0]
-
-
-def masked_lines(text: str, masker: Masker) -> list[str]:
-    """The lines under their own numbers. Masked as a whole, since a cut could hide a secret's shape."""
-    lines, masked = text.split("\n"), masker.mask(text).split("\n")
-    if len(masked) == len(lines):
-        return masked
-    untouched = set(masked)
-    return [line if line in untouched else MASK for line in lines]

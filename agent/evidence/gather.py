@@ -8,7 +8,7 @@ from ..runners.runner import Runner
 from ..session.schema import LogPoint
 from ..text import counted, headline, printable
 from ..workspace.copy import Workspace
-from .codebase import Codebase, masked_lines
+from .codebase import Codebase
 from .excerpt import cut
 from .model import Finding, Request
 from .outline import IDENTIFIER, Outline, span
@@ -88,7 +88,7 @@ def _search(codebase: Codebase, target: str, masker: Masker) -> str:
     for file in _sources_first(codebase, sorted(codebase.files)):
         if target in (text := codebase.text(file) or ""):
             # Searching masked text, so that a secret cannot be guessed piece by piece.
-            lines = enumerate(masked_lines(text, masker), 1)
+            lines = enumerate(masker.mask(text).split("\n"), 1)
             matches += (f"{file}:{number}: {headline(line, 120)}" for number, line in lines if target in line)
         if len(matches) > MATCHES:
             return "\n".join([*matches[:MATCHES], "There are more matches."])
@@ -148,6 +148,8 @@ def _show(
     docstring: range = range(0),
 ) -> str:
     heading = f"{outline.file}, lines {lines[0]}-{lines[-1]}:"
-    parts = cut(masked_lines(outline.text, masker), lines, limit - len(heading) - 1, key_lines, (), docstring)
+    parts = cut(
+        masker.mask(outline.text).split("\n"), lines, limit - len(heading) - 1, key_lines, (), docstring
+    )
     code = (f"... lines {part.first}-{part.last} cut" if part.code is None else part.code for part in parts)
     return "\n".join([heading, *code])

@@ -8,7 +8,7 @@ from ..masking import Masker
 from ..runners.results import Failure
 from ..text import clip, headline, printable
 from ..workspace.copy import Workspace
-from .codebase import Codebase, masked_lines
+from .codebase import Codebase
 from .dossier import Dossier, FailedTest, Listing, Quote, failure_size, listing_size
 from .excerpt import Part, cut, size
 from .model import Evidence, Finding, Suspect
@@ -85,7 +85,7 @@ class _Packer:
 
     def lines(self, outline: Outline) -> list[str]:
         if outline.file not in self._lines:
-            self._lines[outline.file] = masked_lines("\n".join(outline.lines), self.masker)
+            self._lines[outline.file] = self.masker.mask("\n".join(outline.lines)).split("\n")
         return self._lines[outline.file]
 
     def failed_tests(self, failures: Mapping[str, Failure], limit: int, most: int) -> list[FailedTest]:

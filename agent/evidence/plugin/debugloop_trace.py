@@ -133,7 +133,7 @@ class Coverage:
         if not file or self.spent:
             return None
         code, add, previous = frame.f_code, self.marks.add, 0
-        if code.co_name[0] != "<" and not (code.co_flags & _GENERATOR_FLAGS and frame.f_lasti > 8):
+        if code.co_name[0] != "<":
             for name, value in arguments_of(frame):
                 add((file, code.co_firstlineno, f"got {name}: {shape(value)}"))
 
@@ -283,7 +283,9 @@ class Tracer:
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, None, None]:
-        self.current, self.facts = self._observer(item), {"test": item.nodeid, "failed": False}
+        # Ids start at the project's folder, wherever pytest has put its root.
+        test = os.path.relpath(item.path, self.plan["root"]) + "".join(item.nodeid.partition("::")[1:])
+        self.current, self.facts = self._observer(test, item), {"test": test, "failed": False}
         with self._tracing():
             yield
 
@@ -301,13 +303,13 @@ class Tracer:
         if call.when == "teardown":
             self._write(self.current)
 
-    def _observer(self, item: pytest.Item) -> Coverage | None:
+    def _observer(self, test: str, item: pytest.Item) -> Coverage | None:
         plan = self.plan
-        if item.nodeid in self.failing:
+        if test in self.failing:
             if plan["watch"]:
                 return Watch(self.files, plan["deadline"], **plan["watch"])
             return Close(self.files, plan["deadline"], getattr(item, "originalname", item.name))
-        if item.nodeid in self.passing and self.events_left > 0 and time() < plan["passing_deadline"]:
+        if test in self.passing and self.events_left > 0 and time() < plan["passing_deadline"]:
             return Coverage(self.files, EVENTS_PER_PASSING_TEST, plan["passing_deadline"])
         return None
 
