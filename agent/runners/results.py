@@ -7,6 +7,11 @@ from pydantic import BaseModel
 Status = Literal["passed", "failed", "skipped", "flaky"]
 """An expected failure counts as skipped; `flaky` is a pass on a retry within the same run."""
 
+Kind = Literal["pytest", "junit", "plain"]
+
+WHOLE_COMMAND = "(test command)"
+"""The id of a result that belongs to no single test: there is no report, or it does not explain the exit."""
+
 
 class Frame(BaseModel):
     """One step of a stack. `file` is relative to the project where `in_project`, else as reported."""
@@ -43,12 +48,16 @@ class SuiteRun(BaseModel):
     """One execution of the test command."""
 
     command: str
-    kind: Literal["pytest", "junit", "plain"]
+    kind: Kind
     """`plain` means no report: one result stands for the whole command."""
     results: dict[str, CaseResult]
     """By id, in the order in which they ran."""
     finished: bool = True
     """False if the run hung, crashed or stopped before covering every collected test."""
+    unreached: int = 0
+    """How many collected tests got no result."""
+    empty_modules: list[str] = []
+    """Test modules that were imported without error and hold no test for this command."""
     exit_status: int | None = None
     seconds: float = 0
     output: str = ""
@@ -60,7 +69,11 @@ class SuiteRun(BaseModel):
         return [test for test, result in self.results.items() if result.status in statuses]
 
     def passed(self, test: str) -> bool:
-        return test in self.results and self.results[test].status == "passed"
+        if test in self.results:
+            return self.results[test].status == "passed"
+        if test == WHOLE_COMMAND:
+            return self.finished and self.exit_status == 0 and not self.having("failed")
+        return test in self.empty_modules
 
     def failure_of(self, test: str) -> Failure | None:
         return self.results[test].failure if test in self.results else None
@@ -69,3 +82,13 @@ class SuiteRun(BaseModel):
         counts = {status: len(self.having(status)) for status in ("failed", "flaky", "passed", "skipped")}
         parts = ", ".join(f"{count} {status}" for status, count in counts.items() if count) or "no tests ran"
         return f"{parts} in {self.seconds:.2f}s{'' if self.finished else ' (did not finish)'}"
+
+
+def holds(outer: str, test: str) -> bool:
+    """Whether `outer` is that test, or the function, class, file or folder that it belongs to."""
+    return outer in (test, ".") or test.startswith((f"{outer}::", f"{outer}[", f"{outer}/"))
+
+
+def blocks_everything(test: str) -> bool:
+    """Whether a failure with this id may have kept any test of the suite from running."""
+    return test in (WHOLE_COMMAND, ".") or test.rpartition("/")[2] == "conftest.py"

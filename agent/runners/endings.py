@@ -1,0 +1,99 @@
+"""Failures that no report describes: hangs, crashes, and commands that merely exit badly."""
+
+import re
+import signal
+from contextlib import suppress
+
+from .events import Process, Recording
+from .presenter import TEXT_LIMIT, Presenter
+from .process import Execution
+from .results import WHOLE_COMMAND, Failure, Frame
+from .stacks import frames_in
+
+TIMEOUT = "Timeout"
+"""The type of a failure for which no one test is to blame: the suite needs more time than it got."""
+
+_ERROR_LINE = re.compile(
+    r"^(?:E {3}|\s*Uncaught )?((?:\w+\.)*\w*(?:Error|Exception|Exit|Interrupt))(?: \[\w+\])?(?:: (.*))?$",
+    re.MULTILINE,
+)
+_FATAL = re.compile(r"Fatal Python error: (.+)")
+
+
+def blame_unfinished(recording: Recording, execution: Execution, hang_after: float) -> list[str]:
+    """Give a failure to each test that was cut off by its own hang or crash, and return their ids."""
+    blamed = []
+    for process in recording.processes.values():
+        if process.running and (failure := _ending(recording, process, execution, hang_after)):
+            seconds = round(max(0, execution.ended - process.since), 2) if failure.kind == "hang" else 0
+            recording.add(process.running, "failed", failure, seconds)
+            blamed.append(process.running)
+    return blamed
+
+
+def blame_command(recording: Recording, execution: Execution) -> None:
+    """For a run that ended badly with no test to answer for it."""
+    presenter = recording.presenter
+    unfinished = [process for process in recording.processes.values() if not process.finished]
+    if execution.status is None and any(process.running for process in unfinished):
+        failure = Failure(kind="hang", type=TIMEOUT, message="the suite did not finish in time")
+    else:
+        failure = command_failure(execution, presenter)
+        if unfinished and failure.kind == "error":
+            failure.kind = "crash"
+        for process in reversed(recording.processes.values()):
+            failure.frames = presenter.dumped_frames(recording.stack_dump(process)) or failure.frames
+    recording.add(WHOLE_COMMAND, "failed", failure, execution.seconds)
+
+
+def command_failure(execution: Execution, presenter: Presenter) -> Failure:
+    """What the exit status and the output say."""
+    output = presenter.text(execution.output)
+    text = output[-TEXT_LIMIT:].strip()
+    if execution.status is None:
+        frames = presenter.dumped_frames(output)
+        text = f"{output.partition('Fatal Python error: Aborted')[0][-TEXT_LIMIT // 2 :]}\n{_listed(frames)}"
+        return Failure(kind="hang", type="Hang", message="the command did not end", frames=frames, text=text)
+    if fatal := _FATAL.search(output):
+        frames = presenter.dumped_frames(output[fatal.start() :])
+        return Failure(kind="crash", type="Crash", message=fatal[1][:200], frames=frames, text=text)
+    errors = _ERROR_LINE.findall(output[-TEXT_LIMIT:])
+    last_lines = "\n".join(text.splitlines()[-5:])
+    type_, message = errors[-1] if errors else ("CommandFailed", f"{_exit(execution.status)}\n{last_lines}")
+    last_trace = "".join(output.rpartition("Traceback (most recent call last):")[1:])
+    frames = frames_in(last_trace, presenter.root)
+    kind = "crash" if execution.status < 0 else "error"
+    name = type_.rpartition(".")[2]
+    return presenter.failure(Failure(kind=kind, type=name, message=message.strip(), frames=frames, text=text))
+
+
+def _ending(
+    recording: Recording, process: Process, execution: Execution, hang_after: float
+) -> Failure | None:
+    if process.stopped_by:
+        return process.stopped_by
+    dump = recording.stack_dump(process)
+    frames = recording.presenter.dumped_frames(dump)
+    fatal = _FATAL.match(dump)
+    if execution.status is None and not fatal and (dump or len(recording.processes) == 1):
+        if execution.ended - process.since < hang_after:
+            return None
+        return Failure(
+            kind="hang", type="Hang", message="the test did not end", frames=frames, text=_listed(frames)
+        )
+    how = _exit(execution.status) if execution.status is not None else "no status"
+    message = fatal[1] if fatal else f"the test process ended halfway, with {how}"
+    text = _listed(frames) or recording.presenter.text(execution.output)[-TEXT_LIMIT // 4 :]
+    return Failure(kind="crash", type="Crash", message=message, frames=frames, text=text)
+
+
+def _listed(frames: list[Frame]) -> str:
+    return "\n".join(f"{frame.file}:{frame.line}: in {frame.function}" for frame in frames)[
+        -TEXT_LIMIT // 2 :
+    ]
+
+
+def _exit(status: int) -> str:
+    with suppress(ValueError):
+        return f"signal {signal.Signals(-status).name}"
+    return f"exit status {status}"

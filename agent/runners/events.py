@@ -1,0 +1,138 @@
+"""Reading what the plugin recorded, however the run ended."""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
+
+from .presenter import Presenter, Step
+from .results import WHOLE_COMMAND, CaseResult, Failure, Status, blocks_everything, holds
+
+_SEVERITY: dict[Status, int] = {"skipped": 0, "passed": 1, "flaky": 2, "failed": 3}
+_LARGEST_DUMP = 2**18
+
+
+class _Failure(BaseModel):
+    kind: Literal["error", "collection", "crash"] = "error"
+    type: str
+    message: str
+    frames: list[Step]
+    text: str
+
+
+class _Event(BaseModel):
+    event: Literal[
+        "begin", "collected", "imported", "start", "end", "result", "stopped", "original", "finish"
+    ]
+    process: str
+    time: float
+    id: str = ""
+    ids: list[str] = []
+    status: Status = "failed"
+    failure: _Failure | None = None
+    seconds: float = 0
+
+
+@dataclass
+class Process:
+    """One pytest process: a session of its own, or an xdist worker."""
+
+    name: str
+    since: float
+    """When it last reported."""
+    running: str = ""
+    """The test that it is running, or the module that it is importing."""
+    stopped_by: Failure | None = None
+    finished: bool = False
+
+
+@dataclass
+class Recording:
+    """The events in one run's folder. It can be read again while they are still being written."""
+
+    folder: Path
+    presenter: Presenter
+    results: dict[str, CaseResult] = field(default_factory=dict)
+    collected: set[str] = field(default_factory=set)
+    imported: set[str] = field(default_factory=set)
+    from_original: list[str] = field(default_factory=list)
+    processes: dict[str, Process] = field(default_factory=dict)
+    _offset: int = 0
+
+    def catch_up(self) -> None:
+        for event in self._new_events():
+            process = self.processes.setdefault(event.process, Process(event.process, event.time))
+            process.since = event.time
+            test = self.presenter.test_id(event.id)
+            match event.event:
+                case "collected":
+                    self.collected.update(map(self.presenter.test_id, event.ids))
+                case "imported":
+                    self.imported.update(event.ids)
+                case "original":
+                    self.from_original += event.ids
+                case "start" | "end":
+                    process.running = test if event.event == "start" else ""
+                case "result":
+                    process.running = ""
+                    self.add(test, event.status, self._failure(event.failure), event.seconds)
+                case "stopped":
+                    process.stopped_by = self._failure(event.failure)
+                case "finish":
+                    process.finished = True
+
+    @property
+    def has_failures(self) -> bool:
+        return any(result.status == "failed" for result in self.results.values())
+
+    def add(self, test: str, status: Status, failure: Failure | None, seconds: float = 0) -> None:
+        file = "" if test == WHOLE_COMMAND else test.partition("::")[0]
+        self.add_all([CaseResult(id=test, status=status, failure=failure, seconds=seconds, file=file)])
+
+    def add_all(self, results: Iterable[CaseResult]) -> None:
+        """A test may run more than once, and its worst result counts."""
+        for result in results:
+            known = self.results.get(result.id)
+            if known is None or _SEVERITY[result.status] > _SEVERITY[known.status]:
+                self.results[result.id] = result
+
+    def include(self, later: "Recording") -> None:
+        self.add_all(later.results.values())
+        self.collected |= later.collected
+        self.imported |= later.imported
+
+    def keep_only(self, wanted: Sequence[str]) -> None:
+        """Drop what became of other modules that the command names, and that pytest therefore imported."""
+        for module in [test for test in self.results if "::" not in test and not blocks_everything(test)]:
+            if not any(holds(module, test) or holds(test, module) for test in wanted):
+                del self.results[module]
+
+    def is_stalled(self, seconds: float) -> bool:
+        self.catch_up()
+        return any(each.running and time.time() - each.since > seconds for each in self.processes.values())
+
+    def stack_dump(self, process: Process) -> str:
+        with suppress(OSError), (self.folder / f"{process.name}.stack").open(errors="replace") as file:
+            return file.read(_LARGEST_DUMP)
+        return ""
+
+    def _new_events(self) -> Iterator[_Event]:
+        with suppress(FileNotFoundError), (self.folder / "events").open("rb") as file:
+            file.seek(self._offset)
+            for line in file:
+                if line.endswith(b"\n"):
+                    self._offset += len(line)
+                    # A line that a full disk cut short leaves its test without a result, which is no pass.
+                    with suppress(ValidationError):
+                        yield _Event.model_validate_json(line)
+
+    def _failure(self, raw: _Failure | None) -> Failure | None:
+        if raw is None:
+            return None
+        frames = self.presenter.frames(raw.frames)
+        failure = Failure(kind=raw.kind, type=raw.type, message=raw.message, frames=frames, text=raw.text)
+        return self.presenter.failure(failure)

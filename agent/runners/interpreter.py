@@ -1,0 +1,127 @@
+"""Finding the project's own Python, and where it keeps its packages."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from ..errors import UnrunnableTestsError
+from ..settings import Settings
+from .command import is_pytest, is_python, words_of
+
+_USUAL_NAMES = (".venv", "venv", ".env", "env")
+_SITE_FOLDERS = "import site; print(*site.getsitepackages(), site.getusersitepackages(), sep='\\n')"
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    executable: Path
+    """Absolute, with links left as they are: a virtualenv's python is one."""
+
+    @property
+    def prefix(self) -> Path:
+        return self.executable.parent.parent
+
+    @property
+    def is_virtualenv(self) -> bool:
+        return is_virtualenv(self.prefix)
+
+    @cached_property
+    def site_folders(self) -> list[Path]:
+        if self.is_virtualenv:
+            return sorted(self.prefix.glob("lib/*/site-packages"))
+        listed = _answer([str(self.executable), "-B", "-I", "-c", _SITE_FOLDERS], self.prefix)
+        return [Path(line) for line in listed.splitlines() if Path(line).is_dir()]
+
+
+def is_virtualenv(folder: Path) -> bool:
+    return os.path.isfile(folder / "pyvenv.cfg")  # noqa: PTH113  (Path.is_file raises without permission.)
+
+
+def find_interpreter(repo: Path, settings: Settings) -> Interpreter | None:
+    """The one that the command names, else the `python` setting, the project's own, or the active one."""
+    if settings.python and not _program(settings.python, repo):
+        raise UnrunnableTestsError(f"no interpreter at {settings.python}, which the python setting names")
+    for candidate in _candidates(repo, settings):
+        if found := _program(str(candidate), repo):
+            return Interpreter(_behind_launcher(found, repo))
+    return None
+
+
+def environments_in(folder: Path) -> list[Path]:
+    """Its virtualenvs and conda environments, those with the usual names first."""
+    entries = [folder / name for name in dict.fromkeys([*_USUAL_NAMES, *sorted(os.listdir(folder))])]  # noqa: PTH208
+    return [entry for entry in entries if is_virtualenv(entry) or os.path.isdir(entry / "conda-meta")]  # noqa: PTH112
+
+
+def _candidates(repo: Path, settings: Settings) -> Iterator[Path | str]:
+    words = words_of(settings.test_cmd)
+    for word in words:
+        if "/" in word and is_python(word):
+            yield word
+        elif "/" in word and (script := _path(word, repo)).parent.name == "bin":
+            yield from _interpreter_of(script)
+    if settings.python:
+        yield settings.python
+    if "uv" in words[:1] and (folder := os.environ.get("UV_PROJECT_ENVIRONMENT")):
+        yield _path(folder, repo) / "bin/python"
+    yield from (word for word in words if is_python(word) and word not in ("python", "python3"))
+    for place in _up_to_work_tree(repo):
+        yield from (environment / "bin/python" for environment in environments_in(place))
+    if ("poetry" in words or (repo / "poetry.lock").exists()) and shutil.which("poetry"):
+        yield _answer(["poetry", "env", "info", "--executable"], repo)
+    if folder := os.environ.get("VIRTUAL_ENV"):
+        yield Path(folder, "bin/python")
+    if any(map(is_pytest, words[:1])) and (found := shutil.which(words[0])):
+        yield from _interpreter_of(Path(found))
+    yield from (word for word in words if is_python(word))
+    yield from ("python", "python3")
+    if folder := os.environ.get("CONDA_PREFIX"):
+        yield Path(folder, "bin/python")
+
+
+def _interpreter_of(script: Path) -> Iterator[Path | str]:
+    if is_pytest(script.name) or is_virtualenv(script.parent.parent):
+        with suppress(OSError), script.open("rb") as file:
+            shebang = os.fsdecode(file.readline(4096)).strip()
+            if shebang.startswith("#!/") and is_python(shebang) and not is_virtualenv(script.parent.parent):
+                yield shebang[2:]
+        yield script.with_name("python")
+
+
+def _up_to_work_tree(repo: Path) -> list[Path]:
+    lineage = [repo, *repo.parents]
+    top = next((index for index, folder in enumerate(lineage) if os.path.lexists(folder / ".git")), 0)
+    return lineage[: top + 1]
+
+
+def _path(word: str, repo: Path) -> Path:
+    return Path(os.path.normpath(repo / os.path.expanduser(os.path.expandvars(word))))  # noqa: PTH111
+
+
+def _program(word: str, repo: Path) -> Path | None:
+    """`word` is a program's name or path, or the folder of an environment."""
+    path = _path(word, repo)
+    found = shutil.which(path / "bin/python") or shutil.which(path if "/" in word else word)
+    return Path(found).absolute() if word and found else None
+
+
+def _behind_launcher(program: Path, repo: Path) -> Path:
+    """A shim, as pyenv and asdf install them, chooses its interpreter by the current folder."""
+    with suppress(OSError), program.open("rb") as file:
+        if file.read(2) == b"#!" and not is_virtualenv(program.parent.parent):
+            return Path(_answer([str(program), "-BSc", "import sys; print(sys.executable)"], repo) or program)
+    return program
+
+
+def _answer(arguments: list[str], folder: Path) -> str:
+    with suppress(OSError, subprocess.SubprocessError):
+        done = subprocess.run(
+            arguments, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=30, check=True
+        )
+        return os.fsdecode(done.stdout).strip()
+    return ""

@@ -1,0 +1,124 @@
+"""Starting the test command once, in the copy, with our plugin in reach."""
+
+import json
+import os
+import shlex
+import shutil
+import threading
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import mkdtemp
+
+from ..masking import Masker
+from ..settings import Settings
+from ..workspace.copy import Workspace
+from .command import aimed_at_copy
+from .environment import PLUGIN_PACKAGE, Environment
+from .events import Recording
+from .interpreter import Interpreter
+from .isolation import isolation_prefix
+from .presenter import Presenter
+from .process import Execution, execute
+
+_ENTRY = f"{PLUGIN_PACKAGE}.entry"
+
+
+@dataclass
+class Probe:
+    """A further pytest plugin for one run: a module that needs only the standard library."""
+
+    plugin: Path
+    variables: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Plan:
+    seconds: float
+    only: Sequence[str] | None = None
+    in_order: bool = False
+    probe: Probe | None = None
+    done: Sequence[str] = ()
+    """Tests that already have a result, from the part of the run before a hang or a crash."""
+    patience: float | None = None
+    """How long a single test may take."""
+
+
+class Launcher:
+    def __init__(
+        self,
+        workspace: Workspace,
+        settings: Settings,
+        interpreter: Interpreter | None,
+        command: str,
+        masker: Masker,
+        cancel: threading.Event,
+    ) -> None:
+        self._workspace, self._cancel = workspace, cancel
+        self._prefix = isolation_prefix(workspace, settings, interpreter)
+        self._folder = Path(mkdtemp(prefix="runner-", dir=workspace.scratch))
+        self.environment = Environment(workspace, settings, interpreter, command, self._folder)
+        self.presenter = Presenter(workspace.root, self.environment.restore, masker)
+        self._command = aimed_at_copy(command, self.environment.relocate, workspace.original, workspace.root)
+        self._shell = "sh" if settings.wrapper else shutil.which("bash") or "sh"
+        self._injects = True
+
+    def launch(self, plan: Plan) -> tuple[Execution, Recording]:
+        recording = Recording(Path(mkdtemp(prefix="run-", dir=self._folder)), self.presenter)
+        variables = self.environment.variables | (
+            self._injection(plan, recording.folder) if self._injects else {}
+        )
+        deadline = time.monotonic() + plan.seconds
+
+        def overdue() -> bool:
+            return time.monotonic() > deadline or bool(plan.patience and recording.is_stalled(plan.patience))
+
+        arguments = [*self._prefix, self._shell, "-c", self._script(variables)]
+        root, inherited = self._workspace.root, self.environment.inherited
+        execution = execute(arguments, root, inherited, recording.folder, overdue, self._cancel)
+        recording.catch_up()
+        if (
+            self._injects
+            and f'Error importing plugin "{_ENTRY}"' in execution.output
+            and not recording.processes
+        ):
+            # The command passes our variable to a Python that is kept from finding the plugin.
+            self._injects = False
+            return self.launch(plan)
+        return execution, recording
+
+    def _script(self, variables: dict[str, str]) -> str:
+        """The variables are set in the script itself, since a wrapper may not pass any on."""
+        lines = [f"cd {shlex.quote(str(self._workspace.root))} || exit 126"]
+        lines += [f"export {name}={shlex.quote(value)}" for name, value in variables.items()]
+        for name, first in (("PATH", self.environment.path), ("PYTHONPATH", [str(self.environment.plugins)])):
+            if first:
+                lines.append(f'export {name}={shlex.quote(os.pathsep.join(first))}"${{{name}:+:${name}}}"')
+        return "\n".join([*lines, self._command])
+
+    def _injection(self, plan: Plan, folder: Path) -> dict[str, str]:
+        plugins = [_ENTRY]
+        if plan.probe:
+            plugins.append(plan.probe.plugin.stem)
+            if not (copy := self.environment.plugins / plan.probe.plugin.name).exists():
+                shutil.copyfile(plan.probe.plugin, copy)
+        instructions = {
+            "folder": str(folder),
+            "root": str(self._workspace.root),
+            "top": str(self._workspace.top),
+            "original": str(self._workspace.original_top),
+            "plugins": plugins,
+            "only": None if plan.only is None else list(plan.only),
+            "in_order": plan.in_order,
+            "done": list(plan.done),
+            "alone": plan.only is not None or plan.probe is not None,
+        }
+        (folder / "plan.json").write_text(json.dumps(instructions))
+        named = filter(None, [*plugins, self.environment.inherited.get("PYTEST_PLUGINS")])
+        return {
+            "DEBUGLOOP_PLAN": str(folder / "plan.json"),
+            "PYTEST_PLUGINS": ",".join(named),
+            "TOX_OVERRIDE": "testenv.pass_env+=DEBUGLOOP_*,PYTEST_PLUGINS,PYTHONPATH",
+            **(plan.probe.variables if plan.probe else {}),
+        }

@@ -1,0 +1,176 @@
+"""Writes what happens as it happens, one JSON object a line, so that a hang or a crash loses nothing."""
+
+from __future__ import annotations
+
+import faulthandler
+import os
+import signal
+import sys
+from collections.abc import Generator
+from json import dumps
+from os import write
+from time import CLOCK_REALTIME, clock_gettime
+from typing import Any
+
+import pytest
+
+from .failures import clip, describe, describe_doctest
+from .selection import Names
+
+_APPEND = os.O_WRONLY | os.O_APPEND | os.O_CREAT
+_DETAIL = "debugloop_failure"
+
+
+def now() -> float:
+    """The functions that we need are bound at import, and this clock is one that tests leave unfrozen."""
+    return clock_gettime(CLOCK_REALTIME)
+
+
+class Recorder:
+    """Each process records the tests that it runs; an xdist controller records only its start and end."""
+
+    def __init__(self, plan: dict[str, Any], names: Names) -> None:
+        self._plan, self._names = plan, names
+        self._process = os.urandom(6).hex()
+        self._events = os.open(f"{plan['folder']}/events", _APPEND, 0o600)
+        self._stacks = os.open(f"{plan['folder']}/{self._process}.stack", _APPEND, 0o600)
+        self._test: str | None = None
+        self._modules: set[str] = set()
+        self._seen_modules: set[str] = set()
+
+    def write(self, event: str, **fields: Any) -> None:
+        record = {"event": event, "process": self._process, "time": now(), **fields}
+        write(self._events, f"{dumps(record, ensure_ascii=False)}\n".encode(errors="replace"))
+
+    def begin(self) -> None:
+        # SIGURG is ignored by default, so it can be sent to every process of a run that hangs.
+        faulthandler.register(signal.SIGURG, self._stacks)
+        faulthandler.enable(self._stacks)
+        self.write("begin")
+
+    def record_broken_conftest(self, error: Any) -> None:
+        name = self._names.of_path(error.path)
+        self.write("result", id=name, status="failed", failure={**describe(error), "kind": "collection"})
+        self._check_origins()
+        self.write("finish")
+
+    def pytest_sessionstart(self) -> None:
+        faulthandler.enable(self._stacks)  # pytest has turned it towards the terminal by now.
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
+        name = self._names.of(collector)
+        is_module = isinstance(collector, pytest.File)
+        if is_module:
+            self.write("start", id=name)
+        outcome = yield
+        if outcome.excinfo:
+            self._record_stop(outcome.excinfo[1])
+            return
+        report = outcome.get_result()
+        if report.failed:
+            call = getattr(report, "call", None)
+            failure = describe(call.excinfo.value) if call and call.excinfo else _undescribed(report)
+            self.write("result", id=name, status="failed", failure={**failure, "kind": "collection"})
+        elif report.skipped:
+            self.write("result", id=name, status="skipped")
+        elif is_module:
+            self._modules.add(name)
+        if is_module:
+            self.write("end", id=name)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        self.write("collected", ids=[self._names.of(item) for item in session.items])
+        self.write("imported", ids=sorted(self._modules))
+        self._check_origins()
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
+        self._test = self._names.of(item)
+        self._status = "unknown"
+        self._retried = False
+        self._failure: dict[str, Any] | None = None
+        self._captured = ""
+        started = now()
+        self.write("start", id=self._test)
+        outcome = yield
+        if outcome.excinfo:
+            self._record_stop(outcome.excinfo[1])
+        else:
+            status = {"unknown": "skipped", "passed": "flaky" if self._retried else "passed"}.get(
+                self._status, self._status
+            )
+            failure = self._failure and {**self._failure, "text": self._failure["text"] + self._captured}
+            seconds = round(now() - started, 4)
+            self.write("result", id=self._test, status=status, failure=failure, seconds=seconds)
+        self._test = None
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, item: pytest.Item, call: Any) -> Generator[None, Any, None]:
+        report = (yield).get_result()
+        if report.failed and call.excinfo:
+            if isinstance(item, pytest.DoctestItem):
+                failure = describe_doctest(call.excinfo.value, report.longreprtext)
+            else:
+                failure = describe(call.excinfo.value)
+            if not failure["frames"]:
+                failure["text"] = clip(report.longreprtext)
+            # On the report, it also gets back from a test that was run in a forked process.
+            setattr(report, _DETAIL, failure)
+            self._retried = True
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        if self._test is None:
+            return
+        report.sections = [(title, clip(text)) for title, text in report.sections]
+        is_subtest = hasattr(report, "context")
+        if report.failed and self._status != "failed":
+            self._status, self._failure = "failed", getattr(report, _DETAIL, None) or _undescribed(report)
+            if is_subtest:
+                self._failure["text"] = f"In subtest {report.head_line}\n{self._failure['text']}"
+            self._captured = "".join(f"\n--- {title} ---\n{text}" for title, text in report.sections)
+        elif report.outcome == "rerun":
+            self._status, self._retried = "unknown", True
+            self._failure = getattr(report, _DETAIL, None)
+        elif report.skipped and not is_subtest and self._status != "failed":
+            self._status = "skipped"
+        elif report.passed and report.when == "call" and self._status == "unknown":
+            self._status = "passed"
+
+    def pytest_sessionfinish(self) -> None:
+        self._check_origins()
+        self.write("finish")
+
+    def _record_stop(self, error: BaseException) -> None:
+        """pytest.exit(), KeyboardInterrupt and the like end the whole session."""
+        self.write("stopped", failure={**describe(error), "kind": "crash"})
+
+    def _check_origins(self) -> None:
+        """Name the modules that came from the user's own folder."""
+        original = self._plan["original"] + os.sep
+        libraries = tuple(prefix + os.sep + "lib" for prefix in (sys.prefix, sys.base_prefix))
+        files = []
+        for name, module in list(sys.modules.items()):
+            if name not in self._seen_modules:
+                self._seen_modules.add(name)
+                file = _file_of(module)
+                if file and not file.startswith(libraries):
+                    files.append(os.path.realpath(file))
+        if strays := [file for file in files if file.startswith(original)]:
+            self.write("original", ids=strays)
+
+
+def _file_of(module: object) -> str:
+    # Plain attribute access would wake a lazy module.
+    try:
+        return str(object.__getattribute__(module, "__dict__").get("__file__") or "")
+    except AttributeError:
+        return ""
+
+
+def _undescribed(report: Any) -> dict[str, Any]:
+    """A failure with no exception, such as a strict xfail that passed."""
+    text = clip(report.longreprtext)
+    return {"type": "Failed", "message": text, "frames": [], "text": text}

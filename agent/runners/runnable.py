@@ -1,0 +1,60 @@
+"""Telling a suite that cannot run here from one that fails because of a bug."""
+
+import re
+
+from ..errors import UnrunnableTestsError
+from ..settings import Settings
+from ..workspace.copy import Workspace
+from .endings import TIMEOUT
+from .results import WHOLE_COMMAND, SuiteRun
+from .targets import missing_dependency
+
+_NO_SUCH_COMMAND = (126, 127)
+_CANNOT_START = re.compile(
+    r"No module named '?pytest'?$|No rule to make target|Missing script: |can't open file '|"
+    r"^error: Failed to spawn|^Command not found: |^ERROR: (?:usage|Missing required plugins)|"
+    r"error: unrecognized arguments|^make.*\] Error 127$|^make: .*: No such file or directory$",
+    re.MULTILINE,
+)
+
+
+def check_runnable(run: SuiteRun, workspace: Workspace, settings: Settings, interpreter: str) -> None:
+    """Raise UnrunnableTestsError if this run of the user's own files gives the loop nothing to work on."""
+    where = f" (interpreter: {interpreter})" if interpreter and run.kind != "junit" else ""
+    failures = [failure for test in run.having("failed") if (failure := run.failure_of(test))]
+    whole = run.failure_of(WHOLE_COMMAND)
+    if whole and whole.type == TIMEOUT:
+        raise UnrunnableTestsError(
+            f"the tests were still making progress after {settings.test_timeout:g} s: "
+            "raise --test-timeout, or narrow the suite with --test-cmd"
+        )
+    if _nothing_ran(run):
+        reason = "every test was skipped" if run.having("skipped") else "no test ran"
+        raise UnrunnableTestsError(f"{reason} with `{run.command}`{where}:\n{_last_words(run)}")
+    missing = [missing_dependency(failure, workspace) for failure in failures]
+    if missing and all(missing):
+        names = ", ".join(sorted(set(filter(None, missing))))
+        raise UnrunnableTestsError(
+            f"the tests need {names}, which is not installed{where}: "
+            "install it there, or choose another interpreter with --python"
+        )
+
+
+def _nothing_ran(run: SuiteRun) -> bool:
+    if set(run.having("passed", "failed", "flaky")) - {WHOLE_COMMAND}:
+        return False
+    whole = run.failure_of(WHOLE_COMMAND)
+    if run.kind == "plain":
+        return whole is not None and (
+            run.exit_status in _NO_SUCH_COMMAND
+            or whole.type == "BrokenReport"
+            or _CANNOT_START.search(run.output) is not None
+        )
+    return whole is None or not (whole.kind == "hang" or any(frame.in_project for frame in whole.frames))
+
+
+def _last_words(run: SuiteRun) -> str:
+    whole = run.failure_of(WHOLE_COMMAND)
+    if whole and whole.type == "BrokenReport":
+        return whole.message
+    return "\n".join(line[:300] for line in [line for line in run.output.splitlines() if line.strip()][-6:])

@@ -1,0 +1,106 @@
+"""A private environment in which the project's name imports the copy, in subprocesses too."""
+
+import os
+import shutil
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from .installs import installed_files, is_pointer, pointers, relocated_pointer
+from .interpreter import Interpreter
+from .relocation import Relocation
+
+_LARGEST_SCRIPT = 2**20
+
+
+def clone_virtualenv(virtualenv: Path, clone: Path, relocate: Relocation, share: bool = True) -> None:
+    """Copy the virtualenv, passing the paths in its scripts and path files through `relocate`.
+
+    With `share`, files are hard links where the file system allows. They are never symbolic links: an
+    installer that removes a package would follow them, and delete the user's files.
+    """
+    _clone_folder(str(virtualenv), str(clone), relocate, share)
+
+
+def overlay(base: Interpreter, folder: Path, relocate: Relocation, installs: Iterable[Path]) -> None:
+    """A thin virtualenv over a conda or system Python, holding just its own view of the project."""
+    site = folder / "lib" / _library_name(base) / "site-packages"
+    site.mkdir(parents=True)
+    (folder / "bin").mkdir()
+    settings = f"home = {base.executable.resolve().parent}\ninclude-system-site-packages = true\n"
+    (folder / "pyvenv.cfg").write_bytes(os.fsencode(settings))
+    for name in {"python", "python3", base.executable.name}:
+        (folder / "bin" / name).symlink_to(base.executable)
+    for script in base.executable.parent.iterdir():
+        with suppress(OSError), script.open("rb") as file:
+            shebang = os.fsdecode(file.readline(4096)).strip()
+            if shebang.startswith("#!/") and Path(shebang[2:]).samefile(base.executable):
+                ours = folder / "bin" / script.name
+                ours.write_bytes(b"#!%s/bin/python\n%s" % (bytes(folder), file.read()))
+                ours.chmod(0o755)
+    for pointer in (pointer for theirs in base.site_folders for pointer in pointers(theirs, relocate)):
+        _rewrite(pointer, site / pointer.name, relocate)
+        # An import hook lies in a module, which a path file of a like name must start before the base's does.
+        for starter in pointer.parent.glob("*.pth"):
+            if os.fsencode(f"import {pointer.stem}") in starter.read_bytes():
+                _rewrite(starter, site / starter.name, relocate)
+    for info in installs:
+        for name in installed_files(info):
+            if (info.parent / name).is_file():
+                (site / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(info.parent / name, site / name)
+
+
+def _library_name(base: Interpreter) -> str:
+    parts = (part for site in base.site_folders for part in reversed(site.parts))
+    return next((part for part in parts if part.startswith(("python3.", "pypy3."))), "python3")
+
+
+def _clone_folder(source: str, target: str, relocate: Relocation, share: bool) -> None:
+    os.makedirs(target, exist_ok=True)  # noqa: PTH103  (Paths cost more than the links do.)
+    kind = source.rpartition("/")[2]
+    with os.scandir(source) as entries:
+        for entry in entries:
+            copy = f"{target}/{entry.name}"
+            if entry.is_symlink():
+                _clone_link(Path(entry), Path(copy), relocate, share)
+            elif entry.is_dir():
+                _clone_folder(entry.path, copy, relocate, share)
+            elif not entry.is_file():
+                continue
+            elif _may_name_paths(entry.name, kind) and entry.stat().st_size <= _LARGEST_SCRIPT:
+                _rewrite(Path(entry), Path(copy), relocate)
+            elif not (share and _linked(entry.path, copy)):
+                shutil.copy2(entry.path, copy)
+
+
+def _may_name_paths(name: str, folder: str) -> bool:
+    """These are also the files that installers overwrite in place, so they must never be shared."""
+    if folder == "site-packages":
+        return is_pointer(name)
+    return folder == "bin" or name in ("pyvenv.cfg", "direct_url.json", ".lock")
+
+
+def _clone_link(link: Path, copy: Path, relocate: Relocation, share: bool) -> None:
+    target = os.path.normpath(link.parent / link.readlink())
+    is_package = "site-packages" in link.parts and link.is_dir()
+    if is_package and relocate(target) == target and not link.parent.is_relative_to(link.resolve()):
+        _clone_folder(str(link), str(copy), relocate, share)
+    else:
+        copy.symlink_to(relocate(target))
+
+
+def _rewrite(source: Path, target: Path, relocate: Relocation) -> None:
+    data = source.read_bytes()
+    moved = data if b"\0" in data else os.fsencode(relocated_pointer(source, os.fsdecode(data), relocate))
+    target.write_bytes(moved)
+    # A changed module must not match the bytecode that was linked beside it.
+    (shutil.copystat if moved == data else shutil.copymode)(source, target)
+
+
+def _linked(source: str, target: str) -> bool:
+    try:
+        os.link(source, target)
+    except OSError:
+        return False
+    return True
