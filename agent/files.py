@@ -3,12 +3,17 @@
 import os
 import tomllib
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 from uuid import uuid4
 
 from .errors import UsageError
 
 MEGABYTE = 2**20
+
+
+def shipped(name: Literal["configs", "examples", "prompts"]) -> Path:
+    """A folder of data that is installed with debugloop."""
+    return Path(__file__).parent.with_name(name)
 
 
 def read_bytes(path: Path, limit: int) -> bytes:

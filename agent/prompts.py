@@ -10,14 +10,13 @@ from typing import TYPE_CHECKING
 from jinja2 import DictLoader, StrictUndefined, TemplateError, TemplateSyntaxError, meta
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from .. import prompts
 from .errors import UsageError
-from .files import MEGABYTE, read_text, read_toml
+from .files import MEGABYTE, read_text, read_toml, shipped
 
 if TYPE_CHECKING:
     from .llm.client import Message
 
-SHIPPED = Path(prompts.__file__).parent
+SHIPPED = shipped("prompts")
 
 _SITUATION = {"dossier", "command", "description", "hints", "reported_error", "advice", "iteration", "limit"}
 _SITUATION |= {"attempts", "ruled_out", "proposed", "hypothesis", "kept", "best_partial", "pair_open"}
@@ -46,13 +45,13 @@ class Prompts:
     def load(cls, name_or_folder: str = "") -> "Prompts":
         """A shipped variant or a folder, checked for syntax errors, unknown files and unknown variables."""
         name = name_or_folder or "default"
-        shipped = sorted(folder.name for folder in SHIPPED.iterdir() if any(folder.glob("*.md")))
-        folder = SHIPPED / name if name in shipped else Path(name).expanduser()
+        names = sorted(folder.name for folder in SHIPPED.iterdir() if any(folder.glob("*.md")))
+        folder = SHIPPED / name if name in names else Path(name).expanduser()
         if not folder.is_dir():
-            raise UsageError(f"no prompt variant {name!r}: give a folder, or one of {', '.join(shipped)}")
+            raise UsageError(f"no prompt variant {name!r}: give a folder, or one of {', '.join(names)}")
         default, own = cls("default", _templates(SHIPPED / "default")), _templates(folder)
         variant = cls(folder.resolve().name, default.sources | own, _is_for_small_models(folder))
-        for file in own if name not in shipped else ():
+        for file in own if name not in names else ():
             variant._check(folder / file, default)
         return variant
 

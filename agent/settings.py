@@ -9,12 +9,11 @@ from typing import Any, Literal
 from platformdirs import user_config_path
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from .. import configs
 from .errors import UsageError
-from .files import read_toml
+from .files import read_toml, shipped
 from .text import problems_in
 
-CONFIGS = Path(configs.__file__).parent
+CONFIGS = shipped("configs")
 ITERATION_CEILING = 10
 VARIABLE_PREFIX = "DEBUGLOOP_"
 

@@ -47,9 +47,7 @@ def main() -> None:
             1:
         ]
     bare, whole = (median(each[side][0] for each in rounds) for side in (0, 1))
-    print(
-        f"bare pytest {bare:.2f} s, debugloop fix {whole:.2f} s: {whole / bare:.1f} times (medians of {ROUNDS})"
-    )
+    print(f"bare pytest {bare:.2f} s, fix {whole:.2f} s: {whole / bare:.1f} times (medians of {ROUNDS})")
     print(f"peak memory {max(each[1][1] for each in rounds):.0f} MB")
 
 

@@ -85,7 +85,7 @@ def _failed_by_chance(bench: Bench, tests: Sequence[str]) -> list[str]:
 
 def _error(suite: SuiteRun, test: str) -> str | None:
     failure = suite.failure_of(test)
-    return failure and signature(failure)
+    return signature(failure) if failure else None
 
 
 def _note_unstable(session: Session, first: SuiteRun, second: SuiteRun) -> None:

@@ -176,7 +176,7 @@ class Component(Section):
 
 
 class DataFlow(Section):
-    source: str = Field(alias="from")
+    source: str = Field(validation_alias="from", serialization_alias="from")
     to: str
     data_type: str
     transformations: list[str] | None = None

@@ -25,12 +25,12 @@ def demo(
     prompts: options.Prompts = None,
 ) -> None:
     """Run the real loop on a copy of a small example project that has a bug."""
-    from ... import examples
+    from ...agent.files import shipped
     from ...graphs import api
     from ..fix_view import LiveRun
 
     project = Path(tempfile.mkdtemp(prefix="debugloop-demo-")).resolve() / "reviews"
-    source = Path(examples.__file__).with_name("reviews")
+    source = shipped("examples") / "reviews"
     shutil.copytree(source, project, ignore=shutil.ignore_patterns("__pycache__", ".*"))
     given = options.settings_in(context)
     settings = api.load_settings(project, python=sys.executable, test_cmd="", test_timeout=30, **given)
