@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException
@@ -12,7 +13,7 @@ from ..errors import UsageError
 from ..masking import Masker
 from ..text import clip, printable
 from .junit_failure import MESSAGE_LIMIT, failure_in
-from .junit_xml import HEAD, cases_in, decoded, document, root_tag, without_controls
+from .junit_xml import HEAD, SUITES, cases_in, decoded, document, root_tag, without_controls
 from .results import CaseResult, Failure, Status
 from .stacks import StackReader
 
@@ -20,16 +21,37 @@ TEXT_LIMIT = 8_000
 
 _FAILED = ("failure", "error")
 _RETRIED = ("flakyFailure", "flakyError", "rerunFailure", "rerunError", "rerun")
+_TITLES = {
+    "pytest": "pytest",
+    "pytest tests": "pytest",
+    "jest tests": "jest",
+    "vitest tests": "vitest",
+    "Mocha Tests": "mocha",
+    "nextest-run": "nextest",
+}
+_SCHEMA = "{http://www.w3.org/2001/XMLSchema-instance}noNamespaceSchemaLocation"
+_GO_TEST = re.compile(r"Test|Example|Fuzz")
+_FOR_SCRIPTS = ("node", "jest", "vitest", "mocha")
 _SCRIPT = re.compile(r"\S*[\\/.][^\n]{0,500}\.[cm]?[jt]sx?|[\w-]+\.[cm]?[jt]sx?")
 
 
-def is_report(path: Path) -> bool:
-    """Whether the file starts as a JUnit report does. Never raises."""
+class Report(NamedTuple):
+    runner: str
+    """pytest, node, jest, vitest, mocha, surefire, go or nextest; empty if the report does not tell."""
+    results: list[CaseResult]
+
+
+def is_report(path: Path, *, or_broken: bool = False) -> bool:
+    """Whether the file starts as a JUnit report does; `or_broken` admits one too damaged to tell."""
+    if not path.is_file():
+        return False
     try:
         with path.open("rb") as file:
-            return root_tag(decoded(file.read(HEAD))) in ("testsuites", "testsuite")
-    except (OSError, ParseError, DefusedXmlException):
-        return False
+            return root_tag(decoded(file.read(HEAD))) in SUITES
+    except DefusedXmlException as error:
+        return getattr(error, "name", "") in SUITES
+    except (OSError, ParseError):
+        return or_broken
 
 
 def read_report(path: Path, root: Path | None, masker: Masker) -> list[CaseResult]:
@@ -37,22 +59,22 @@ def read_report(path: Path, root: Path | None, masker: Masker) -> list[CaseResul
 
     Totals are ignored, since runners get them wrong. With a `root`, files are named relative to it.
     """
-    results = read_unmasked(path, root)
+    results = read_unmasked(path, root).results
     for result in results:
         if result.failure:
             result.failure = presentable(result.failure, root, masker)
     return results
 
 
-def read_unmasked(path: Path, root: Path | None) -> list[CaseResult]:
+def read_unmasked(path: Path, root: Path | None) -> Report:
     """Like `read_report` and several times quicker; pass what you show or store through `presentable`."""
     text = document(path)
     try:
-        return _results(text, path, root)
+        return _report(text, path, root)
     except ParseError:
         text = without_controls(text)
     try:
-        return _results(text, path, root)
+        return _report(text, path, root)
     except ParseError as error:
         raise UsageError(f"{path} is broken or cut off: {error}") from error
 
@@ -68,8 +90,8 @@ def presentable(failure: Failure, root: Path | None, masker: Masker) -> Failure:
     return failure.model_copy(update={key: cleaned(getattr(failure, key), limits[key]) for key in limits})
 
 
-def _results(text: str, path: Path, root: Path | None) -> list[CaseResult]:
-    stacks = StackReader(root)
+def _report(text: str, path: Path, root: Path | None) -> Report:
+    stacks, runner = StackReader(root), ""
     results: dict[str, CaseResult] = {}
     namesakes: Counter[str] = Counter()
     for case, suites in cases_in(text, path):
@@ -77,23 +99,26 @@ def _results(text: str, path: Path, root: Path | None) -> list[CaseResult]:
         test, file = _identity(case, suites, runner, stacks)
         status, element = _status(case)
         failure = None if element is None else failure_in(element, case, stacks, runner == "pytest")
-        if failure and runner == "script" and test == file:
+        if failure and runner in _FOR_SCRIPTS and test == file:
             failure.kind = "collection"
-        elif runner == "script":
+        elif runner in _FOR_SCRIPTS:
             # These runners write a test once, and often without its file: a repeated name is another test.
             namesakes[test] += 1
             test += f" ({namesakes[test]})" if namesakes[test] > 1 else ""
         result = CaseResult(id=test, status=status, failure=failure, seconds=_seconds(case), file=file)
         results[test] = _repeated(results[test], result, runner) if test in results else result
-    return list(results.values())
+    return Report(runner, list(results.values()))
 
 
 def _runner(case: Element, suites: list[Element]) -> str:
-    title = suites[0].get("name", "")
-    if title.startswith("pytest") or suites[-1].get("name") == "pytest":
-        return "pytest"
-    is_script = title in ("jest tests", "vitest tests", "Mocha Tests") or case.get("classname") == "test"
-    return "script" if is_script else ""
+    if runner := _TITLES.get(suites[0].get("name", "")) or _TITLES.get(suites[-1].get("name", "")):
+        return runner
+    owner = case.get("classname", "")
+    if owner == "test":
+        return "node"
+    if "surefire" in suites[-1].get(_SCHEMA, ""):
+        return "surefire"
+    return "go" if owner == suites[-1].get("name") and _GO_TEST.match(case.get("name", "")) else ""
 
 
 def _identity(case: Element, suites: list[Element], runner: str, stacks: StackReader) -> tuple[str, str]:
@@ -103,13 +128,13 @@ def _identity(case: Element, suites: list[Element], runner: str, stacks: StackRe
     if runner == "pytest":
         file, prefix = _pytest_owner(owner or name, file)
         return (f"{prefix}::{name}" if owner else prefix), file
-    if runner == "script":
+    if runner in _FOR_SCRIPTS:
         file = file or next((text for text in (owner, name) if _SCRIPT.fullmatch(text)), "")
     place = stacks.place(file) if file else None
     relative = place[0] if place else file
     if name == file:
         return relative, relative
-    if runner == "script" and owner == "test":
+    if runner == "node":
         return " > ".join([*(suite.get("name", "") for suite in suites[1:]), name]), relative
     owner = relative if owner in (file, name) and file else owner or suites[-1].get("name", "")
     return (name if owner in ("", name) else f"{owner}::{name}"), relative

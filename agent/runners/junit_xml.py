@@ -19,7 +19,7 @@ MAX_DEPTH = 100
 HEAD = 65_536
 
 _CHUNK = MEGABYTE
-_SUITES = ("testsuites", "testsuite")
+SUITES = ("testsuites", "testsuite")
 # XML forbids control characters, but runners copy them from coloured output all the same.
 _FORBIDDEN = re.compile(
     r"(?:\x1b|&#27;|&#x1[bB];)\[[0-9;]{0,40}[A-Za-z]|[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|"
@@ -57,7 +57,7 @@ def document(path: Path) -> str:
         raise UsageError(f"{path} has a DOCTYPE, which could declare entities: remove it") from error
     except ParseError as error:
         raise UsageError(f"{path} is not XML: {error}") from error
-    if tag not in _SUITES:
+    if tag not in SUITES:
         raise UsageError(f"{path} is not a JUnit report: its root is <{tag[:40]}>, not <testsuites>")
     return text
 
@@ -83,7 +83,7 @@ def cases_in(text: str, path: Path) -> Iterator[tuple[Element, list[Element]]]:
             case = Element("testcase", name=around[-1].get("name", "suite"))
             case.append(element)
             yield case, around
-        if around and around[-1].tag in _SUITES:
+        if around and around[-1].tag in SUITES:
             element.clear()
 
 

@@ -55,7 +55,7 @@ class StackReader:
 
     def frames(self, text: str, package: str = "") -> list[Frame]:
         """Outermost first, then on into the error's stated cause. `package` holds Go's bare file names."""
-        frames = []
+        frames: list[Frame] = []
         steps = _steps("\n" + text[-MAX_TRACE:], package)
         if len(steps) > 10 * MAX_FRAMES:
             del steps[5 * MAX_FRAMES : -5 * MAX_FRAMES]

@@ -35,7 +35,7 @@ class Group(BaseModel):
     command: str = ""
     """Reproduces it; empty if a report does not tell which runner wrote it."""
     failure: Failure | None = None
-    """That of the first test."""
+    """That of the first test; kept for the first 200 groups."""
     polluters: list[str] = []
     trend: Literal["new", "still_failing"] | None = None
     diagnosis: str = ""
@@ -49,6 +49,12 @@ class Group(BaseModel):
     merged: list[str] = []
     """Groups that this one has taken in, since its patch cleared them."""
     usage: Usage = Field(default_factory=Usage)
+    step: str = Field(default="", exclude=True)
+    """What its session is doing now."""
+
+    @property
+    def awaits_fix(self) -> bool:
+        return self.kind in FIXABLE and self.outcome in (None, "error", *RESUMABLE)
 
 
 class Changes(BaseModel):
@@ -88,6 +94,10 @@ class Batch(BaseModel):
     """The tests that still fail with the combined patch."""
     applied: list[str] = []
     branch: str = ""
+    delivery_error: str = ""
+    """Why a patch that was to be applied or committed was not."""
+    step: str = Field(default="", exclude=True)
+    """What the triage is doing now."""
 
     @property
     def failing(self) -> int:
@@ -95,7 +105,10 @@ class Batch(BaseModel):
 
     @property
     def exit_status(self) -> int:
-        return 1 if self.outcome is None or self.outcome == "failing" else EXIT_STATUS[self.outcome]
+        """0 only if nothing fails, or all of it was fixed and delivered as asked."""
+        if self.outcome is None or self.outcome == "failing":
+            return 1
+        return EXIT_STATUS[self.outcome] or int(bool(self.delivery_error))
 
     def save(self, path: Path) -> None:
         write_atomically(path, self.model_dump_json().encode())
@@ -119,9 +132,6 @@ class Batch(BaseModel):
                 except ValidationError as error:
                     raise UsageError(f"{path} is not a valid triage: {problems_in(error)}") from error
         raise UsageError(f"{path} is not a triage: it has no list of groups")
-
-
-load = Batch.load
 
 
 def triage_folder(repo: Path) -> Path:

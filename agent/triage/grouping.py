@@ -21,7 +21,7 @@ _CANDIDATES = 8
 
 _NAMES_SOMETHING = re.compile(r"['\"`][\w.:/@-]{2,}['\"`]|\w\(\)|\w is not (?:defined|a function)")
 _ANY_BUG_SAYS = re.compile(
-    r"'(?:NoneType|int|str|float|bool|list|dict|tuple|set|bytes)'|\"(?:int|str|list|tuple)\"|"
+    r"(?<!attribute )['\"](?:NoneType|int|str|float|bool|list|dict|tuple|set|bytes)['\"]|"
     r"of (?:undefined|null)|is null"
 )
 
@@ -29,8 +29,8 @@ _ANY_BUG_SAYS = re.compile(
 @dataclass(slots=True, eq=False)
 class Cluster:
     members: list[Symptom]
-    origin: Hashable
-    leading: frozenset[Function]
+    origin: Hashable = None
+    leading: frozenset[Function] = frozenset()
     """The best suspects of its first failure; empty if there is no ranking."""
     reasons: list[str] = field(default_factory=list)
     joined: "Cluster | None" = None
@@ -75,12 +75,12 @@ def _rules(rankings: Rankings) -> list[Rule]:
         return (ranking[0].file, ranking[0].function) if ranking else None
 
     return [
-        Rule("fail with the same error at the same line", _error_and_place),
-        Rule("are cases of one test", lambda symptom: symptom.family),
-        Rule("report the same problem", _telling_message, across_origins=True),
-        Rule("share their best suspect", best_suspect, across_origins=True),
-        Rule("test the same function", _subject),
-        Rule("test the same feature, by their names", _feature),
+        Rule("an error at the same line", _error_and_place),
+        Rule("cases of one test", lambda symptom: symptom.family),
+        Rule("the same telling message", _telling_message, across_origins=True),
+        Rule("a shared suspect", best_suspect, across_origins=True),
+        Rule("tests of the same function", _subject),
+        Rule("test names that start alike", _feature),
     ]
 
 

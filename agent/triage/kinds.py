@@ -12,20 +12,22 @@ Finding = tuple[Kind, str]
 MissingModule = Callable[[Failure], str | None]
 
 _TIMEOUT = re.compile(
-    r"^Failed: Timeout [>(]|(?i:test timed out|hook timed out|exceeded timeout of|timeout of \d+ ?ms exceeded)|"
+    r"(?i:test timed out|hook timed out|exceeded timeout of|timeout of \d+ ?ms exceeded)|"
+    r"^Failed: Timeout [>(]|"
     r"TestTimedOutException|TimeoutException: .*timed out after|^testTimeoutFailure|^test timeout"
 )
 _SURROUNDINGS = {
     "a service or host cannot be reached": (
-        "connectionrefused|connection refused|econnrefused|enotfound|eai_again|gaierror|unknownhostexception|"
+        r"connection ?refused|econnrefused|\benotfound|eai_again|gaierror|unknownhostexception|"
         "name or service not known|failure in name resolution|no such host|network is unreachable|"
         "could not connect to|actively refused|cannot connect to the docker|certificate_verify_failed"
     ),
-    "the machine ran out of disk space or file handles": "no space left on device|enospc|too many open files",
+    "the machine ran out of disk space or file handles": "no space left on device|too many open files",
     "a port is taken": "address already in use|eaddrinuse",
-    "the machine denies access": r"errno 13\]|eacces|read-only file system",
+    "the machine denies access": r"errno 13\]|\beacces\b|read-only file system",
     "a program or system library is not installed": (
-        r"command not found|executable file not found|spawn \S+ enoent|cannot open shared object|cannot run program"
+        r"command not found|executable file not found|spawn \S+ enoent|"
+        "cannot open shared object|cannot run program"
     ),
     "an environment variable is not set": r"environment variable.{0,60}(?:not set|missing|required)",
 }
@@ -44,7 +46,8 @@ def kind_shown(result: CaseResult, missing_module: MissingModule) -> Finding:
     if failure.type in ("KeyError", "FileNotFoundError") and (finding := _absent(failure)):
         return finding
     said = failure.message[:300].partition("\n")[0]
-    if failure.type != "AssertionError" and (finding := _kind_said(failure.type, said)):
+    expected_it = "Assertion" in failure.type or said.startswith(("DID NOT RAISE", "expect("))
+    if not expected_it and (finding := _kind_said(failure.type, said)):
         return finding
     if failure.kind == "collection":
         return "collection", "The file could not be loaded, so its tests did not run."
@@ -83,9 +86,7 @@ def _absent(failure: Failure) -> Finding | None:
     if failure.type == "FileNotFoundError":
         from_exec = last is not None and not last.in_project and last.file.endswith("subprocess.py")
         return ("environment", "A program that it starts is not installed.") if from_exec else None
-    from_environ = "<frozen os>" in failure.text or (
-        last and not last.in_project and last.file.endswith("os.py")
-    )
-    if from_environ or (last and last.file == "<frozen os>"):
-        return "environment", f"The environment variable {failure.message[:80]} is not set."
+    name = failure.message.strip("'")
+    if re.search(rf"environ\[['\"]{re.escape(name)}['\"]\]", failure.text):
+        return "environment", f"The environment variable {name[:80]} is not set."
     return None

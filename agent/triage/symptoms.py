@@ -9,8 +9,8 @@ from ..workspace.guards import is_test_file
 
 _ASSERTION = re.compile(r"(?i)assert|comparisonfailure|^failed$|^error$|^testcodefailure$")
 _ACCIDENT = re.compile(
-    r"(?:Type|Attribute|Index|Key|Name|UnboundLocal|ZeroDivision|Overflow|Reference|Recursion)Error$|"
-    r"(?:NullPointer|OutOfBounds|ClassCast|Arithmetic)Exception$|^StopIteration$|^panic$"
+    r"(?:Type|Attribute|Index|Key|Name|UnboundLocal|ZeroDivision|Overflow|Reference|Recursion)Error\b|"
+    r"(?:NullPointer|OutOfBounds|ClassCast|Arithmetic)Exception\b|^StopIteration$|^panic$"
 )
 _VARYING = re.compile(r"0x[0-9a-fA-F]+|[0-9a-f]{8}[0-9a-f-]{8,}|\d+|/tmp/\S*")
 _QUOTED_WORD = re.compile(r"'[^'\s]*'|\"[^\"\s]*\"")
@@ -44,7 +44,17 @@ class Symptom:
     @property
     def is_accident(self) -> bool:
         """The language raised it, so the line itself is at fault or was handed something wrong."""
-        return _is_accident(self.failure.type)
+        if _is_accident(self.failure.type):
+            return True
+        # A report's frames go on into the stated cause, so it is that error which they end in.
+        python_cause, in_python, _ = self.failure.text.partition(
+            "\n\nThe above exception was the direct cause"
+        )
+        _, in_java, java_cause = self.failure.text.rpartition("\nCaused by: ")
+        cause = (
+            python_cause.rpartition("\n")[2] if in_python else java_cause.partition(":")[0] if in_java else ""
+        )
+        return _is_accident(cause[:300])
 
     @property
     def file(self) -> str:

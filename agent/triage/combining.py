@@ -1,0 +1,146 @@
+"""Joining the groups' patches into one on which the whole suite has run."""
+
+from dataclasses import dataclass, field
+
+from ..files import write_atomically
+from ..runners.compare import compare, unstable_ids
+from ..runners.results import SuiteRun, blocks_everything
+from ..session.store import SessionFolder, sessions_folder
+from ..text import counted
+from ..workspace.copy import PatchConflictError
+from .batch import FIXABLE, Group
+from .desk import Desk
+
+
+def is_cleared(group: Group, run: SuiteRun) -> bool:
+    """Whether the group passes in this full run. A file that loads again has no result of its own."""
+
+    def is_gone(test: str) -> bool:
+        if test in run.results or not (group.kind == "collection" or blocks_everything(test)):
+            return False
+        return not run.unreached and not any(map(blocks_everything, run.having("failed")))
+
+    return group.kind in FIXABLE and all(run.passed(test) or is_gone(test) for test in group.tests)
+
+
+def combine(desk: Desk) -> None:
+    """Keep the patches that hold together, merge the groups that they clear, and say why others went."""
+    assert desk.suite
+    batch, sessions = desk.batch, sessions_folder(desk.repo)
+    patches = {}
+    for group in batch.groups:
+        file = SessionFolder.named(sessions, group.session_id).fix_patch if group.session_id else None
+        if group.outcome in ("resolved", "dropped") and file and file.exists():
+            patches[group.id] = file.read_bytes()
+    candidates = sorted(
+        (group for group in batch.groups if group.id in patches), key=lambda g: -len(g.clears)
+    )
+    combination = _Combination(desk, patches, desk.suite, desk.suite)
+    combination.ignored = {test for group in batch.groups if group.kind == "flaky" for test in group.tests}
+    if candidates:
+        desk.announce(
+            f"Running the suite with {len(candidates)} patch{'es' * (len(candidates) > 1)} combined"
+        )
+        combination.find(candidates)
+    _settle(desk, combination)
+
+
+@dataclass
+class _Combination:
+    desk: Desk
+    patches: dict[str, bytes]
+    start: SuiteRun
+    run: SuiteRun
+    """Of the kept patches together."""
+    kept: list[Group] = field(default_factory=list)
+    dropped: dict[str, str] = field(default_factory=dict)
+    ignored: set[str] = field(default_factory=set)
+
+    def find(self, candidates: list[Group]) -> None:
+        """All at once, as a rule; only if that goes wrong does each patch get a run of its own."""
+        fitting: list[Group] = []
+        for group in candidates:
+            if not any(group.id in other.clears for other in fitting) and self._fits(fitting, group):
+                fitting.append(group)
+        if fitting and self._objection(fitting):
+            self.dropped.clear()
+            self._learn_what_varies()
+        for group in candidates:
+            settled = group in self.kept or group.id in self.dropped
+            if (
+                not settled
+                and not (self.kept and is_cleared(group, self.run))
+                and self._fits(self.kept, group)
+            ):
+                self.desk.announce(f"Running the suite with the patch of {group.id} added")
+                # Twice, so that no patch is blamed for a test that fails by chance.
+                if self._objection([*self.kept, group]) and (
+                    objection := self._objection([*self.kept, group])
+                ):
+                    self.dropped[group.id] = objection
+
+    def check_out(self, groups: list[Group]) -> None:
+        self.desk.workspace.restore(*(self.patches[group.id] for group in groups))
+
+    def _fits(self, others: list[Group], group: Group) -> bool:
+        try:
+            self.check_out([*others, group])
+        except PatchConflictError as error:
+            against = f"the patches of {', '.join(other.id for other in others)}" if others else "your files"
+            self.dropped[group.id] = f"Its patch conflicts with {against}: {error}"
+            return False
+        return True
+
+    def _objection(self, groups: list[Group]) -> str:
+        """What is wrong with these patches together. If nothing is, they become the kept ones."""
+        self.check_out(groups)
+        run = self.desk.runner.run()
+        targets = [test for group in groups for test in group.tests]
+        broken = compare(self.run, run, targets, self.ignored).regressed
+        broken += [test for test in targets if run.failure_of(test) and test not in broken]
+        if broken:
+            return (
+                f"With the other patches, its patch leaves {counted(len(broken), 'test')} broken: {broken[0]}"
+            )
+        if not all(is_cleared(group, run) for group in groups) or run.unreached > self.start.unreached:
+            return "With the other patches, its patch keeps some tests from running."
+        self.kept, self.run = groups, run
+        return ""
+
+    def _learn_what_varies(self) -> None:
+        self.check_out([])
+        again = self.desk.runner.run()
+        self.ignored.update(unstable_ids(self.start, again))
+        self.ignored.update(test for test in self.start.having("passed") if again.failure_of(test))
+
+
+def _settle(desk: Desk, combination: _Combination) -> None:
+    batch, kept, run = desk.batch, combination.kept, combination.run
+    for group in list(batch.groups):
+        if group in kept:
+            group.outcome, group.reason = "resolved", "Its tests pass with the combined patch."
+        elif kept and is_cleared(group, run):
+            _merge(batch.groups, group, next((other for other in kept if group.id in other.clears), None))
+        elif group.id in combination.dropped:
+            group.outcome, group.reason = "dropped", combination.dropped[group.id]
+        elif group.outcome == "resolved":
+            group.outcome, group.reason = "dropped", "The patch that cleared it is not in the combined one."
+    batch.remaining = run.having("failed", "flaky")
+    combination.check_out(kept)
+    file, patch = desk.folder / "fix.patch", desk.workspace.patch()
+    if patch:
+        write_atomically(file, patch)
+    else:
+        file.unlink(missing_ok=True)
+    batch.patch_file = str(file) if patch else None
+    desk.all_pass = run.finished and not batch.remaining
+
+
+def _merge(groups: list[Group], cleared: Group, into: Group | None) -> None:
+    if into is None:
+        cleared.outcome, cleared.reason = "resolved", "No one patch clears it, but the combined patch does."
+        return
+    into.tests += cleared.tests
+    into.merged += [cleared.id, *cleared.merged]
+    into.evidence.append(f"Its patch also clears {cleared.id} ({cleared.title}), so they were one cause.")
+    groups.remove(cleared)

@@ -1,0 +1,104 @@
+"""`debugloop triage`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from ...agent.errors import UsageError
+from .. import options
+from ..terminal import err, out, print_json
+from .fix import Apply, Branch
+
+_FIXING = "Fixing"
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(triage)
+
+
+def triage(
+    context: typer.Context,
+    more_reports: Annotated[
+        list[str] | None, Argument(metavar="[REPORT]...", help="Further reports, as after --junit.")
+    ] = None,
+    reports: Annotated[
+        list[str] | None,
+        Option(
+            "--junit", metavar="REPORT", help="JUnit XML: a file, a folder or a glob. Default: run the suite."
+        ),
+    ] = None,
+    repo: options.Repo = Path(),
+    as_json: options.Json = False,
+    markdown: Annotated[
+        Path | None, Option(metavar="FILE", dir_okay=False, help="Write a summary for a CI job; - is stdout.")
+    ] = None,
+    baseline: Annotated[
+        str, Option(metavar="TRIAGE", help="Compare with an earlier triage: its id, its JSON, or last.")
+    ] = "",
+    explain: Annotated[
+        bool, Option("--explain", help="Ask the model for a diagnosis of each group.")
+    ] = False,
+    fix: Annotated[
+        bool, Option("--fix", help="Fix each group; resumes a stopped batch.", rich_help_panel=_FIXING)
+    ] = False,
+    jobs: options.Jobs = 1,
+    scheduler: options.Scheduler = None,
+    worker_setup: Annotated[
+        str, Option(metavar="CMD", help="Builds the test environment on a worker.", rich_help_panel=_FIXING)
+    ] = "",
+    apply: Apply = False,
+    branch: Branch = "",
+    test_cmd: options.TestCmd = None,
+    python: options.Python = None,
+    test_timeout: options.TestTimeout = None,
+    allow_edits: options.AllowEdits = None,
+    pass_env: options.PassEnv = None,
+    sandbox: options.Sandbox = None,
+    sandbox_network: options.SandboxNetwork = None,
+    profile: options.Profile = None,
+    model: options.Model = None,
+    base_url: options.BaseUrl = None,
+    consult_model: options.ConsultModel = None,
+    prompts: options.Prompts = None,
+    max_iterations: options.MaxIterations = None,
+    max_cost: options.MaxCost = None,
+    max_calls: options.MaxCalls = None,
+    max_time: options.MaxTime = None,
+) -> None:
+    """Group failing tests by cause and, with --fix, patch each group within one --max-cost."""
+    from ...agent.settings import load_settings
+    from ...graphs import triage as api
+    from ..triage_markdown import job_summary
+    from ..triage_view import LiveBatch, summary
+
+    to_stdout = markdown == Path("-")
+    if to_stdout and as_json:
+        raise UsageError("--json and --markdown - both want stdout: give --markdown a file")
+    if markdown and not markdown.parent.is_dir():
+        raise UsageError(f"cannot write {markdown}: its folder does not exist")
+    with LiveBatch() as view:
+        batch = api.triage(
+            repo,
+            [*(reports or ()), *(more_reports or ())],
+            settings=load_settings(repo, **options.settings_in(context)),
+            run_suite=bool(test_cmd),
+            explain=explain,
+            baseline=baseline,
+            fix=fix,
+            jobs=jobs,
+            scheduler=scheduler or "",
+            worker_setup=worker_setup,
+            apply=apply,
+            branch=branch,
+            on_progress=view,
+        )
+    (err if as_json or to_stdout else out).print(*summary(batch), sep="\n")
+    if as_json:
+        print_json(batch.model_dump(mode="json"))
+    if to_stdout:
+        print(job_summary(batch), end="")
+    elif markdown:
+        markdown.write_text(job_summary(batch), encoding="utf-8")
+    raise typer.Exit(batch.exit_status)
