@@ -2,7 +2,6 @@ import os
 
 import pytest
 from hypothesis import settings
-
 from projects import Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)

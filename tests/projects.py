@@ -1,18 +1,46 @@
 """Tiny real projects, and the installed command run on them."""
 
+import compileall
 import json
 import os
+import shutil
 import subprocess
 import sys
+import venv
 from dataclasses import dataclass
+from importlib.metadata import files, version
 from pathlib import Path
 from textwrap import dedent
+
+from filelock import FileLock
 
 BIN = Path(sys.executable).parent
 DEBUGLOOP = str(BIN / "debugloop")
 
-# As with an activated virtualenv: projects without their own use this interpreter and its pytest.
-os.environ["PATH"] = f"{BIN}{os.pathsep}{os.environ['PATH']}"
+
+def plain_environment():
+    """A virtualenv with pytest alone, made once. Ours is large, and its plugins take a second to load."""
+    folder = Path(sys.prefix, f"plain-pytest-{version('pytest')}")
+    with FileLock(folder.with_name("plain-pytest.lock")):
+        if not (folder / "bin/pytest").exists():
+            venv.create(folder, clear=True, symlinks=True)
+            [packages] = folder.glob("lib/*/site-packages")
+            for name in ("pytest", "pluggy", "iniconfig", "packaging", "pygments"):
+                for file in files(name):
+                    if ".." not in file.parts and file.suffix != ".pyc":
+                        (packages / file).parent.mkdir(parents=True, exist_ok=True)
+                        shutil.copy(file.locate(), packages / file)
+            compileall.compile_dir(packages, quiet=1)
+            script = f"#!{folder}/bin/python\nimport pytest\nraise SystemExit(pytest.console_main())\n"
+            (folder / "bin/pytest").write_text(script)
+            (folder / "bin/pytest").chmod(0o755)
+    return folder
+
+
+# Projects without a virtualenv of their own use the plain one. For pytest plugins, name sys.executable.
+PLAIN_PYTHON = plain_environment() / "bin/python"
+os.environ["PATH"] = os.pathsep.join([str(PLAIN_PYTHON.parent), str(BIN), os.environ["PATH"]])
+os.environ.pop("VIRTUAL_ENV", None)
 
 
 @dataclass

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from projects import BIN, Project, debugloop
+from projects import PLAIN_PYTHON, Project, debugloop
 from scripted import analysis, change, conclusion
 from shop import FILES, FIX, validate
 
@@ -36,7 +36,7 @@ def test_fix_works_when_installed_elsewhere(project, server, tmp_path, route):
 
     # Without `site`, the dependencies are there but the checkout's editable install is not.
     server.script(analysis(), FIX, conclusion())
-    command = [sys.executable, "-S", target / "bin/debugloop", "fix", "--python", BIN / "python", "--apply"]
+    command = [sys.executable, "-S", target / "bin/debugloop", "fix", "--python", PLAIN_PYTHON, "--apply"]
     repo = project(FILES)
     path = os.pathsep.join([str(target), *site.getsitepackages()])
     assert subprocess.run(command, cwd=repo.path, env=os.environ | {"PYTHONPATH": path}).returncode == 0
