@@ -27,7 +27,7 @@ class Hunk(NamedTuple):
 
 
 def hunks_between(old: bytes, new: bytes) -> list[Hunk]:
-    return _hunks_in(_diff(old, new, context=0))
+    return _hunks_in(unified_diff(old, new, context=0))
 
 
 def file_patch(path: str, old: bytes | None, new: bytes) -> bytes:
@@ -46,7 +46,7 @@ def file_patch(path: str, old: bytes | None, new: bytes) -> bytes:
         return header
     lines, context = old.split(b"\n"), 3
     while True:
-        body = _diff(old, new, context)
+        body = unified_diff(old, new, context)
         places = (b"\n".join(lines[hunk.old.start : hunk.old.stop]) for hunk in _hunks_in(body))
         if context > len(lines) or all(old.find(place) == old.rfind(place) for place in places):
             break
@@ -76,6 +76,11 @@ def patched(
         return {path: file.read_bytes() if file.exists() else None for path, file in files.items()}
 
 
+def split_patch(patch: bytes) -> list[bytes]:
+    """One patch for each file."""
+    return [part for part in re.split(rb"(?m)^(?=diff --git )", patch) if part]
+
+
 def paths_in(patch: bytes, prefix: str = "") -> list[str]:
     """The files that a patch changes, relative to `prefix`. Raises PatchConflictError if one lies outside."""
     paths = [entry.split("\t", 2)[2] for entry in names(_apply(Path("/"), patch, "--numstat", "-z"))]
@@ -98,7 +103,8 @@ def _apply(folder: Path, patch: bytes, *options: str) -> bytes:
         raise PatchConflictError(str(error).replace("error: ", "")) from error
 
 
-def _diff(old: bytes, new: bytes, context: int) -> bytes:
+def unified_diff(old: bytes, new: bytes, context: int = 3) -> bytes:
+    """The hunks alone, with no file names."""
     with _folder() as folder:
         (folder / "old").write_bytes(old)
         (folder / "new").write_bytes(new)

@@ -50,10 +50,6 @@ def join_lines(lines: Sequence[str]) -> str:
     return "".join(f"{line}\n" for line in lines)
 
 
-def indent_of(line: str) -> str:
-    return line[: len(line) - len(line.lstrip(" \t"))]
-
-
 def _ending(line: bytes) -> bytes:
     return line[len(line.rstrip(b"\r\n")) :]
 

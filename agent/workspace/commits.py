@@ -1,0 +1,79 @@
+"""Committing a change through a private index, so that the user's index, HEAD and files stay as they are."""
+
+import os
+import shutil
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+
+from . import guards
+from .git import GitError, enclosing_top, git, git_folder, names, prefix_of
+from .listing import CACHES, is_environment, top_of
+
+UNCOMMITTED_MESSAGE = """Uncommitted work
+
+The working tree as it stood before the next commit. The tests were run on the two together.
+"""
+_FALLBACK_IDENTITY = {"NAME": "debugloop", "EMAIL": "debugloop@localhost"}
+
+
+def commit_change(
+    repo: Path, index: Path, files: Mapping[str, tuple[bytes | None, bytes]], message: str
+) -> str:
+    """The id of a commit that takes each file from its first version to its second, and does no more.
+
+    Its parent is HEAD or, if the working tree differs from HEAD, a commit of the working tree.
+    """
+    top, prefix = enclosing_top(repo) or repo, prefix_of(repo)
+    variables = {"GIT_INDEX_FILE": str(index), **_missing_identity(top)}
+
+    def run(*arguments: str, stdin: bytes = b"") -> str:
+        return os.fsdecode(git(top, *arguments, stdin=stdin, accept=(0,), **variables)).strip()
+
+    def tree_with(version: int) -> str:
+        for path, versions in files.items():
+            if (data := versions[version]) is None:
+                run("update-index", "--force-remove", "--", prefix + path)
+                continue
+            mode = run("ls-files", "--stage", "--", prefix + path)[:6] or "100644"
+            blob = run("hash-object", "-w", "--stdin", f"--path={prefix}{path}", stdin=data)
+            run("update-index", "--add", "--cacheinfo", mode, blob, prefix + path)
+        return run("write-tree")
+
+    for path in files:
+        if (inner := enclosing_top((repo / path).parent)) != top:
+            raise GitError(f"{path} belongs to the repository in {inner}: use --apply, and commit it there")
+    if (own := (git_folder(top) or top) / "index").exists():
+        shutil.copy2(own, index)
+    run("add", "--update")
+    run("update-index", "--add", "-z", "--stdin", stdin=_untracked_work(top, top_of(repo)))
+
+    head = git(top, "rev-parse", "--verify", "--quiet", "HEAD", accept=(0, 1)).decode().strip()
+    before = tree_with(0)
+    if not head or before != run("rev-parse", f"{head}^{{tree}}"):
+        head = run("commit-tree", before, *["-p", head] * bool(head), stdin=UNCOMMITTED_MESSAGE.encode())
+    text = message.replace("\0", "").strip() + "\n"
+    return run("commit-tree", tree_with(1), "-p", head, stdin=text.encode(errors="replace"))
+
+
+def _untracked_work(top: Path, copied: Path) -> bytes:
+    """Untracked files, but for those that nobody means to publish: secrets, virtualenvs and caches."""
+
+    @cache
+    def is_litter(folder: Path) -> bool:
+        is_own = folder.name in CACHES or folder.name == ".debugloop" or is_environment(folder)
+        return folder != copied and (is_own or is_litter(folder.parent))
+
+    listed = names(git(copied, "ls-files", "-z", "--others", "--exclude-standard"))
+    work = (path for path in listed if not path.endswith("/") and not guards.is_secret_file(path))
+    kept = (copied / path for path in work if not is_litter((copied / path).parent))
+    return b"".join(os.fsencode(file.relative_to(top)) + b"\0" for file in kept)
+
+
+def _missing_identity(top: Path) -> dict[str, str]:
+    """A CI machine often has no name and address for commits."""
+    variables: dict[str, str] = {}
+    for role in ("AUTHOR", "COMMITTER"):
+        if not git(top, "var", f"GIT_{role}_IDENT", accept=(0, 128)):
+            variables |= {f"GIT_{role}_{part}": value for part, value in _FALLBACK_IDENTITY.items()}
+    return variables

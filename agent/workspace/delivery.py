@@ -1,0 +1,175 @@
+"""Handing a patch to the user: into their files, or onto a new branch."""
+
+import fcntl
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from ..errors import DebugloopError, UsageError
+from ..files import write_atomically
+from ..session.store import state_folder
+from ..text import headline
+from .commits import commit_change
+from .git import GitError, enclosing_top, git, prefix_of
+from .home import remove_tree
+from .patches import PatchConflictError, patched, split_patch
+
+_SWAP = Path(__file__).with_name("swap.py")
+
+
+class DeliveryError(DebugloopError):
+    """The patch was not delivered, and nothing was changed."""
+
+
+class _Versions(NamedTuple):
+    """A file now, without the patch and with it. None means no file."""
+
+    now: bytes | None
+    before: bytes | None
+    after: bytes
+
+
+def apply_patch(repo: Path, patch: bytes) -> list[str]:
+    """Change the user's files, all of them or none, and return their paths. The index is not touched.
+
+    Files that have the change already are left as they are, so applying twice does no harm.
+    """
+    repo = repo.resolve()
+    try:
+        with _locked(repo) as lock:
+            files = _versions(repo, patch)
+            if pending := {path: file for path, file in files.items() if file.now != file.after}:
+                _replace(repo, pending, lock)
+    except OSError as error:
+        raise DeliveryError(f"cannot apply the patch: {error.strerror}. Nothing was changed") from error
+    return list(files)
+
+
+def check_branch(repo: Path, name: str) -> None:
+    """Raises UsageError unless a branch of this name can be made."""
+    if not enclosing_top(repo.resolve()):
+        raise UsageError(f"--branch needs a git repository, and {repo} is in none: use --apply")
+    try:
+        git(repo, "check-ref-format", f"refs/heads/{name}")
+        if name.startswith("-") or name in ("HEAD", "@"):
+            raise ValueError(name)
+    except (GitError, ValueError) as error:
+        raise UsageError(f"{headline(name)!r} is not a valid branch name") from error
+    taken = git(repo, "for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads")
+    # With no commit yet, the current branch has no ref, and making it would move HEAD.
+    taken += git(repo, "branch", "--show-current")
+    for other in os.fsdecode(taken).split():
+        if f"{other}/".startswith(f"{name}/") or name.startswith(f"{other}/"):
+            raise UsageError(f"there is already a branch {other}: choose another name than {name}")
+
+
+def commit_to_branch(repo: Path, patch: bytes, name: str, message: str) -> str:
+    """Make a branch whose last commit is the patch alone, and return that commit's id.
+
+    The tests passed on the working tree, not on HEAD, so any uncommitted work gets a commit of its own
+    first. HEAD, the index and the files are not touched.
+    """
+    check_branch(repo, name)
+    repo = repo.resolve()
+    try:
+        files = {path: (file.before, file.after) for path, file in _versions(repo, patch).items()}
+        with TemporaryDirectory(prefix="debugloop-index-") as folder:
+            commit = commit_change(repo, Path(folder) / "index", files, message)
+        git(repo, "update-ref", "-m", "debugloop", f"refs/heads/{name}", commit, "")
+    except (GitError, OSError) as error:
+        raise DeliveryError(f"cannot make the branch {name}: {error}") from error
+    return commit
+
+
+def _versions(repo: Path, patch: bytes) -> dict[str, _Versions]:
+    prefix = prefix_of(repo)
+    now: dict[str, bytes | None] = {}
+
+    def content(path: str) -> bytes | None:
+        file = repo / path
+        if Path(os.path.realpath(file)) != file:
+            raise PatchConflictError(f"{path} is now behind a symbolic link")
+        return now.setdefault(path, file.read_bytes() if file.exists() else None)
+
+    files = {}
+    try:
+        for part in split_patch(patch):
+            try:
+                for path, after in patched(part, prefix, content).items():
+                    if after is None or path in files:
+                        raise PatchConflictError(f"it deletes {path}, or changes it twice")
+                    files[path] = _Versions(now[path], now[path], after)
+            except PatchConflictError as conflict:
+                try:
+                    undone = patched(part, prefix, content, reverse=True)
+                except PatchConflictError:
+                    raise conflict from None
+                files |= {path: _Versions(now[path], old, now[path] or b"") for path, old in undone.items()}
+    except PatchConflictError as error:
+        raise DeliveryError(
+            f"the patch no longer fits your files ({error}). Nothing was changed, and the patch is kept"
+        ) from error
+    return files
+
+
+@contextmanager
+def _locked(repo: Path) -> Iterator[int]:
+    handle = os.open(repo, os.O_RDONLY)
+    try:
+        # Some network file systems cannot lock a folder; the check before the swap still holds there.
+        with suppress(OSError):
+            fcntl.flock(handle, fcntl.LOCK_EX)
+        yield handle
+    finally:
+        os.close(handle)
+
+
+def _replace(repo: Path, files: dict[str, _Versions], lock: int) -> None:
+    """Write everything aside first, where a full disk does no harm; only renames touch the user's files."""
+    staging = state_folder(repo) / "staging"
+    remove_tree(staging)
+    staging.mkdir()
+    moves: list[str] = []
+    try:
+        for number, (path, file) in enumerate(files.items()):
+            staged, backup = staging / f"{number}.new", staging / f"{number}.old"
+            _stage(staged, file.after, None if file.now is None else repo / path)
+            if file.now is not None:
+                _stage(backup, file.now, repo / path)
+                # Bytecode is matched by size and whole-second mtime, which may both be as they were.
+                stamp = max(time.time(), int(backup.stat().st_mtime) + 1)
+                os.utime(staged, (stamp, stamp))
+            moves += [str(staged), str(repo / path), "" if file.now is None else str(backup)]
+        for path, file in files.items():
+            if ((repo / path).read_bytes() if (repo / path).exists() else None) != file.now:
+                raise DeliveryError(f"{path} was saved just now. Nothing was changed: apply the patch again")
+    except BaseException:
+        remove_tree(staging)
+        raise
+    # Not `subprocess.run`, which would kill the swap halfway on Ctrl-C.
+    command = [sys.executable, "-I", "-S", str(_SWAP), *moves]
+    swap = subprocess.Popen(
+        command, cwd=repo, stderr=subprocess.PIPE, pass_fds=[lock], start_new_session=True
+    )
+    fault = swap.communicate()[1].decode(errors="replace").strip()
+    remove_tree(staging)
+    if swap.returncode:
+        raise DeliveryError(
+            f"cannot write {fault}. Nothing was changed" if fault else "applying was cut short: apply again"
+        )
+
+
+def _stage(staged: Path, data: bytes, like: Path | None) -> None:
+    write_atomically(staged, data)
+    if like:
+        status = like.stat()
+        with suppress(PermissionError):
+            os.chown(staged, status.st_uid, status.st_gid)
+        shutil.copystat(like, staged)
