@@ -9,6 +9,8 @@ from pathlib import Path
 from ..errors import UsageError
 from .relocation import Relocation
 
+COMMAND_LIMIT = 30_000
+
 _WORD = re.compile(r"""(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s;&|()<>'"\\])+""", re.DOTALL)
 _ASSIGNMENT = re.compile(r"(?:\w+|--[\w-]+)=")
 _PYTHON = re.compile(r"(?:python|pypy)[\d.]*t?")
@@ -17,6 +19,8 @@ _PYTEST = ("pytest", "py.test")
 
 def words_of(command: str) -> list[str]:
     """Without quotes and shell operators. A UsageError says if the shell could not read it either."""
+    if len(command) > COMMAND_LIMIT or "\0" in command:
+        raise UsageError(f"the test command must be text of at most {COMMAND_LIMIT:,} characters")
     try:
         shlex.split(command, comments=True)
         return [_unquoted(word) for word in _WORD.findall(command)]
@@ -61,7 +65,8 @@ def aimed_at_copy(command: str, relocate: Relocation, original: Path, copy: Path
 def for_tests(command: str, tests: Sequence[str], root: Path, interpreter: str) -> str:
     """A command line that runs just these pytest tests with the user's own options."""
     words = shlex.split(command) if _is_simple(command) else []
-    start = next((index + 1 for index, word in enumerate(words) if is_pytest(word)), None)
+    programs = (index for index, word in enumerate(words) if is_pytest(word) and words[index - 1] != "--with")
+    start = next((index + 1 for index in programs), None)
     if start is None:
         return shlex.join([interpreter or "python", "-m", "pytest", *tests])
     kept = [

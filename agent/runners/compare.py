@@ -111,12 +111,15 @@ def compare(
 
 def _successors(target: str, before: SuiteRun, after: SuiteRun) -> list[str]:
     """The tests that a failure to import or to start had hidden, once it is mended; else the target."""
-    if target in after.results or "::" in target or not before.failure_of(target):
+    failure = before.failure_of(target)
+    if target in after.results or not failure or ("::" in target and failure.kind != "collection"):
         return [target]
+    file = before.results[target].file if before.kind == "junit" else None
     uncovered = [
         test
         for test in after.having("passed", "failed", "flaky")
-        if test not in before.results and (blocks_everything(target) or holds(target, test))
+        if test not in before.results
+        and (blocks_everything(target) or holds(target, test) or after.results[test].file == file)
     ]
     # Another failure that stops everything has mended nothing.
     return (

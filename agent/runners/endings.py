@@ -14,7 +14,8 @@ TIMEOUT = "Timeout"
 """The type of a failure for which no one test is to blame: the suite needs more time than it got."""
 
 _ERROR_LINE = re.compile(
-    r"^(?:E {3}|\s*Uncaught )?((?:\w+\.)*\w*(?:Error|Exception|Exit|Interrupt))(?: \[\w+\])?(?:: (.*))?$",
+    r"^(?:E {3}|INTERNALERROR> |\s*Uncaught )?"
+    r"((?:\w+\.)*\w*(?:Error|Exception|Exit|Interrupt))(?: \[\w+\])?(?:: (.*))?$",
     re.MULTILINE,
 )
 _FATAL = re.compile(r"Fatal Python error: (.+)")
@@ -62,9 +63,9 @@ def command_failure(execution: Execution, presenter: Presenter) -> Failure:
     type_, message = errors[-1] if errors else ("CommandFailed", f"{_exit(execution.status)}\n{last_lines}")
     last_trace = "".join(output.rpartition("Traceback (most recent call last):")[1:])
     frames = frames_in(last_trace, presenter.root)
-    kind = "crash" if execution.status < 0 else "error"
-    name = type_.rpartition(".")[2]
-    return presenter.failure(Failure(kind=kind, type=name, message=message.strip(), frames=frames, text=text))
+    failure = Failure(type=type_.rpartition(".")[2], message=message.strip(), frames=frames, text=text)
+    failure.kind = "crash" if execution.status < 0 else "error"
+    return presenter.failure(failure)
 
 
 def _ending(

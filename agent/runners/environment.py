@@ -47,23 +47,29 @@ class Environment:
         self.path: list[str] = []
         ignore = shutil.ignore_patterns("__pycache__")
         shutil.copytree(Path(__file__).with_name("plugin"), self.plugins / PLUGIN_PACKAGE, ignore=ignore)
-        is_bare = is_bare_pytest(command)
-        private = interpreter and self._make_private(interpreter, is_bare, folder / "python")
-        for other in () if is_bare else workspace.environments:
-            if is_virtualenv(other) and not Path(self.relocate(str(other))).exists():
-                self._clone(other, Path(self.relocate(str(other))))
+        # Any other command may install packages, reset PYTHONPATH or start a Python of its own choosing.
+        is_opaque = not is_bare_pytest(command)
+        private = interpreter and self._make_private(interpreter, is_opaque or bool(settings.python), folder)
+        for other in workspace.environments if is_opaque else ():
+            if is_virtualenv(other) and not (clone := Path(self.relocate(str(other)))).exists():
+                self._clone(other, clone)
         self.inherited = self._inherit(settings)
         if private:
             self._activate(private)
-        if interpreter and not (private and interpreter.is_virtualenv) and not settings.wrapper:
-            self.path.append(str(interpreter.executable.parent))
+        if interpreter and not settings.wrapper and not (private and interpreter.is_virtualenv):
+            programs = str(interpreter.executable.parent)
+            # Moving a folder such as /usr/bin to the front would change which other tools are found.
+            if interpreter.is_virtualenv or programs not in os.get_exec_path():
+                self.path.append(programs)
+        if settings.sandbox and not settings.sandbox_network:
+            self.variables["UV_NO_SYNC"] = "1"
 
     @property
     def restore(self) -> Relocation:
         """From our copies back to the user's folders."""
         return Relocation({copy: original for original, copy in self._moves.items()})
 
-    def _make_private(self, interpreter: Interpreter, is_bare: bool, spare: Path) -> Path | None:
+    def _make_private(self, interpreter: Interpreter, always: bool, folder: Path) -> Path | None:
         """Our own version of the interpreter's environment; None if the user's is safe to use as it is."""
         workspace, prefix = self._workspace, interpreter.prefix
         is_inside = any(prefix.is_relative_to(environment) for environment in workspace.environments)
@@ -73,11 +79,12 @@ class Environment:
         ]
         holds_project = installs or any(pointers(site, self.relocate) for site in sites)
         sources = [workspace.root / name for name in workspace.files() if name.endswith(".py")]
-        if not (is_inside or holds_project or (sources and not is_bare)):
+        surrounds_project = interpreter.is_virtualenv and workspace.original.is_relative_to(prefix)
+        if surrounds_project or not (is_inside or holds_project or (always and sources)):
             if workspace.original_top in prefix.parents:
                 self._move({prefix: prefix})
             return None
-        private = Path(self.relocate(str(prefix))) if is_inside else spare
+        private = Path(self.relocate(str(prefix))) if is_inside else folder / "python"
         if interpreter.is_virtualenv:
             self._clone(prefix, private)
         else:

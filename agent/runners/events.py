@@ -25,9 +25,7 @@ class _Failure(BaseModel):
 
 
 class _Event(BaseModel):
-    event: Literal[
-        "begin", "collected", "imported", "start", "end", "result", "stopped", "original", "finish"
-    ]
+    event: str
     process: str
     time: float
     id: str = ""
@@ -59,6 +57,8 @@ class Recording:
     results: dict[str, CaseResult] = field(default_factory=dict)
     collected: set[str] = field(default_factory=set)
     imported: set[str] = field(default_factory=set)
+    test_files: set[str] = field(default_factory=set)
+    interpreter: str = ""
     from_original: list[str] = field(default_factory=list)
     processes: dict[str, Process] = field(default_factory=dict)
     _offset: int = 0
@@ -69,6 +69,10 @@ class Recording:
             process.since = event.time
             test = self.presenter.test_id(event.id)
             match event.event:
+                case "begin":
+                    self.interpreter = self.interpreter or event.id
+                case "test_files":
+                    self.test_files.update(event.ids)
                 case "collected":
                     self.collected.update(map(self.presenter.test_id, event.ids))
                 case "imported":
@@ -89,6 +93,14 @@ class Recording:
     def has_failures(self) -> bool:
         return any(result.status == "failed" for result in self.results.values())
 
+    @property
+    def unreached(self) -> set[str]:
+        return self.collected - self.results.keys()
+
+    @property
+    def empty_modules(self) -> list[str]:
+        return sorted(self.imported - {test.partition("::")[0] for test in (*self.collected, *self.results)})
+
     def add(self, test: str, status: Status, failure: Failure | None, seconds: float = 0) -> None:
         file = "" if test == WHOLE_COMMAND else test.partition("::")[0]
         self.add_all([CaseResult(id=test, status=status, failure=failure, seconds=seconds, file=file)])
@@ -104,6 +116,8 @@ class Recording:
         self.add_all(later.results.values())
         self.collected |= later.collected
         self.imported |= later.imported
+        self.test_files |= later.test_files
+        self.from_original += later.from_original
 
     def keep_only(self, wanted: Sequence[str]) -> None:
         """Drop what became of other modules that the command names, and that pytest therefore imported."""

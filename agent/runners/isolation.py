@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import re
 import shlex
 import shutil
 import subprocess
@@ -13,7 +14,7 @@ from ..settings import Settings
 from ..text import headline
 from ..workspace.copy import Workspace
 from .command import words_of
-from .interpreter import Interpreter
+from .interpreter import Interpreter, is_virtualenv
 
 # These hold other programs' sockets, which a read-only mount would leave open.
 _SHARED_FOLDERS = ("/tmp", "/var/tmp", "/run")
@@ -78,13 +79,18 @@ def _needed(workspace: Workspace, settings: Settings, interpreter: Interpreter |
         yield from (program.parent, program.resolve().parent, program.parent.with_name("lib"))
     if interpreter:
         yield from interpreter.site_folders
-        link = interpreter.executable
-        for _ in range(10):
-            prefix = link.parent.parent
-            # ~/.local is a prefix too, and holds far more than an interpreter.
-            is_own = (prefix / "conda-meta").is_dir() or (prefix / "pyvenv.cfg").is_file()
-            yield from [prefix] if is_own else (link.parent, prefix / "lib", prefix / "lib64")
-            if link.is_symlink():
-                link = Path(os.path.normpath(link.parent / link.readlink()))
-            else:
-                link = link.resolve()
+        yield from _installation(interpreter.executable)
+        if interpreter.is_virtualenv:
+            settings_file = (interpreter.prefix / "pyvenv.cfg").read_text(errors="replace")
+            for home in re.findall(r"(?m)^home *= *(.+)$", settings_file):
+                yield from _installation(Path(home, "python3"))
+
+
+def _installation(python: Path) -> Iterator[Path]:
+    """The folders of each step on the way from this name to the real program."""
+    step = Path(os.path.normpath(python.parent / python.readlink())) if python.is_symlink() else python
+    for program in (python, step, python.resolve()):
+        prefix = program.parent.parent
+        # ~/.local is a prefix too, and holds far more than an interpreter.
+        is_own = (prefix / "conda-meta").is_dir() or is_virtualenv(prefix)
+        yield from [prefix] if is_own else (program.parent, prefix / "lib", prefix / "lib64")

@@ -11,10 +11,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import mkdtemp
 
+from ..files import write_atomically
 from ..masking import Masker
 from ..settings import Settings
 from ..workspace.copy import Workspace
-from .command import aimed_at_copy
+from .command import aimed_at_copy, is_pytest, words_of
 from .environment import PLUGIN_PACKAGE, Environment
 from .events import Recording
 from .interpreter import Interpreter
@@ -23,6 +24,7 @@ from .presenter import Presenter
 from .process import Execution, execute
 
 _ENTRY = f"{PLUGIN_PACKAGE}.entry"
+_THROUGH_TOX = ["testenv.pass_env+=DEBUGLOOP_*,PYTEST_PLUGINS,PYTHONPATH"]
 
 
 @dataclass
@@ -62,7 +64,8 @@ class Launcher:
         self.presenter = Presenter(workspace.root, self.environment.restore, masker)
         self._command = aimed_at_copy(command, self.environment.relocate, workspace.original, workspace.root)
         self._shell = "sh" if settings.wrapper else shutil.which("bash") or "sh"
-        self._injects = True
+        words = words_of(command)
+        self._injects = "unittest" not in words or any(map(is_pytest, words))
 
     def launch(self, plan: Plan) -> tuple[Execution, Recording]:
         recording = Recording(Path(mkdtemp(prefix="run-", dir=self._folder)), self.presenter)
@@ -102,7 +105,7 @@ class Launcher:
         if plan.probe:
             plugins.append(plan.probe.plugin.stem)
             if not (copy := self.environment.plugins / plan.probe.plugin.name).exists():
-                shutil.copyfile(plan.probe.plugin, copy)
+                write_atomically(copy, plan.probe.plugin.read_bytes())
         instructions = {
             "folder": str(folder),
             "root": str(self._workspace.root),
@@ -115,10 +118,10 @@ class Launcher:
             "alone": plan.only is not None or plan.probe is not None,
         }
         (folder / "plan.json").write_text(json.dumps(instructions))
-        named = filter(None, [*plugins, self.environment.inherited.get("PYTEST_PLUGINS")])
+        inherited = self.environment.inherited
         return {
             "DEBUGLOOP_PLAN": str(folder / "plan.json"),
-            "PYTEST_PLUGINS": ",".join(named),
-            "TOX_OVERRIDE": "testenv.pass_env+=DEBUGLOOP_*,PYTEST_PLUGINS,PYTHONPATH",
+            "PYTEST_PLUGINS": ",".join(filter(None, [*plugins, inherited.get("PYTEST_PLUGINS")])),
+            "TOX_OVERRIDE": ";".join(filter(None, [inherited.get("TOX_OVERRIDE"), *_THROUGH_TOX])),
             **(plan.probe.variables if plan.probe else {}),
         }

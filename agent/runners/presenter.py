@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ..masking import Masker
 from ..text import clip, printable
+from .interpreter import is_virtualenv
 from .relocation import Relocation
 from .results import Failure, Frame
 
@@ -23,17 +24,18 @@ _FRAMEWORK = re.compile(r"^<|/(?:_pytest|pytest|pluggy|xdist|execnet|unittest|de
 
 class Presenter:
     def __init__(self, root: Path, restore: Relocation, masker: Masker) -> None:
-        self.root, self.masker, self._restore = root, masker, restore
+        self.root, self._masker, self._restore = root, masker, restore
         self._place = cache(self._look_up)
+        self._masked = cache(masker.mask)
 
     def text(self, raw: str, limit: int | None = None) -> str:
-        text = self.masker.mask(printable(self._restore(raw.replace(f"{self.root}/", ""))))
+        text = self._masker.mask(printable(self._restore(raw.replace(f"{self.root}/", ""))))
         return text if limit is None else clip(text, limit)
 
     def test_id(self, raw: str) -> str:
         """Parameters can be secrets; the rest of an id has to stay as it is."""
-        function, bracket, parameters = raw.encode(errors="replace").decode().partition("[")
-        return function + bracket + self.masker.mask(parameters) if bracket else function
+        function, bracket, parameters = raw.partition("[")
+        return function + bracket + self._masked(parameters)
 
     def frames(self, steps: Iterable[Step]) -> list[Frame]:
         frames = []
@@ -65,12 +67,8 @@ class Presenter:
 
     def _look_up(self, path: str) -> tuple[str, bool]:
         real = Path(os.path.realpath(self.root / path))
-        is_installed = (
-            not {"site-packages", "dist-packages"}.isdisjoint(real.parts) or real.parent.name == "bin"
-        )
-        if real.is_relative_to(self.root) and not (is_installed and self._is_environment(real)):
-            return printable(real.relative_to(self.root).as_posix()), True
+        if real.is_relative_to(self.root):
+            file = real.relative_to(self.root)
+            if not any(is_virtualenv(self.root / folder) for folder in file.parents[:-1]):
+                return printable(file.as_posix()), True
         return printable(self._restore(path)), False
-
-    def _is_environment(self, file: Path) -> bool:
-        return any((folder / "pyvenv.cfg").exists() for folder in file.parents if self.root in folder.parents)

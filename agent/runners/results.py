@@ -72,7 +72,10 @@ class SuiteRun(BaseModel):
         if test in self.results:
             return self.results[test].status == "passed"
         if test == WHOLE_COMMAND:
-            return self.finished and self.exit_status == 0 and not self.having("failed")
+            statuses = {result.status for result in self.results.values()}
+            return (
+                self.finished and self.exit_status == 0 and "passed" in statuses and "failed" not in statuses
+            )
         return test in self.empty_modules
 
     def failure_of(self, test: str) -> Failure | None:

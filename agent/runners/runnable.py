@@ -5,17 +5,18 @@ import re
 from ..errors import UnrunnableTestsError
 from ..settings import Settings
 from ..workspace.copy import Workspace
+from .dependencies import missing_dependency
 from .endings import TIMEOUT
 from .results import WHOLE_COMMAND, SuiteRun
-from .targets import missing_dependency
 
 _NO_SUCH_COMMAND = (126, 127)
 _CANNOT_START = re.compile(
-    r"No module named '?pytest'?$|No rule to make target|Missing script: |can't open file '|"
+    r"No module named '?pytest'?$|No rule to make target|Missing script: |: can't open file '|"
     r"^error: Failed to spawn|^Command not found: |^ERROR: (?:usage|Missing required plugins)|"
-    r"error: unrecognized arguments|^make.*\] Error 127$|^make: .*: No such file or directory$",
+    r"^make.*\] Error 127$|^make: .*: No such file or directory$",
     re.MULTILINE,
 )
+_NO_UNITTESTS = re.compile(r"^Ran 0 tests in ", re.MULTILINE)
 
 
 def check_runnable(run: SuiteRun, workspace: Workspace, settings: Settings, interpreter: str) -> None:
@@ -44,13 +45,13 @@ def _nothing_ran(run: SuiteRun) -> bool:
     if set(run.having("passed", "failed", "flaky")) - {WHOLE_COMMAND}:
         return False
     whole = run.failure_of(WHOLE_COMMAND)
-    if run.kind == "plain":
-        return whole is not None and (
-            run.exit_status in _NO_SUCH_COMMAND
-            or whole.type == "BrokenReport"
-            or _CANNOT_START.search(run.output) is not None
-        )
-    return whole is None or not (whole.kind == "hang" or any(frame.in_project for frame in whole.frames))
+    if whole and (whole.kind == "hang" or any(frame.in_project for frame in whole.frames)):
+        return False
+    if run.kind != "plain" or (whole and whole.type == "BrokenReport"):
+        return True
+    if whole and (run.exit_status in _NO_SUCH_COMMAND or _CANNOT_START.search(run.output)):
+        return True
+    return _NO_UNITTESTS.search(run.output) is not None and run.output.count("\nRan ") == 1
 
 
 def _last_words(run: SuiteRun) -> str:

@@ -87,6 +87,7 @@ class Runner:
         execution, recording = self._launcher.launch(plan)
         if recording.processes:
             self._is_pytest = True
+            self.interpreter = self._launcher.environment.restore(recording.interpreter)
             return self._pytest_run(plan, execution, recording)
         return self._other_run(execution, recording, watch)
 
@@ -96,41 +97,45 @@ class Runner:
             return self.command
         return for_tests(self.command, tests, self._workspace.original, self._python)
 
-    def _pytest_run(self, plan: Plan, execution: Execution, whole: Recording) -> SuiteRun:
-        self._refuse_original(whole)
-        executions, last = [execution], whole
+    def _pytest_run(self, plan: Plan, execution: Execution, recording: Recording) -> SuiteRun:
+        executions = [execution]
+        finished = execution.status is not None and all(
+            each.finished for each in recording.processes.values()
+        )
         # A test that has taken less of the limit than this was only the last of a slow suite.
-        blamed = blame_unfinished(whole, execution, hang_after=plan.seconds / 5)
-        finished = not blamed
+        if blame_unfinished(recording, execution, hang_after=plan.seconds / 5):
+            finished = False
+            executions += [] if plan.probe else self._carry_on(plan, execution, recording)
+        elif not finished or (execution.status and plan.only is None and not recording.has_failures):
+            blame_command(recording, execution)
+        self._refuse_original(recording)
+        self._workspace.protect(recording.test_files)
+        if plan.only is not None:
+            recording.keep_only(plan.only)
+        run = self._suite_run("pytest", executions, recording)
+        run.unreached = len(recording.unreached)
+        run.finished = finished and not run.unreached
+        run.empty_modules = recording.empty_modules
+        return run
+
+    def _carry_on(self, plan: Plan, last: Execution, whole: Recording) -> list[Execution]:
+        """Run the tests that a hang or a crash cut off, within about one more time limit in all."""
+        executions: list[Execution] = []
         patience = min(plan.seconds, max(SHORTEST_PATIENCE, plan.seconds / 10))
         deadline = time.monotonic() + plan.seconds + patience
-        while blamed and not plan.probe and len(executions) <= RESTARTS and time.monotonic() < deadline:
-            if whole.collected and whole.collected <= whole.results.keys() and is_bare_pytest(self.command):
+        while len(executions) < RESTARTS and (left := deadline - time.monotonic()) > 0:
+            if whole.collected and not whole.unreached and is_bare_pytest(self.command):
                 break
-            rest = replace(
-                plan, seconds=deadline - time.monotonic(), done=list(whole.results), patience=patience
-            )
-            execution, last = self._launcher.launch(rest)
-            executions.append(execution)
-            blamed = [
-                test for test in blame_unfinished(last, execution, patience) if test not in whole.results
-            ]
-            whole.include(last)
-        if finished:
-            finished = execution.status is not None and all(
-                each.finished for each in whole.processes.values()
-            )
-            if not finished or (execution.status and plan.only is None and not whole.has_failures):
-                blame_command(whole, execution)
-        if plan.only is not None:
-            whole.keep_only(plan.only)
-        run = self._suite_run("pytest", executions, whole)
-        run.unreached = len(whole.collected - whole.results.keys())
-        run.finished = finished and not run.unreached
-        run.empty_modules = sorted(
-            whole.imported - {test.partition("::")[0] for test in {*whole.collected, *whole.results}}
-        )
-        return run
+            # The bug behind one hang is likely to hang more tests, and each would take the whole limit.
+            limit = patience if last.status is None else plan.patience
+            plan = replace(plan, seconds=left, done=list(whole.results), patience=limit)
+            last, recording = self._launcher.launch(plan)
+            executions.append(last)
+            blamed = blame_unfinished(recording, last, hang_after=patience)
+            whole.include(recording)
+            if set(blamed) <= set(plan.done):
+                break
+        return executions
 
     def _other_run(self, execution: Execution, recording: Recording, watch: ReportWatch | None) -> SuiteRun:
         broken = None

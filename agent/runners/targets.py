@@ -3,23 +3,14 @@
 import difflib
 import posixpath
 import re
-import sys
 from collections.abc import Sequence
-from pathlib import Path
 
 from ..errors import UnrunnableTestsError, UsageError
 from ..text import counted, headline
-from ..workspace.copy import Workspace
-from .results import Failure, SuiteRun, blocks_everything, holds
+from .dependencies import missing_dependency
+from .results import SuiteRun, blocks_everything, holds
 
-_NO_MODULE = re.compile(r"No module named '(\w+)[\w.]*'")
-_NO_PACKAGE = re.compile(r"Cannot find (?:module|package) '((?:@[\w.-]+/)?\w[\w.-]*)")
-_PLUGIN_FIXTURES = {
-    "mocker": "pytest-mock",
-    "benchmark": "pytest-benchmark",
-    "httpx_mock": "pytest-httpx",
-    "requests_mock": "requests-mock",
-}
+__all__ = ["choose_targets", "missing_dependency"]
 
 
 def choose_targets(run: SuiteRun, requested: Sequence[str]) -> list[str]:
@@ -33,31 +24,6 @@ def choose_targets(run: SuiteRun, requested: Sequence[str]) -> list[str]:
             raise UnrunnableTestsError(f"{request} is skipped, so it cannot show that a fix works")
         chosen.update(tests)
     return [test for test in run.having("failed", "flaky") if test in chosen]
-
-
-def missing_dependency(failure: Failure, workspace: Workspace) -> str | None:
-    """The third-party package whose absence caused this failure. A misspelt import is a bug, not that."""
-    if failure.type == "FixtureLookupError":
-        return next(
-            (plugin for name, plugin in _PLUGIN_FIXTURES.items() if f"'{name}'" in failure.message), None
-        )
-    if package := _NO_PACKAGE.search(failure.message):
-        return package[1]
-    found = _NO_MODULE.search(failure.message)
-    if not found or failure.type not in ("ModuleNotFoundError", "ImportError", "Error"):
-        return None
-    module = found[1]
-    parts = (part for file in workspace.files() if file.endswith(".py") for part in Path(file).parts)
-    known = {part.removesuffix(".py") for part in parts} | sys.stdlib_module_names
-    if module in known or "." in found[0]:
-        return None
-    is_misspelt = difflib.get_close_matches(module, known, cutoff=0.85)
-    return None if is_misspelt and not _is_declared(module, workspace) else module
-
-
-def _is_declared(module: str, workspace: Workspace) -> bool:
-    lists = [*workspace.root.glob("requirements*.txt"), *workspace.root.glob("pyproject.toml")]
-    return any(re.search(rf"(?i)\b{module}\b".encode(), file.read_bytes()) for file in lists)
 
 
 def _tests_named(run: SuiteRun, request: str) -> list[str]:

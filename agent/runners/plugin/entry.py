@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import sys
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any
@@ -51,10 +52,11 @@ class Options:
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, Any, None]:
     options = early_config.known_args_namespace
-    if _PLAN not in os.environ or options.version or options.help or options.collectonly:
+    plan = json.loads(Path(os.environ[_PLAN]).read_bytes()) if _PLAN in os.environ else None
+    if not plan or not _tests_the_project(options, plan):
         yield
         return
-    plan = json.loads(Path(os.environ[_PLAN]).read_bytes())
+    _import_from_copy(plan)
     names = Names(plan)
     recorder = Recorder(plan, names)
     for plugin in (Options(plan["alone"]), Secrecy(plan["plugins"]), Selection(plan, names), recorder):
@@ -64,3 +66,26 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     outcome = yield
     if outcome.excinfo and outcome.excinfo[0].__name__ == "ConftestImportFailure":
         recorder.record_broken_conftest(outcome.excinfo[1])
+
+
+def _tests_the_project(options: Any, plan: dict[str, Any]) -> bool:
+    """A test under another runner may start pytest too, on files that it has made elsewhere."""
+    if options.version or options.help or options.collectonly:
+        return False
+    named = [word.partition("::")[0] for word in options.file_or_dir]
+    paths = [Path(name).resolve() for name in named if os.path.lexists(name)] or [Path.cwd()]
+    return any(path.is_relative_to(plan[folder]) for path in paths for folder in ("top", "original"))
+
+
+def _import_from_copy(plan: dict[str, Any]) -> None:
+    """For an interpreter that the command chose out of our sight, as `conda run` does."""
+    moved = []
+    for index, entry in enumerate(map(Path, sys.path)):
+        is_library = "site-packages" in entry.parts or entry.is_relative_to(Path(sys.base_prefix, "lib"))
+        if entry.is_relative_to(plan["original"]) and not is_library:
+            copy = plan["top"] / entry.relative_to(plan["original"])
+            if copy.exists():
+                sys.path[index] = str(copy)
+                moved.append(str(copy))
+    if moved:
+        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [*moved, os.environ.get("PYTHONPATH")]))

@@ -7,7 +7,7 @@ import sys
 import traceback
 from typing import Any
 
-_FRAMEWORK = ("_pytest.", "pluggy.", "importlib.", "unittest.case", "doctest", __name__.rpartition(".")[0])
+_FRAMEWORK = ("_pytest.", "pluggy.", "importlib.", "unittest.case.", "doctest.", f"{__package__}.")
 _OUTER_FRAMES, _INNER_FRAMES = 15, 25
 _LINKED_ERRORS = 4
 # Twice what is shown in the end: secrets are masked later, and a cut must not split one that stays.
@@ -66,7 +66,7 @@ def _frames(error: BaseException) -> list[list[Any]]:
     frames = [
         [frame.f_code.co_filename, line or 0, frame.f_code.co_name]
         for frame, line in traceback.walk_tb(error.__traceback__)
-        if not str(frame.f_globals.get("__name__")).startswith(_FRAMEWORK)
+        if not f"{frame.f_globals.get('__name__')}.".startswith(_FRAMEWORK)
         and not frame.f_code.co_filename.startswith("<")
     ]
     if isinstance(error, SyntaxError) and error.filename and not error.filename.startswith("<"):

@@ -46,7 +46,7 @@ class Recorder:
         # SIGURG is ignored by default, so it can be sent to every process of a run that hangs.
         faulthandler.register(signal.SIGURG, self._stacks)
         faulthandler.enable(self._stacks)
-        self.write("begin")
+        self.write("begin", id=sys.executable)
 
     def record_broken_conftest(self, error: Any) -> None:
         name = self._names.of_path(error.path)
@@ -72,6 +72,8 @@ class Recorder:
             call = getattr(report, "call", None)
             failure = describe(call.excinfo.value) if call and call.excinfo else _undescribed(report)
             self.write("result", id=name, status="failed", failure={**failure, "kind": "collection"})
+            if type(collector) is pytest.Module:
+                self.write("test_files", ids=[name])
         elif report.skipped:
             self.write("result", id=name, status="skipped")
         elif is_module:
@@ -83,6 +85,8 @@ class Recorder:
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self.write("collected", ids=[self._names.of(item) for item in session.items])
         self.write("imported", ids=sorted(self._modules))
+        files = {self._names.of_path(item.path) for item in session.items if _is_in_test_file(item)}
+        self.write("test_files", ids=sorted(files))
         self._check_origins()
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -160,6 +164,13 @@ class Recorder:
                     files.append(os.path.realpath(file))
         if strays := [file for file in files if file.startswith(original)]:
             self.write("original", ids=strays)
+
+
+def _is_in_test_file(item: pytest.Item) -> bool:
+    """A doctest or a linter's check belongs to a source file, which has to stay open to edits."""
+    if isinstance(item, pytest.DoctestItem):
+        return item.path.suffix != ".py"
+    return isinstance(item, pytest.Function)
 
 
 def _file_of(module: object) -> str:
