@@ -36,6 +36,7 @@ class Result(_Stored):
     reason: str = ""
     session: str | None = None
     """The name of its folder under `sessions`."""
+    model: str = ""
     check_passed: bool | None = None
     iterations: int = 0
     lines_changed: int = 0
@@ -133,7 +134,7 @@ class Evaluation(_Stored):
     repeats: int
     planned: int
     cost_usd: float | None
-    """Errors and cached repeats included."""
+    """Errors, cached repeats and stopped attempts included."""
     variants: list[VariantSummary]
     comparisons: list[Comparison]
     warnings: list[str]

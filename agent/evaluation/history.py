@@ -1,0 +1,101 @@
+"""Finding cases in a project's own history: small fixes that came with tests."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..errors import UnrunnableTestsError, UsageError
+from ..masking import Masker
+from ..runners.results import SuiteRun
+from ..runners.runner import Runner
+from ..settings import Settings
+from ..text import headline
+from ..workspace.copy import Workspace
+from ..workspace.git import git
+from ..workspace.guards import is_configuration, is_test_file
+from ..workspace.home import Home, remove_abandoned
+from .checkout import check_out, commit_id
+
+_OWNER = "commits tried as cases"
+_PROSE = re.compile(r"(?i)^docs?/|\.(md|rst|adoc|txt)$|(^|/)(changelog|changes|history|news|authors)$")
+
+
+@dataclass(frozen=True)
+class Commit:
+    id: str
+    parent: str
+    subject: str
+
+
+class UnfitCommitError(Exception):
+    """Says why a commit makes no case."""
+
+
+def candidates(repo: Path, rev: str, max_commits: int, max_lines: int) -> list[Commit]:
+    """Newest first, the commits that change tests and from 1 to `max_lines` lines of source."""
+    options = ["--no-merges", "--no-renames", "--no-show-signature", "--relative", "--numstat", "-z"]
+    options += [f"--max-count={max_commits}", "--format=%x00%x00%H%x00%P%x00%s"]
+    log = os.fsdecode(git(repo, "log", *options, commit_id(repo, rev), "--"))
+    found = []
+    for entry in re.split("\0\0(?=[0-9a-f]{40,64}\0)", log)[1:]:
+        commit, parent, subject, *changes = entry.split("\0")
+        has_tests, lines = False, 0
+        for added, removed, path in (
+            change.lstrip("\n").split("\t", 2) for change in changes if change.strip()
+        ):
+            if is_test_file(path):
+                has_tests = True
+            elif not (_PROSE.search(path) or is_configuration(path)):
+                # git counts no lines in a binary file, and the loop could not mend one.
+                lines += max_lines + 1 if added == "-" else max(int(added), int(removed))
+        if parent and has_tests and 0 < lines <= max_lines:
+            found.append(Commit(commit, parent, subject))
+    return found
+
+
+def mended_tests(repo: Path, commit: Commit, settings: Settings) -> list[str]:
+    """The tests that fail twice on the parent's source and pass on the commit's.
+
+    Empty if the command gives no report, and as a whole goes from failing to passing.
+    """
+    before = _run(repo, commit.parent, commit.id, settings)
+    if not before.having("failed"):
+        raise UnfitCommitError("its tests do not fail without its source change")
+    after = _run(repo, commit.id, "", settings)
+    mended = [test for test in before.having("failed") if _passes(test, before, after)]
+    if not mended:
+        raise UnfitCommitError("the tests that fail before it do not pass after it")
+    if broken := [test for test in before.having("passed") if after.failure_of(test)]:
+        raise UnfitCommitError(f"it breaks {broken[0]}")
+    return [] if before.kind == "plain" else mended
+
+
+def _passes(test: str, before: SuiteRun, after: SuiteRun) -> bool:
+    failure = before.failure_of(test)
+    if failure and failure.kind == "collection":
+        statuses = {result.status for name, result in after.results.items() if name.startswith(f"{test}::")}
+        return "passed" in statuses and "failed" not in statuses
+    return after.passed(test)
+
+
+def _run(repo: Path, rev: str, tests_from: str, settings: Settings) -> SuiteRun:
+    remove_abandoned(_OWNER)
+    home = Home(repo, _OWNER)
+    try:
+        checkout = check_out(repo, rev, tests_from, home.path, settings)
+        settings = checkout.adapt(settings)
+        with Workspace.create(checkout.root, settings, _OWNER) as workspace:
+            runner = Runner(workspace, settings, workspace.scratch / "logs", Masker())
+            run = runner.baseline()
+            if (
+                tests_from
+                and (failed := run.having("failed"))
+                and any(map(runner.run(failed).passed, failed))
+            ):
+                raise UnfitCommitError("its tests fail only sometimes, or only within the whole suite")
+            return run
+    except (UnrunnableTestsError, UsageError) as error:
+        raise UnfitCommitError(f"its tests cannot run: {headline(str(error), 200)}") from error
+    finally:
+        home.remove()

@@ -1,0 +1,145 @@
+"""An evaluation's folder, whose results.jsonl grows by one line as each attempt ends."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, ValidationError
+
+from ..errors import UsageError
+from ..files import MEGABYTE, read_bytes
+from ..session.schema import now
+from ..session.store import new_id, state_folder
+from ..text import headline, problems_in
+from .plan import Attempt, Estimate, Key, Plan
+from .summary import FORMAT_VERSION, Evaluation, Result, refuse_newer
+
+LEDGER_LIMIT = 512 * MEGABYTE
+_REPORTS = ("eval.json", "report.html", "results.csv", "sessions")
+
+
+class _Line(BaseModel):
+    format_version: int = FORMAT_VERSION
+    result: Result
+    basis: dict[str, Any]
+
+
+class Ledger:
+    """The results so far of the attempts in `plan`. Reading changes nothing; writing needs `held`."""
+
+    def __init__(self, out: Path, plan: Plan) -> None:
+        self.out, self.plan = out, plan
+        self.file = out / "results.jsonl"
+        self.sessions = out / "sessions"
+        self.summary = out / "eval.json"
+        self.id = out.name if out.parent.parts[-2:] == (".debugloop", "evals") else new_id()
+        self.created_at = now()
+        self._results: dict[Key, Result] = {}
+        self._read()
+
+    def results(self) -> list[Result]:
+        """The latest result of each attempt that has one, in running order."""
+        return [self._results[attempt.key] for attempt in self.plan.attempts if attempt.key in self._results]
+
+    def to_run(self) -> list[Attempt]:
+        """What is missing or errored."""
+        done = {key for key, result in self._results.items() if not result.is_error}
+        return [attempt for attempt in self.plan.attempts if attempt.key not in done]
+
+    def estimate(self) -> Estimate:
+        return self.plan.estimate(self.to_run())
+
+    def earlier(self, attempt: Attempt) -> Result | None:
+        return self._results.get(attempt.key)
+
+    @contextmanager
+    def held(self, repo: Path) -> Iterator[None]:
+        """Be the only writer, and appear among the evaluations of `repo`."""
+        evaluations = state_folder(repo) / "evals"
+        self.out.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.out / ".lock", thread_local=False)
+        try:
+            lock.acquire(timeout=0)
+        except Timeout as error:
+            raise UsageError(
+                f"another evaluation is writing to {self.out}; wait for it or stop it"
+            ) from error
+        try:
+            whole_lines = self._read()
+            with self.file.open("ab") as file:
+                file.truncate(whole_lines)
+            if self.summary.exists():
+                with suppress(UsageError):
+                    earlier = Evaluation.load(self.summary)
+                    self.id, self.created_at = earlier.id, earlier.created_at
+            evaluations.mkdir(exist_ok=True)
+            if self.out not in (entry.resolve() for entry in evaluations.iterdir()):
+                (evaluations / new_id()).symlink_to(self.out)
+            yield
+        finally:
+            lock.release()
+
+    def append(self, attempt: Attempt, result: Result) -> Result:
+        """Store the result, as `cached` if it only replays another repeat."""
+        if result.is_sample and result.reply_id and result.reply_id in self._other_replies(attempt):
+            result = result.model_copy(update={"status": "cached"})
+        line = _Line(result=result, basis=attempt.basis).model_dump(mode="json")
+        with self.file.open("ab") as file:
+            file.write(json.dumps(line).encode() + b"\n")
+            file.flush()
+            os.fsync(file.fileno())
+        self._results[attempt.key] = result
+        return result
+
+    def _other_replies(self, attempt: Attempt) -> set[str]:
+        case, variant, _ = attempt.key
+        repeats = (self._results.get((case, variant, repeat + 1)) for repeat in range(self.plan.repeats))
+        return {result.reply_id for result in repeats if result and result.is_sample}
+
+    def _read(self) -> int:
+        """Returns the size of the whole lines: a last one without its newline was cut short by a kill."""
+        if self.out.exists() and not self.out.is_dir():
+            raise UsageError(f"{self.out} is not a folder")
+        if not self.file.exists():
+            if taken := [name for name in _REPORTS if (self.out / name).exists()]:
+                raise UsageError(f"{self.out} holds a {taken[0]} but no evaluation: choose another --out")
+            return 0
+        data = read_bytes(self.file, LEDGER_LIMIT)
+        planned = {attempt.key: attempt for attempt in self.plan.attempts}
+        for number, text in enumerate(data.split(b"\n")[:-1], 1):
+            line = self._parse(text, number)
+            result = line.result
+            if first := planned.get((result.case, result.variant, 1)):
+                key = result.case, result.variant, result.repeat
+                if not (changed := _changes(line.basis, first.basis)):
+                    self._results[key] = result
+                elif not result.is_error:
+                    raise UsageError(
+                        f"{self.out} holds results of variant {result.variant!r} on case {result.case!r} "
+                        f"from before a change ({'; '.join(changed)}): undo it, or choose another --out"
+                    )
+        return data.rfind(b"\n") + 1
+
+    def _parse(self, text: bytes, number: int) -> _Line:
+        try:
+            document = json.loads(text)
+            refuse_newer(document, self.file)
+            return _Line.model_validate(document)
+        except (ValueError, RecursionError) as error:
+            fault = problems_in(error) if isinstance(error, ValidationError) else error
+            raise UsageError(
+                f"{self.file}, line {number}, is damaged ({fault}): delete the line to have it made again"
+            ) from error
+
+
+def _changes(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
+    """A setting that only one side knows came with another release, and is no change of the user's."""
+    return [
+        f"{key} was {headline(repr(before[key]), 40)}, is {headline(repr(after[key]), 40)}"
+        for key in sorted(before.keys() & after.keys())
+        if before[key] != after[key]
+    ]

@@ -1,0 +1,105 @@
+"""A suite: the bugs on which variants are compared."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from ..errors import UsageError
+from ..files import MEGABYTE, read_toml
+from ..settings import CONFIGS
+from ..text import printable, problems_in
+from .summary import FORMAT_VERSION, refuse_newer
+
+SHIPPED = CONFIGS / "suites"
+SUITE_LIMIT = 16 * MEGABYTE
+CASE_LIMIT = 10_000
+
+
+class Case(BaseModel):
+    """One `[[case]]`, as it is written."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+    id: str = Field(min_length=1, max_length=200)
+    repo: str = ""
+    rev: str = ""
+    tests_from: str = ""
+    setup: str = ""
+    worker_setup: str = ""
+    test_cmd: str = ""
+    tests: list[str] = []
+    check: str = ""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> "Case":
+        if bool(self.repo) == bool(self.setup):
+            raise ValueError("give either a repo or a setup command that builds one")
+        if self.rev and not self.repo:
+            raise ValueError("rev needs a repo")
+        if self.tests_from and not self.rev:
+            raise ValueError("tests_from needs a rev")
+        if "\0" in "".join([self.repo, self.rev, self.tests_from, self.setup, self.test_cmd, self.check]):
+            raise ValueError("a path or command holds a null character")
+        return self
+
+    def as_toml(self, comment: str = "") -> str:
+        lines = [f"# {line}" for line in printable(comment).splitlines()] + ["[[case]]"]
+        for key, value in self.model_dump(exclude_defaults=True).items():
+            # JSON's strings and arrays are TOML's too.
+            lines.append(f"{key} = {json.dumps(value, ensure_ascii=False)}")
+        return "\n".join(lines) + "\n"
+
+
+class _Document(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    format_version: int = FORMAT_VERSION
+    case: list[Case] = Field(default=[], max_length=CASE_LIMIT)
+
+
+@dataclass(frozen=True)
+class Suite:
+    name: str
+    folder: Path
+    cases: list[Case]
+
+    @classmethod
+    def load(cls, name_or_path: str | Path) -> "Suite":
+        """A TOML file, a folder that holds a suite.toml, or the name of a shipped suite."""
+        file = _find(Path(name_or_path).expanduser())
+        document = read_toml(file, SUITE_LIMIT)
+        refuse_newer(document, file)
+        try:
+            cases = _Document.model_validate(document).case
+        except ValidationError as error:
+            raise UsageError(f"{file} is not a valid suite: {problems_in(error)}") from error
+        if not cases:
+            raise UsageError(f"{file} holds no [[case]]")
+        [(commonest, count)] = Counter(case.id for case in cases).most_common(1)
+        if count > 1:
+            raise UsageError(f"{file}: {count} cases have the id {commonest!r}")
+        suite = cls(file.parent.name if file.stem == "suite" else file.stem, file.parent, cases)
+        for case in cases:
+            if case.repo and not suite.repo_of(case).is_dir():
+                raise UsageError(f"{file}: the repo of case {case.id!r} is no folder: {suite.repo_of(case)}")
+        return suite
+
+    def repo_of(self, case: Case) -> Path:
+        return (self.folder / Path(case.repo.replace("\\", "/")).expanduser()).resolve()
+
+    def only(self, ids: list[str]) -> "Suite":
+        """Just the cases with these ids; all of them if there are none."""
+        if unknown := set(ids) - {case.id for case in self.cases}:
+            raise UsageError(f"suite {self.name} has no case {min(unknown)!r}")
+        return Suite(self.name, self.folder, [case for case in self.cases if not ids or case.id in ids])
+
+
+def _find(path: Path) -> Path:
+    for file in (path, path / "suite.toml", SHIPPED / path / "suite.toml"):
+        if file.is_file():
+            return file.absolute()
+    shipped = ", ".join(sorted(file.parent.name for file in SHIPPED.glob("*/suite.toml")))
+    raise UsageError(f"no suite at {path}: give a TOML file, or one of the shipped suites: {shipped}")
