@@ -1,10 +1,10 @@
 """The `debugloop` command."""
 
+import gc
 import signal
 import sys
 from importlib import import_module
 from importlib.metadata import version
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -45,12 +45,13 @@ def build() -> typer.Typer:
         """Turn failing tests into the smallest patch that makes them pass."""
 
     for name in COMMANDS:
-        if find_spec(f"{__package__}.commands.{name}"):
-            import_module(f".commands.{name}", __package__).register(app)
+        import_module(f".commands.{name}", __package__).register(app)
     return app
 
 
 def main() -> None:
+    # Importing the libraries makes many long-lived objects, which the collector would scan again and again.
+    gc.set_threshold(100_000)
     # A cancelled CI job or a closed terminal stops a run as Ctrl-C does: saved, with no process left.
     for stop in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(stop) is not signal.SIG_IGN:
@@ -62,3 +63,5 @@ def main() -> None:
         sys.exit(error.exit_status if isinstance(error, DebugloopError) else 1)
     except KeyboardInterrupt:
         sys.exit(EXIT_STATUS["interrupted"])
+    finally:
+        gc.freeze()  # Spares the collection of all those objects at exit.

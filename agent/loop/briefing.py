@@ -44,6 +44,7 @@ def ask(
             findings=run.findings,
             focus=diagnosis.theory if diagnosis and not small else "",
         )
+        run.draft.shown = [suspect.label for suspect in dossier.shown]
         situation = _situation(session, bench, room=max(200, min(1500, tokens)))
         try:
             return call(bench.prompts.messages(template, dossier=dossier, **situation, **variables))

@@ -51,7 +51,8 @@ def _apply(session: Session, bench: Bench, reply: Reply) -> Change | Handover:
     run = session.loop
     if reply.cut_off:
         raise EditRefusedError("The reply was cut off. Send a shorter one, with only the lines that change.")
-    change = apply_reply(bench.workspace, reply.text, run.evidence.suspects)
+    shown = [suspect for suspect in run.evidence.suspects if suspect.label in run.draft.shown]
+    change = apply_reply(bench.workspace, reply.text, shown)
     if isinstance(change, Change) and bench.folder.put_patch(bench.workspace.patch()) in run.dead_ends:
         raise EditRefusedError("Exactly this code was tested before and did not work. Change something else.")
     return change

@@ -67,6 +67,8 @@ class Draft(Section):
     diagnosis: Diagnosis | None = None
     analysis: ErrorAnalysis = Field(default_factory=ErrorAnalysis)
     update: HypothesisUpdate | None = None
+    shown: list[str] = []
+    """The suspects in the last prompt, among which a bare function name in a reply is looked up."""
     gathers: int = 0
     rethought: bool = False
     refusals: list[Refusal] = []
