@@ -53,9 +53,9 @@ def aimed_at_copy(command: str, relocate: Relocation, original: Path, copy: Path
         value = word.removeprefix(prefix)
         path = _absolute(value, original, copy)
         target = relocate(path)
-        if target == path and not value.startswith("../"):
+        if target == path and (path == value or "../" not in value):
             return raw
-        if re.search(r"[$`*?]", raw):
+        if re.search(r"[`*?]", raw) or "$" in target:
             return relocate(raw)  # The shell still has to expand it.
         return prefix + shlex.quote(target)
 
@@ -98,8 +98,11 @@ def _absolute(value: str, original: Path, copy: Path) -> str:
     if value.startswith("../") and os.path.lexists(original / value) and not os.path.lexists(copy / value):
         return os.path.normpath(original / value)
     value = re.sub(r"^(?:~|\$HOME|\$\{HOME\})(?=/)", lambda _: os.environ.get("HOME", "~"), value)
-    if value.startswith("/") and (folders := [Path(value), *Path(value).parents]):
-        # The project may be reached through a link. What follows it, such as bin/python, stays unresolved.
-        alias = next((folder for folder in folders if os.path.realpath(folder) == str(original)), original)
-        return str(original) + value.removeprefix(str(alias)) if value.startswith(str(alias)) else value
-    return value
+    if not value.startswith("/"):
+        return value
+    path = Path(os.path.normpath(value))
+    # The project may be reached through a link. What follows it, such as bin/python, stays unresolved.
+    for folder in [path, *path.parents]:
+        if os.path.realpath(folder) == str(original):
+            return str(original / path.relative_to(folder))
+    return str(path) if "/../" in value else value

@@ -8,20 +8,18 @@ from ..session.iteration import Comparison
 from ..text import counted, headline
 from .results import WHOLE_COMMAND, Failure, SuiteRun, blocks_everything, holds
 
+# Only what is plainly of this run goes: a date, a duration or a hex number may be the very value under test.
 _NOISE = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
-        (r"\b0x[0-9a-fA-F]{4,}|\.\.\.[0-9a-fx]+(?=>)|(?<=\bid=')\d{6,}", "<address>"),
-        (r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b", "<uuid>"),
-        (
-            r"(?:/private)?(?:/var/folders|/var/tmp|/tmp)/[^\s'\"]*|\bpytest-\d+\b|\btmp[a-z0-9_]{8}\b",
-            "<temp>",
-        ),
-        (r"\b\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?|\b\d\d:\d\d:\d\d\.\d+|\b[12]\d{9}\.\d+", "<time>"),
+        (r"(?<=at )0x[0-9a-fA-F]+|\b0x[0-9a-fA-F]{9,}|\.\.\.[0-9a-fx]+(?=>)|(?<=\bid=')\d{6,}", "<address>"),
+        (r"\b[0-9a-f]{8}-[0-9a-f]{4}-[147][0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}\b", "<uuid>"),
+        (r"(?:/var/folders|/tmp)/[^\s'\"]*|\bpytest-\d+\b|\btmp[a-z0-9_]{8}\b", "<temp>"),
+        (r"(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d[.,]\d+|\b[12]\d{9}\.\d+", "<time>"),
         (r"datetime\((?:\d+, ){6}\d+", "<time>"),
-        (r"\b\d+\.\d+ ?(?:[mµn]?s|sec(?:ond)?s?)\b|\b\d+ ?ms\b|duration_ms:? [\d.]+", "<duration>"),
-        (r"(\.\w{1,4}[\"']?(?::|, line ))\d+(?::\d+)?", r"\1<line>"),
-        (r"(\b(?:pid|PID|port)[ =:]+|(?:localhost|127\.0\.0\.1)['\"]?[:,] ?)\d+", r"\1<number>"),
+        (r"(?<![\w'\".])(?:\d+\.\d+ ?(?:s|sec(?:ond)?s?)|[\d.]+ ?ms)\b|duration_ms:? [\d.]+", "<duration>"),
+        (r"(\.[a-z]{1,4}[\"']?(?::|, line ))\d+(?::\d+)?", r"\1<line>"),
+        (r"(\b(?:pid|PID)[ =:]+|(?:localhost|127\.0\.0\.1)['\"]?[:,] ?)\d{4,}", r"\1<number>"),
     )
 ]
 
@@ -78,7 +76,8 @@ def compare(
     now = list(dict.fromkeys([*now, *fresh]))
     failing = [test for test in now if not after.passed(test)]
     passing = len(now) - len(failing)
-    changed = [test for test in failing if _error(before, test) != _error(after, test)]
+    further = [test for test in failing if _got_further(before, after, test)]
+    changed = further or [test for test in failing if _error(before, test) != _error(after, test)]
     gained = passing > sum(map(before.passed, targets))
 
     result: Comparison
@@ -102,9 +101,7 @@ def compare(
     else:
         result, detail = "same_error", f"Nothing changed. {_state(after, failing[0])}"
     mended = any(test not in now for test in targets)
-    progress = not regressed and (
-        gained or mended or any(_got_further(before, after, test) for test in failing)
-    )
+    progress = not regressed and (gained or mended or bool(further))
     new_hang = any(_hangs(after, test) and not _hangs(before, test) for test in after.results)
     return Verdict(result, regressed, now, passing, progress, new_hang, detail)
 
