@@ -29,9 +29,13 @@ _RUNNER = re.compile(r"\b(?:_?pytest|PYTEST_\w+|JEST_WORKER_ID|NODE_TEST_CONTEXT
 _RUST_TESTS = re.compile(r"^#\[cfg\(test\)\]\s*(?:pub )?mod \w+(?:;| \{.*?^\})", re.MULTILINE | re.DOTALL)
 
 
+def is_elision(line: str) -> bool:
+    """Whether the line has a comment that stands in for code, such as `# ... rest of the function`."""
+    return bool(_ELISION.search(line[:500]))
+
+
 def check_text(path: str, old: Sequence[str], new: Sequence[str], hunks: Sequence[Hunk]) -> None:
     """Refuse a mask, a stray marker, code left out behind a comment, and Python that does not compile."""
-    removes_code = any(old[at].strip()[:1] not in ("", "#") for hunk in hunks for at in hunk.old)
     known = {line.strip() for line in old}
     for hunk in hunks:
         for line in new[hunk.new.start : hunk.new.stop]:
@@ -44,7 +48,7 @@ def check_text(path: str, old: Sequence[str], new: Sequence[str], hunks: Sequenc
             if _MARKER.match(line) and is_fresh:
                 raise EditRefusedError(f"The edit would write the marker `{clip(line, 40)}` into the file.")
             is_gap = line.strip() in ("...", "…") and bool(hunk.old) and not path.endswith(".pyi")
-            if is_gap or (is_fresh and removes_code and _ELISION.search(line[:500])):
+            if is_gap or (is_fresh and is_elision(line)):
                 raise EditRefusedError(
                     f"`{clip(line.strip(), 80)}` stands in for code, which would be lost. Write every line "
                     "out, or use a SEARCH/REPLACE block with only the lines that change."

@@ -10,7 +10,7 @@ from .indentation import step_of
 from .reply import EditRefusedError
 from .rewrite import indented, rewritten
 from .snippets import Code
-from .syntax import Definition, Function, definitions, names_in, parse, span_of
+from .syntax import Definition, Function, definitions, free_names, names_in, parse, span_of
 
 Splice = tuple[int, int, list[str]]
 
@@ -59,7 +59,7 @@ class PythonFile:
         changed = [new for _, new in pairs] + added
         # With nothing else changed, the import is the fix: for a name that the file uses and lacks.
         users: list[ast.AST] = [new.node for new in changed] or [self.module]
-        return with_imports(lines, code.imports, set().union(*map(names_in, users)))
+        return with_imports(lines, code.imports, set().union(*map(free_names, users)))
 
     def _counterpart(self, new: Definition) -> Definition | None:
         found = self.namesakes(new)
@@ -100,16 +100,16 @@ class PythonFile:
             new for new in classes + members if not any(new.name.startswith(f"{at.name}.") for at in classes)
         ]
         unknown = [new for new in unknown if not new.name.lower().startswith("test")]
-        used = names_in(self.module).union(*(names_in(new.node) for new in replaced))
-        added: list[Definition] = []
-        while wanted := [
-            new
-            for new in unknown
-            if new not in added and ("." in new.name or new.name in used or (not replaced and new.is_block))
-        ]:
-            added += wanted
-            used = used.union(*(names_in(new.node) for new in wanted))
-        return [new for new in unknown if new in added]
+        users: list[ast.AST] = [self.module, *(new.node for new in replaced)]
+
+        def is_wanted(new: Definition) -> bool:
+            if "." in new.name or (new.is_block and not replaced):
+                return True
+            return any(new.name in (names_in if new.is_block else free_names)(user) for user in users)
+
+        while wanted := [new.node for new in unknown if new.node not in users and is_wanted(new)]:
+            users += wanted
+        return [new for new in unknown if new.node in users]
 
     def _insertion(self, new: Definition, pairs: list[tuple[Definition, Definition]]) -> Splice:
         owner = new.name.rpartition(".")[0]
@@ -129,8 +129,8 @@ class PythonFile:
             at, gap = classes[0].span.stop, [""] * new.is_block
             return at, at, gap + indented(new, classes[0].indent + self.step, self.step)
         text = indented(new, "", self.step)
-        users = [old.node.lineno for old, given in pairs if new.name in names_in(given.node)]
-        users += [node.lineno for node in self.module.body if new.name in names_in(node)]
+        users = [old.node.lineno for old, _ in pairs]
+        users += [node.lineno for node in self.module.body if new.name in free_names(node)]
         for node in self.module.body:
             if users and min(users) <= (node.end_lineno or 0):
                 at = span_of(node, self.lines).start

@@ -13,7 +13,7 @@ LINE_LIMIT = 2_000
 TEXT_LIMIT = 200_000
 _DIFF = (
     *("-c", "core.bigFileThreshold=2m", "diff", "--relative", "--no-renames", "--no-color", "--no-ext-diff"),
-    *("--no-textconv", "--ignore-submodules", "--unified=3", "--src-prefix=a/", "--dst-prefix=b/"),
+    *("--no-textconv", "--ignore-submodules", "--src-prefix=a/", "--dst-prefix=b/"),
 )
 
 
@@ -38,7 +38,7 @@ def previous_change(
         for added, removed, path in counts
         if added.isdigit() and 0 < int(added) + int(removed) <= LINE_LIMIT and may_show(path)
     ]
-    tracked = git(project, *_DIFF, commit, "--", *paths[:FILE_LIMIT]) if paths else b""
+    tracked = git(project, *_DIFF, "--unified=3", commit, "--", *paths[:FILE_LIMIT]) if paths else b""
     text = "\n" + tracked.decode(errors="replace").replace("\r\n", "\n").removesuffix("\n")
     parts = [f"diff --git {part}\n" for part in text.split("\ndiff --git ")[1:]]
     for _, (path, content) in zip(range(FILE_LIMIT), untracked, strict=False):

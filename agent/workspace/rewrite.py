@@ -7,6 +7,7 @@ import re
 import tokenize
 from collections.abc import Sequence
 
+from .checks import is_elision
 from .indentation import indent_of, shifted
 from .syntax import Definition, Function, docstring_of, parse, span_of
 from .textfile import join_lines
@@ -26,6 +27,9 @@ def rewritten(old: Definition, new: Definition, step: str) -> list[str]:
             lines[at : at + len(first) * bool(given)] = old.source[kept.lineno - 1 : kept.end_lineno]
     if not new.decorators:
         lines[:0] = before[: old.node.lineno - 1 - old.span.start]
+    # Blending would drop a comment that admits to leaving code out, which must be seen to be refused.
+    if any(is_elision(line) for line in lines if line not in before):
+        return lines
     blended = _blended(before, lines)
     return blended if _meaning(blended) == _meaning(lines) else lines
 
@@ -79,9 +83,6 @@ def _blended(old: list[str], new: list[str]) -> list[str]:
         if kind == "replace" and len(groups[0]) == 1:
             lines += before[start][:-1]
         lines += (line for group in groups for line in group)
-        # A comment of the model's may say that it left code out, which must be seen to be refused.
-        if kind == "delete" and len(after[new_start]) > 1:
-            lines += (line for line in after[new_start][:-1] if line.strip() and line not in old)
     return lines[:-1]
 
 

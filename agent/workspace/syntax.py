@@ -97,6 +97,14 @@ def names_in(node: ast.AST) -> set[str]:
     return {part.id if isinstance(part, ast.Name) else part.attr for part in parts}
 
 
+def free_names(node: ast.AST) -> set[str]:
+    """The variables that the code reads and never sets, so that they must come from outside it."""
+    parts = list(ast.walk(node))
+    names = [part for part in parts if isinstance(part, ast.Name)]
+    own = {part.arg for part in parts if isinstance(part, ast.arg)}
+    return {name.id for name in names} - own - {name.id for name in names if isinstance(name.ctx, ast.Store)}
+
+
 def docstring_of(node: ast.AST) -> ast.stmt | None:
     if isinstance(node, Function | ast.ClassDef | ast.Module) and ast.get_docstring(node) is not None:
         return node.body[0]
