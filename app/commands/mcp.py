@@ -1,5 +1,6 @@
 """`debugloop mcp`: serve sessions and the loop to other coding agents."""
 
+from contextlib import chdir
 from pathlib import Path
 
 import typer
@@ -15,7 +16,10 @@ def register(app: typer.Typer) -> None:
 def mcp(repo: options.Repo = Path()) -> None:
     """Run an MCP server on stdin and stdout, with tools for sessions, locate, triage and fix."""
     require_extra("mcp", "mcp")
+    from ..mcp_loop_tools import add_loop_tools
     from ..mcp_server import session_server
 
     server = session_server(repo)
-    server.run()
+    add_loop_tools(server, repo)
+    with chdir(repo):  # Clients start servers anywhere, and name files from the project's folder.
+        server.run()

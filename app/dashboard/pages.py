@@ -75,7 +75,7 @@ def _environment() -> Environment:
         moment=_moment,
         number=lambda value: f"{round(value, 1):,.10g}",
         percent=lambda share: "n/a" if share is None else f"{share:.0%}",
-        words=lambda name: name.replace("_", " "),
+        words=lambda name: name.replace("re_hypothesize", "re-hypothesize").replace("_", " "),
     )
     return environment
 

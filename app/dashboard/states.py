@@ -15,7 +15,7 @@ class Wording(NamedTuple):
 
 
 STATES: dict[State, Wording] = {
-    "resolved": Wording("Resolved", "good", "Fixed: the tests pass with this patch", "apply"),
+    "resolved": Wording("Resolved", "good", "Fixed with this patch", "apply"),
     "nothing_to_fix": Wording("Nothing to fix", "good", "Nothing to fix: the tests already pass"),
     "escalated": Wording("Escalated", "warn", "Not fixed: a person is needed", "resume"),
     "tests_unrunnable": Wording("Tests cannot run", "bad", "Not fixed: the tests cannot run", "doctor"),

@@ -17,6 +17,7 @@ function update(old, fresh) {
     if (wanted.has(child.id)) named.set(child.id, child);
     else child.remove();
   }
+  old.normalize();
   let next = old.firstChild;
   for (const child of [...fresh.childNodes]) {
     const alike = next && !next.id && next.nodeName === child.nodeName;

@@ -1,0 +1,211 @@
+"""The MCP tools that run tests: locate, triage, fix and resume. They report progress and can be cancelled."""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from mcp.server import MCPServer
+from mcp.server.mcpserver import Context
+from mcp.types import ToolAnnotations
+from pydantic import Field
+
+from ..agent.loop.starting import settings_for
+from ..agent.session.session import Session
+from ..agent.session.store import SessionFolder, sessions_folder
+from ..agent.settings import load_settings
+from ..agent.triage.batch import Batch
+from ..graphs import api
+from ..graphs.locate import locate as locate_fault
+from .dashboard.view import read_patch
+from .mcp_server import SessionId, refusals_explained
+
+T = TypeVar("T")
+HEARTBEAT_SECONDS = 10
+TESTS_NAMED = 20
+
+Tests = Annotated[list[str] | None, Field(description="Test ids or files. Default: all that fail.")]
+TestCmd = Annotated[str | None, Field(description="The suite. Default: the project's python -m pytest.")]
+Apply = Annotated[bool, Field(description="Apply a patch that passes to the project's files.")]
+MaxCost = Annotated[float | None, Field(description="In US dollars.")]
+Limit = Annotated[int, Field(ge=1, description="The most to return.")]
+
+_RUNS_CODE = ToolAnnotations(read_only_hint=False, open_world_hint=True)
+
+
+class _Job:
+    """Blocking work in a thread, tied to the request that asked for it."""
+
+    def __init__(self, context: Context) -> None:
+        self.cancel = threading.Event()
+        self._context = context
+        self._loop = asyncio.get_running_loop()
+        self._steps: asyncio.Queue[str | None] = asyncio.Queue()
+
+    def say(self, step: str) -> None:
+        self._loop.call_soon_threadsafe(self._steps.put_nowait, step)
+
+    def follow(self, session: Session) -> None:
+        self.say(f"{session.dashboard.current_step} (session {session.loop.id})")
+
+    async def run(self, work: Callable[[], T]) -> T:
+        """If the request is cancelled, the work stops as at Ctrl-C: saved, with no process left."""
+        task = asyncio.create_task(asyncio.to_thread(work))
+        task.add_done_callback(lambda _: self._steps.put_nowait(None))
+        try:
+            await self._relay_steps()
+        finally:
+            self.cancel.set()
+            task.cancel()
+        with refusals_explained():
+            return task.result()
+
+    async def _relay_steps(self) -> None:
+        """The last step is repeated during a long test run, since clients give up on a silent call."""
+        step: str | None = "Starting"
+        for number in count(1):
+            if step is None:
+                return
+            await self._context.report_progress(number, message=step)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(HEARTBEAT_SECONDS):
+                    step = await self._steps.get()
+
+
+def add_loop_tools(server: MCPServer, repo: Path) -> None:
+    @server.tool(annotations=_RUNS_CODE)
+    async def locate(
+        context: Context, tests: Tests = None, test_cmd: TestCmd = None, limit: Limit = 5
+    ) -> dict[str, Any]:
+        """Run the tests in a private copy and rank the functions that may make them fail, with their source.
+
+        Calls no model and changes no file.
+        """
+        job = _Job(context)
+        found = await job.run(
+            lambda: locate_fault(
+                repo,
+                tests or (),
+                settings=load_settings(repo, test_cmd=test_cmd),
+                on_progress=job.say,
+                cancel=job.cancel,
+            )
+        )
+        del found.suspects[limit:]
+        return found.model_dump(mode="json")
+
+    @server.tool(annotations=_RUNS_CODE)
+    async def triage(
+        context: Context,
+        junit: Annotated[list[str] | None, Field(description="JUnit XML to read instead of a run.")] = None,
+        test_cmd: TestCmd = None,
+        fix: Annotated[bool, Field(description="Also patch each group, with debugloop's model.")] = False,
+        apply: Apply = False,
+        max_cost: MaxCost = None,
+        limit: Limit = 10,
+    ) -> dict[str, Any]:
+        """Group failing tests by cause, most important first, each with its kind, suspects and command."""
+        job = _Job(context)
+
+        def work() -> dict[str, Any]:
+            from ..graphs.triage import triage
+
+            batch = triage(
+                repo,
+                junit or (),
+                settings=load_settings(repo, test_cmd=test_cmd, max_cost=max_cost),
+                fix=fix,
+                apply=apply,
+                on_progress=lambda batch: job.say(batch.step),
+                cancel=job.cancel,
+            )
+            return _abridged(batch, limit)
+
+        return await job.run(work)
+
+    @server.tool(annotations=_RUNS_CODE)
+    async def fix(
+        context: Context,
+        tests: Tests = None,
+        test_cmd: TestCmd = None,
+        description: Annotated[str, Field(description="What you know about the bug.")] = "",
+        apply: Apply = False,
+        max_iterations: int | None = None,
+        max_cost: MaxCost = None,
+    ) -> dict[str, Any]:
+        """Find the smallest patch that makes failing tests pass, in a private copy, with debugloop's model.
+
+        The tests pass only if the outcome is resolved or nothing_to_fix; escalated comes with a hand-over.
+        """
+        job = _Job(context)
+
+        def work() -> dict[str, Any]:
+            result = api.fix(
+                repo,
+                tests or (),
+                settings=load_settings(
+                    repo, test_cmd=test_cmd, max_iterations=max_iterations, max_cost=max_cost
+                ),
+                description=description,
+                apply=apply,
+                on_progress=job.follow,
+                cancel=job.cancel,
+            )
+            return _with_patch(result)
+
+        return await job.run(work)
+
+    @server.tool(annotations=_RUNS_CODE)
+    async def resume(
+        context: Context,
+        session_id: SessionId,
+        hint: Annotated[str, Field(description="What you know that the model did not.")] = "",
+        apply: Apply = False,
+        max_cost: MaxCost = None,
+    ) -> dict[str, Any]:
+        """Go on with a fix that was stopped or escalated. Of a resolved one, return or apply the patch."""
+        job = _Job(context)
+
+        def work() -> dict[str, Any]:
+            session = SessionFolder.find(sessions_folder(repo), session_id).load()
+            session.loop.repo = str(repo)
+            result = api.resume(
+                repo,
+                session_id,
+                hint=hint,
+                settings=settings_for(session, max_cost=max_cost),
+                apply=apply,
+                on_progress=job.follow,
+                cancel=job.cancel,
+            )
+            return _with_patch(result)
+
+        return await job.run(work)
+
+
+def _with_patch(result: api.FixResult) -> dict[str, Any]:
+    """The caller may have no way to read our files."""
+    cause = result.session().root_cause
+    return result.model_dump(mode="json") | {
+        "patch": read_patch(result.patch_file) if result.patch_file else None,
+        "root_cause": cause.explanation if cause else None,
+    }
+
+
+def _abridged(batch: Batch, limit: int) -> dict[str, Any]:
+    """A wall of red would fill the caller's context."""
+    groups = [
+        group.model_dump(mode="json", exclude={"failure": {"text", "frames"}})
+        | {"tests": group.tests[:TESTS_NAMED], "test_count": len(group.tests)}
+        for group in batch.groups[:limit]
+    ]
+    return batch.model_dump(mode="json", exclude={"groups"}) | {
+        "groups": groups,
+        "group_count": len(batch.groups),
+        "remaining": batch.remaining[:TESTS_NAMED],
+        "remaining_count": len(batch.remaining),
+        "patch": read_patch(Path(batch.patch_file)) if batch.patch_file else None,
+    }

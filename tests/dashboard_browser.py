@@ -1,0 +1,40 @@
+"""The dashboard on a free loopback port, and the machine's own Chromium to look at it."""
+
+import shutil
+import threading
+from contextlib import contextmanager
+
+from playwright.sync_api import sync_playwright
+
+from debugloop.app.dashboard.server import LOOPBACK, listen, web_server
+
+_NO_TRAFFIC_OF_ITS_OWN = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-quic",
+    "--disable-sync",
+]
+
+
+@contextmanager
+def serving(repo):
+    """Yields the address, with no slash at its end."""
+    server = web_server(repo)
+    with listen(0) as listener:
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        try:
+            yield f"http://{LOOPBACK}:{listener.getsockname()[1]}"
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+@contextmanager
+def chromium():
+    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    assert program, "Chromium must be on PATH (on Debian: apt-get install chromium)"
+    with sync_playwright() as playwright:
+        arguments = ["--disable-gpu", *_NO_TRAFFIC_OF_ITS_OWN]
+        with playwright.chromium.launch(executable_path=program, args=arguments) as browser:
+            yield browser

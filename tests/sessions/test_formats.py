@@ -1,0 +1,61 @@
+"""The published schema is current, and a session of every format version opens."""
+
+import json
+from pathlib import Path
+
+import jsonschema
+import pytest
+from sample_sessions import FIXTURES, finished
+
+from debugloop.agent.errors import UsageError
+from debugloop.agent.llm.calls import read_calls
+from debugloop.agent.session.json_schema import session_schema
+from debugloop.agent.session.schema import FORMAT_VERSION
+from debugloop.agent.session.store import SessionFolder
+from debugloop.app.dashboard.pages import session_page
+from debugloop.graphs.sessions import read_session, update_session
+
+PUBLISHED = json.loads((Path(__file__).parents[2] / "docs" / "session.schema.json").read_text())
+
+
+def lost(stored, loaded, path=""):
+    """The paths whose stored value did not survive loading. New keys with defaults are no loss."""
+    if isinstance(stored, dict) and isinstance(loaded, dict):
+        return [each for key in stored for each in lost(stored[key], loaded.get(key), f"{path}.{key}")]
+    if isinstance(stored, list) and isinstance(loaded, list) and len(stored) == len(loaded):
+        return [each for pair in zip(stored, loaded, strict=True) for each in lost(*pair, f"{path}[]")]
+    return [] if stored == loaded else [path]
+
+
+def test_the_published_schema_is_current():
+    jsonschema.Draft202012Validator.check_schema(PUBLISHED)
+    assert session_schema() == PUBLISHED, "run: debugloop session schema > docs/session.schema.json"
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_session_of_every_format_version_opens_whole(version):
+    folder = SessionFolder(FIXTURES / str(version))
+    stored = json.loads(folder.file.read_text())
+    assert stored["metadata"]["formatVersion"] == version
+    assert stored["run"]["outcome"] == "resolved"
+    session = folder.load()
+    assert lost(stored, session.document()) == []
+    jsonschema.validate(session.document(), PUBLISHED)
+    assert folder.patch(session.run.kept.patch) == folder.fix_patch.read_bytes()
+    assert folder.report(session.run.start.report).having("failed") == session.run.targets
+    assert len(read_calls(folder.calls)) == session.usage.calls
+
+
+def test_a_newer_session_is_refused_and_left_alone(tmp_path):
+    folder = finished(tmp_path)
+    document = json.loads(folder.file.read_text()) | {"somethingNew": 1}
+    document["metadata"]["formatVersion"] = FORMAT_VERSION + 1
+    folder.file.write_text(json.dumps(document))
+    for attempt in (
+        lambda: read_session(folder.id, repo=tmp_path),
+        lambda: update_session(folder.id, {"dashboard.progress": 1}, repo=tmp_path),
+        lambda: session_page(folder, live=False),
+    ):
+        with pytest.raises(UsageError, match=f"format version {FORMAT_VERSION + 1}.*upgrade debugloop"):
+            attempt()
+    assert json.loads(folder.file.read_text()) == document
