@@ -54,7 +54,8 @@ def _pack(origin: Path, entries: Iterable[tuple[Path, str]]) -> bytes:
 
 def _unowned(member: tarfile.TarInfo) -> tarfile.TarInfo:
     """A worker that runs as root would keep the owner, and git refuses a repository of another user's."""
-    return member.replace(uid=0, gid=0, uname="", gname="")
+    member.uid, member.gid, member.uname, member.gname = 0, 0, "", ""
+    return member
 
 
 def _entries(folder: Path, prefix: str = "") -> Iterator[tuple[Path, str]]:
