@@ -21,6 +21,7 @@ from .git import GitError, enclosing_top, git, prefix_of
 from .home import remove_tree
 from .patches import PatchConflictError, patched, split_patch
 
+_STAGING = "staging"
 _SWAP = Path(__file__).with_name("swap.py")
 
 
@@ -44,6 +45,7 @@ def apply_patch(repo: Path, patch: bytes) -> list[str]:
     repo = repo.resolve()
     try:
         with _locked(repo) as lock:
+            remove_tree(repo / ".debugloop" / _STAGING)
             files = _versions(repo, patch)
             if pending := {path: file for path, file in files.items() if file.now != file.after}:
                 _replace(repo, pending, lock)
@@ -133,8 +135,7 @@ def _locked(repo: Path) -> Iterator[int]:
 
 def _replace(repo: Path, files: dict[str, _Versions], lock: int) -> None:
     """Write everything aside first, where a full disk does no harm; only renames touch the user's files."""
-    staging = state_folder(repo) / "staging"
-    remove_tree(staging)
+    staging = state_folder(repo) / _STAGING
     staging.mkdir()
     moves: list[str] = []
     try:

@@ -50,7 +50,7 @@ def read_code(snippet: Snippet, named: str = "") -> Code:
     owner, _, last = named.rpartition(".")
     given = {definition.name for definition in code.definitions + code.classes}
     if named and last not in given and not any(name.endswith(f".{last}") for name in given):
-        if not last[0].isupper():
+        if not last[:1].isupper():
             raise EditRefusedError(f"The heading names `{named}`, but the code does not define `{last}`.")
         owner = named
     for at, new in enumerate(code.definitions):
