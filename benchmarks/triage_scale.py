@@ -60,7 +60,7 @@ def write_report(path: Path, failures: int) -> int:
     with path.open("w", encoding="utf-8") as report:
         report.write('<?xml version="1.0" encoding="utf-8"?><testsuites><testsuite name="pytest">')
         for number in chance.sample(range(failures), failures):
-            cause, value = number % causes, chance.randrange(10**6)
+            cause, value = number % causes, 10**6 + number
             function, raises = f"total_{cause}", cause % 4
             error = (
                 _ERRORS[raises - 1] if raises else f"assert 0 == {{value}}\n +  where 0 = {function}(order)"

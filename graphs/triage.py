@@ -1,5 +1,6 @@
 """Batch triage as a LangGraph graph that fans out to the fix graph, and `triage` for calling it."""
 
+import gc
 import operator
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -101,6 +102,10 @@ def triage(
         raise UsageError(problems_in(error)) from error
     desk = SessionDesk(state, settings or load_settings(repo), on_progress, cancel)
     with desk.resources:
+        if state.reads_reports_only and not explain and gc.isenabled():
+            # A large report makes a million objects and no cycles; scanning them would double the time.
+            gc.disable()
+            desk.resources.callback(gc.enable)
         try:
             _drive(state, desk)
         except RunStoppedError as stop:

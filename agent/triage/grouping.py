@@ -1,29 +1,46 @@
 """Putting failures with one cause together, in time that grows with their number and not its square.
 
-Each rule gives a failure a key. Failures with equal keys are joined, unless better evidence parts them.
+Each rule gives a failure keys. Failures that share a key are joined, unless better evidence parts them.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from ..evidence.model import Suspect
 from ..runners.results import Failure
 from .symptoms import Symptom, steady, template, words
 
-Rankings = Mapping[str, Sequence[Suspect]]
 Function = tuple[str, str]
 
 LEADING_SUSPECTS = 5
+LONG_FUNCTION = 60
 NAME_WORDS = 3
 _CANDIDATES = 8
 """How many clusters that share a key a failure is compared with."""
 
-_NAMES_SOMETHING = re.compile(r"['\"`][\w.:/@-]{2,}['\"`]|\w\(\)|\w is not (?:defined|a function)")
+_QUOTED = re.compile(r"'[\w.]*'")
+_NAMES_SOMETHING = re.compile(r"['\"`][\w#.:/@-]{2,}['\"`]|\w\(\)|\w is not (?:defined|a function)")
 _ANY_BUG_SAYS = re.compile(
     r"(?<!attribute )['\"](?:NoneType|int|str|float|bool|list|dict|tuple|set|bytes)['\"]|"
     r"of (?:undefined|null)|is null"
 )
+
+
+@dataclass(frozen=True)
+class Lead:
+    """What is known of a failing test beyond its error."""
+
+    suspects: Sequence[Suspect] = ()
+    """Best first."""
+    unexplained: Sequence[Hashable] = ()
+    """Steps through the code that it takes and no passing test does."""
+
+
+Leads = Mapping[str, Lead]
+NO_LEAD = Lead()
 
 
 @dataclass(slots=True, eq=False)
@@ -45,83 +62,104 @@ class Cluster:
 @dataclass(frozen=True)
 class Rule:
     reason: str
-    key: Callable[[Symptom], Hashable]
-    """None where the rule does not apply."""
+    keys: Callable[[Symptom], Sequence[Hashable]]
     across_origins: bool = False
     """Whether it also joins errors that arose in different functions."""
 
 
-def group_failures(failures: Mapping[str, Failure], rankings: Rankings | None = None) -> list[Cluster]:
+def group_failures(failures: Mapping[str, Failure], leads: Leads | None = None) -> list[Cluster]:
     """Each failure is in one cluster. Clusters and their members keep the order of `failures`."""
-    rankings = rankings or {}
+    leads = leads or {}
     symptoms = [Symptom.of(test, failure) for test, failure in failures.items()]
-    clusters = [_alone(symptom, rankings.get(symptom.test, ())) for symptom in symptoms]
-    for rule in _rules(rankings):
-        seen: dict[Hashable, list[Cluster]] = {}
+    clusters = [_alone(symptom, leads.get(symptom.test, NO_LEAD)) for symptom in symptoms]
+    for rule in _rules(leads):
+        seen: dict[Hashable, list[Cluster]] = defaultdict(list)
         for symptom, cluster in zip(symptoms, clusters, strict=True):
-            if (key := rule.key(symptom)) is not None:
-                _join_first_that_fits(cluster.whole(), seen.setdefault(key, []), rule)
-    wholes: dict[Cluster, list[Symptom]] = {}
+            for key in rule.keys(symptom):
+                _join_first_that_fits(cluster.whole(), seen[key], rule)
+    wholes: dict[Cluster, list[Symptom]] = defaultdict(list)
     for symptom, cluster in zip(symptoms, clusters, strict=True):
-        wholes.setdefault(cluster.whole(), []).append(symptom)
+        wholes[cluster.whole()].append(symptom)
     for cluster, members in wholes.items():
         cluster.members = members
     return list(wholes)
 
 
-def _rules(rankings: Rankings) -> list[Rule]:
-    def best_suspect(symptom: Symptom) -> Hashable:
-        ranking = rankings.get(symptom.test)
-        return (ranking[0].file, ranking[0].function) if ranking else None
+def _rules(leads: Leads) -> list[Rule]:
+    """The surest first, since what they join can keep a later rule from joining more."""
 
+    def lead(symptom: Symptom) -> Lead:
+        return leads.get(symptom.test, NO_LEAD)
+
+    traced = [
+        Rule("a path that no passing test takes", lambda each: lead(each).unexplained, across_origins=True),
+        Rule("the same best suspect", lambda each: _best_suspect(lead(each)), across_origins=True),
+    ]
     return [
         Rule("an error at the same line", _error_and_place),
-        Rule("cases of one test", lambda symptom: symptom.family),
+        Rule("cases of one test", lambda symptom: [symptom.family]),
         Rule("the same telling message", _telling_message, across_origins=True),
-        Rule("a shared suspect", best_suspect, across_origins=True),
+        *(traced if leads else ()),
         Rule("tests of the same function", _subject),
         Rule("test names that start alike", _feature),
     ]
 
 
-def _error_and_place(symptom: Symptom) -> Hashable:
+def _error_and_place(symptom: Symptom) -> list[Hashable]:
     if not symptom.frames:
-        return None
+        return []
     if symptom.is_assertion:
         # The innermost frame may be an assert function that all tests share.
-        return symptom.frames[0].file, symptom.frames[0].line
+        return [(symptom.frames[0].file, symptom.frames[0].line)]
     place = symptom.frames[-1]
     if symptom.origin and symptom.is_accident:
-        return place.file, place.line
+        return [(place.file, place.line)]
     # One `raise` may report many different faults, and only its message tells them apart.
-    return place.file, place.line, symptom.failure.type, template(symptom.said)
+    return [(place.file, place.line, symptom.failure.type, template(steady(symptom.said)))]
 
 
-def _telling_message(symptom: Symptom) -> Hashable:
+def _telling_message(symptom: Symptom) -> list[Hashable]:
     """A message that names what is missing or wrong; within one file, any that a test ran into itself."""
     if symptom.is_assertion and symptom.failure.kind != "collection":
-        return None
-    if _NAMES_SOMETHING.search(symptom.said) and not _ANY_BUG_SAYS.search(symptom.said):
-        return symptom.failure.type, steady(symptom.said)
-    if not symptom.origin and not symptom.is_accident and symptom.said.count(" ") >= 2:
-        return symptom.failure.type, steady(symptom.said), symptom.file
-    return None
+        return []
+    if _is_telling(said := steady(symptom.said)):
+        return [(symptom.failure.type, said, *_QUOTED.findall(symptom.said))]
+    if not symptom.origin and not symptom.is_accident and said.count(" ") >= 2:
+        return [(symptom.failure.type, said, symptom.file)]
+    return []
 
 
-def _subject(symptom: Symptom) -> Hashable:
+@lru_cache(maxsize=4096)
+def _is_telling(said: str) -> bool:
+    return bool(_NAMES_SOMETHING.search(said) and not _ANY_BUG_SAYS.search(said))
+
+
+def _best_suspect(lead: Lead) -> list[Hashable]:
+    """A long function can hold several bugs, so there the evidence must point at the same lines."""
+    if not lead.suspects:
+        return []
+    best = lead.suspects[0]
+    if best.end_line - best.start_line > LONG_FUNCTION and best.key_lines:
+        return [(best.file, line) for line in best.key_lines]
+    return [(best.file, best.function)]
+
+
+def _subject(symptom: Symptom) -> list[Hashable]:
     """The function that went wrong, where the test is named after it."""
     function = symptom.origin.function.rpartition(".")[2] if symptom.origin else symptom.called
-    return (symptom.file, function) if function and f"_{function}_" in f"{symptom.name}_" else None
+    return [(symptom.file, function)] if function and f"_{function}_" in f"{symptom.name}_" else []
 
 
-def _feature(symptom: Symptom) -> Hashable:
-    start = words(symptom.name)[:NAME_WORDS]
-    return (symptom.family.rpartition("::")[0] or symptom.file, *start) if len(start) == NAME_WORDS else None
+def _feature(symptom: Symptom) -> list[Hashable]:
+    owner, _, name = symptom.family.rpartition("::")
+    start = words(name)[:NAME_WORDS]
+    return [(owner or symptom.file, *start)] if len(start) == NAME_WORDS else []
 
 
-def _alone(symptom: Symptom, ranking: Sequence[Suspect]) -> Cluster:
+def _alone(symptom: Symptom, lead: Lead) -> Cluster:
     origin = symptom.origin and (symptom.origin.file, symptom.origin.function or symptom.origin.line)
-    return Cluster([symptom], origin, frozenset((s.file, s.function) for s in ranking[:LEADING_SUSPECTS]))
+    leading = [(suspect.file, suspect.function) for suspect in lead.suspects[:LEADING_SUSPECTS]]
+    return Cluster([symptom], origin, frozenset(leading))
 
 
 def _join_first_that_fits(cluster: Cluster, earlier: list[Cluster], rule: Rule) -> None:

@@ -6,13 +6,14 @@ from functools import lru_cache
 
 from ..runners.results import CaseResult, Failure
 from .batch import Kind
+from .symptoms import steady
 
 Finding = tuple[Kind, str]
 """A kind, and the evidence for it."""
 MissingModule = Callable[[Failure], str | None]
 
 _TIMEOUT = re.compile(
-    r"(?i:test timed out|hook timed out|exceeded timeout of|timeout of \d+ ?ms exceeded)|"
+    r"(?i:test timed out|hook timed out|exceeded timeout of|timeout of # ?ms exceeded)|"
     r"^Failed: Timeout [>(]|"
     r"TestTimedOutException|TimeoutException: .*timed out after|^testTimeoutFailure|^test timeout"
 )
@@ -24,7 +25,7 @@ _SURROUNDINGS = {
     ),
     "the machine ran out of disk space or file handles": "no space left on device|too many open files",
     "a port is taken": "address already in use|eaddrinuse",
-    "the machine denies access": r"errno 13\]|\beacces\b|read-only file system",
+    "the machine denies access": r"errno #\] permission denied|\beacces\b|read-only file system",
     "a program or system library is not installed": (
         r"command not found|executable file not found|spawn \S+ enoent|"
         "cannot open shared object|cannot run program"
@@ -47,7 +48,7 @@ def kind_shown(result: CaseResult, missing_module: MissingModule) -> Finding:
         return finding
     said = failure.message[:300].partition("\n")[0]
     expected_it = "Assertion" in failure.type or said.startswith(("DID NOT RAISE", "expect("))
-    if not expected_it and (finding := _kind_said(failure.type, said)):
+    if not expected_it and (finding := _kind_said(failure.type, steady(said))):
         return finding
     if failure.kind == "collection":
         return "collection", "The file could not be loaded, so its tests did not run."
@@ -87,6 +88,6 @@ def _absent(failure: Failure) -> Finding | None:
         from_exec = last is not None and not last.in_project and last.file.endswith("subprocess.py")
         return ("environment", "A program that it starts is not installed.") if from_exec else None
     name = failure.message.strip("'")
-    if re.search(rf"environ\[['\"]{re.escape(name)}['\"]\]", failure.text):
+    if f'environ["{name}"]' in failure.text or f"environ['{name}']" in failure.text:
         return "environment", f"The environment variable {name[:80]} is not set."
     return None

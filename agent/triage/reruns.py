@@ -72,7 +72,7 @@ class Reruns:
         if not all(alone):
             self.findings[victim] = _VARIES if any(alone) else ("bug", "It fails alone and in the suite.")
             return
-        bisection = _Bisection(lambda before: self._run([*before, victim]).failure_of(victim) is not None)
+        bisection = Bisection(lambda before: self._run([*before, victim]).failure_of(victim) is not None)
         position = order.index(victim)
         # A later test can pollute too, when its module is imported during collection.
         polluters = bisection.search(order[:position]) or bisection.search(order[position + 1 :])
@@ -96,7 +96,7 @@ class Reruns:
 
 
 @dataclass
-class _Bisection:
+class Bisection:
     fails_after: Callable[[list[str]], bool]
     runs_left: int = MAX_BISECTION_RUNS
 

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import get_args
 
-from ..evidence.locate import locate_each
 from ..evidence.model import Suspect
 from ..runners.junit import presentable
 from ..runners.results import Failure
@@ -12,7 +11,8 @@ from ..text import headline, printable
 from . import history
 from .batch import FIXABLE, Group, Kind
 from .desk import Desk
-from .grouping import Cluster, Rankings, group_failures
+from .grouping import NO_LEAD, Cluster, Leads, group_failures
+from .leads import find_leads
 from .reports import rerun_command
 from .symptoms import Symptom, holds_tests
 
@@ -25,28 +25,28 @@ _PASSED_ON_RETRY = Failure(type="Flaky", message="passed on a retry")
 
 def group(desk: Desk) -> None:
     """Fill the batch with groups: those that a patch could fix first, and among them the largest."""
-    rankings = _rankings(desk)
+    leads = _leads(desk)
     desk.announce("Grouping")
     clusters = sorted(
-        _clusters(desk, rankings),
+        _clusters(desk, leads),
         key=lambda pair: (pair[0] not in FIXABLE, pair[0] != "collection", -len(pair[1].members)),
     )
     desk.batch.groups = [
-        _describe(desk, number, kind, cluster, rankings) for number, (kind, cluster) in enumerate(clusters, 1)
+        _describe(desk, number, kind, cluster, leads) for number, (kind, cluster) in enumerate(clusters, 1)
     ]
     if desk.baseline:
         history.compare_with(desk.batch, desk.baseline)
 
 
-def _rankings(desk: Desk) -> Rankings:
+def _leads(desk: Desk) -> Leads:
     tests = [test for test, (kind, _) in desk.findings.items() if kind in ("bug", "collection")]
     if desk.suite is None or not tests:
         return {}
     desk.announce("Locating suspects")
-    return locate_each(desk.workspace, desk.runner, desk.suite, tests, desk.settings, desk.masker)
+    return find_leads(desk, tests)
 
 
-def _clusters(desk: Desk, rankings: Rankings) -> Iterator[tuple[Kind, Cluster]]:
+def _clusters(desk: Desk, leads: Leads) -> Iterator[tuple[Kind, Cluster]]:
     """Kinds are never mixed, and the victims of one polluter are one group whatever their errors."""
     by_kind: dict[Kind, dict[str, Failure]] = {kind: {} for kind in get_args(Kind)}
     victims: dict[tuple[str, ...], list[Symptom]] = defaultdict(list)
@@ -57,12 +57,12 @@ def _clusters(desk: Desk, rankings: Rankings) -> Iterator[tuple[Kind, Cluster]]:
         else:
             by_kind[desk.findings[test][0]][test] = failure
     for kind, failures in by_kind.items():
-        yield from ((kind, cluster) for cluster in group_failures(failures, rankings))
+        yield from ((kind, cluster) for cluster in group_failures(failures, leads))
     for members in victims.values():
         yield "order_dependent", Cluster(members, reasons=["the same polluter"] * (len(members) > 1))
 
 
-def _describe(desk: Desk, number: int, kind: Kind, cluster: Cluster, rankings: Rankings) -> Group:
+def _describe(desk: Desk, number: int, kind: Kind, cluster: Cluster, leads: Leads) -> Group:
     tests = [symptom.test for symptom in cluster.members]
     # An error in the code says more than a wrong value does.
     telling = next((symptom for symptom in cluster.members if symptom.origin), cluster.members[0])
@@ -79,19 +79,19 @@ def _describe(desk: Desk, number: int, kind: Kind, cluster: Cluster, rankings: R
         title=headline(desk.masker.mask(printable(title)), 160),
         tests=[telling.test, *(test for test in tests if test != telling.test)],
         evidence=evidence,
-        suspects=_voted(tests, rankings) or _from_stack(telling),
+        suspects=_voted(tests, leads) or _from_stack(telling),
         command=_command(desk, [*polluters, *tests[:TESTS_IN_COMMAND]]),
         failure=presentable(failure, desk.repo, desk.masker) if number <= DETAILED_GROUPS else None,
         polluters=polluters,
     )
 
 
-def _voted(tests: Sequence[str], rankings: Rankings) -> list[Suspect]:
+def _voted(tests: Sequence[str], leads: Leads) -> list[Suspect]:
     """The suspects that rank high for the most tests."""
     votes: dict[tuple[str, str], float] = defaultdict(float)
     suspects: dict[tuple[str, str], Suspect] = {}
-    for test in tests if rankings else ():
-        for place, suspect in enumerate(rankings.get(test, ())[: 2 * SUSPECTS], 2):
+    for test in tests if leads else ():
+        for place, suspect in enumerate(leads.get(test, NO_LEAD).suspects[: 2 * SUSPECTS], 2):
             votes[suspect.file, suspect.function] += 1 / place
             suspects.setdefault((suspect.file, suspect.function), suspect)
     return [suspects[key] for key in sorted(votes, key=lambda key: -votes[key])[:SUSPECTS]]

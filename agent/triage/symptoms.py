@@ -12,7 +12,7 @@ _ACCIDENT = re.compile(
     r"(?:Type|Attribute|Index|Key|Name|UnboundLocal|ZeroDivision|Overflow|Reference|Recursion)Error\b|"
     r"(?:NullPointer|OutOfBounds|ClassCast|Arithmetic)Exception\b|^StopIteration$|^panic$"
 )
-_VARYING = re.compile(r"0x[0-9a-fA-F]+|[0-9a-f]{8}[0-9a-f-]{8,}|\d+|/tmp/\S*")
+_VARYING = re.compile(r"[\d/](?:(?<=/)tmp/\S*|(?<=\d)[\da-fx-]*)")
 _QUOTED_WORD = re.compile(r"'[^'\s]*'|\"[^\"\s]*\"")
 _CALLED = re.compile(r"where .{0,200}? = (?:[\w.]{0,100}\.)?(\w{1,100})\(")
 _WORD = re.compile(r"[a-z]+|[A-Z][a-z]+|[A-Z]+(?![a-z])")
@@ -87,7 +87,6 @@ def holds_tests(file: str) -> bool:
     return is_test_file("/".join(file.split("/")[-3:]) if is_absolute else file)
 
 
-@lru_cache(maxsize=4096)
 def steady(message: str) -> str:
     """Without numbers, addresses and temporary paths."""
     return _VARYING.sub("#", message)
@@ -95,8 +94,8 @@ def steady(message: str) -> str:
 
 @lru_cache(maxsize=4096)
 def template(message: str) -> str:
-    """Without quoted names and values either; quoted sentences stay."""
-    return _QUOTED_WORD.sub("''", steady(message))
+    """Without quoted names and values; quoted sentences stay."""
+    return _QUOTED_WORD.sub("''", message)
 
 
 def words(name: str) -> list[str]:

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from debugloop.agent.evidence.model import Suspect
 from debugloop.agent.runners.results import CaseResult, Failure, Frame
 from debugloop.agent.triage.causes import distinct_causes
-from debugloop.agent.triage.grouping import group_failures
+from debugloop.agent.triage.grouping import Lead, group_failures
 from debugloop.agent.triage.kinds import kind_shown, missing_by_report
 
 
@@ -19,14 +19,16 @@ def failure(said, *places, kind="error"):
 
 def groups(failures, **suspects):
     """The tests' names by group. Keywords give a test's suspects, best first."""
-    rankings = {
-        f"tests/test_a.py::{name}": [
-            Suspect(file="shop.py", function=function, start_line=1, end_line=2, score=0.8 / place)
-            for place, function in enumerate(functions.split(), 1)
-        ]
+    leads = {
+        f"tests/test_a.py::{name}": Lead(
+            [
+                Suspect(file="shop.py", function=function, start_line=1, end_line=2, score=0.8 / place)
+                for place, function in enumerate(functions.split(), 1)
+            ]
+        )
         for name, functions in suspects.items()
     }
-    found = group_failures({f"tests/test_a.py::{name}": each for name, each in failures.items()}, rankings)
+    found = group_failures({f"tests/test_a.py::{name}": each for name, each in failures.items()}, leads)
     return [" ".join(member.test.partition("::")[2] for member in cluster.members) for cluster in found]
 
 
