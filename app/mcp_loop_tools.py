@@ -1,12 +1,7 @@
 """The MCP tools that run tests: locate, triage, fix and resume. They report progress and can be cancelled."""
 
-import asyncio
-import threading
-from collections.abc import Callable
-from contextlib import suppress
-from itertools import count
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from mcp.server import MCPServer
 from mcp.server.mcpserver import Context
@@ -14,17 +9,15 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from ..agent.loop.starting import settings_for
-from ..agent.session.session import Session
 from ..agent.session.store import SessionFolder, sessions_folder
 from ..agent.settings import load_settings
 from ..agent.triage.batch import Batch
 from ..graphs import api
 from ..graphs.locate import locate as locate_fault
 from .dashboard.view import read_patch
-from .mcp_server import SessionId, refusals_explained
+from .mcp_jobs import Jobs
+from .mcp_server import SessionId
 
-T = TypeVar("T")
-HEARTBEAT_SECONDS = 10
 TESTS_NAMED = 20
 
 Tests = Annotated[list[str] | None, Field(description="Test ids or files. Default: all that fail.")]
@@ -36,46 +29,7 @@ Limit = Annotated[int, Field(ge=1, description="The most to return.")]
 _RUNS_CODE = ToolAnnotations(read_only_hint=False, open_world_hint=True)
 
 
-class _Job:
-    """Blocking work in a thread, tied to the request that asked for it."""
-
-    def __init__(self, context: Context) -> None:
-        self.cancel = threading.Event()
-        self._context = context
-        self._loop = asyncio.get_running_loop()
-        self._steps: asyncio.Queue[str | None] = asyncio.Queue()
-
-    def say(self, step: str) -> None:
-        self._loop.call_soon_threadsafe(self._steps.put_nowait, step)
-
-    def follow(self, session: Session) -> None:
-        self.say(f"{session.dashboard.current_step} (session {session.loop.id})")
-
-    async def run(self, work: Callable[[], T]) -> T:
-        """If the request is cancelled, the work stops as at Ctrl-C: saved, with no process left."""
-        task = asyncio.create_task(asyncio.to_thread(work))
-        task.add_done_callback(lambda _: self._steps.put_nowait(None))
-        try:
-            await self._relay_steps()
-        finally:
-            self.cancel.set()
-            task.cancel()
-        with refusals_explained():
-            return task.result()
-
-    async def _relay_steps(self) -> None:
-        """The last step is repeated during a long test run, since clients give up on a silent call."""
-        step: str | None = "Starting"
-        for number in count(1):
-            if step is None:
-                return
-            await self._context.report_progress(number, message=step)
-            with suppress(TimeoutError):
-                async with asyncio.timeout(HEARTBEAT_SECONDS):
-                    step = await self._steps.get()
-
-
-def add_loop_tools(server: MCPServer, repo: Path) -> None:
+def add_loop_tools(server: MCPServer, repo: Path, jobs: Jobs) -> None:
     @server.tool(annotations=_RUNS_CODE)
     async def locate(
         context: Context, tests: Tests = None, test_cmd: TestCmd = None, limit: Limit = 5
@@ -84,7 +38,7 @@ def add_loop_tools(server: MCPServer, repo: Path) -> None:
 
         Calls no model and changes no file.
         """
-        job = _Job(context)
+        job = jobs.new(context)
         found = await job.run(
             lambda: locate_fault(
                 repo,
@@ -108,7 +62,7 @@ def add_loop_tools(server: MCPServer, repo: Path) -> None:
         limit: Limit = 10,
     ) -> dict[str, Any]:
         """Group failing tests by cause, most important first, each with its kind, suspects and command."""
-        job = _Job(context)
+        job = jobs.new(context)
 
         def work() -> dict[str, Any]:
             from ..graphs.triage import triage
@@ -140,7 +94,7 @@ def add_loop_tools(server: MCPServer, repo: Path) -> None:
 
         The tests pass only if the outcome is resolved or nothing_to_fix; escalated comes with a hand-over.
         """
-        job = _Job(context)
+        job = jobs.new(context)
 
         def work() -> dict[str, Any]:
             result = api.fix(
@@ -167,7 +121,7 @@ def add_loop_tools(server: MCPServer, repo: Path) -> None:
         max_cost: MaxCost = None,
     ) -> dict[str, Any]:
         """Go on with a fix that was stopped or escalated. Of a resolved one, return or apply the patch."""
-        job = _Job(context)
+        job = jobs.new(context)
 
         def work() -> dict[str, Any]:
             session = SessionFolder.find(sessions_folder(repo), session_id).load()

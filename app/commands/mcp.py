@@ -2,6 +2,7 @@
 
 from contextlib import chdir
 from pathlib import Path
+from threading import Thread
 
 import typer
 
@@ -16,10 +17,15 @@ def register(app: typer.Typer) -> None:
 def mcp(repo: options.Repo = Path()) -> None:
     """Run an MCP server on stdin and stdout, with tools for sessions, locate, triage and fix."""
     require_extra("mcp", "mcp")
+    from ..mcp_jobs import Jobs
     from ..mcp_loop_tools import add_loop_tools
     from ..mcp_server import session_server
 
     server = session_server(repo)
-    add_loop_tools(server, repo)
-    with chdir(repo):  # Clients start servers anywhere, and name files from the project's folder.
-        server.run()
+    # Clients start servers anywhere, and name files from the project's folder.
+    with chdir(repo), Jobs() as jobs:
+        add_loop_tools(server, repo, jobs)
+        # On the main thread the SDK would answer a signal only after the next line of stdin.
+        serving = Thread(target=server.run, daemon=True)
+        serving.start()
+        serving.join()

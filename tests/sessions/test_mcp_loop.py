@@ -1,6 +1,7 @@
 """The tools that run tests, through a real MCP client and the installed command."""
 
 import os
+import subprocess
 import time
 from functools import partial
 
@@ -116,3 +117,13 @@ def test_a_wrong_argument_is_explained(agent):
     result = agent.start("fix", max_iterations=11).result(timeout=60)
     assert result.is_error
     assert "max_iterations: Input should be less than or equal to 10" in result.content[0].text
+
+
+def test_a_signal_ends_the_server_while_its_stdin_is_open(tmp_path):
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([DEBUGLOOP, "mcp"], cwd=tmp_path, **pipes) as process:
+        process.stdin.write(b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n')
+        process.stdin.flush()
+        assert b'"id":1' in process.stdout.readline()
+        process.terminate()
+        assert (process.wait(timeout=60), process.stderr.read()) == (130, b"")
