@@ -1,5 +1,6 @@
 """Failures that no report describes: hangs, crashes, and commands that merely exit badly."""
 
+import math
 import re
 import signal
 from contextlib import suppress
@@ -14,18 +15,18 @@ TIMEOUT = "Timeout"
 """The type of a failure for which no one test is to blame: the suite needs more time than it got."""
 
 _ERROR_LINE = re.compile(
-    r"^(?:E {3}|INTERNALERROR> |\s*Uncaught )?"
-    r"((?:\w+\.)*\w*(?:Error|Exception|Exit|Interrupt))(?: \[\w+\])?(?:: (.*))?$",
+    r"^(?:E {3}|INTERNALERROR> |Uncaught )?"
+    r"([\w.]{0,200}?(?:Error|Exception|Exit|Interrupt))(?: \[\w+\])?(?:: (.*))?$",
     re.MULTILINE,
 )
 _FATAL = re.compile(r"Fatal Python error: (.+)")
 
 
-def blame_unfinished(recording: Recording, execution: Execution, hang_after: float) -> list[str]:
+def blame_unfinished(recording: Recording, execution: Execution, patience: float = math.inf) -> list[str]:
     """Give a failure to each test that was cut off by its own hang or crash, and return their ids."""
     blamed = []
     for process in recording.processes.values():
-        if process.running and (failure := _ending(recording, process, execution, hang_after)):
+        if process.running and (failure := _ending(recording, process, execution, patience)):
             seconds = round(max(0, execution.ended - process.since), 2) if failure.kind == "hang" else 0
             recording.add(process.running, "failed", failure, seconds)
             blamed.append(process.running)
@@ -58,9 +59,12 @@ def command_failure(execution: Execution, presenter: Presenter) -> Failure:
     if fatal := _FATAL.search(output):
         frames = presenter.dumped_frames(output[fatal.start() :])
         return Failure(kind="crash", type="Crash", message=fatal[1][:200], frames=frames, text=text)
-    errors = _ERROR_LINE.findall(output[-TEXT_LIMIT:])
+    errors = _ERROR_LINE.findall(output)
     last_lines = "\n".join(text.splitlines()[-5:])
     type_, message = errors[-1] if errors else ("CommandFailed", f"{_exit(execution.status)}\n{last_lines}")
+    if len(errors) > 1:
+        # Or mending one of several failures would look like no change at all.
+        message += f" (the last of {len(errors)} errors)"
     last_trace = "".join(output.rpartition("Traceback (most recent call last):")[1:])
     frames = frames_in(last_trace, presenter.root)
     failure = Failure(type=type_.rpartition(".")[2], message=message.strip(), frames=frames, text=text)
@@ -68,16 +72,15 @@ def command_failure(execution: Execution, presenter: Presenter) -> Failure:
     return presenter.failure(failure)
 
 
-def _ending(
-    recording: Recording, process: Process, execution: Execution, hang_after: float
-) -> Failure | None:
+def _ending(recording: Recording, process: Process, execution: Execution, patience: float) -> Failure | None:
     if process.stopped_by:
         return process.stopped_by
     dump = recording.stack_dump(process)
     frames = recording.presenter.dumped_frames(dump)
     fatal = _FATAL.match(dump)
     if execution.status is None and not fatal and (dump or len(recording.processes) == 1):
-        if execution.ended - process.since < hang_after:
+        # A test that has had less of the time than this was only the last of a slow suite.
+        if execution.ended - process.since < min(patience, (execution.ended - process.began) / 5):
             return None
         return Failure(
             kind="hang", type="Hang", message="the test did not end", frames=frames, text=_listed(frames)
@@ -89,9 +92,7 @@ def _ending(
 
 
 def _listed(frames: list[Frame]) -> str:
-    return "\n".join(f"{frame.file}:{frame.line}: in {frame.function}" for frame in frames)[
-        -TEXT_LIMIT // 2 :
-    ]
+    return "\n".join(f"{frame.file}:{frame.line}: in {frame.function}" for frame in frames[-40:])
 
 
 def _exit(status: int) -> str:

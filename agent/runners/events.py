@@ -27,7 +27,6 @@ class _Failure(BaseModel):
 class _Event(BaseModel):
     event: str
     process: str
-    time: float
     id: str = ""
     ids: list[str] = []
     status: Status = "failed"
@@ -40,6 +39,7 @@ class Process:
     """One pytest process: a session of its own, or an xdist worker."""
 
     name: str
+    began: float
     since: float
     """When it last reported."""
     running: str = ""
@@ -64,9 +64,11 @@ class Recording:
     _offset: int = 0
 
     def catch_up(self) -> None:
+        """Call it often: events are timed as they are read, since tests may freeze their own clock."""
+        now = time.monotonic()
         for event in self._new_events():
-            process = self.processes.setdefault(event.process, Process(event.process, event.time))
-            process.since = event.time
+            process = self.processes.setdefault(event.process, Process(event.process, now, now))
+            process.since = now
             test = self.presenter.test_id(event.id)
             match event.event:
                 case "begin":
@@ -125,9 +127,10 @@ class Recording:
             if not any(holds(module, test) or holds(test, module) for test in wanted):
                 del self.results[module]
 
-    def is_stalled(self, seconds: float) -> bool:
-        self.catch_up()
-        return any(each.running and time.time() - each.since > seconds for each in self.processes.values())
+    def longest_silence(self) -> float:
+        """Seconds for which a test or an import has been running with no result."""
+        now = time.monotonic()
+        return max((now - each.since for each in self.processes.values() if each.running), default=0)
 
     def stack_dump(self, process: Process) -> str:
         with suppress(OSError), (self.folder / f"{process.name}.stack").open(errors="replace") as file:

@@ -63,7 +63,7 @@ def _candidates(repo: Path, settings: Settings) -> Iterator[Path | str]:
     for word in words:
         if "/" in word and is_python(word):
             yield word
-        elif "/" in word and (script := _path(word, repo)).parent.name == "bin":
+        elif "/" in word and _belongs_to_tests(script := _path(word, repo), repo):
             yield from _interpreter_of(script)
     if settings.python:
         yield settings.python
@@ -82,6 +82,12 @@ def _candidates(repo: Path, settings: Settings) -> Iterator[Path | str]:
     yield from ("python", "python3")
     if folder := os.environ.get("CONDA_PREFIX"):
         yield Path(folder, "bin/python")
+
+
+def _belongs_to_tests(script: Path, repo: Path) -> bool:
+    """The environment of a tool such as Poetry, kept elsewhere, is not the project's."""
+    is_telling = is_pytest(script.name) or script.name in ("activate", "coverage")
+    return script.parent.name == "bin" and (is_telling or script.is_relative_to(repo))
 
 
 def _interpreter_of(script: Path) -> Iterator[Path | str]:

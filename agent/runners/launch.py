@@ -1,7 +1,9 @@
 """Starting the test command once, in the copy, with our plugin in reach."""
 
 import json
+import math
 import os
+import re
 import shlex
 import shutil
 import threading
@@ -24,6 +26,7 @@ from .presenter import Presenter
 from .process import Execution, execute
 
 _ENTRY = f"{PLUGIN_PACKAGE}.entry"
+_NOT_LOADED = re.compile(rf'Error importing plugin "{PLUGIN_PACKAGE}|/{PLUGIN_PACKAGE}/\w+\.py", line')
 _THROUGH_TOX = ["testenv.pass_env+=DEBUGLOOP_*,PYTEST_PLUGINS,PYTHONPATH"]
 
 
@@ -43,7 +46,7 @@ class Plan:
     probe: Probe | None = None
     done: Sequence[str] = ()
     """Tests that already have a result, from the part of the run before a hang or a crash."""
-    patience: float | None = None
+    patience: float = math.inf
     """How long a single test may take."""
 
 
@@ -75,18 +78,15 @@ class Launcher:
         deadline = time.monotonic() + plan.seconds
 
         def overdue() -> bool:
-            return time.monotonic() > deadline or bool(plan.patience and recording.is_stalled(plan.patience))
+            recording.catch_up()
+            return time.monotonic() > deadline or recording.longest_silence() > plan.patience
 
         arguments = [*self._prefix, self._shell, "-c", self._script(variables)]
         root, inherited = self._workspace.root, self.environment.inherited
         execution = execute(arguments, root, inherited, recording.folder, overdue, self._cancel)
         recording.catch_up()
-        if (
-            self._injects
-            and f'Error importing plugin "{_ENTRY}"' in execution.output
-            and not recording.processes
-        ):
-            # The command passes our variable to a Python that is kept from finding the plugin.
+        if self._injects and not recording.processes and _NOT_LOADED.search(execution.output):
+            # That Python is too old for the plugin, or is kept from finding it.
             self._injects = False
             return self.launch(plan)
         return execution, recording

@@ -49,7 +49,7 @@ def execute(
     cancel: threading.Event,
 ) -> Execution:
     """Run until the command exits or `overdue()`. `mark` is a path in the scratch folder, one per run."""
-    started = time.time()
+    started = time.monotonic()
     process = subprocess.Popen(
         ["/bin/sh", "-c", _LIFELINE, "sh", *arguments],
         cwd=folder,
@@ -70,7 +70,7 @@ def execute(
             if cancel.is_set():
                 raise CancelledError("stopped on request")
             waiter.join(_CHECK_SECONDS)
-        status, ended = process.returncode, time.time()
+        status, ended = process.returncode, time.monotonic()
         if status is None:
             _ask_for_stacks(process.pid)
     finally:

@@ -31,7 +31,8 @@ def check_runnable(run: SuiteRun, workspace: Workspace, settings: Settings, inte
         )
     if _nothing_ran(run):
         reason = "every test was skipped" if run.having("skipped") else "no test ran"
-        raise UnrunnableTestsError(f"{reason} with `{run.command}`{where}:\n{_last_words(run)}")
+        remedy = "" if settings.test_cmd else "\nIf the project is tested another way, give --test-cmd."
+        raise UnrunnableTestsError(f"{reason} with `{run.command}`{where}:\n{_last_words(run)}{remedy}")
     missing = [missing_dependency(failure, workspace) for failure in failures]
     if missing and all(missing):
         names = ", ".join(sorted(set(filter(None, missing))))

@@ -102,8 +102,7 @@ class Runner:
         finished = execution.status is not None and all(
             each.finished for each in recording.processes.values()
         )
-        # A test that has taken less of the limit than this was only the last of a slow suite.
-        if blame_unfinished(recording, execution, hang_after=plan.seconds / 5):
+        if blame_unfinished(recording, execution):
             finished = False
             executions += [] if plan.probe else self._carry_on(plan, execution, recording)
         elif not finished or (execution.status and plan.only is None and not recording.has_failures):
@@ -131,7 +130,7 @@ class Runner:
             plan = replace(plan, seconds=left, done=list(whole.results), patience=limit)
             last, recording = self._launcher.launch(plan)
             executions.append(last)
-            blamed = blame_unfinished(recording, last, hang_after=patience)
+            blamed = blame_unfinished(recording, last, plan.patience)
             whole.include(recording)
             if set(blamed) <= set(plan.done):
                 break

@@ -1,29 +1,12 @@
-import os
 from contextlib import ExitStack
 from textwrap import dedent
 
 import pytest
-from tiny_env import make_virtualenv
 
 from debugloop.agent.masking import Masker
 from debugloop.agent.runners.runner import Runner
 from debugloop.agent.settings import Settings
 from debugloop.agent.workspace.copy import Workspace
-
-
-@pytest.fixture(scope="session")
-def small_virtualenv(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("small") / "venv"
-    make_virtualenv(folder)
-    return folder
-
-
-@pytest.fixture(autouse=True)
-def activated(small_virtualenv, monkeypatch):
-    """Projects without a virtualenv of their own use one that holds pytest and nothing else."""
-    monkeypatch.setenv("VIRTUAL_ENV", str(small_virtualenv))
-    monkeypatch.setenv("PATH", f"{small_virtualenv}/bin{os.pathsep}{os.environ['PATH']}")
-    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
 
 
 class Rig:

@@ -9,6 +9,7 @@ import venv
 from pathlib import Path
 
 import pytest
+from projects import PLAIN_PYTHON
 from tiny_env import PYTEST, add_script, install, make_virtualenv
 
 from debugloop.agent.errors import UnrunnableTestsError
@@ -224,22 +225,17 @@ def test_secrets_are_masked_in_results_ids_and_logs(rig, monkeypatch):
     assert "h8Kq2mZx7Lp0" not in run.model_dump_json() + (suite.logs / run.log).read_text()
 
 
-def test_the_interpreter_is_the_commands_then_the_settings_the_projects_and_the_active_one(
-    project, tmp_path, small_virtualenv
-):
-    made = project({"libs/shop/a.py": ""})
+def test_the_interpreter_is_the_commands_then_the_settings_the_projects_and_the_active_one(project, tmp_path):
+    made, active = project({"libs/shop/a.py": ""}), PLAIN_PYTHON.parent.parent
 
     def found(**values):
         return find_interpreter(made.path / "libs/shop", Settings(**values)).prefix
 
-    assert found() == found(test_cmd="pytest") == small_virtualenv
+    assert found() == found(test_cmd="pytest") == active
     for folder in (made.path / ".venv", made.path / "libs/shop/py311"):
         venv.create(folder, symlinks=True)
         assert found() == found(test_cmd="make test") == folder
-    assert found(python=str(small_virtualenv)) == small_virtualenv
-    assert (
-        found(python=str(small_virtualenv), test_cmd="../../.venv/bin/python -m pytest")
-        == made.path / ".venv"
-    )
+    assert found(python=str(active)) == active
+    assert found(python=str(active), test_cmd="../../.venv/bin/python -m pytest") == made.path / ".venv"
     with pytest.raises(UnrunnableTestsError, match="no interpreter at absent/python"):
         found(python="absent/python")

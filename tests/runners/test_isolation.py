@@ -4,6 +4,7 @@ import shutil
 import socket
 
 import pytest
+from projects import PLAIN_PYTHON
 from tiny_env import make_virtualenv
 
 from debugloop.agent.errors import UnrunnableTestsError, UsageError
@@ -78,8 +79,8 @@ def test_a_hang_in_the_sandbox_is_named_and_the_system_is_read_only(rig):
     assert run.failure_of("test_a.py::test_hang").frames[0].function == "test_hang"
 
 
-def test_a_wrapper_gets_the_workspace_and_need_not_pass_on_variables_or_the_folder(rig, small_virtualenv):
-    wrapper = f"env -i -C / PATH={small_virtualenv}/bin:/usr/bin:/bin MOUNT={{workspace}}"
+def test_a_wrapper_gets_the_workspace_and_need_not_pass_on_variables_or_the_folder(rig):
+    wrapper = f"env -i -C / PATH={PLAIN_PYTHON.parent}:/usr/bin:/bin MOUNT={{workspace}}"
     tests = "import os\ndef test_a(): assert __file__.startswith(os.environ['MOUNT'])"
     assert rig({"test_a.py": tests}, wrapper=wrapper).run().having("passed") == ["test_a.py::test_a"]
 

@@ -3,6 +3,7 @@
 import subprocess
 
 import pytest
+from projects import PLAIN_PYTHON
 
 from debugloop.agent.errors import UnrunnableTestsError, UsageError
 from debugloop.agent.runners.compare import compare
@@ -33,8 +34,27 @@ def test_a_plain_command_is_one_target_with_the_frames_of_its_traceback(rig):
     assert suite.runner.command_for([WHOLE_COMMAND]) == "python -m unittest"
 
 
-def test_a_pytest_that_cannot_load_the_plugin_is_judged_by_its_exit_status(rig, small_virtualenv):
-    files = {"test_a.py": "def test_a(): assert 0", "test.sh": f"{small_virtualenv}/bin/python -I -m pytest"}
+def test_mending_one_of_a_plain_commands_failures_is_a_new_error(rig):
+    tests = """
+        import unittest, shop
+        class T(unittest.TestCase):
+            def test_a(self): assert shop.A
+            def test_b(self): assert shop.B
+    """
+    suite = rig({"shop.py": "A, B = 0, 0", "test_a.py": tests}, test_cmd="python -m unittest")
+    before = suite.baseline()
+    suite.edit("shop.py", "A, B = 1, 0")
+    assert compare(before, suite.run(), [WHOLE_COMMAND]).result == "new_error"
+
+
+def test_a_pytest_that_another_runners_test_starts_is_not_ours(rig, tmp_path):
+    (tmp_path / "test_made.py").write_text("def test_made(): assert False")
+    run = rig({"test.sh": f"! pytest {tmp_path}/test_made.py"}, test_cmd="sh test.sh").baseline()
+    assert (run.kind, run.having("passed")) == ("plain", [WHOLE_COMMAND])
+
+
+def test_a_pytest_that_cannot_load_the_plugin_is_judged_by_its_exit_status(rig):
+    files = {"test_a.py": "def test_a(): assert 0", "test.sh": f"{PLAIN_PYTHON} -I -m pytest"}
     run = rig(files, test_cmd="sh test.sh").baseline()
     assert (run.kind, run.having("failed")) == ("plain", [WHOLE_COMMAND])
     assert "1 failed" in run.output
@@ -85,7 +105,7 @@ def test_a_report_in_the_users_folder_is_neither_written_nor_read(rig, project):
         (
             {"test_a.py": "import sqlalchemy.orm"},
             "",
-            r"need sqlalchemy, .*\(interpreter: .*/venv/bin/python\)",
+            r"need sqlalchemy, .*\(interpreter: .*/bin/python\)",
         ),
         ({"conftest.py": "import shop", "shop.py": "import sqlalchemy"}, "", "need sqlalchemy"),
         ({"test_a.py": "def test_a(mocker): pass"}, "", "need pytest-mock"),

@@ -16,8 +16,11 @@ from .selection import Names, Selection, adjust_options
 
 _PLAN = "DEBUGLOOP_PLAN"
 
+if sys.version_info[:2] < (3, 9) or int(pytest.__version__.partition(".")[0]) < 7:
+    raise ImportError("it needs Python 3.9 and pytest 7")
 
-class Secrecy:
+
+class NestedRuns:
     """Takes our plugins out of the environment while tests run, so that a pytest inside a test is its own."""
 
     def __init__(self, plugins: list[str]) -> None:
@@ -59,7 +62,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     _import_from_copy(plan)
     names = Names(plan)
     recorder = Recorder(plan, names)
-    for plugin in (Options(plan["alone"]), Secrecy(plan["plugins"]), Selection(plan, names), recorder):
+    for plugin in (Options(plan["alone"]), NestedRuns(plan["plugins"]), Selection(plan, names), recorder):
         early_config.pluginmanager.register(plugin, f"debugloop-{type(plugin).__name__.lower()}")
     adjust_options(options, plan["alone"])  # pytest-cov starts from these, before the options are final.
     recorder.begin()

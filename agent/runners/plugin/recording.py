@@ -8,8 +8,6 @@ import signal
 import sys
 from collections.abc import Generator
 from json import dumps
-from os import write
-from time import CLOCK_REALTIME, clock_gettime
 from typing import Any
 
 import pytest
@@ -21,9 +19,28 @@ _APPEND = os.O_WRONLY | os.O_APPEND | os.O_CREAT
 _DETAIL = "debugloop_failure"
 
 
-def now() -> float:
-    """The functions that we need are bound at import, and this clock is one that tests leave unfrozen."""
-    return clock_gettime(CLOCK_REALTIME)
+class _Case:
+    """The worst of one test's set-up, call, subtests and teardown, in its last attempt."""
+
+    def __init__(self) -> None:
+        self.status = ""
+        self.failure: dict[str, Any] | None = None
+        self.has_failed_once = False
+        self.seconds = 0.0
+
+    def add(self, report: Any) -> None:
+        is_subtest = hasattr(report, "context")
+        self.seconds += 0 if is_subtest else max(0, report.duration)
+        if report.outcome == "rerun":
+            self.status, self.has_failed_once, self.failure = "", True, _failure_in(report)
+        elif self.status == "failed":
+            return
+        elif report.failed:
+            self.status, self.failure = "failed", _failure_in(report)
+        elif report.skipped and not is_subtest:
+            self.status = "skipped"
+        elif report.passed and report.when == "call" and not self.status:
+            self.status = "flaky" if self.has_failed_once else "passed"
 
 
 class Recorder:
@@ -32,15 +49,16 @@ class Recorder:
     def __init__(self, plan: dict[str, Any], names: Names) -> None:
         self._plan, self._names = plan, names
         self._process = os.urandom(6).hex()
-        self._events = os.open(f"{plan['folder']}/events", _APPEND, 0o600)
+        # A file object keeps working while a test fakes the file system, which os.write does not.
+        self._events = os.fdopen(os.open(f"{plan['folder']}/events", _APPEND, 0o600), "ab", 0, closefd=False)
         self._stacks = os.open(f"{plan['folder']}/{self._process}.stack", _APPEND, 0o600)
-        self._test: str | None = None
+        self._case: _Case | None = None
         self._modules: set[str] = set()
         self._seen_modules: set[str] = set()
 
     def write(self, event: str, **fields: Any) -> None:
-        record = {"event": event, "process": self._process, "time": now(), **fields}
-        write(self._events, f"{dumps(record, ensure_ascii=False)}\n".encode(errors="replace"))
+        record = {"event": event, "process": self._process, **fields}
+        self._events.write(f"{dumps(record, ensure_ascii=False)}\n".encode(errors="replace"))
 
     def begin(self) -> None:
         # SIGURG is ignored by default, so it can be sent to every process of a run that hangs.
@@ -91,24 +109,16 @@ class Recorder:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
-        self._test = self._names.of(item)
-        self._status = "unknown"
-        self._retried = False
-        self._failure: dict[str, Any] | None = None
-        self._captured = ""
-        started = now()
-        self.write("start", id=self._test)
+        test = self._names.of(item)
+        case = self._case = _Case()
+        self.write("start", id=test)
         outcome = yield
+        self._case = None
         if outcome.excinfo:
             self._record_stop(outcome.excinfo[1])
         else:
-            status = {"unknown": "skipped", "passed": "flaky" if self._retried else "passed"}.get(
-                self._status, self._status
-            )
-            failure = self._failure and {**self._failure, "text": self._failure["text"] + self._captured}
-            seconds = round(now() - started, 4)
-            self.write("result", id=self._test, status=status, failure=failure, seconds=seconds)
-        self._test = None
+            status = case.status or "skipped"
+            self.write("result", id=test, status=status, failure=case.failure, seconds=round(case.seconds, 4))
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: Any) -> Generator[None, Any, None]:
@@ -122,26 +132,14 @@ class Recorder:
                 failure["text"] = clip(report.longreprtext)
             # On the report, it also gets back from a test that was run in a forked process.
             setattr(report, _DETAIL, failure)
-            self._retried = True
+            if self._case:
+                self._case.has_failed_once = True  # Some retry plugins never log the failed attempt.
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: Any) -> None:
-        if self._test is None:
-            return
-        report.sections = [(title, clip(text)) for title, text in report.sections]
-        is_subtest = hasattr(report, "context")
-        if report.failed and self._status != "failed":
-            self._status, self._failure = "failed", getattr(report, _DETAIL, None) or _undescribed(report)
-            if is_subtest:
-                self._failure["text"] = f"In subtest {report.head_line}\n{self._failure['text']}"
-            self._captured = "".join(f"\n--- {title} ---\n{text}" for title, text in report.sections)
-        elif report.outcome == "rerun":
-            self._status, self._retried = "unknown", True
-            self._failure = getattr(report, _DETAIL, None)
-        elif report.skipped and not is_subtest and self._status != "failed":
-            self._status = "skipped"
-        elif report.passed and report.when == "call" and self._status == "unknown":
-            self._status = "passed"
+        if self._case:
+            report.sections = [(title, clip(text)) for title, text in report.sections]
+            self._case.add(report)
 
     def pytest_sessionfinish(self) -> None:
         self._check_origins()
@@ -179,6 +177,13 @@ def _file_of(module: object) -> str:
         return str(object.__getattribute__(module, "__dict__").get("__file__") or "")
     except AttributeError:
         return ""
+
+
+def _failure_in(report: Any) -> dict[str, Any]:
+    failure = getattr(report, _DETAIL, None) or _undescribed(report)
+    heading = f"In subtest {report.head_line}\n" if hasattr(report, "context") else ""
+    captured = "".join(f"\n--- {title} ---\n{text}" for title, text in report.sections)
+    return {**failure, "text": heading + failure["text"] + clip(captured)}
 
 
 def _undescribed(report: Any) -> dict[str, Any]:
