@@ -7,7 +7,7 @@ from functools import cached_property
 from ..runners.results import Failure, Frame
 from .codebase import Codebase
 from .imports import FILES_LIMIT, reachable, subjects_of
-from .outline import IDENTIFIER, Outline, Unit
+from .outline import IDENTIFIER, UNNAMED, Outline, Unit
 from .source import find_test, frames_of
 from .trace import Execution, Mark
 
@@ -47,10 +47,23 @@ class Clues:
         files = sorted({unit.file for unit in self.marks}) + [frame.file for frame in self.frames]
         if self.source:
             files += [self.source.outline.file, *subjects_of(self.codebase, self.source.outline)]
-        files = list(reachable(self.codebase, files, 0 if self.execution else STATIC_DEPTH))
+        files = list(reachable(self.codebase, files, 1 if self.execution else STATIC_DEPTH))
         files = list(filter(self.codebase.may_suspect, files))
         files = files or list(filter(self.codebase.may_suspect, self.codebase.sources))[:FILES_LIMIT]
         return [unit for outline in map(self.codebase.outline, files) if outline for unit in outline.units]
+
+    @cached_property
+    def candidates(self) -> list[Unit]:
+        """The units that ran or were read; without a trace, all that are nearby."""
+        if not self.execution:
+            return self.nearby
+        on_stack = (self.unit_at(frame.file, frame.line) for frame in self.frames)
+        return sorted({*self.marks, *self.depths, *filter(None, on_stack)})
+
+    def constants_at(self, unit: Unit, line: int) -> list[Unit]:
+        """The statements at module or class level that this line reads, and those that they are made from."""
+        found = self._reads([self.outline(unit).line(line)])
+        return found + self._reads(self.outline(constant).source(constant) for constant in found)
 
     def named_in(self, text: str) -> list[Unit]:
         """The nearby units that this code may refer to; a class stands for its constructor."""
@@ -63,7 +76,7 @@ class Clues:
         named = defaultdict(list)
         for unit in self.nearby:
             owner, _, name = unit.name.rpartition(".")
-            if unit.kind != "class":
+            if unit.kind != "class" and name != UNNAMED:
                 named[owner.rpartition(".")[2] if name in ("__init__", "__new__") else name].append(unit)
         return named
 

@@ -39,7 +39,9 @@ def describe(session: Session, evidence: Evidence) -> None:
     ]
     session.dashboard.top_suspects = [suspect.label for suspect in top]
     flow = [
-        DataFlow(source=call.caller, to=call.callee, data_type=", ".join(call.types) or "no arguments")
+        DataFlow.model_validate(
+            {"from": call.caller, "to": call.callee, "dataType": ", ".join(call.types) or "no arguments"}
+        )
         for call in evidence.flow
     ]
     components = [_component(suspect, evidence) for suspect in top]

@@ -3,7 +3,6 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from itertools import chain
 
 from ..masking import Masker
 from ..runners.results import SuiteRun
@@ -15,6 +14,7 @@ from .clues import Clues
 from .codebase import Codebase
 from .model import Evidence, Suspect
 from .rank import Reading, rank, read
+from .signals import Spectrum
 from .trace import Trace, trace
 
 TARGETS = 12
@@ -81,8 +81,8 @@ def examine(
 
 
 def readings(failures: Sequence[Clues], traced: Trace, diff: str) -> list[Reading]:
-    passing, changed = Counter(chain.from_iterable(traced.passing)), changed_lines(diff)
-    return [read(clues, passing, len(traced.passing), changed) for clues in failures]
+    spectrum, changed = Spectrum(traced.passing), changed_lines(diff)
+    return [read(clues, spectrum, changed) for clues in failures]
 
 
 def varied(run: SuiteRun, tests: Sequence[str]) -> list[str]:

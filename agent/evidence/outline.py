@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+from .words import words_in
+
 UNNAMED = "<module>"
 WINDOW_LINES = 40
 IDENTIFIER = re.compile(r"[^\W\d]\w*")
@@ -55,6 +57,7 @@ class Outline:
         self.tree = _parse(text) if file.endswith(".py") else None
         self.nodes = dict(self._python_units(self.tree.body, "")) if self.tree else {}
         self.units = list(self.nodes if self.tree else self._layout_units())
+        self._words: dict[Unit, set[str]] = {}
 
     def line(self, number: int) -> str:
         return self.lines[number - 1] if 0 < number <= len(self.lines) else ""
@@ -71,6 +74,18 @@ class Outline:
     def body_start(self, unit: Unit) -> int:
         node = self.nodes.get(unit)
         return span(node.body[0])[0] if isinstance(node, Function) else unit.start
+
+    def source(self, unit: Unit) -> str:
+        return "\n".join(self.lines[unit.start - 1 : unit.end])
+
+    def words(self, unit: Unit) -> set[str]:
+        if unit not in self._words:
+            self._words[unit] = words_in(f"{unit.name} {self.source(unit)}")
+        return self._words[unit]
+
+    def raises_at(self, line: int) -> bool:
+        """Whether the statement there raises an error on purpose."""
+        return bool(re.match(r"\s*(raise|throw)\b", self.line(self.statement_at(line)[0])))
 
     def code(self, unit: Unit) -> dict[int, str]:
         """The unit's lines by number, without its docstring, comment lines and blank lines."""

@@ -98,9 +98,8 @@ class _Packer:
         for first, *alike in list(groups.values())[:most]:
             if tests and limit < 600:
                 break
-            test = self._failed_test(first, failures[first], limit)
-            tests.append(replace(test, alike=len(alike)))
-            limit -= failure_size(test)
+            tests.append(replace(self._failed_test(first, failures[first], limit), alike=len(alike)))
+            limit -= failure_size(tests[-1])
         return tests
 
     def _failed_test(self, test: str, failure: Failure, limit: int) -> FailedTest:

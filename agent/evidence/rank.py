@@ -1,41 +1,44 @@
 """Joining the signals into a ranking."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
 from . import signals
 from .clues import Clues
 from .model import Signal, Suspect
 from .outline import Unit
-from .trace import Mark
 
 SUSPECTS = 15
 KEY_LINES = 6
-WEIGHTS: dict[Signal, float] = {"stack": 2, "change": 2, "coverage": 4, "names": 1, "nearness": 1}
+TRACED: dict[Signal, float] = {"stack": 2, "change": 3, "coverage": 4, "names": 4, "nearness": 0.5}
+UNTRACED: dict[Signal, float] = {"stack": 4, "change": 3, "names": 2, "nearness": 2}
+"""With no trace, the stack and the calls that names suggest are all that says which code ran."""
 
 Reading = dict[Signal, signals.Pointers]
 
 
-def read(clues: Clues, passing: Counter[Mark], total: int, changed: Mapping[str, Collection[int]]) -> Reading:
+def read(clues: Clues, spectrum: signals.Spectrum, changed: Mapping[str, Collection[int]]) -> Reading:
     """What every signal says of one failing test."""
     return {
-        "stack": signals.stack(clues),
+        "stack": signals.stack(clues, spectrum),
         "change": signals.change(clues, changed),
-        "coverage": signals.coverage(clues, passing, total),
+        "coverage": signals.coverage(clues, spectrum),
         "names": signals.names(clues),
         "nearness": signals.nearness(clues),
     }
 
 
-def rank(readings: Sequence[Reading], weights: Mapping[Signal, float] = WEIGHTS) -> dict[Unit, Suspect]:
+def rank(readings: Sequence[Reading], without: Collection[Signal] = ()) -> dict[Unit, Suspect]:
     """The best suspects, first to last, by their weighted signals averaged over the failing tests."""
     scores: dict[Unit, float] = defaultdict(float)
     for reading in readings:
-        for signal, weight in weights.items():
+        weights = TRACED if reading["coverage"] else UNTRACED
+        for signal in (signal for signal in weights if signal not in without):
             for unit, pointer in reading[signal].items():
-                scores[unit] += weight * pointer.strength / len(readings) / sum(weights.values())
+                scores[unit] += pointer.strength * weights[signal] / sum(weights.values()) / len(readings)
+    used = [signal for signal in TRACED if signal not in without]
     best = sorted(scores, key=lambda unit: (-round(scores[unit], 9), unit))[:SUSPECTS]
-    return {unit: _suspect(unit, scores[unit], readings, weights) for unit in best}
+    return {unit: _suspect(unit, scores[unit], readings, used) for unit in best}
 
 
 def _suspect(unit: Unit, score: float, readings: Sequence[Reading], used: Collection[Signal]) -> Suspect:

@@ -1,14 +1,19 @@
 """Each signal gives some units a strength from 0 to 1, a reason, and the lines that it points at."""
 
+import math
+import re
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from itertools import chain
 
 from ..text import counted
 from .clues import Clues
 from .outline import Unit
 from .trace import Mark
 from .words import words_in
+
+_PATTERN = re.compile(r"""\bre\.compile\b|\br["']""")
 
 
 @dataclass(frozen=True)
@@ -21,41 +26,88 @@ class Pointer:
 Pointers = dict[Unit, Pointer]
 
 
-def coverage(clues: Clues, passing: Counter[Mark], total: int) -> Pointers:
-    found = {}
+class Spectrum:
+    """How many of the traced passing tests left each mark."""
+
+    def __init__(self, passing: Collection[Collection[Mark]]) -> None:
+        self.counts, self.total = Counter(chain.from_iterable(passing)), len(passing)
+
+    def rarity(self, mark: Mark) -> float:
+        """1 if no passing test left it, and less by the same amount for each doubling of those that did."""
+        return 1 - math.log(1 + self.counts[mark]) / math.log(2 + self.total)
+
+    def share(self, mark: Mark) -> str:
+        return f"{self.counts[mark] or 'none'} of {counted(self.total, 'passing test')}"
+
+
+def coverage(clues: Clues, spectrum: Spectrum) -> Pointers:
+    """The rarest step from line to line in each function. A constant shares that of a line that reads it."""
+    found: Pointers = {}
     for unit, marks in clues.marks.items():
-        fewest = min(passing[mark] for mark in marks)
-        lines = tuple(sorted({mark[1] for mark in marks if passing[mark] == fewest}))
-        reason = f"line {lines[0]} ran this way in {fewest} of {counted(total, 'passing test')}"
-        found[unit] = Pointer((1 + fewest) ** -0.5, reason, lines)
+        steps = sorted((m for m in marks if isinstance(m[2], int)), key=lambda m: (spectrum.counts[m], m))
+        if steps:
+            rarest = [step for step in steps if spectrum.counts[step] == spectrum.counts[steps[0]]]
+            reason = f"{spectrum.share(steps[0])} reached line {steps[0][1]} the same way"
+            found[unit] = Pointer(spectrum.rarity(steps[0]), reason, tuple(step[1] for step in rarest))
+        for step in steps:
+            for constant in clues.constants_at(unit, step[1]):
+                # A pattern is a program whose branches we cannot see; other data is seldom at fault.
+                is_pattern = _PATTERN.search(clues.outline(constant).source(constant))
+                strength = spectrum.rarity(step) * (1 if is_pattern else 0.5)
+                if constant not in found or found[constant].strength < strength:
+                    found[constant] = Pointer(
+                        strength, f"{unit.name} read it, as it did in {spectrum.share(step)}"
+                    )
     return found
 
 
-def stack(clues: Clues) -> Pointers:
+def stack(clues: Clues, spectrum: Spectrum) -> Pointers:
+    """Where the error arose, the frames around it, and rare errors that were caught on the way.
+
+    A `raise` statement may only report its caller's fault, so the two count the same.
+    """
     found: Pointers = {}
     for frame in reversed(clues.frames):
         if (unit := clues.unit_at(frame.file, frame.line)) and unit not in found:
-            reason = (
-                f"on the stack at line {frame.line}" if found else f"the error arises at line {frame.line}"
-            )
-            found[unit] = Pointer(1 / (1 + len(found)), reason, (frame.line,))
+            if found:
+                found[unit] = Pointer(0.5 / len(found), f"on the stack at line {frame.line}", (frame.line,))
+            else:
+                strength = 0.5 if clues.outline(unit).raises_at(frame.line) else 1
+                found[unit] = Pointer(strength, f"the error arises at line {frame.line}", (frame.line,))
+    for unit in clues.marks.keys() - found.keys():
+        if errors := sorted(mark for mark in clues.marks[unit] if isinstance(mark[2], str)):
+            _, line, kind = error = max(errors, key=spectrum.rarity)
+            reason = f"{kind} arose at line {line}, as it did in {spectrum.share(error)}"
+            found[unit] = Pointer(1 / (1 + spectrum.counts[error]), reason, (line,))
     return found
 
 
 def change(clues: Clues, changed: Mapping[str, Collection[int]]) -> Pointers:
+    """Recently changed units that the test may have used."""
     found = {}
-    for unit in clues.nearby:
-        if lines := tuple(line for line in sorted(changed.get(unit.file, ())) if line in unit.lines):
+    for unit in clues.candidates:
+        if lines := tuple(line for line in unit.lines if line in changed.get(unit.file, ())):
             found[unit] = Pointer(1, f"line {lines[0]} was changed recently", lines)
     return found
 
 
 def names(clues: Clues) -> Pointers:
+    """Words of the test's name in a unit's text, and words of its code and error in the unit's own name."""
     title = words_in(clues.test.partition("::")[2] or clues.test)
+    error = clues.failure.message[:500].partition("\n")[0]
+    code = title | words_in(f"{clues.source.text if clues.source else ''} {error}")
+    texts = {unit: clues.outline(unit).words(unit) & title for unit in clues.candidates}
+    labels = {unit: words_in(unit.name) & code for unit in clues.candidates}
+    by_text, by_label = _likeness(texts), _likeness(labels)
     found = {}
-    for unit in clues.nearby:
-        if (own := words_in(unit.short_name)) & title:
-            found[unit] = Pointer(len(own & title) / len(own), "its name is in the test's")
+    for unit in clues.candidates:
+        if shared := texts[unit] | labels[unit]:
+            lines = clues.outline(unit).code(unit) if texts[unit] else {}
+            hits = Counter({line: len(words_in(text) & texts[unit]) for line, text in lines.items()})
+            reason = f"shares {counted(len(shared), 'word')} with the test and its error"
+            found[unit] = Pointer(
+                (by_text[unit] + by_label[unit]) / 2, reason, tuple(dict((+hits).most_common(2)))
+            )
     return found
 
 
@@ -64,3 +116,14 @@ def nearness(clues: Clues) -> Pointers:
         unit: Pointer(1 / depth, f"{counted(depth, 'call')} from the test")
         for unit, depth in clues.depths.items()
     }
+
+
+def _likeness(shared: Mapping[Unit, set[str]]) -> dict[Unit, float]:
+    """Relative to the best unit. A word counts for more the fewer units have it."""
+    spread = Counter(chain.from_iterable(shared.values()))
+    sums = {
+        unit: math.fsum(math.log((1 + len(shared)) / spread[word]) for word in words)
+        for unit, words in shared.items()
+    }
+    best = max(sums.values(), default=0) or 1
+    return {unit: total / best for unit, total in sums.items()}

@@ -19,19 +19,18 @@ from ..workspace.copy import Workspace
 from .words import words_in
 
 PLUGIN = Path(__file__).with_name("plugin") / "debugloop_trace.py"
-PASSING_TESTS = 200
+PASSING_TESTS = 100
 CASES_PER_TEST = 10
 SLOW_SECONDS = 0.2
 
 Mark = tuple[str, int, int | str]
-"""A file, a line, and either the line that ran before it or words for a value seen there."""
+"""A file, a line, and either the line that ran before it or the type of an exception that arose there."""
 
 
 class Call(BaseModel):
     file: str
     line: int
     name: str
-    step: int
     arguments: list[tuple[str, str, str]]
     """Name, type and value."""
     result: str = ""
@@ -163,7 +162,12 @@ def _observe(
     watched: dict[str, object] | None = None,
 ) -> Iterator[tuple[bool, dict[str, Any]]]:
     now = time.time()
-    plan = {"root": str(workspace.root), "files": files, "failing": failing, "passing": passing}
+    plan: dict[str, object] = {
+        "root": str(workspace.root),
+        "files": files,
+        "failing": failing,
+        "passing": passing,
+    }
     plan |= {"passing_deadline": now + seconds / 2, "deadline": now + seconds * 3 / 4, "watch": watched}
     with TemporaryDirectory(dir=workspace.scratch) as folder:
         plan_file = Path(folder, "plan.json")

@@ -12,26 +12,27 @@ import os
 import sys
 import threading
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from enum import Enum
 from itertools import islice
 from pathlib import Path
 from time import time
-from types import FrameType, TracebackType
+from types import FrameType, MemberDescriptorType, TracebackType
 from typing import Any
 
 import pytest
 
-EVENTS_PER_PASSING_TEST = 50_000
-EVENTS_FOR_PASSING_TESTS = 1_000_000
+EVENTS_PER_PASSING_TEST = 30_000
+EVENTS_FOR_PASSING_TESTS = 600_000
 CALLS_PER_STEP = 25
 STEPS = 200
 SIGHTINGS = 200
 TEXT_LIMIT = 2000
 ITEMS = 6
 
+_EXPLAINERS = {"_saferepr", "_call_reprcompare", "_format_assertmsg", "safe_repr", "_common_shorten_repr"}
 _GENERATOR_FLAGS = 0x20 | 0x80 | 0x200
-_VALUE_MODULES = {"builtins", "datetime", "decimal", "enum", "fractions", "pathlib", "re", "uuid"}
-_SIZED = (str, bytes, list, tuple, dict, set)
+_VALUE_MODULES = {"datetime", "decimal", "fractions", "pathlib", "re", "uuid"}
 _BRACKETS = {list: "[]", tuple: "()", set: "{}", frozenset: "{}", dict: "{}"}
 
 
@@ -42,10 +43,14 @@ def glimpse(value: Any, depth: int = 2) -> str:
     """
     kind = type(value)
     try:
-        for base in (str, bytes, bool, int, float):
+        if value is None or issubclass(kind, Enum):
+            return "None" if value is None else f"{kind.__name__}.{value._name_}"
+        for base in (str, bytes, bytearray, bool, int, float, complex, range):
             if issubclass(kind, base):
+                length = vars(base)["__len__"](value) if base in (str, bytes, bytearray) else 0
+                if length > TEXT_LIMIT:
+                    return f"<{kind.__name__} of length {length}>"
                 text = base.__repr__(value)
-                text = text if len(text) <= TEXT_LIMIT else f"<{len(text)} characters>"
                 return text if kind is base else f"{kind.__name__}({text})"
         for container, brackets in _BRACKETS.items():
             if issubclass(kind, container):
@@ -55,7 +60,7 @@ def glimpse(value: Any, depth: int = 2) -> str:
             return f"{kind.__name__}({_contents(tuple, value.args, depth)})"
         if issubclass(kind, type) or kind.__name__ in ("function", "method", "generator", "module"):
             return f"<{'class' if issubclass(kind, type) else kind.__name__} {value.__name__}>"
-        if kind.__module__.partition(".")[0] in _VALUE_MODULES and kind.__repr__ is not object.__repr__:
+        if kind.__module__.partition(".")[0] in _VALUE_MODULES:
             return repr(value)
         fields = [f"{name}={glimpse(field, depth - 1)}" for name, field in _fields(value)] if depth else []
         return f"{kind.__name__}({', '.join(fields)})" if fields else f"<{kind.__name__}>"
@@ -76,26 +81,14 @@ def _contents(container: Any, value: Any, depth: int) -> str:
 
 def _fields(value: Any) -> Iterator[tuple[str, Any]]:
     kind = type(value)
-    slots = [slot for owner in kind.__mro__ for slot in vars(owner).values() if type(slot) is _SLOT]
-    fields = {slot.__name__: slot.__get__(value) for slot in slots if not slot.__name__.startswith("__")}
+    fields = {}
+    for slot in (member for owner in kind.__mro__ for member in vars(owner).values()):
+        if type(slot) is MemberDescriptorType and not slot.__name__.startswith("__"):
+            with suppress(AttributeError):
+                fields[slot.__name__] = slot.__get__(value)
     if kind.__dictoffset__:
         fields.update(object.__getattribute__(value, "__dict__"))
     return islice(fields.items(), ITEMS)
-
-
-_SLOT = type(vars(slice)["start"])
-
-
-def shape(value: Any) -> str:
-    """The coarse class of a value: its type, and whether it is empty, zero or negative."""
-    kind = type(value)
-    if kind is bool or value is None:
-        return str(value)
-    if kind in _SIZED:
-        return kind.__name__ if value else f"empty {kind.__name__}"
-    if kind is int or kind is float:
-        return ("negative " if value < 0 else "" if value else "zero ") + kind.__name__
-    return kind.__name__
 
 
 def arguments_of(frame: FrameType) -> list[tuple[str, Any]]:
@@ -119,7 +112,7 @@ class Files(dict[str, str]):
 class Coverage:
     """What one test does: a set of marks (file, line, detail).
 
-    The detail is the line that ran before, or words for a value's shape or a raised exception.
+    The detail is the line that ran before, or the type of an exception that arose there.
     """
 
     def __init__(self, files: Files, events: float, deadline: float) -> None:
@@ -132,10 +125,7 @@ class Coverage:
         file = self.files[frame.f_code.co_filename]
         if not file or self.spent:
             return None
-        code, add, previous = frame.f_code, self.marks.add, 0
-        if code.co_name[0] != "<":
-            for name, value in arguments_of(frame):
-                add((file, code.co_firstlineno, f"got {name}: {shape(value)}"))
+        add, previous = self.marks.add, 0
 
         def step(frame: FrameType, event: str, value: Any) -> Any:
             nonlocal previous
@@ -147,10 +137,8 @@ class Coverage:
                 if not self.events & 1023 and (self.events > self.limit or time() > self.deadline):
                     self.spent = True
                     sys.settrace(None)
-            elif event == "return":
-                add((file, line, f"gave {shape(value)}"))
-            elif value[2] is None or not self._raised_in_project(value[2].tb_next):
-                add((file, line, f"raised {value[0].__name__}"))
+            elif event == "exception" and not self._raised_in_project(value[2] and value[2].tb_next):
+                add((file, line, value[0].__name__))
             return step
 
         return step
@@ -172,12 +160,19 @@ class Close(Coverage):
         self.test_function = test_function
         self.steps: list[tuple[int, set[tuple[str, int, int | str]]]] = []
         self.line = 0
+        self.explaining = False
         self.calls: dict[tuple[str, int], list[dict[str, Any]]] = {}
         self.counts: dict[tuple[str, int], int] = {}
         self.edges: set[tuple[str, int, str, int]] = set()
 
     def enter(self, frame: FrameType, event: str, value: Any) -> Any:
-        code, step = frame.f_code, super().enter(frame, event, value)
+        code = frame.f_code
+        if self.explaining:
+            return None
+        if code.co_name in _EXPLAINERS and not self.files[code.co_filename]:
+            self.explaining = True
+            return self._explain
+        step = super().enter(frame, event, value)
         if step is None:
             return self._next_step if code.co_name == self.test_function else None
         key = self.files[code.co_filename], code.co_firstlineno
@@ -194,7 +189,7 @@ class Close(Coverage):
 
     def _follow(self, frame: FrameType, key: tuple[str, int], step: Any) -> Any:
         given, lines, raised = arguments_of(frame), set(), ""
-        call: dict[str, Any] = {"name": frame.f_code.co_name, "step": len(self.steps)}
+        call: dict[str, Any] = {"name": frame.f_code.co_name}
         call["arguments"] = [(name, type(value).__name__, glimpse(value, 1)) for name, value in given]
         calls = self.calls.setdefault(key, [])
         calls[:] = [*calls[-CALLS_PER_STEP:], call]
@@ -216,6 +211,11 @@ class Close(Coverage):
             return follow
 
         return follow
+
+    def _explain(self, frame: FrameType, event: str, _: Any) -> Any:
+        """What the framework calls in order to word a failed assertion is no part of the test."""
+        self.explaining = event != "return"
+        return self._explain
 
     def _next_step(self, frame: FrameType, event: str, _: Any) -> Any:
         if event == "line":
@@ -283,8 +283,7 @@ class Tracer:
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, None, None]:
-        # Ids start at the project's folder, wherever pytest has put its root.
-        test = os.path.relpath(item.path, self.plan["root"]) + "".join(item.nodeid.partition("::")[1:])
+        test = getattr(item, "debugloop_id", item.nodeid)
         self.current, self.facts = self._observer(test, item), {"test": test, "failed": False}
         with self._tracing():
             yield
