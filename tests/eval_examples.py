@@ -1,6 +1,14 @@
 """Scripted answers for the example suite, and tiny suites to evaluate on."""
 
+from projects import Project
 from scripted import analysis, change, conclusion, purpose_of, text_of
+
+from debugloop.agent.evaluation.ledger import Ledger
+from debugloop.agent.evaluation.plan import Plan
+from debugloop.agent.evaluation.suite import Case, Suite
+from debugloop.agent.evaluation.summary import Result
+from debugloop.agent.evaluation.variants import Variant
+from debugloop.agent.settings import Settings
 
 EXAMPLE_FIXES = {
     "pages.py": ("    return items // per_page", "    return -(-items // per_page)"),
@@ -36,3 +44,36 @@ def variant(folder, **files):
     for name, text in files.items():
         (folder / name.replace("_", ".")).write_text(text)
     return str(folder)
+
+
+def make_suite(folder, *ids, check=""):
+    """Cases that share one buggy project. Its test is a bare script, which starts far sooner than pytest."""
+    project = Project.create(
+        folder / "shop",
+        {
+            "scores.py": "def top_scores(scores, count):\n    return sorted(scores)[:count]\n",
+            "test_scores.py": "from scores import top_scores\n\nassert top_scores([1, 3, 2], 2) == [3, 2]\n",
+        },
+    )
+    cases = [Case(id=name, repo="shop", test_cmd="python test_scores.py", check=check) for name in ids]
+    (folder / "suite.toml").write_text("\n".join(case.as_toml() for case in cases))
+    return project
+
+
+def ledger_with(folder, statuses, **fields):
+    """A ledger that holds {variant: {case: "FN..."}}: Fixed, Not fixed, Provider error or Set-up error."""
+    names = {"F": "fixed", "N": "not_fixed", "P": "provider_error", "S": "setup_error"}
+    ids = dict.fromkeys(case for cases in statuses.values() for case in cases)
+    suite = Suite("bugs", folder, [Case(id=case, setup="true", check="true") for case in ids])
+    variants = [Variant(name, "0" * 12, Settings(model="scripted"), {}) for name in statuses]
+    repeats = max(len(letters) for cases in statuses.values() for letters in cases.values())
+    folder.mkdir(exist_ok=True)
+    ledger = Ledger(folder, Plan.of(suite, variants, repeats))
+    for attempt in ledger.plan.attempts:
+        case, name, repeat = attempt.key
+        if letter := statuses[name].get(case, "")[repeat - 1 : repeat]:
+            known = {"session": attempt.session_id, "replies_hash": attempt.session_id} | fields
+            ledger.append(
+                attempt, Result(case=case, variant=name, repeat=repeat, status=names[letter], **known)
+            )
+    return ledger

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from dataclasses import dataclass
+from os.path import expanduser
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
@@ -48,8 +49,8 @@ class Case(BaseModel):
     def as_toml(self, comment: str = "") -> str:
         lines = [f"# {line}" for line in printable(comment).splitlines()] + ["[[case]]"]
         for key, value in self.model_dump(exclude_defaults=True).items():
-            # JSON's strings and arrays are TOML's too.
-            lines.append(f"{key} = {json.dumps(value, ensure_ascii=False)}")
+            # JSON's strings and arrays are TOML's too, once DEL is escaped.
+            lines.append(f"{key} = {json.dumps(value, ensure_ascii=False)}".replace("\x7f", "\\u007f"))
         return "\n".join(lines) + "\n"
 
 
@@ -69,7 +70,7 @@ class Suite:
     @classmethod
     def load(cls, name_or_path: str | Path) -> "Suite":
         """A TOML file, a folder that holds a suite.toml, or the name of a shipped suite."""
-        file = _find(Path(name_or_path).expanduser())
+        file = _find(Path(expanduser(name_or_path)))  # noqa: PTH111  (Path's raises.)
         document = read_toml(file, SUITE_LIMIT)
         refuse_newer(document, file)
         try:
@@ -88,7 +89,7 @@ class Suite:
         return suite
 
     def repo_of(self, case: Case) -> Path:
-        return (self.folder / Path(case.repo.replace("\\", "/")).expanduser()).resolve()
+        return (self.folder / expanduser(case.repo.replace("\\", "/"))).resolve()  # noqa: PTH111
 
     def only(self, ids: list[str]) -> "Suite":
         """Just the cases with these ids; all of them if there are none."""

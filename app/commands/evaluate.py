@@ -20,6 +20,7 @@ def register(app: typer.Typer) -> None:
 
 
 def compare_variants(
+    context: typer.Context,
     suite: Annotated[str, typer.Argument(metavar="SUITE", help="A TOML file, or `example`.")],
     variants: Annotated[
         list[str] | None,
@@ -32,7 +33,9 @@ def compare_variants(
     folder: Annotated[
         Path | None, typer.Option("--out", help="Where results go. Give it again to continue.")
     ] = None,
-    max_cost: Annotated[float | None, typer.Option(min=0, help="US dollars for this whole run.")] = None,
+    budget: Annotated[
+        float | None, typer.Option("--max-cost", min=0, help="US dollars for this whole run.")
+    ] = None,
     fail_if_worse: Annotated[
         bool,
         typer.Option("--fail-if-worse", help="Exit 1 if a variant is significantly worse than the first."),
@@ -63,28 +66,14 @@ def compare_variants(
     from ...agent.settings import load_settings
     from ..evaluation import table
 
-    settings = load_settings(
-        repo,
-        python=python,
-        test_timeout=test_timeout,
-        pass_env=pass_env,
-        sandbox=sandbox,
-        sandbox_network=sandbox_network,
-        profile=profile,
-        model=model,
-        base_url=base_url,
-        consult_model=consult_model,
-        max_iterations=max_iterations,
-        max_calls=max_calls,
-        max_time=max_time,
-    )
+    settings = load_settings(repo, **options.settings_in(context))
     request = Request.checked(
         suite=suite,
         variants=variants or [],
         repeats=repeats,
         cases=cases or [],
         out=folder,
-        max_cost=max_cost,
+        max_cost=budget,
         jobs=jobs,
         scheduler=scheduler or "",
         worker_setup=worker_setup,
@@ -93,7 +82,10 @@ def compare_variants(
     )
     if dry_run:
         estimate = request.ledger().estimate()
-        print_json(estimate.model_dump()) if as_json else out.print(table.describe(estimate))
+        if as_json:
+            print_json(estimate.model_dump())
+        else:
+            out.print(table.describe(estimate))
         return
 
     from ...graphs.evaluate import run_evaluation

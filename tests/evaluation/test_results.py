@@ -1,0 +1,117 @@
+import csv
+import io
+import re
+
+import pytest
+from bs4 import BeautifulSoup
+from eval_examples import ledger_with
+
+from debugloop.agent.errors import UsageError
+from debugloop.agent.evaluation.analysis import analyse
+from debugloop.agent.evaluation.ledger import Ledger
+from debugloop.agent.evaluation.summary import Evaluation
+from debugloop.agent.session.usage import Usage
+from debugloop.app.evaluation import page, spreadsheet, table
+
+
+def evaluated(folder, statuses, **fields):
+    return analyse(ledger_with(folder, statuses, **fields), "complete")
+
+
+def test_repeats_are_not_cases(tmp_path):
+    statuses = {"a": {"x": "N" * 20, "y": "N" * 20}, "b": {"x": "F" * 20, "y": "F" * 20}}
+    [pair] = evaluated(tmp_path, statuses).comparisons
+    assert (pair.cases, pair.difference, pair.p_value, pair.verdict) == (2, 1, 0.5, "too_little_data")
+    assert f"About {pair.cases_needed} cases" in pair.explanation
+
+
+def test_errors_are_no_failures_and_leave_their_cases_unpaired(tmp_path):
+    statuses = {"a": {"x": "FN", "y": "FP", "z": "SS"}, "b": {"x": "NN", "y": "FF", "z": "NN"}}
+    evaluation = evaluated(
+        tmp_path, statuses, usage=Usage(cost_usd=0.5, prompt_tokens=9, completion_tokens=1)
+    )
+    a, b = evaluation.variants
+    assert (a.attempts, a.fixed, a.errors, a.fix_rate, a.pass_at_k) == (3, 2, 3, 0.75, {1: 0.75})
+    assert (a.cost_per_fix, a.tokens, b.cost_per_fix, evaluation.cost_usd) == (0.75, 10, 1.5, 6)
+    [pair] = evaluation.comparisons
+    assert (pair.cases, pair.difference, [case.case for case in pair.differing]) == (2, -0.25, ["x"])
+    assert "Left out: 1 case" in pair.explanation
+    assert (evaluation.exit_status(), evaluation.exit_status(fail_if_worse=True)) == (0, 4)
+
+
+def test_only_a_variant_worse_than_the_first_fails_ci(tmp_path):
+    good, bad = ({f"case-{number}": letter for number in range(8)} for letter in "FN")
+    worse = evaluated(tmp_path / "1", {"old": good, "new": bad})
+    assert (worse.exit_status(), worse.exit_status(fail_if_worse=True)) == (0, 1)
+    better = evaluated(tmp_path / "2", {"old": bad, "new": good, "third": bad})
+    assert [pair.verdict for pair in better.comparisons] == ["b_better", "too_little_data", "a_better"]
+    assert better.comparisons[0].p_value == pytest.approx(3 * 2 / 2**8)
+    assert better.exit_status(fail_if_worse=True) == 0
+
+
+@pytest.mark.parametrize(("a", "b", "status"), [("F", "F", 0), ("N", "N", 0), ("P", "F", 4), ("S", "S", 3)])
+def test_degenerate_results_can_be_stored_and_shown(tmp_path, capsys, a, b, status):
+    evaluation = evaluated(tmp_path, {"a": {"x": a}, "b": {"x": b}}, usage=Usage(cost_usd=None))
+    evaluation.save(tmp_path / "eval.json")
+    assert Evaluation.load(tmp_path / "eval.json") == evaluation
+    assert evaluation.exit_status() == status
+    table.show(evaluation)
+    for text in (capsys.readouterr().out, page.as_html(evaluation)):
+        assert "Too little data" in text
+        assert not re.search(r"\b(nan|None)\b", text)
+
+
+def test_text_from_suites_and_models_stays_text(tmp_path, capsys):
+    markup = '"><script>x</script>[red]\x1b[2J\x07'
+    case, name, reason = f"=1+1{markup}", f"@b{markup}", f" -2{markup}\nmore"
+    evaluation = evaluated(tmp_path, {"a": {case: "NS"}, name: {case: "FF"}}, reason=reason, model=markup)
+
+    html = page.as_html(evaluation)
+    soup = BeautifulSoup(html, "html.parser")
+    assert not soup.select("script, link, img, [src]")
+    assert '"><script>x</script>[red]' in soup.get_text()
+    assert {link["href"] for link in soup.select("a[href]")} == {
+        f"sessions/{result.session}/session.json" for result in evaluation.results
+    }
+
+    rows = list(csv.DictReader(io.StringIO(spreadsheet.as_csv(evaluation))))
+    assert [rows[1][column][:4] for column in ("case", "variant", "reason")] == ["'=1+", "'@b\"", "' -2"]
+
+    table.show(evaluation)
+    table.Watcher().add(evaluation.results[0])
+    printed = capsys.readouterr()
+    assert all("[red]" in text for text in printed)
+    assert not re.search("[\x1b\x07]", html + spreadsheet.as_csv(evaluation) + "".join(printed))
+
+
+def test_a_ledger_cut_at_any_byte_keeps_its_whole_lines_and_can_go_on(tmp_path):
+    first = ledger_with(tmp_path / "out", {"a": {"x": "F", "é": "N"}})
+    whole, results = first.file.read_bytes(), first.results()
+    line_end = whole.index(b"\n")
+    for size in (0, 1, line_end, line_end + 1, line_end + 30, len(whole) - 1):
+        first.file.write_bytes(whole[:size])
+        ledger = Ledger(first.out, first.plan)
+        with ledger.held(tmp_path):
+            missing = ledger.to_run()
+            assert len(missing) == 2 - (size > line_end)
+            for attempt, result in zip(missing, results[-len(missing) :], strict=True):
+                ledger.append(attempt, result)
+        assert first.file.read_bytes() == whole
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [(b"{oops", "line 2, is damaged"), (b"[]", "line 2, is damaged"), (b'{"format_version": 2}', "upgrade")],
+)
+def test_a_damaged_or_newer_line_is_named(tmp_path, line, message):
+    ledger = ledger_with(tmp_path, {"a": {"x": "F"}})
+    ledger.file.write_bytes(ledger.file.read_bytes() + line + b"\n")
+    with pytest.raises(UsageError, match=message):
+        Ledger(tmp_path, ledger.plan)
+
+
+def test_a_folder_with_a_report_of_the_users_is_not_written_to(tmp_path):
+    plan = ledger_with(tmp_path / "out", {"a": {"x": "F"}}).plan
+    (tmp_path / "report.html").write_text("mine")
+    with pytest.raises(UsageError, match="choose another --out"):
+        Ledger(tmp_path, plan)
