@@ -22,7 +22,8 @@ def commit_change(
 ) -> str:
     """The id of a commit that takes each file from its first version to its second, and does no more.
 
-    Its parent is HEAD or, if the working tree differs from HEAD, a commit of the working tree.
+    Its parent is HEAD or, if the working tree differs from HEAD, a commit of the working tree, in which
+    files that hold secrets are as the index has them.
     """
     top, prefix = enclosing_top(repo) or repo, prefix_of(repo)
     variables = {"GIT_INDEX_FILE": str(index), **_missing_identity(top)}
@@ -45,8 +46,9 @@ def commit_change(
             raise GitError(f"{path} belongs to the repository in {inner}: use --apply, and commit it there")
     if (own := (git_folder(top) or top) / "index").exists():
         shutil.copy2(own, index)
-    run("add", "--update")
-    run("update-index", "--add", "-z", "--stdin", stdin=_untracked_work(top, top_of(repo)))
+    work = names(git(top, "ls-files", "-z", "--modified")) + _untracked(top, top_of(repo))
+    listed = "".join(f"{path}\0" for path in work if not guards.is_secret_file(path))
+    run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=os.fsencode(listed))
 
     head = git(top, "rev-parse", "--verify", "--quiet", "HEAD", accept=(0, 1)).decode().strip()
     before = tree_with(0)
@@ -56,18 +58,19 @@ def commit_change(
     return run("commit-tree", tree_with(1), "-p", head, stdin=text.encode(errors="replace"))
 
 
-def _untracked_work(top: Path, copied: Path) -> bytes:
-    """Untracked files, but for those that nobody means to publish: secrets, virtualenvs and caches."""
+def _untracked(top: Path, copied: Path) -> list[str]:
+    """Untracked files, but for those that nobody means to publish: virtualenvs and caches."""
 
     @cache
     def is_litter(folder: Path) -> bool:
-        is_own = folder.name in CACHES or folder.name == ".debugloop" or is_environment(folder)
+        is_own = (
+            folder.name in CACHES or folder.name in (".debugloop", "node_modules") or is_environment(folder)
+        )
         return folder != copied and (is_own or is_litter(folder.parent))
 
     listed = names(git(copied, "ls-files", "-z", "--others", "--exclude-standard"))
-    work = (path for path in listed if not path.endswith("/") and not guards.is_secret_file(path))
-    kept = (copied / path for path in work if not is_litter((copied / path).parent))
-    return b"".join(os.fsencode(file.relative_to(top)) + b"\0" for file in kept)
+    files = (copied / path for path in listed if not path.endswith("/"))
+    return [str(file.relative_to(top)) for file in files if not is_litter(file.parent)]
 
 
 def _missing_identity(top: Path) -> dict[str, str]:

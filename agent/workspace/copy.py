@@ -88,7 +88,7 @@ class Workspace:
 
     def may_show(self, path: str) -> bool:
         """Whether a file of this name, if there were one, could be shown."""
-        return not guards.is_secret_file(path) and not self._is_ignored(path)
+        return not (guards.is_secret_file(path) or "/node_modules/" in f"/{path}" or self._is_ignored(path))
 
     def is_protected(self, path: str) -> bool:
         """Whether the file is a test, or test, build or CI configuration, that the user has not opened up."""

@@ -7,7 +7,7 @@ from ..evidence.model import Suspect
 from ..text import headline
 from .imports import with_imports
 from .indentation import step_of
-from .reply import EditRefusedError
+from .reply import EDIT_LIMIT, EditRefusedError
 from .rewrite import indented, rewritten
 from .snippets import Code
 from .syntax import Definition, Function, definitions, free_names, names_in, parse, span_of
@@ -100,6 +100,10 @@ class PythonFile:
             new for new in classes + members if not any(new.name.startswith(f"{at.name}.") for at in classes)
         ]
         unknown = [new for new in unknown if not new.name.lower().startswith("test")]
+        if len(unknown) > EDIT_LIMIT:
+            raise EditRefusedError(
+                f"The code defines over {EDIT_LIMIT} new names. Give only the smallest change."
+            )
         users: list[ast.AST] = [self.module, *(new.node for new in replaced)]
 
         def is_wanted(new: Definition) -> bool:

@@ -21,8 +21,10 @@ class Home:
 
     def __init__(self, repo: Path, owner: str) -> None:
         self.path = Path(tempfile.mkdtemp(prefix=_prefix(owner), dir=_place_for(repo))).resolve()
-        self._lock: int | None = os.open(self.path, os.O_RDONLY)
+        # The file gets its name only once it is locked, so that it is never seen free.
+        self._lock: int | None = os.open(self.path / "locking", os.O_RDWR | os.O_CREAT, 0o600)
         fcntl.flock(self._lock, fcntl.LOCK_EX)
+        (self.path / "locking").rename(self.path / "lock")
 
     def remove(self) -> None:
         if self._lock is not None:
@@ -82,17 +84,13 @@ def _place_for(repo: Path) -> Path:
 
 def _is_abandoned(home: Path) -> bool:
     try:
-        handle = os.open(home, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-    except OSError:
-        return False
-    try:
-        status = os.fstat(handle)
-        just_made = time.time() - status.st_mtime < _SECONDS_TO_LOCK and not any(home.iterdir())
-        if just_made or status.st_uid != os.getuid():
+        status = home.lstat()
+        if status.st_uid != os.getuid() or not stat.S_ISDIR(status.st_mode):
             return False
-        fcntl.flock(handle, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        if not (home / "lock").exists():
+            return time.time() - status.st_mtime > _SECONDS_TO_LOCK
+        with (home / "lock").open("rb") as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except OSError:
         return False
-    finally:
-        os.close(handle)
     return True

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from .textfile import split_lines
 
 REPLY_LIMIT = 200_000
+REPLY_LINE_LIMIT = 3_000
 EDIT_LIMIT = 30
 BLOCK_FORM = (
     "the file's path on a line of its own, then `<<<<<<< SEARCH`, the lines as they are now, `=======`, "
@@ -71,6 +72,8 @@ def parse_reply(text: str) -> Reply:
     if re.search("[\0\ud800-\udfff]", text):
         raise EditRefusedError("The reply holds characters that are not text. Write them as escapes.")
     lines = split_lines(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
+    if len(lines) > REPLY_LINE_LIMIT:
+        raise EditRefusedError(f"The reply is over {REPLY_LINE_LIMIT:,} lines. Give only those to change.")
     return _Reader(lines).read()
 
 

@@ -3,7 +3,6 @@
 import ast
 import difflib
 import io
-import re
 import tokenize
 from collections.abc import Sequence
 
@@ -98,8 +97,8 @@ def _with_remarks(lines: list[str]) -> list[list[str]]:
 
 
 def _code_key(line: str) -> str:
-    code = re.sub(r"\s#[^'\"]*$", "", line)
-    return indent_of(code) + "".join(code.replace('"', "'").split())
+    quoted, quote, rest = line.replace('"', "'").rpartition("'")
+    return indent_of(line) + "".join((quoted + quote + rest.partition(" #")[0]).split())
 
 
 def _meaning(lines: list[str]) -> str | None:

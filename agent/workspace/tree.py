@@ -3,6 +3,7 @@
 import hashlib
 import os
 import stat
+import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -155,7 +156,7 @@ class TreeCopy:
                     f"{self.source} holds more than the limit of {WORK_LIMIT / GIGABYTE:g} GB in files "
                     "that git does not ignore: add large data to .gitignore"
                 )
-            copied = _copy_content(source, f"{self.target}/{path}", status)
+            copied = _copy_content(source, f"{self.target}/{path}", status, needs_digest=is_work)
         finally:
             os.close(source)
         if is_work:
@@ -163,11 +164,15 @@ class TreeCopy:
             self._fingerprint.update(os.fsencode(f"{path}\0{status.st_mode & stat.S_IXUSR}") + copied.digest)
 
 
-def _copy_content(source: int, path: str, status: os.stat_result) -> Copied:
+def _copy_content(source: int, path: str, status: os.stat_result, *, needs_digest: bool) -> Copied:
     """A real copy, never a hard link, through which a test's write would change the user's file."""
     digest, size = hashlib.sha256(), 0
     target = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
     try:
+        if not needs_digest and sys.platform == "linux":
+            # Shares blocks until a write, where the file system can. The loop below does whatever is left.
+            with suppress(OSError):
+                os.copy_file_range(source, target, status.st_size)
         while chunk := os.read(source, min(status.st_size + 1, MEGABYTE)):
             digest.update(chunk)
             size += len(chunk)

@@ -155,6 +155,11 @@ def test_text_that_occurs_twice_is_refused_with_its_places(workspace):
         ("The sign is wrong.", "holds no edit"),
         ("", "holds no edit"),
         ("x" * 200_001, "over 200,000 characters"),
+        ("x\n" * 3_001, "over 3,000 lines"),
+        (
+            "src/cart.py\n```\n" + "".join(f"def f{at}(): 1\n" for at in range(31)) + "```",
+            "over 30 new names",
+        ),
         (BLOCK * 31, "over 30 blocks"),
         (change("src/cart.py", "    result = 0", "    result = '\0'"), "not text"),
     ],

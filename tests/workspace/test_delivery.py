@@ -165,8 +165,9 @@ def test_a_branch_from_a_clean_tree_is_one_commit(project, patch, tmp_path, monk
 
 @pytest.mark.parametrize("applied", [False, True])
 def test_uncommitted_work_gets_a_commit_of_its_own_below_the_fix(project, patch, applied):
-    repo = project({"a.py": "old\n", "gone.py": "", "staged.py": "", ".gitignore": "*.log\n"})
+    repo = project({"a.py": "old\n", "gone.py": "", "staged.py": "", "ci.env": "", ".gitignore": "*.log\n"})
     repo.write(FILES | {"staged.py": "x = 1\n", ".env": "KEY=1\n", "a.log": "", "env/pyvenv.cfg": ""})
+    repo.write({"ci.env": "KEY=mine\n"})
     repo.git("add", "staged.py")
     (repo.path / "gone.py").unlink()
     (repo.path / "a.py").chmod(0o755)
@@ -188,6 +189,21 @@ def test_a_branch_follows_the_repositorys_line_endings_and_folders(project, copy
     copy.write("a.py", b"A = 2\r\nB = 1\r\n")
     commit_to_branch(repo.path / "api", copy.patch(), "fix", "Mend it")
     assert repo.git("log", "--format=", "--numstat", "main..fix") == "1\t1\tapi/a.py\n"
+
+
+def test_a_branch_in_the_middle_of_a_merge(project, patch):
+    repo = project(FILES)
+    repo.git("branch", "other")
+    for branch in ("other", "main"):
+        repo.git("switch", "-q", branch)
+        repo.write({"both.txt": branch})
+        repo.commit()
+    with pytest.raises(subprocess.CalledProcessError):
+        repo.git("merge", "other")
+    repo.write({"both.txt": "settled"})
+    before = all_but_new_objects(repo)
+    commit_to_branch(repo.path, patch, "fix", "Mend it")
+    assert repo.git("show", "fix:both.txt") == "settled" and all_but_new_objects(repo) == before
 
 
 def test_a_branch_before_the_first_commit(tmp_path, patch):
