@@ -3,12 +3,11 @@
 import os
 import shutil
 from collections.abc import Mapping
-from functools import cache
 from pathlib import Path
 
 from . import guards
 from .git import GitError, enclosing_top, git, git_folder, names, prefix_of
-from .listing import CACHES, is_environment, top_of
+from .listing import top_of, without_machinery
 
 UNCOMMITTED_MESSAGE = """Uncommitted work
 
@@ -59,18 +58,8 @@ def commit_change(
 
 
 def _untracked(top: Path, copied: Path) -> list[str]:
-    """Untracked files, but for those that nobody means to publish: virtualenvs and caches."""
-
-    @cache
-    def is_litter(folder: Path) -> bool:
-        is_own = (
-            folder.name in CACHES or folder.name in (".debugloop", "node_modules") or is_environment(folder)
-        )
-        return folder != copied and (is_own or is_litter(folder.parent))
-
     listed = names(git(copied, "ls-files", "-z", "--others", "--exclude-standard"))
-    files = (copied / path for path in listed if not path.endswith("/"))
-    return [str(file.relative_to(top)) for file in files if not is_litter(file.parent)]
+    return [str((copied / path).relative_to(top)) for path in without_machinery(copied, listed)]
 
 
 def _missing_identity(top: Path) -> dict[str, str]:

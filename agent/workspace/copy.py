@@ -14,9 +14,9 @@ from ..errors import UsageError
 from ..files import MEGABYTE, read_bytes
 from ..settings import Settings
 from . import guards, history
-from .git import prefix_of
+from .git import GitError, prefix_of
 from .home import Home, abandoned, remove_abandoned, remove_tree
-from .listing import list_files, top_of
+from .listing import list_files, top_of, without_machinery
 from .patches import PatchConflictError, file_patch, patched
 from .textfile import TextFile
 from .tree import TreeCopy
@@ -144,7 +144,7 @@ class Workspace:
         self._become(edits)
 
     def repair(self) -> None:
-        """Put back the user's files, and our edits, where tests have changed or deleted them."""
+        """Undo what tests did to files that git does not ignore, so that no later run leans on it."""
         for path, data in self._edited.items():
             with suppress(OSError):
                 if (self.root / path).read_bytes() == data:
@@ -154,6 +154,13 @@ class Workspace:
             if not self._tree.is_intact(path) and path.removeprefix(self._inner) not in self._edited:
                 with suppress(PatchConflictError):
                     self._put(path, self._as_copied(path))
+        # A test may have broken the copy's repository, which is no reason to stop.
+        with suppress(GitError):
+            untracked = list_files(self.top, self.scratch).untracked - self._tree.files.keys()
+            for path in without_machinery(self.top, untracked):
+                is_ours = path.removeprefix(self._inner) in self._edited or (self.top / path).is_symlink()
+                if not is_ours and not os.path.lexists(self.original_top / path):
+                    self._put(path, None)
 
     def previous_change(self, since: str = "") -> str:
         """The user's uncommitted diff, or that since a commit, with untracked files; visible files only."""

@@ -1,6 +1,8 @@
 """Asking git which of a folder's files are the user's work, as opposed to ignored."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 from .git import enclosing_top, git, git_folder, names
@@ -40,10 +42,22 @@ def list_files(top: Path, scratch: Path) -> Listing:
         # An empty repository elsewhere lets git read the .gitignore files of a folder that is none.
         empty = scratch / "empty.git"
         for name in ("objects", "refs"):
-            (empty / name).mkdir(parents=True)
+            (empty / name).mkdir(parents=True, exist_ok=True)
         (empty / "HEAD").write_text("ref: refs/heads/main\n")
         listing.add(top, "", f"--git-dir={empty}", "--work-tree=.")
     return listing
+
+
+def without_machinery(top: Path, paths: Iterable[str]) -> list[str]:
+    """The listed files that are in no virtualenv, cache or nested repository, ignored or not."""
+
+    @cache
+    def is_machinery(folder: str) -> bool:
+        parent, _, name = folder.rpartition("/")
+        is_named = name in CACHES or name in (".debugloop", "node_modules")
+        return bool(folder) and (is_named or is_machinery(parent) or is_environment(top / folder))
+
+    return [path for path in paths if not path.endswith("/") and not is_machinery(path.rpartition("/")[0])]
 
 
 def is_environment(folder: Path) -> bool:

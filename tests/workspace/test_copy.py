@@ -237,12 +237,13 @@ def test_restore_stacks_patches_and_a_conflict_leaves_the_start(workspace):
 def test_what_tests_wrote_is_in_no_patch_and_is_put_back(workspace, tmp_path):
     copy = workspace(FILES)
     (copy.root / "cart.py").write_text("RATE = 'from a test'\n")
-    (copy.root / "litter.txt").write_text("x")
+    Project(copy.root).write({"out/litter.txt": "x", "build/made.o": "x", "clone/pyvenv.cfg": "x"})
     (copy.root / "pkg/tax.py").unlink()
     (copy.root / "pkg").rmdir()
     (copy.root / "pkg").symlink_to(copy.original / "pkg")
     copy.write("cart.py", copy.content("cart.py") + b"MORE = 1\n")
     assert copy.patch().endswith(b"@@ -1 +1,2 @@\n RATE = 1\n+MORE = 1\n") and b"litter" not in copy.patch()
+    assert [(copy.root / name).exists() for name in ("out", "build", "clone")] == [False, True, True]
     copy.write("pkg/tax.py", b"TAX = 2\n")
     (copy.root / "cart.py").unlink()
     copy.repair()
