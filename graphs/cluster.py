@@ -1,6 +1,7 @@
 """Running jobs on an existing Dask cluster, whose workers share no file system with this machine."""
 
 import asyncio
+import shutil
 import tempfile
 import threading
 import time
@@ -77,11 +78,16 @@ class Cluster:
         job = job.model_copy(update={"repo": job.repo and job.repo.resolve()})
         with self._guard:
             load = Counter(flight.worker for flight in self._flights.values())
-            idlest = min(self._threads, key=lambda name: load[name] / self._threads[name], default=None)
+            threads = self._threads
+            idlest = min(threads, key=lambda name: load[name] / threads[name], default=None)
             flight = self._flights[job.id] = _Flight(idlest, cancel)
         try:
             with folder.held():
-                return self._fly(job, folder, flight, on_progress)
+                try:
+                    return self._fly(job, folder, flight, on_progress)
+                finally:
+                    if not folder.file.exists():
+                        shutil.rmtree(folder.path)
         except Exception as error:
             return JobResult(id=job.id, error=described(error))
         finally:
@@ -133,7 +139,10 @@ class Cluster:
                     for other in self._flights.values():
                         other.spending_ban = str(error)
             now = time.monotonic()
-            wanted, served = wanted if flight.cancel.is_set() else now, now if self._threads else served
+            if not flight.cancel.is_set():
+                wanted = now
+            if self._threads:
+                served = now
             if now - wanted > CANCEL_SECONDS:
                 return False
             if now - served > WORKER_WAIT_SECONDS:

@@ -1,5 +1,6 @@
 """What runs on a cluster's workers. Only bytes and JSON text pass between them and the client."""
 
+import logging
 import os
 import tempfile
 import threading
@@ -38,6 +39,9 @@ class _Visit:
 
 _visits: dict[str, _Visit] = {}
 _guard = threading.Lock()
+
+# Dask would log every poll, several times a second.
+logging.getLogger("distributed.worker").addFilter(lambda record: record.args != ("exchange",))
 
 
 def work(client: str, job_json: str, session: bytes | None, parcels: dict[str, Parcel]) -> tuple[str, bytes | None]:

@@ -13,6 +13,9 @@ from ..session.session import Session
 from ..session.usage import Usage
 from ..settings import Settings
 
+# With a dollar sign before it, it is the shell's.
+_PLACEHOLDER = re.compile(r"(?<!\$)\{(dest|suite|python)\}")
+
 
 class Job(BaseModel):
     """Commands may use {dest}, {suite} and {python}, which are filled in where the job runs."""
@@ -42,7 +45,7 @@ class Job(BaseModel):
 
     def command(self, template: str, dest: Path) -> str:
         values = {"dest": dest, "suite": self.check_dir or ".", "python": sys.executable}
-        return re.sub(r"\{(dest|suite|python)\}", lambda name: shlex.quote(str(values[name[1]])), template)
+        return _PLACEHOLDER.sub(lambda name: shlex.quote(str(values[name[1]])), template)
 
 
 class JobResult(BaseModel):
