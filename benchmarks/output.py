@@ -53,7 +53,7 @@ def main() -> int:
     for way in WAYS:
         (quiet, _), (loud, log) = in_new_process(way, 0), in_new_process(way, 1024)
         added.append(loud - quiet)
-        print(f"{way:32} {quiet:.0f} MB -> {loud:.0f} MB (+{loud - quiet:.1f}), log {log:.0f} KB", flush=True)
+        print(f"{way:32} {quiet:.0f} MB -> {loud:.0f} MB ({loud - quiet:+.1f}), log {log:.0f} KB", flush=True)
     return 0 if max(added) <= LIMIT_MB else 1
 
 

@@ -14,6 +14,10 @@ from ..settings import Settings
 from .command import is_pytest, is_python, words_of
 
 _USUAL_NAMES = (".venv", "venv", ".env", "env")
+_READ_ONLY = (
+    *("bwrap", "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"),
+    *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--tmpfs", "/run", "--"),
+)
 _SITE_FOLDERS = "import site; print(*site.getsitepackages(), site.getusersitepackages(), sep='\\n')"
 
 
@@ -21,6 +25,7 @@ _SITE_FOLDERS = "import site; print(*site.getsitepackages(), site.getusersitepac
 class Interpreter:
     executable: Path
     """Absolute, with links left as they are: a virtualenv's python is one."""
+    sandboxed: bool = False
 
     @property
     def prefix(self) -> Path:
@@ -34,8 +39,10 @@ class Interpreter:
     def site_folders(self) -> list[Path]:
         if self.is_virtualenv:
             return sorted(self.prefix.glob("lib/*/site-packages"))
-        listed = _answer([str(self.executable), "-B", "-I", "-c", _SITE_FOLDERS], self.prefix)
-        return [Path(line) for line in listed.splitlines() if Path(line).is_dir()]
+        listed = _answer([str(self.executable), "-B", "-I", "-c", _SITE_FOLDERS], self.prefix, self.sandboxed)
+        return [
+            Path(line) for line in listed.splitlines() if line.endswith("-packages") and Path(line).is_dir()
+        ]
 
 
 def is_virtualenv(folder: Path) -> bool:
@@ -48,7 +55,7 @@ def find_interpreter(repo: Path, settings: Settings) -> Interpreter | None:
         raise UnrunnableTestsError(f"no interpreter at {settings.python}, which the python setting names")
     for candidate in _candidates(repo, settings):
         if found := _program(str(candidate), repo):
-            return Interpreter(_behind_launcher(found, repo))
+            return Interpreter(_behind_launcher(found, repo, settings.sandbox), settings.sandbox)
     return None
 
 
@@ -73,7 +80,7 @@ def _candidates(repo: Path, settings: Settings) -> Iterator[Path | str]:
     for place in _up_to_work_tree(repo):
         yield from (environment / "bin/python" for environment in environments_in(place))
     if ("poetry" in words or (repo / "poetry.lock").exists()) and shutil.which("poetry"):
-        yield _answer(["poetry", "env", "info", "--executable"], repo)
+        yield _answer(["poetry", "env", "info", "--executable"], repo, settings.sandbox)
     if folder := os.environ.get("VIRTUAL_ENV"):
         yield Path(folder, "bin/python")
     if any(map(is_pytest, words[:1])) and (found := shutil.which(words[0])):
@@ -116,18 +123,21 @@ def _program(word: str, repo: Path) -> Path | None:
     return Path(found).absolute() if word and found else None
 
 
-def _behind_launcher(program: Path, repo: Path) -> Path:
+def _behind_launcher(program: Path, repo: Path, sandboxed: bool) -> Path:
     """A shim, as pyenv and asdf install them, chooses its interpreter by the current folder."""
     with suppress(OSError), program.open("rb") as file:
         if file.read(2) == b"#!" and not is_virtualenv(program.parent.parent):
-            return Path(_answer([str(program), "-BSc", "import sys; print(sys.executable)"], repo) or program)
+            question = [str(program), "-BSc", "import sys; print(sys.executable)"]
+            return Path(_answer(question, repo, sandboxed) or program)
     return program
 
 
-def _answer(arguments: list[str], folder: Path) -> str:
+def _answer(arguments: list[str], folder: Path, sandboxed: bool) -> str:
+    """What the program prints, or "". It may be the repository's own, so the sandbox setting holds for it."""
+    arguments = [*_READ_ONLY, *arguments] if sandboxed else arguments
     with suppress(OSError, subprocess.SubprocessError):
         done = subprocess.run(
-            arguments, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=30, check=True
+            arguments, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=120, check=True
         )
         return os.fsdecode(done.stdout).strip()
     return ""

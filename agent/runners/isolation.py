@@ -13,7 +13,7 @@ from ..errors import UnrunnableTestsError, UsageError
 from ..settings import Settings
 from ..text import headline
 from ..workspace.copy import Workspace
-from .command import words_of
+from .command import is_python, words_of
 from .interpreter import Interpreter, is_virtualenv
 
 # These hold other programs' sockets, which a read-only mount would leave open.
@@ -90,6 +90,8 @@ def _installation(python: Path) -> Iterator[Path]:
     """The folders of each step on the way from this name to the real program."""
     step = Path(os.path.normpath(python.parent / python.readlink())) if python.is_symlink() else python
     for program in (python, step, python.resolve()):
+        if not (is_python(program.name) and program.is_file()):
+            continue
         prefix = program.parent.parent
         # ~/.local is a prefix too, and holds far more than an interpreter.
         is_own = (prefix / "conda-meta").is_dir() or is_virtualenv(prefix)

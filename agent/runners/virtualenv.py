@@ -83,7 +83,7 @@ def _may_name_paths(name: str, folder: str) -> bool:
 
 def _clone_link(link: Path, copy: Path, relocate: Relocation, share: bool) -> None:
     target = os.path.normpath(link.parent / link.readlink())
-    is_package = "site-packages" in link.parts and link.is_dir()
+    is_package = share and "site-packages" in link.parts and link.is_dir()
     if is_package and relocate(target) == target and not link.parent.is_relative_to(link.resolve()):
         _clone_folder(str(link), str(copy), relocate, share)
     else:

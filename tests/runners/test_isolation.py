@@ -67,6 +67,13 @@ def test_the_network_can_be_allowed(rig, at_home):
     assert failing(run) == ["test_reads_home", "test_writes_elsewhere"]
 
 
+def test_an_interpreter_from_the_repository_is_confined_while_it_is_examined(rig, project):
+    made = project({"python": f'#!/bin/sh\ntouch "$0.ran"\nexec {PLAIN_PYTHON} "$@"'})
+    (made.path / "python").chmod(0o755)
+    assert rig(made, python="./python", sandbox=True).runner.interpreter == str(PLAIN_PYTHON)
+    assert not (made.path / "python.ran").exists()
+
+
 def test_a_hang_in_the_sandbox_is_named_and_the_system_is_read_only(rig):
     tests = """
         import os, sys, time
@@ -95,7 +102,7 @@ def test_isolation_that_is_missing_stops_the_run(rig, project, tmp_path, monkeyp
     programs = tmp_path / "programs"
     programs.mkdir()
     (programs / "git").symlink_to(shutil.which("git"))
-    monkeypatch.setenv("PATH", str(programs))
+    monkeypatch.setenv("PATH", f"{programs}:{PLAIN_PYTHON.parent}")
     with pytest.raises(UnrunnableTestsError, match="install the package `bubblewrap`"):
         rig(made, sandbox=True)
     (programs / "bwrap").write_text("#!/bin/sh\necho 'no user namespaces' >&2; exit 1")
