@@ -100,30 +100,30 @@ def triage(
         )
     except ValidationError as error:
         raise UsageError(problems_in(error)) from error
-    desk = SessionDesk(state, settings or load_settings(repo), on_progress, cancel)
+    desk = SessionDesk(state, settings or load_settings(repo), on_progress)
     with desk.resources:
         if state.reads_reports_only and not explain and gc.isenabled():
             # A large report makes a million objects and no cycles; scanning them would double the time.
             gc.disable()
             desk.resources.callback(gc.enable)
         try:
-            _drive(state, desk)
+            _drive(state, desk, cancel or desk.cancel)
         except RunStoppedError as stop:
             ending.stop(desk, stop)
     return desk.batch
 
 
-def _drive(state: State, desk: SessionDesk) -> None:
+def _drive(state: State, desk: SessionDesk, cancel: threading.Event) -> None:
     """On a thread of its own, because LangGraph answers Ctrl-C by waiting for every running node."""
     with ThreadPoolExecutor(1) as pool:
         run = pool.submit(invoke, graph, state, Context(desk), desk.settings, STEP_LIMIT, desk.slots())
         while not run.done():
             try:
+                if cancel.is_set():
+                    desk.stop_everything()
                 wait([run], timeout=0.1)
             except KeyboardInterrupt:
-                desk.cancel.set()
-            if desk.cancel.is_set():
-                desk.cancel_sessions()
+                desk.stop_everything()
         run.result()
 
 
@@ -196,7 +196,7 @@ def _desk(key: str, runtime: Runtime[Context]) -> Iterator[SessionDesk]:
     try:
         yield desk
     except BaseException:
-        desk.cancel.set()  # Or LangGraph would wait for the other sessions before it reports this.
+        desk.stop_everything()  # Or LangGraph would wait for the other sessions before it reports this.
         _close(key)
         raise
 

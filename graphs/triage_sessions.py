@@ -25,9 +25,11 @@ class SessionDesk(Desk):
             Prompts.load(self.settings.prompts)
         return self._sessions().slots if request.fix and request.scheduler else request.jobs
 
-    def cancel_sessions(self) -> None:
-        if self._executor:
-            self._executor.cancel()
+    def stop_everything(self) -> None:
+        self.cancel.set()
+        with self.lock:
+            if self._executor:
+                self._executor.cancel()
 
     def fix_group(self, group_id: str) -> None:
         """Run or resume the group's session, unless a finished one has cleared it meanwhile."""

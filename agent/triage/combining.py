@@ -10,6 +10,7 @@ from ..text import counted
 from ..workspace.copy import PatchConflictError
 from .batch import FIXABLE, Group
 from .desk import Desk
+from .merging import Merger
 
 
 def is_cleared(group: Group, run: SuiteRun) -> bool:
@@ -35,7 +36,7 @@ def combine(desk: Desk) -> None:
     candidates = sorted(
         (group for group in batch.groups if group.id in patches), key=lambda g: -len(g.clears)
     )
-    combination = _Combination(desk, patches, desk.suite, desk.suite)
+    combination = _Combination(desk, Merger(desk.workspace), patches, desk.suite, desk.suite)
     combination.ignored = {test for group in batch.groups if group.kind == "flaky" for test in group.tests}
     if candidates:
         desk.announce(
@@ -48,6 +49,7 @@ def combine(desk: Desk) -> None:
 @dataclass
 class _Combination:
     desk: Desk
+    merger: Merger
     patches: dict[str, bytes]
     start: SuiteRun
     run: SuiteRun
@@ -80,7 +82,7 @@ class _Combination:
                     self.dropped[group.id] = objection
 
     def check_out(self, groups: list[Group]) -> None:
-        self.desk.workspace.restore(*(self.patches[group.id] for group in groups))
+        self.merger.check_out(self.patches[group.id] for group in groups)
 
     def _fits(self, others: list[Group], group: Group) -> bool:
         try:

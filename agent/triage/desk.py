@@ -49,15 +49,9 @@ class Request(BaseModel):
 class Desk:
     """Only `batch` outlives the process. The copy is made on first use, so reports alone need none."""
 
-    def __init__(
-        self,
-        request: Request,
-        settings: Settings,
-        on_progress: Progress | None = None,
-        cancel: threading.Event | None = None,
-    ) -> None:
+    def __init__(self, request: Request, settings: Settings, on_progress: Progress | None = None) -> None:
         self.request, self.settings, self.repo = request, settings, request.repo.resolve()
-        self.cancel = cancel or threading.Event()
+        self.cancel = threading.Event()
         self.masker = Masker.for_project(self.repo, settings)
         self.resources = ExitStack()
         self.lock = threading.RLock()

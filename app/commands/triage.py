@@ -98,7 +98,7 @@ def triage(
     if as_json:
         print_json(batch.model_dump(mode="json"))
     if to_stdout:
-        print(job_summary(batch), end="")
+        typer.echo(job_summary(batch).encode(), nl=False)
     elif markdown:
         markdown.write_text(job_summary(batch), encoding="utf-8")
     raise typer.Exit(batch.exit_status)

@@ -127,6 +127,19 @@ def test_a_conflict_drops_one_patch_and_keeps_the_other(shop, server):
     assert "Array.prototype" in Path(batch.patch_file).read_text()
 
 
+def test_patches_two_lines_apart_are_both_kept(shop, server):
+    code = "exports.first = (items) => items[0].name;\n\nexports.total = () => 4;\n"
+    shop.write({"src/cart.js": code, "src/price.js": 'module.exports = require("./cart");\n'})
+    guard, three = (
+        change("src/cart.js", line, line.replace("].", "]?.").replace("4", "3"))
+        for line in code.split("\n")[::2]
+    )
+    server.answer = answering({"nothing comes first": guard, "adding": three})
+    batch = triaged(shop, apply=True)
+    assert (batch.exit_status, len(batch.groups)) == (0, 2)
+    assert shop.read("src/cart.js") == code.replace("].", "]?.").replace("4", "3")
+
+
 def test_patches_that_break_a_test_only_together_are_not_both_kept(shop, server):
     with_test(shop, 'test("either", () => { if (total([]) === 0) assert.throws(() => first([])); });')
     server.answer = BOTH

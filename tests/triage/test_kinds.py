@@ -2,7 +2,6 @@
 
 import subprocess
 
-import pytest
 from scripted import text_of
 
 from debugloop.agent.settings import Settings
@@ -24,12 +23,6 @@ SHOP = """
     def double(number):
         return number * 3
 """
-
-
-@pytest.fixture(autouse=True)
-def quick_pytest(monkeypatch):
-    """These projects need none of our own pytest plugins, which take most of a run to load."""
-    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
 
 
 def by_first_test(batch):

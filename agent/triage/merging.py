@@ -1,0 +1,44 @@
+"""A three-way merge of patches that were all made against the same files."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ..workspace.copy import PatchConflictError, Workspace
+from ..workspace.git import GitError, plain_git, prefix_of
+from ..workspace.patches import patched
+
+
+class Merger:
+    """Applying one patch after another would fail wherever a change falls in the context of the next."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace, self._prefix = workspace, prefix_of(workspace.original)
+        self._start: dict[str, bytes | None] = {}
+        self._edits: dict[bytes, dict[str, bytes | None]] = {}
+
+    def check_out(self, patches: Iterable[bytes]) -> None:
+        """Make the workspace hold all of their changes. Raises PatchConflictError."""
+        merged: dict[str, bytes] = {}
+        for patch in patches:
+            for path, data in self._edits_of(patch).items():
+                merged[path] = self._merge(path, merged[path], data or b"") if path in merged else data or b""
+        files = (self._workspace.patch_for(path, self._start[path], data) for path, data in merged.items())
+        self._workspace.restore(b"".join(files))
+
+    def _edits_of(self, patch: bytes) -> dict[str, bytes | None]:
+        if patch not in self._edits:
+            self._workspace.restore()
+            self._edits[patch] = patched(patch, self._prefix, self._workspace.content)
+            self._start |= {path: self._workspace.content(path) for path in self._edits[patch]}
+        return self._edits[patch]
+
+    def _merge(self, path: str, ours: bytes, theirs: bytes) -> bytes:
+        versions = {"ours": ours, "start": self._start[path] or b"", "theirs": theirs}
+        with TemporaryDirectory(dir=self._workspace.scratch) as folder:
+            for name, data in versions.items():
+                Path(folder, name).write_bytes(data)
+            try:
+                return plain_git(Path(folder), "merge-file", "--stdout", *versions)
+            except GitError as error:
+                raise PatchConflictError(f"both change the same part of {path}") from error
