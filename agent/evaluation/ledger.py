@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
 from ..errors import UsageError
-from ..files import MEGABYTE, read_bytes
+from ..files import MEGABYTE, read_bytes, write_atomically
 from ..session.schema import now
 from ..session.store import new_id, state_folder
 from ..text import headline, problems_in
@@ -61,6 +61,7 @@ class Ledger:
         """Be the only writer, and appear among the evaluations of `repo`."""
         evaluations = state_folder(repo) / "evals"
         self.out.mkdir(parents=True, exist_ok=True)
+        is_ours_alone = not any(self.out.iterdir())
         lock = FileLock(self.out / ".lock", thread_local=False)
         try:
             lock.acquire(timeout=0)
@@ -72,6 +73,8 @@ class Ledger:
             whole_lines = self._read()
             with self.file.open("ab") as file:
                 file.truncate(whole_lines)
+            # Inside a case's project, one attempt's patch would otherwise be shown to the next.
+            write_atomically((self.out if is_ours_alone else self.sessions) / ".gitignore", b"*\n")
             if self.summary.exists():
                 with suppress(UsageError):
                     earlier = Evaluation.load(self.summary)

@@ -44,6 +44,8 @@ class Case(BaseModel):
             raise ValueError("tests_from needs a rev")
         if "\0" in "".join([self.repo, self.rev, self.tests_from, self.setup, self.test_cmd, self.check]):
             raise ValueError("a path or command holds a null character")
+        if "\N{NO-BREAK SPACE}" in self.setup + self.worker_setup + self.test_cmd + self.check:
+            raise ValueError("a command holds a no-break space, at which a shell does not split: retype it")
         return self
 
     def as_toml(self, comment: str = "") -> str:

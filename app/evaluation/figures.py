@@ -34,10 +34,12 @@ def points(difference: float) -> str:
 
 def gap(pair: Comparison) -> str:
     if pair.difference is None:
-        return f"{pair.b} - {pair.a}: unknown"
+        return f"{pair.b} minus {pair.a}: unknown"
     low, high = map(points, pair.interval)
     p_value = "p < 0.001" if pair.p_value < 0.001 else f"p = {pair.p_value:.3f}"
-    return f"{pair.b} - {pair.a}: {points(pair.difference)} points (95% interval {low} to {high}), {p_value}"
+    return (
+        f"{pair.b} minus {pair.a}: {points(pair.difference)} points (95% interval {low} to {high}), {p_value}"
+    )
 
 
 def scope(evaluation: Evaluation) -> str:

@@ -19,7 +19,7 @@ def as_html(evaluation: Evaluation) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"headline": headline, "percent": figures.percent, "points": figures.points}
+    environment.filters |= {"headline": headline, "percent": figures.percent}
     grid: dict[tuple[str, str], list[Result]] = defaultdict(list)
     for result in evaluation.results:
         grid[result.case, result.variant].append(result)

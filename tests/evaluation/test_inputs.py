@@ -31,6 +31,7 @@ CASE = '[[case]]\nid = "a"\n'
         (CASE + 'repo = "a\\u0000"', "null character"),
         (CASE + 'repo = "."\nrev = "--help"', "case 'a': .* has no commit"),
         ((CASE + 'repo = "."\n') * 2, "2 cases have the id 'a'"),
+        (CASE + 'repo = "."\ncheck = "make\xa0check"', "no-break space"),
         ("format_version = 2", "upgrade debugloop"),
     ],
 )

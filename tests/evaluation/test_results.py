@@ -115,3 +115,11 @@ def test_a_folder_with_a_report_of_the_users_is_not_written_to(tmp_path):
     (tmp_path / "report.html").write_text("mine")
     with pytest.raises(UsageError, match="choose another --out"):
         Ledger(tmp_path, plan)
+
+
+def test_results_inside_a_project_are_hidden_from_later_attempts(tmp_path, project):
+    shop = project({"app.py": ""})
+    ledger = Ledger(shop.path / "results", ledger_with(tmp_path / "other", {"a": {"x": "F"}}).plan)
+    with ledger.held(shop.path):
+        shop.write({"results/sessions/x/fix.patch": "+the answer"})
+    assert shop.git("status", "--porcelain") == ""
