@@ -9,10 +9,12 @@ import statistics
 import subprocess
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
 from dashboard_browser import chromium
 from projects import DEBUGLOOP, debugloop
 from sample_sessions import FIXTURES
@@ -30,12 +32,12 @@ def seconds(action: Callable[..., object], *arguments: object, **keywords: objec
 
 
 @contextmanager
-def dashboard(repo: Path) -> Iterator[str]:
+def dashboard(repo: Path) -> Iterator[tuple[str, psutil.Process]]:
     """A new process, so that it has no row cached."""
     command = [DEBUGLOOP, "dashboard", "--port", "0", "--repo", str(repo)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
         try:
-            yield process.stdout.readline().strip()
+            yield process.stdout.readline().strip(), psutil.Process(process.pid)
         finally:
             process.terminate()
 
@@ -47,7 +49,7 @@ def main() -> None:
     arguments = parser.parse_args()
     sample = arguments.sample.read_bytes()
 
-    times: dict[str, list[float]] = {"json.loads": [], "first page": [], "page again": [], "session list": []}
+    times: dict[str, list[float]] = defaultdict(list)
     with tempfile.TemporaryDirectory() as temporary, chromium() as browser:
         repo = Path(temporary)
         files = [sessions_folder(repo) / f"s{n:05}" / "session.json" for n in range(arguments.sessions)]
@@ -59,8 +61,10 @@ def main() -> None:
             times["json.loads"].append(
                 seconds(lambda: [json.loads(f.read_bytes()) and 0 for f in files[:-1]])
             )
-            with dashboard(repo) as address:
+            with dashboard(repo) as (address, server):
+                idle = sum(server.cpu_times()[:2])
                 times["first page"].append(seconds(page.goto, address))
+                times["its server CPU"].append(sum(server.cpu_times()[:2]) - idle)
                 times["page again"].append(seconds(page.goto, address))
                 assert page.inner_text("#state-resolved .count") == str(len(files) - 1)
                 assert page.inner_text("#state-unreadable .count") == "1"
@@ -71,7 +75,7 @@ def main() -> None:
     floor = statistics.median(times["json.loads"])
     for name, taken in times.items():
         median = statistics.median(taken)
-        print(f"{name:14}{median:6.2f} s  {median / floor:5.1f} x json.loads")
+        print(f"{name:16}{median:6.2f} s  {median / floor:5.1f} x json.loads")
 
 
 if __name__ == "__main__":

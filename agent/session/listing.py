@@ -9,7 +9,8 @@ from pydantic import BaseModel, Field, ValidationError
 
 from ..errors import Outcome, UsageError
 from ..files import read_bytes
-from .schema import FORMAT_VERSION, Dashboard
+from ..text import headline
+from .schema import FORMAT_VERSION, BugSummary, Dashboard
 from .session import Session
 from .store import SESSION_LIMIT, SessionFolder
 from .usage import Usage
@@ -43,6 +44,7 @@ class _Head(BaseModel, defer_build=True):
     """The little that a list needs; building the rest would take most of the time."""
 
     dashboard: Dashboard
+    bug_summary: BugSummary = Field(alias="bugSummary")
     metadata: _Version
     usage: Usage
     run: _Ending | None = None
@@ -86,7 +88,7 @@ def _summary(folder: SessionFolder, held: bool, modified: float, _identity: obje
         id=folder.id,
         state=state_of(head, held),
         updated_at=updated_at,
-        title=head.dashboard.title,
+        title=head.dashboard.title or headline(head.bug_summary.title),
         ticket_id=head.dashboard.ticket_id,
         progress=head.dashboard.progress,
         confidence=head.dashboard.confidence,

@@ -41,7 +41,7 @@ def updated(session: Session, updates: Mapping[str, Any]) -> Session:
         text = _as_json(path, value)
         if (room := room - len(text)) < 0:
             raise PathError(path, f"a group of updates may hold at most {SIZE_LIMIT // MEGABYTE} MB")
-        assign(after, path, json.loads(text))
+        assign(after, path, json.loads(text, parse_float=_whole_if_it_is))
 
     for path in _FIXED + (_KEPT_BY_THE_LOOP if session.run else ()):
         if value_at(after, path) != value_at(before, path):
@@ -82,5 +82,5 @@ def _repeated_ids(session: Session) -> set[str]:
 
 
 def _whole_if_it_is(number: str) -> float:
-    """The models hold scores as floats, but whoever wrote 25 should not read 25.0."""
+    """JSON has one kind of number: whoever wrote 25 should not read 25.0, and 3.0 is a fine count."""
     return int(number[:-2]) if number.endswith(".0") else float(number)

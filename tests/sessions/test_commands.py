@@ -132,7 +132,7 @@ def test_the_list_tells_running_from_stopped(repo):
     ids=range(6),
 )
 def test_a_corrupt_file_spoils_only_its_own_row(repo, content, message):
-    create_session("good", {"dashboard.title": "\x1b[31m[bold]Logout"})
+    create_session("good", {"bugSummary.title": "\x1b[31m[bold]Logout"})
     stored(repo, "bad").file.write_bytes(content)
     rows = {line.split()[0]: line for line in command("list").splitlines()}
     assert "unreadable" in rows["bad"]

@@ -149,7 +149,7 @@ def test_limits():
 
 
 def test_objects_merge_arrays_are_replaced_and_null_unsets():
-    first = updated(SESSION, {"dashboard": {"topSuspects": ["a", "b"], "hypothesisCount": 2}})
+    first = updated(SESSION, {"dashboard": {"topSuspects": ["a", "b"], "hypothesisCount": 2.0}})
     second = updated(first, {"dashboard": {"topSuspects": ["c"], "hypothesisCount": None}})
     assert read(second, "dashboard") == read(SESSION, "dashboard") | {"topSuspects": ["c"]}
 
