@@ -17,8 +17,8 @@ from scripted import Raw, completion, purpose_of, text_of
 from debugloop.agent.errors import UsageError
 from debugloop.agent.session.store import SessionFolder
 from debugloop.agent.settings import load_settings
-from debugloop.graphs import api
-from debugloop.graphs.jobs import Executor, Job
+from debugloop.graphs import api, worker
+from debugloop.graphs.jobs import Executor, Job, JobResult
 
 WORKERS_KEY = "key-of-the-workers"
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -196,3 +196,10 @@ def test_a_scheduler_that_is_not_there(tmp_path, monkeypatch, address):
         unused.bind(("127.0.0.1", 0))
         with pytest.raises(UsageError, match="cannot reach a Dask scheduler"):
             Executor(tmp_path, scheduler=address.format(port=unused.getsockname()[1]))
+
+
+def test_a_worker_gives_up_the_jobs_of_a_silent_client(tmp_path, monkeypatch):
+    monkeypatch.setattr(worker, "SILENCE_SECONDS", 0.3)
+    job = Job(id="one", setup="sleep 600", settings=load_settings(tmp_path))
+    result, session = worker.work("a client that died", job.model_dump_json(), None, {})
+    assert (JobResult.model_validate_json(result).outcome, session) == ("interrupted", None)
