@@ -124,7 +124,7 @@ class Recorder:
     def pytest_runtest_makereport(self, item: pytest.Item, call: Any) -> Generator[None, Any, None]:
         report = (yield).get_result()
         if report.failed and call.excinfo:
-            if isinstance(item, pytest.DoctestItem):
+            if _is_doctest(item):
                 failure = describe_doctest(call.excinfo.value, report.longreprtext)
             else:
                 failure = describe(call.excinfo.value)
@@ -164,9 +164,13 @@ class Recorder:
             self.write("original", ids=strays)
 
 
+def _is_doctest(item: pytest.Item) -> bool:
+    return hasattr(item, "dtest")  # pytest 7.0 does not export the class.
+
+
 def _is_in_test_file(item: pytest.Item) -> bool:
     """A doctest or a linter's check belongs to a source file, which has to stay open to edits."""
-    if isinstance(item, pytest.DoctestItem):
+    if _is_doctest(item):
         return item.path.suffix != ".py"
     return isinstance(item, pytest.Function)
 
