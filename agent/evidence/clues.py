@@ -56,7 +56,7 @@ class Clues:
     def candidates(self) -> list[Unit]:
         """The units that ran or were read; without a trace, all that are nearby."""
         if not self.execution:
-            return self.nearby
+            return [unit for unit in self.nearby if unit.kind != "class"]
         on_stack = (self.unit_at(frame.file, frame.line) for frame in self.frames)
         return sorted({*self.marks, *self.depths, *filter(None, on_stack)})
 

@@ -55,18 +55,13 @@ def subjects_of(codebase: Codebase, test: Outline) -> list[str]:
 
 
 def _python_imports(codebase: Codebase, outline: Outline) -> Iterator[str]:
-    statements: list[ast.AST] = list(outline.tree.body) if outline.tree else []
-    for node in statements:
+    for node in outline.imports:
         if isinstance(node, ast.Import):
             modules = [alias.name.replace(".", "/") for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
+        else:
             package = outline.file.split("/")[: -node.level] if node.level else []
             base = "/".join([*package, *filter(None, (node.module or "").split("."))])
             modules = [base, *(posixpath.join(base, alias.name) for alias in node.names)]
-        else:
-            inner = ast.iter_child_nodes(node)
-            statements += (child for child in inner if isinstance(child, ast.stmt | ast.ExceptHandler))
-            continue
         for module in modules:
             yield from _module(codebase, module)
 

@@ -12,7 +12,7 @@ from ..workspace.copy import Workspace
 from . import values
 from .clues import Clues
 from .codebase import Codebase
-from .model import Evidence, Suspect
+from .model import Evidence
 from .rank import Reading, rank, read
 from .signals import Spectrum
 from .trace import Trace, trace
@@ -38,7 +38,11 @@ def locate(
     its suspects from stack frames, names and imports. Of many targets, a varied dozen is examined.
     """
     failures, traced = examine(workspace, runner, run, varied(run, targets)[:TARGETS], settings)
-    ranking = rank(readings(failures, traced, f"{previous_change}\n{edited}"))
+    return weigh(failures, traced, f"{previous_change}\n{edited}", masker)
+
+
+def weigh(failures: Sequence[Clues], traced: Trace, diff: str, masker: Masker) -> Evidence:
+    ranking = rank(readings(failures, traced, diff))
     return Evidence(
         suspects=[
             values.annotate(suspect, unit, failures, masker) if place < ANNOTATED else suspect
@@ -51,24 +55,10 @@ def locate(
     )
 
 
-def locate_each(
-    workspace: Workspace,
-    runner: Runner,
-    run: SuiteRun,
-    tests: Sequence[str],
-    settings: Settings,
-    masker: Masker,
-) -> dict[str, list[Suspect]]:
-    """A ranking for each failing test, from one trace. Past the limit, a test's ranking is empty."""
-    failures, traced = examine(workspace, runner, run, varied(run, tests)[:TRIAGED_TESTS], settings)
-    rankings = (list(rank([reading]).values()) for reading in readings(failures, traced, ""))
-    found = dict(zip((clues.test for clues in failures), rankings, strict=True))
-    return {test: found.get(test, []) for test in tests}
-
-
 def examine(
     workspace: Workspace, runner: Runner, run: SuiteRun, tests: Sequence[str], settings: Settings
 ) -> tuple[list[Clues], Trace]:
+    """The clues for each of these failing tests, from one traced run."""
     codebase = Codebase(workspace)
     files = [file for file in codebase.sources if file.endswith(".py") and codebase.may_suspect(file)]
     traced = trace(workspace, runner, run, tests, files, settings.trace_seconds)

@@ -101,6 +101,15 @@ class Outline:
         return min(spans, key=len, default=range(line, line + 1))
 
     @cached_property
+    def imports(self) -> list[ast.Import | ast.ImportFrom]:
+        """Python's import statements, those inside functions too."""
+        statements = list(self.tree.body) if self.tree else []
+        for node in statements:
+            if hasattr(node, "body"):
+                statements += (inner for block in blocks(node) for inner in block)
+        return [node for node in statements if isinstance(node, ast.Import | ast.ImportFrom)]
+
+    @cached_property
     def _units_by_line(self) -> dict[int, Unit]:
         return {line: unit for unit in self.units for line in unit.lines}
 

@@ -21,6 +21,8 @@ HEADINGS = 260
 CONVENTIONS_LIMIT = 1200
 SMALL_FILE = 1500
 SUSPECTS = 5
+SPARE_SUSPECTS = 3
+"""Shown only in the room that the first ones leave."""
 SMALLEST_LISTING = 260
 
 
@@ -58,8 +60,14 @@ def pack(
     conventions = conventions if len(conventions) <= min(CONVENTIONS_LIMIT, left // 4) else ""
     left -= len(change) + len(conventions)
 
-    listings = packer.listings(suspects[: SUSPECTS + 2 * breadth], left * 19 // 20)
+    count = SUSPECTS + 2 * breadth
+    listings = packer.listings(suspects[:count], left * 19 // 20)
     left -= sum(map(listing_size, listings))
+    if left > 3 * SMALLEST_LISTING:
+        seen = {listing.suspect.file: listing.parts for listing in listings}
+        spare = [s for s in suspects[count : count + SPARE_SUSPECTS] if not _covers(seen.get(s.file, []), s)]
+        listings += (more := packer.listings(spare, left - SMALLEST_LISTING))
+        left -= sum(map(listing_size, more))
     shown = {listing.suspect.label for listing in listings}
     others = [label for label in dict.fromkeys(s.label for s in suspects) if label not in shown][:4]
     while sum(len(label) + 2 for label in others) > max(0, left):
@@ -222,6 +230,10 @@ class _Packer:
                 found.append(listing)
                 limit -= listing_size(listing)
         return found
+
+
+def _covers(parts: Sequence[Part], suspect: Suspect) -> bool:
+    return any(part.first <= suspect.start_line <= part.last for part in parts)
 
 
 def _within(lines: Sequence[str], limit: int) -> list[str]:

@@ -11,7 +11,7 @@ from .outline import Unit
 SUSPECTS = 15
 KEY_LINES = 6
 TRACED: dict[Signal, float] = {"stack": 2, "change": 3, "coverage": 4, "names": 4, "nearness": 0.5}
-UNTRACED: dict[Signal, float] = {"stack": 4, "change": 3, "names": 2, "nearness": 2}
+UNTRACED: dict[Signal, float] = {"stack": 6, "change": 4, "names": 3, "nearness": 2}
 """With no trace, the stack and the calls that names suggest are all that says which code ran."""
 
 Reading = dict[Signal, signals.Pointers]

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from difflib import get_close_matches
 from itertools import chain
 
 from ..text import counted
@@ -13,6 +14,7 @@ from .outline import Unit
 from .trace import Mark
 from .words import words_in
 
+_MISSING_NAME = re.compile(r"(?:name|no attribute) '(\w+)'")
 _PATTERN = re.compile(r"""\bre\.compile\b|\br["']""")
 
 
@@ -108,14 +110,19 @@ def names(clues: Clues) -> Pointers:
             found[unit] = Pointer(
                 (by_text[unit] + by_label[unit]) / 2, reason, tuple(dict((+hits).most_common(2)))
             )
+    if missing := _MISSING_NAME.search(error):
+        known = {unit.short_name: unit for unit in clues.nearby if unit.short_name != missing[1]}
+        for name in get_close_matches(missing[1], known, n=1, cutoff=0.75):
+            found[known[name]] = Pointer(1, f"its name is close to the missing {missing[1]}")
     return found
 
 
 def nearness(clues: Clues) -> Pointers:
-    return {
-        unit: Pointer(1 / depth, f"{counted(depth, 'call')} from the test")
-        for unit, depth in clues.depths.items()
-    }
+    """How few calls lead from the test to a unit. One that is only imported counts as far."""
+    found = dict.fromkeys(clues.candidates, Pointer(0.1, "in a file that the test leads to"))
+    for unit, depth in clues.depths.items():
+        found[unit] = Pointer(1 / depth, f"{counted(depth, 'call')} from the test")
+    return found
 
 
 def _likeness(shared: Mapping[Unit, set[str]]) -> dict[Unit, float]:

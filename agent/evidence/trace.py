@@ -21,7 +21,6 @@ from .words import words_in
 PLUGIN = Path(__file__).with_name("plugin") / "debugloop_trace.py"
 PASSING_TESTS = 100
 CASES_PER_TEST = 10
-SLOW_SECONDS = 0.2
 
 Mark = tuple[str, int, int | str]
 """A file, a line, and either the line that ran before it or the type of an exception that arose there."""
@@ -52,7 +51,7 @@ class Execution(BaseModel):
     calls: list[Call]
     edges: list[tuple[str, int, str, int]]
     """From a file and line, or from the test if that file is empty, to a function's file and line."""
-    frames: list[Locals] = []
+    frame: Locals | None = None
 
 
 class Watched(BaseModel):
@@ -93,7 +92,7 @@ def trace(
     found = Trace()
     if run.kind != "pytest" or not failing or not files:
         return found
-    passing = neighbours(run, failing, seconds / 20)
+    passing = neighbours(run, failing, min(seconds / 4, max(1, run.seconds / 4)))
     marks: list[Mark] = []
     for first, record in _observe(workspace, runner, failing, passing, files, seconds):
         if "steps" in record:
@@ -121,12 +120,12 @@ def watch(
 
 
 def neighbours(run: SuiteRun, failing: Sequence[str], seconds: float) -> list[str]:
-    """The quick passing tests most like the failing ones, nearest first, that ran within `seconds` in all.
+    """The passing tests most like the failing ones, nearest first, that ran within `seconds` in all.
 
     A test that runs nearly the same code clears the most lines, so likeness is by file, name and position.
     """
     order = {test: place for place, test in enumerate(run.results)}
-    passing = [test for test in run.having("passed") if run.results[test].seconds < SLOW_SECONDS]
+    passing = run.having("passed")
     functions = {test: test.partition("[")[0] for test in (*passing, *failing)}
     words = {function: words_in(function) for function in set(functions.values())}
     spread = Counter(word for found in words.values() for word in found)
@@ -144,12 +143,10 @@ def neighbours(run: SuiteRun, failing: Sequence[str], seconds: float) -> list[st
     cases: Counter[str] = Counter()
     for test in sorted(passing, key=distance):
         cases[functions[test]] += 1
-        if cases[functions[test]] <= CASES_PER_TEST:
+        if cases[functions[test]] <= CASES_PER_TEST and run.results[test].seconds <= seconds / 2:
             seconds -= run.results[test].seconds
-            if seconds < 0 or len(chosen) == PASSING_TESTS:
-                break
             chosen.append(test)
-    return chosen
+    return chosen[:PASSING_TESTS]
 
 
 def _observe(

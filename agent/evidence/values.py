@@ -33,9 +33,8 @@ def annotate(suspect: Suspect, unit: Unit, failures: Sequence[Clues], masker: Ma
 
 def variables(clues: Clues, masker: Masker) -> list[Variables]:
     """The locals of the project's innermost frame, or else the test's; those of the failing line first."""
-    if not clues.execution or not clues.execution.frames:
+    if not clues.execution or not (frame := clues.execution.frame):
         return []
-    frame = clues.execution.frames[-1]
     outline = clues.codebase.outline(frame.file) if frame.file else clues.source and clues.source.outline
     unit = outline.unit_at(frame.line) if outline else None
     if not outline or not unit:

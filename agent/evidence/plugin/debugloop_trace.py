@@ -2,7 +2,7 @@
 
 DEBUGLOOP_TRACE names a JSON plan. Each process appends one JSON line per test to a file beside the plan, so
 a crash or a timeout loses only the test in flight. Any other tracer, such as coverage's, is put back after
-each phase of a test.
+each phase of a test. It is one file because a probe is copied as one. PYTEST_DONT_REWRITE
 """
 
 from __future__ import annotations
@@ -14,9 +14,11 @@ import threading
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
 from enum import Enum
+from inspect import CO_ASYNC_GENERATOR, CO_COROUTINE, CO_GENERATOR, getargvalues
 from itertools import islice
 from pathlib import Path
 from time import time
+from traceback import walk_tb
 from types import FrameType, MemberDescriptorType, TracebackType
 from typing import Any
 
@@ -24,6 +26,7 @@ import pytest
 
 EVENTS_PER_PASSING_TEST = 30_000
 EVENTS_FOR_PASSING_TESTS = 600_000
+EVENTS_PER_FAILING_TEST = 1_000_000
 CALLS_PER_STEP = 25
 STEPS = 200
 SIGHTINGS = 200
@@ -31,8 +34,9 @@ TEXT_LIMIT = 2000
 ITEMS = 6
 
 _EXPLAINERS = {"_saferepr", "_call_reprcompare", "_format_assertmsg", "safe_repr", "_common_shorten_repr"}
-_GENERATOR_FLAGS = 0x20 | 0x80 | 0x200
+_GENERATOR_FLAGS = CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR
 _VALUE_MODULES = {"datetime", "decimal", "fractions", "pathlib", "re", "uuid"}
+_ACCESS = ("__getitem__", "__contains__")
 _BRACKETS = {list: "[]", tuple: "()", set: "{}", frozenset: "{}", dict: "{}"}
 
 
@@ -53,7 +57,10 @@ def glimpse(value: Any, depth: int = 2) -> str:
                 text = base.__repr__(value)
                 return text if kind is base else f"{kind.__name__}({text})"
         for container, brackets in _BRACKETS.items():
-            if issubclass(kind, container):
+            # A subclass that looks items up in its own way may keep them elsewhere.
+            if issubclass(kind, container) and all(
+                getattr(kind, name, None) is getattr(container, name, None) for name in _ACCESS
+            ):
                 text = brackets[0] + _contents(container, value, depth) + brackets[1]
                 return text if kind is container else f"{kind.__name__}({text})"
         if issubclass(kind, BaseException):
@@ -91,12 +98,6 @@ def _fields(value: Any) -> Iterator[tuple[str, Any]]:
     return islice(fields.items(), ITEMS)
 
 
-def arguments_of(frame: FrameType) -> list[tuple[str, Any]]:
-    code, values = frame.f_code, frame.f_locals
-    count = code.co_argcount + code.co_kwonlyargcount + bool(code.co_flags & 4) + bool(code.co_flags & 8)
-    return [(name, values[name]) for name in code.co_varnames[:count] if name in values]
-
-
 class Files(dict[str, str]):
     """The plan's path for a code object's file name; empty for any other file."""
 
@@ -110,16 +111,12 @@ class Files(dict[str, str]):
 
 
 class Coverage:
-    """What one test does: a set of marks (file, line, detail).
-
-    The detail is the line that ran before, or the type of an exception that arose there.
-    """
+    """Keeps marks: a file, a line, and the line before it or the type of an exception that arose there."""
 
     def __init__(self, files: Files, events: float, deadline: float) -> None:
         self.files, self.limit, self.deadline = files, events, deadline
         self.marks: set[tuple[str, int, int | str]] = set()
-        self.events = 0
-        self.spent = False
+        self.events, self.spent = 0, False
 
     def enter(self, frame: FrameType, event: str, _: Any) -> Any:
         file = self.files[frame.f_code.co_filename]
@@ -156,7 +153,7 @@ class Close(Coverage):
     """Also keeps a failing test's calls, and tells its statements (steps) apart."""
 
     def __init__(self, files: Files, deadline: float, test_function: str) -> None:
-        super().__init__(files, float("inf"), deadline)
+        super().__init__(files, EVENTS_PER_FAILING_TEST, deadline)
         self.test_function = test_function
         self.steps: list[tuple[int, set[tuple[str, int, int | str]]]] = []
         self.line = 0
@@ -179,18 +176,19 @@ class Close(Coverage):
         caller = frame.f_back
         while caller and not self.files[caller.f_code.co_filename]:
             caller = caller.f_back
-        self.edges.add(
-            (*((self.files[caller.f_code.co_filename], caller.f_lineno) if caller else ("", 0)), *key)
-        )
+        origin = (self.files[caller.f_code.co_filename], caller.f_lineno) if caller else ("", 0)
+        self.edges.add((*origin, *key))
         self.counts[key] = self.counts.get(key, 0) + 1
         if self.counts[key] > CALLS_PER_STEP or code.co_name[0] == "<":
             return step
         return self._follow(frame, key, step)
 
     def _follow(self, frame: FrameType, key: tuple[str, int], step: Any) -> Any:
-        given, lines, raised = arguments_of(frame), set(), ""
-        call: dict[str, Any] = {"name": frame.f_code.co_name}
-        call["arguments"] = [(name, type(value).__name__, glimpse(value, 1)) for name, value in given]
+        names, more, keywords, values = getargvalues(frame)
+        given = [(name, values[name]) for name in (*names, more, keywords) if name and name in values]
+        arguments = [(name, type(value).__name__, glimpse(value, 1)) for name, value in given]
+        call: dict[str, Any] = {"file": key[0], "line": key[1], "name": frame.f_code.co_name}
+        call["arguments"], lines, raised = arguments, set(), ""
         calls = self.calls.setdefault(key, [])
         calls[:] = [*calls[-CALLS_PER_STEP:], call]
 
@@ -204,10 +202,8 @@ class Close(Coverage):
                 raised = value[0].__name__
             else:
                 verb = "gave" if frame.f_code.co_flags & _GENERATOR_FLAGS else "returned"
-                call["result"] = (
-                    f"raised {raised}" if raised and value is None else f"{verb} {glimpse(value)}"
-                )
-                call["lines"] = sorted(lines)
+                outcome = f"raised {raised}" if raised and value is None else f"{verb} {glimpse(value)}"
+                call.update(result=outcome, lines=sorted(lines))
             return follow
 
         return follow
@@ -233,9 +229,7 @@ class Close(Coverage):
 
     def record(self) -> dict[str, Any]:
         self._close_step()
-        calls = [
-            {"file": file, "line": line, **call} for (file, line), all_ in self.calls.items() for call in all_
-        ]
+        calls = [call for calls in self.calls.values() for call in calls]
         steps = [(line, list(marks)) for line, marks in self.steps]
         return {"steps": steps, "calls": calls, "edges": sorted(self.edges)}
 
@@ -298,7 +292,7 @@ class Tracer:
         if self.current is None:
             return
         if call.excinfo and not self.facts["failed"]:
-            self.facts.update(failed=True, frames=self._frames(call.excinfo.tb))
+            self.facts.update(failed=True, frame=self._locals(call.excinfo.tb))
         if call.when == "teardown":
             self._write(self.current)
 
@@ -326,22 +320,14 @@ class Tracer:
             sys.settrace(previous)
             threading.settrace(for_threads)
 
-    def _frames(self, traceback: TracebackType | None) -> list[dict[str, Any]]:
-        frames = []
-        while traceback:
-            frames.append((traceback.tb_frame, traceback.tb_lineno))
-            traceback = traceback.tb_next
-        test_function = getattr(self.current, "test_function", None)
-        own = [(frame, line) for frame, line in frames if self.files[frame.f_code.co_filename]]
-        tests = [(frame, line) for frame, line in frames if frame.f_code.co_name == test_function]
-        return [
-            {
-                "file": self.files[frame.f_code.co_filename],
-                "line": line,
-                "values": {name: glimpse(value) for name, value in islice(frame.f_locals.items(), 40)},
-            }
-            for frame, line in tests[:1] + own[-5:]
-        ]
+    def _locals(self, traceback: TracebackType | None) -> dict[str, Any] | None:
+        """Those of the project's innermost frame, or else of the test."""
+        for frame, line in reversed(list(walk_tb(traceback))):
+            file = self.files[frame.f_code.co_filename]
+            if file or frame.f_code.co_name == getattr(self.current, "test_function", None):
+                values = {name: glimpse(value) for name, value in islice(frame.f_locals.items(), 40)}
+                return {"file": file, "line": line, "values": values}
+        return None
 
     def _write(self, observer: Coverage) -> None:
         self.current, observer.spent = None, True

@@ -1,0 +1,160 @@
+import pytest
+from evidence_scenes import SHOP
+
+from debugloop.agent.evidence.describe import describe
+from debugloop.agent.evidence.locate import changed_lines
+from debugloop.agent.session.session import Session
+
+
+def test_coverage_finds_a_fault_that_is_on_no_stack(shop):
+    first = shop.evidence.suspects[0]
+    assert (first.file, first.function, first.start_line, first.end_line) == (
+        "shop/prices.py",
+        "discount",
+        8,
+        15,
+    )
+    assert first.key_lines[0] == 13
+    assert (shop.evidence.traced_failing, shop.evidence.traced_passing) == (1, 2)
+
+
+def test_tests_and_code_that_did_not_run_are_no_suspects(shop):
+    assert set(shop.ranking) == {"discount", "tax", "RATE", "Cart.total", "Cart.__init__"}
+
+
+def test_run_time_values_are_kept(shop):
+    first = shop.evidence.suspects[0]
+    assert first.calls == ["discount(amount=100, code='TEN') returned 1.0"]
+    assert first.not_run == [(11, 11), (15, 15)]
+    assert shop.evidence.variables[0].values == ["cart=Cart(prices=[60, 40])"]
+
+
+def test_the_session_shows_the_evidence(shop):
+    session = Session()
+    describe(session, shop.evidence)
+    document = Session.model_validate(session.document()).document()
+    assert document["dashboard"]["topSuspects"][0] == "shop/prices.py::discount"
+    phase = document["phases"]["phase-1"]
+    assert phase["subsections"][0]["suspiciousComponents"][0]["name"] == "shop/prices.py::discount"
+    assert "1 failing and 2 passing tests" in phase["summary"]
+    flow = {"from": "shop/cart.py::Cart.total", "to": "shop/prices.py::discount", "dataType": "int, str"}
+    assert flow in document["codebaseMap"]["dataFlow"]
+    assert document["codebaseMap"]["components"][0]["relationships"] == ["shop/cart.py::Cart.total"]
+
+
+def test_a_pattern_and_a_class_attribute_can_be_suspects(scene):
+    made = scene(
+        {
+            "patterns.py": "import re\nDIGITS = '[0-8]'\nPOSTCODE = re.compile(DIGITS + '{5}')\nOTHER = 1\n",
+            "forms.py": """
+                from patterns import POSTCODE
+                class Form:
+                    strict = True
+                    unused = 3
+                    def accepts(self, text):
+                        return self.strict and bool(POSTCODE.fullmatch(text))
+                """,
+            "test_forms.py": """
+                from forms import Form
+                def test_low(): assert Form().accepts("12345")
+                def test_postcode(): assert Form().accepts("99999")
+                """,
+        }
+    )
+    assert set(made.ranking) == {"POSTCODE", "DIGITS", "Form.strict", "Form.accepts"}
+    assert made.ranking.index("POSTCODE") < made.ranking.index("Form.strict")
+
+
+STEPS = {
+    "steps.py": "def first(x):\n    return x + 1\n\n\ndef second(x):\n    return x * 2\n",
+    "test_it.py": "from steps import *\ndef test_it():\n    assert second(first(1)) == 4\n",
+}
+
+
+@pytest.mark.parametrize(("old", "new", "faulty"), [("+ 1", "+ 5", "first"), ("* 2", "* 5", "second")])
+def test_the_previous_change_decides_between_equals(scene, old, new, faulty):
+    assert scene(STEPS, {"steps.py": STEPS["steps.py"].replace(old, new)}).ranking[0] == faulty
+
+
+def test_changed_lines_are_numbered_in_the_new_file():
+    diff = "--- a/a b.py\t\n+++ b/a b.py\t\n@@ -4,4 +7,4 @@\n one\n-gone\n two\n three\n+added\n"
+    assert changed_lines(diff + "--- /dev/null\n+++ b/n.py\n@@ -0,0 +1 @@\n+x\n") == {
+        "a b.py": {8, 10},
+        "n.py": {1},
+    }
+
+
+def test_an_error_that_was_caught_still_points_at_its_origin(scene):
+    code = """
+        def load(text):
+            try:
+                return finish(number(text))
+            except ValueError:
+                return finish(0)
+        def finish(value):
+            return value
+        def number(text):
+            return int(text)
+        """
+    test = (
+        "from app import load\ndef test_a(): assert load('1') == 1\ndef test_b(): assert load('1,0') == 10\n"
+    )
+    assert set(scene({"app.py": code, "test_app.py": test}).ranking[:2]) == {"number", "load"}
+
+
+@pytest.mark.parametrize(
+    ("code", "line"),
+    [
+        ("def ok():\n    pass\n\n\ndef area(x:\n    return x\n", 5),
+        ("def area(x):\n    return x\n\n\nUNIT = missing\n", 5),
+        ("def other():\n    pass\n\n\ndef aera(x):\n    return x\n", 5),
+    ],
+    ids=["syntax", "module-level", "misspelt"],
+)
+def test_a_module_that_cannot_be_imported(scene, code, line):
+    made = scene(
+        {"geometry.py": code, "test_it.py": "from geometry import area\ndef test_it(): assert area(1)\n"}
+    )
+    first = made.evidence.suspects[0]
+    assert first.file == "geometry.py"
+    assert first.start_line <= line <= first.end_line
+    assert code.split("\n")[line - 1] in made.text()
+
+
+@pytest.mark.parametrize("body", ["return text.lower()", "return text.uper()"], ids=["wrong", "raises"])
+def test_a_program_that_runs_in_a_subprocess(scene, body):
+    made = scene(
+        {
+            "tool/__init__.py": "",
+            "tool/__main__.py": "import sys\nfrom .text import shout\nprint(shout(sys.argv[1]))\n",
+            "tool/text.py": f"def whisper(text):\n    return text\n\n\ndef shout(text):\n    {body}\n",
+            "elsewhere.py": "def shout():\n    pass\n",
+            "test_command.py": """
+                import subprocess, sys
+                def test_shouts():
+                    assert subprocess.check_output([sys.executable, "-m", "tool", "a"]) == b"A\\n"
+                """,
+        }
+    )
+    assert made.evidence.suspects[0].label == "tool/text.py::shout"
+
+
+def test_a_hang_is_not_run_again_and_its_stack_is_used(scene):
+    code = "def calm():\n    pass\n\n\ndef spin():\n    while True:\n        pass\n"
+    test = "import app\ndef test_it():\n    app.calm()\n    app.spin()\n"
+    made = scene({"app.py": code, "test_app.py": test}, test_timeout=4)
+    assert (made.ranking[0], made.evidence.traced_failing) == ("spin", 0)
+
+
+def test_with_no_time_to_trace_names_and_imports_remain(scene):
+    made = scene(SHOP, trace_seconds=0)
+    assert made.evidence.traced_failing == 0
+    assert {"discount", "Cart.total"} <= set(made.ranking)
+
+
+def test_an_ignored_file_is_neither_ranked_nor_shown(scene):
+    made = scene(SHOP, ignore=["prices.py"])
+    assert made.ranking[0] == "Cart.total"
+    assert "saved" not in made.text(focus="discount() in shop/prices.py")
+    for kind, target in [("lines", "shop/prices.py:1-20"), ("search", "saved"), ("definition", "discount")]:
+        assert "amount / 100" not in made.ask(kind, target)[0].text

@@ -1,0 +1,88 @@
+import sys
+
+import pytest
+from evidence_scenes import SHOP
+
+from debugloop.agent.evidence.plugin.debugloop_trace import glimpse
+from debugloop.agent.evidence.trace import PASSING_TESTS, neighbours
+from debugloop.agent.runners.results import CaseResult, SuiteRun
+
+
+@pytest.mark.parametrize("options", ["-n 2", "--cov=shop --cov-fail-under=100", "-p randomly --reruns 1 -x"])
+def test_the_projects_own_plugins_do_not_change_the_ranking(scene, shop, options):
+    assert scene(SHOP, test_cmd=f"{sys.executable} -m pytest {options}").evidence == shop.evidence
+
+
+def test_another_tracer_is_put_back(scene):
+    conftest = """
+        import sys
+        def theirs(*_): pass
+        def pytest_sessionstart(): sys.settrace(theirs)
+        def pytest_sessionfinish():
+            with open("verdicts", "a") as file: print(sys.gettrace() is theirs, file=file)
+        """
+    made = scene(SHOP | {"conftest.py": conftest})
+    assert made.evidence.traced_failing == 1
+    assert (made.workspace.root / "verdicts").read_text() == "True\nTrue\n"
+
+
+def test_unittest_classes_threads_and_generators_under_another_root(scene):
+    code = "def numbers():\n    yield 1\n\n\ndef fill(box):\n    box.extend(numbers())\n"
+    test = """
+        import threading, unittest, app
+        class Box(unittest.TestCase):
+            def test_it(self):
+                box = []
+                thread = threading.Thread(target=app.fill, args=(box,))
+                thread.start(), thread.join()
+                self.assertEqual(box, [2])
+        """
+    files = {"app.py": code, "tests/test_app.py": test, "tests/pytest.ini": "[pytest]\n"}
+    made = scene(files, test_cmd="python -m pytest tests")
+    calls = {suspect.function: suspect.calls for suspect in made.evidence.suspects}
+    assert calls["fill"] == ["fill(box=[]) returned None"]
+    assert "numbers() gave 1" in calls["numbers"]
+
+
+def test_a_test_that_outlasts_the_budget_only_when_traced_is_ended(scene):
+    code = "import sys, time\ndef work():\n    time.sleep(600 if sys.gettrace() else 0)\n"
+    made = scene(
+        {"app.py": code, "test_app.py": "import app\ndef test_it(): assert app.work()\n"}, trace_seconds=2
+    )
+    assert (made.ranking, made.evidence.traced_failing) == (["work"], 0)
+
+
+def test_only_quick_neighbours_are_traced_in_a_large_suite():
+    tests = [f"test_{file}.py::test_{n}" for file in range(100) for n in range(100)]
+    results = {test: CaseResult(id=test, status="passed", seconds=0.001) for test in tests}
+    results["test_50.py::test_7"].status = "failed"
+    results["test_50.py::test_8"].seconds = 5
+    run = SuiteRun(command="", kind="pytest", results=results)
+    chosen = neighbours(run, ["test_50.py::test_7"], 1)
+    assert len(chosen) == PASSING_TESTS
+    assert chosen[0] == "test_50.py::test_6"
+    assert all(test.startswith("test_50.py") for test in chosen[:98])
+    assert "test_50.py::test_8" not in chosen
+    assert len(neighbours(run, ["test_50.py::test_7"], 0.0105)) == 9
+
+
+class Touchy:
+    __slots__ = ("set", "unset")
+
+    def __repr__(self):
+        sys.exit("the project's code ran")
+
+
+class Row(list):
+    __iter__ = __len__ = __repr__ = Touchy.__repr__
+
+
+def test_values_are_described_without_running_their_code():
+    touchy, loop = Touchy(), []
+    touchy.set = Row([1, None])
+    loop.append(loop)
+    assert glimpse(touchy) == "Touchy(set=Row([1, None]))"
+    assert glimpse(loop) == "[[[...1 more]]]"
+    assert glimpse(list(range(10**6))) == "[0, 1, 2, 3, 4, 5, ...999994 more]"
+    assert glimpse("x" * 10**7) == "<str of length 10000000>"
+    assert glimpse(10**5000) == "<int>"
