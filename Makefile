@@ -13,7 +13,7 @@ demo: install
 	$(BIN)/debugloop demo
 
 test: install $(VENV)/.tools
-	$(BIN)/python -m pytest --numprocesses auto --dist worksteal
+	env -u PYTHONDONTWRITEBYTECODE $(BIN)/python -m pytest --numprocesses auto --dist worksteal
 
 lint: install $(VENV)/.tools
 	$(BIN)/ruff check .

@@ -107,7 +107,11 @@ def delivery(result: FixResult) -> Iterator[Text]:
     if result.applied:
         yield _field("Applied to", ", ".join(result.applied), "bold green")
     if result.branch:
-        yield _field("Committed to branch", result.branch, "bold green")
+        yield _field(
+            "Committed to branch",
+            f"{result.branch} (any uncommitted work is in a commit under the fix)",
+            "bold green",
+        )
     if result.delivery_error:
         yield _field("Not delivered", result.delivery_error, "bold red")
 

@@ -1,5 +1,6 @@
 """A session's folder: the document, its lock, its patches and its test reports."""
 
+import fcntl
 import hashlib
 import json
 import re
@@ -112,11 +113,13 @@ class SessionFolder:
             lock.release()
 
     def is_held(self) -> bool:
+        """Writes nothing, so that it also works on a read-only copy, such as a CI artifact."""
         try:
-            with FileLock(self.path / ".lock", timeout=0):
-                return False
-        except Timeout:
-            return True
+            with (self.path / ".lock").open("rb") as lock:
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False
 
     def load(self) -> Session:
         try:

@@ -1,5 +1,6 @@
 """`debugloop demo`."""
 
+import shlex
 import shutil
 import sys
 import tempfile
@@ -33,7 +34,9 @@ def demo(
     source = shipped("examples") / "reviews"
     shutil.copytree(source, project, ignore=shutil.ignore_patterns("__pycache__", ".*"))
     given = options.settings_in(context)
-    settings = api.load_settings(project, python=sys.executable, test_cmd="", test_timeout=30, **given)
+    # The example runs on our own interpreter, whose pytest plugins would only slow it down.
+    command = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {shlex.quote(sys.executable)} -m pytest"
+    settings = api.load_settings(project, test_cmd=command, test_timeout=30, **given)
     err.print(plain(f"The example project is in {project}"))
     with LiveRun() as view:
         result = api.fix(project, settings=settings, on_progress=view)

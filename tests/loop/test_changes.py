@@ -117,8 +117,10 @@ def test_special_casing_is_warned_of(project, server):
 
 
 def test_a_change_that_skips_the_target_has_not_passed(project, server):
-    server.script(analysis(), change("shop/cart.py", BUGGY, "    import pytest\n    pytest.skip()"))
-    result, _ = attempt(project(FILES), max_iterations=1)
+    repo = project(FILES | {"later.py": "from pytest import skip as later\n"})
+    server.script(analysis(), change("shop/cart.py", BUGGY, "    from later import later\n    later()"))
+    result, session = attempt(repo, max_iterations=1)
+    assert "skipped" in session["iterations"][0]["test_result"]["output_summary"]
     assert result.exit_status == 1
 
 
