@@ -71,7 +71,9 @@ def rankings(case, failures, traced):
     for signal in TRACED:
         yield f"without {signal}", rank(readings, without=[signal])
     untraced = [Clues(clues.codebase, clues.test, clues.failure, "", None) for clues in failures]
-    yield "with no trace", rank(locate.readings(untraced, Trace(), ""))
+    readings = locate.readings(untraced, Trace(), "")
+    yield "with no trace", rank(readings)
+    yield "  and without nearness", rank(readings, without=["nearness"])
     # The bugs have no history, so the change signal is tried on made-up diffs of code that the test ran.
     ran = [(unit.file, unit.end) for unit in sorted(failures[0].marks) if place_of_fault(case, [unit]) > 1]
     innocent = random.Random(case["id"]).sample(ran, min(INNOCENT_CHANGES, len(ran)))

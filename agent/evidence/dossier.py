@@ -39,6 +39,11 @@ class Listing:
     not_run: list[Quote] = field(default_factory=list)
     """The first lines of some blocks that no failing test entered."""
 
+    def covers(self, other: Suspect) -> bool:
+        return (
+            other.file == self.suspect.file and self.parts[0].first <= other.start_line <= self.parts[-1].last
+        )
+
 
 @dataclass(frozen=True)
 class Dossier:

@@ -9,6 +9,7 @@ GAP_COST = 32
 """Characters that a template may spend on marking one cut."""
 CONTEXT_LINES = 2
 SHORT_DOCSTRING = 3
+DOCSTRING_LINES = 10
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,8 @@ def cut(
 ) -> list[Part]:
     """The `span` of a file's lines in at most `limit` characters, cuts included; empty if no line fits.
 
-    A long docstring goes first, then lines that did not run, then those furthest from a key line.
+    A long docstring goes first (all but its start, always), then lines that did not run, then those
+    furthest from a key line.
     """
     span = range(span.start, min(span.stop, len(lines) + 1))
     anchors = [line for line in key_lines if line in span] or [span.start]
@@ -50,7 +52,7 @@ def cut(
             return 1, 0 if number in headers else distance
         return (3 if number in not_run else 2), distance
 
-    order = sorted(span, key=urgency)
+    order = sorted((number for number in span if number not in docstring[DOCSTRING_LINES:-1]), key=urgency)
     # Keeping one more line never makes the excerpt smaller, since short cuts are filled in.
     low, high = 0, len(order)
     while low < high:

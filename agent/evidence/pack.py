@@ -10,13 +10,13 @@ from ..text import clip, headline, printable
 from ..workspace.copy import Workspace
 from .codebase import Codebase
 from .dossier import Dossier, FailedTest, Listing, Quote, failure_size, listing_size
-from .excerpt import Part, cut, size
+from .excerpt import Part, cut
 from .model import Evidence, Finding, Suspect
 from .outline import IDENTIFIER, Outline
 from .source import find_test, frames_of
 
 CHARACTERS_PER_TOKEN = 4
-HEADINGS = 260
+HEADINGS = 200
 """Characters that a template may spend on its own words, besides those counted with each item."""
 CONVENTIONS_LIMIT = 1200
 SMALL_FILE = 1500
@@ -61,12 +61,15 @@ def pack(
     left -= len(change) + len(conventions)
 
     count = SUSPECTS + 2 * breadth
-    listings = packer.listings(suspects[:count], left * 19 // 20)
+    listings = packer.listings(suspects[:count], left)
     left -= sum(map(listing_size, listings))
-    if left > 3 * SMALLEST_LISTING:
-        seen = {listing.suspect.file: listing.parts for listing in listings}
-        spare = [s for s in suspects[count : count + SPARE_SUSPECTS] if not _covers(seen.get(s.file, []), s)]
-        listings += (more := packer.listings(spare, left - SMALLEST_LISTING))
+    if left > 2 * SMALLEST_LISTING:
+        spare = [
+            s
+            for s in suspects[count : count + SPARE_SUSPECTS]
+            if not any(entry.covers(s) for entry in listings)
+        ]
+        listings += (more := packer.listings(spare, left))
         left -= sum(map(listing_size, more))
     shown = {listing.suspect.label for listing in listings}
     others = [label for label in dict.fromkeys(s.label for s in suspects) if label not in shown][:4]
@@ -191,7 +194,9 @@ class _Packer:
                 fitted[place] = listing
                 limit -= listing_size(listing)
         # A small file is shown whole, once.
-        unique = {(entry.suspect.file, entry.parts[0].first): entry for _, entry in sorted(fitted.items())}
+        unique: dict[tuple[str, int], Listing] = {}
+        for _, listing in sorted(fitted.items()):
+            unique.setdefault((listing.suspect.file, listing.parts[0].first), listing)
         return list(unique.values())
 
     def _listing(self, suspect: Suspect, limit: int) -> Listing | None:
@@ -226,14 +231,10 @@ class _Packer:
             listing: Listing | None = Listing(suspect, [Part(suspect.start_line, suspect.end_line, code)])
             if listing and listing_size(listing) > limit:
                 listing = None if found else self._listing(suspect.model_copy(update={"calls": []}), limit)
-            if listing and size(listing.parts):
+            if listing:
                 found.append(listing)
                 limit -= listing_size(listing)
         return found
-
-
-def _covers(parts: Sequence[Part], suspect: Suspect) -> bool:
-    return any(part.first <= suspect.start_line <= part.last for part in parts)
 
 
 def _within(lines: Sequence[str], limit: int) -> list[str]:

@@ -10,7 +10,7 @@ from .outline import Unit
 
 SUSPECTS = 15
 KEY_LINES = 6
-TRACED: dict[Signal, float] = {"stack": 2, "change": 3, "coverage": 4, "names": 4, "nearness": 0.5}
+TRACED: dict[Signal, float] = {"stack": 2, "change": 3, "coverage": 4, "names": 4}
 UNTRACED: dict[Signal, float] = {"stack": 6, "change": 4, "names": 3, "nearness": 2}
 """With no trace, the stack and the calls that names suggest are all that says which code ran."""
 
@@ -31,12 +31,13 @@ def read(clues: Clues, spectrum: signals.Spectrum, changed: Mapping[str, Collect
 def rank(readings: Sequence[Reading], without: Collection[Signal] = ()) -> dict[Unit, Suspect]:
     """The best suspects, first to last, by their weighted signals averaged over the failing tests."""
     scores: dict[Unit, float] = defaultdict(float)
+    used: dict[Signal, None] = {}
     for reading in readings:
         weights = TRACED if reading["coverage"] else UNTRACED
         for signal in (signal for signal in weights if signal not in without):
+            used[signal] = None
             for unit, pointer in reading[signal].items():
                 scores[unit] += pointer.strength * weights[signal] / sum(weights.values()) / len(readings)
-    used = [signal for signal in TRACED if signal not in without]
     best = sorted(scores, key=lambda unit: (-round(scores[unit], 9), unit))[:SUSPECTS]
     return {unit: _suspect(unit, scores[unit], readings, used) for unit in best}
 

@@ -14,6 +14,8 @@ from .outline import Unit
 from .trace import Mark
 from .words import words_in
 
+LENGTH_PENALTY = 0.5
+
 _MISSING_NAME = re.compile(r"(?:name|no attribute) '(\w+)'")
 _PATTERN = re.compile(r"""\bre\.compile\b|\br["']""")
 
@@ -94,22 +96,21 @@ def change(clues: Clues, changed: Mapping[str, Collection[int]]) -> Pointers:
 
 
 def names(clues: Clues) -> Pointers:
-    """Words of the test's name in a unit's text, and words of its code and error in the unit's own name."""
+    """Words that a unit shares with the test: half for the test's name, half for its code and error."""
     title = words_in(clues.test.partition("::")[2] or clues.test)
     error = clues.failure.message[:500].partition("\n")[0]
     code = title | words_in(f"{clues.source.text if clues.source else ''} {error}")
-    texts = {unit: clues.outline(unit).words(unit) & title for unit in clues.candidates}
-    labels = {unit: words_in(unit.name) & code for unit in clues.candidates}
-    by_text, by_label = _likeness(texts), _likeness(labels)
+    texts = {unit: clues.outline(unit).words(unit) for unit in clues.candidates}
+    by_title, by_code = _likeness(texts, title, LENGTH_PENALTY), _likeness(texts, code, LENGTH_PENALTY)
+    by_name = _likeness({unit: words_in(unit.name) for unit in texts}, code, 0)
     found = {}
-    for unit in clues.candidates:
-        if shared := texts[unit] | labels[unit]:
-            lines = clues.outline(unit).code(unit) if texts[unit] else {}
-            hits = Counter({line: len(words_in(text) & texts[unit]) for line, text in lines.items()})
+    for unit, words in texts.items():
+        if shared := words & code:
+            lines = clues.outline(unit).code(unit) if words & title else {}
+            hits = +Counter({line: len(words_in(text) & title) for line, text in lines.items()})
+            strength = by_title[unit] / 2 + (by_code[unit] + by_name[unit]) / 4
             reason = f"shares {counted(len(shared), 'word')} with the test and its error"
-            found[unit] = Pointer(
-                (by_text[unit] + by_label[unit]) / 2, reason, tuple(dict((+hits).most_common(2)))
-            )
+            found[unit] = Pointer(strength, reason, tuple(line for line, _ in hits.most_common(2)))
     if missing := _MISSING_NAME.search(error):
         known = {unit.short_name: unit for unit in clues.nearby if unit.short_name != missing[1]}
         for name in get_close_matches(missing[1], known, n=1, cutoff=0.75):
@@ -125,12 +126,14 @@ def nearness(clues: Clues) -> Pointers:
     return found
 
 
-def _likeness(shared: Mapping[Unit, set[str]]) -> dict[Unit, float]:
-    """Relative to the best unit. A word counts for more the fewer units have it."""
-    spread = Counter(chain.from_iterable(shared.values()))
+def _likeness(texts: Mapping[Unit, set[str]], wanted: set[str], length_penalty: float) -> dict[Unit, float]:
+    """Relative to the best unit. As in BM25, a word counts for more if it is rare and its text is short."""
+    spread = Counter(word for words in texts.values() for word in words & wanted)
+    usual_length = (1 + sum(map(len, texts.values()))) / (1 + len(texts))
     sums = {
-        unit: math.fsum(math.log((1 + len(shared)) / spread[word]) for word in words)
-        for unit, words in shared.items()
+        unit: math.fsum(math.log((1 + len(texts)) / spread[word]) for word in words & wanted)
+        / (1 + length_penalty * len(words) / usual_length)
+        for unit, words in texts.items()
     }
     best = max(sums.values(), default=0) or 1
     return {unit: total / best for unit, total in sums.items()}

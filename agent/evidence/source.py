@@ -70,7 +70,11 @@ def _printed(codebase: Codebase, failure: Failure) -> list[Frame]:
     python: dict[tuple[str, int], None] = {}
     other: dict[tuple[str, int], None] = {}
     for found in _PRINTED_FRAME.finditer(f"{failure.text}\n{failure.message}"):
-        path = (found["python"] or found["other"]).removeprefix(f"{codebase.workspace.root}/")
+        path = (
+            (found["python"] or found["other"])
+            .removeprefix("//")
+            .removeprefix(f"{codebase.workspace.original}/")
+        )
         if file := codebase.resolve(path):
             (python if file.endswith(".py") else other)[file, int(found["number"] or found["line"])] = None
     # Python prints the outermost frame first, and other languages the innermost.

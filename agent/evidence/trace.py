@@ -92,7 +92,7 @@ def trace(
     found = Trace()
     if run.kind != "pytest" or not failing or not files:
         return found
-    passing = neighbours(run, failing, min(seconds / 4, max(1, run.seconds / 4)))
+    passing = neighbours(run, failing, min(seconds / 4, max(1, run.seconds / 2)))
     marks: list[Mark] = []
     for first, record in _observe(workspace, runner, failing, passing, files, seconds):
         if "steps" in record:

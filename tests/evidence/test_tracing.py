@@ -8,9 +8,12 @@ from debugloop.agent.evidence.trace import PASSING_TESTS, neighbours
 from debugloop.agent.runners.results import CaseResult, SuiteRun
 
 
-@pytest.mark.parametrize("options", ["-n 2", "--cov=shop --cov-fail-under=100", "-p randomly --reruns 1 -x"])
+@pytest.mark.parametrize(
+    "options", ["xdist.plugin -n 2", "pytest_cov.plugin --cov=shop --cov-fail-under=100", "pytest_randomly"]
+)
 def test_the_projects_own_plugins_do_not_change_the_ranking(scene, shop, options):
-    assert scene(SHOP, test_cmd=f"{sys.executable} -m pytest {options}").evidence == shop.evidence
+    command = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest -p {options}"
+    assert scene(SHOP, test_cmd=command).evidence == shop.evidence
 
 
 def test_another_tracer_is_put_back(scene):
