@@ -16,7 +16,7 @@ from xml.sax.saxutils import escape, quoteattr
 
 SIZES = (10_000, 100_000)
 FAILURES_PER_CAUSE = 50
-REPEATS = 5
+REPEATS = 3
 
 _ERRORS = (
     "KeyError: 'field_{value}'",

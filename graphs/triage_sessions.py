@@ -11,6 +11,9 @@ from ..agent.triage.combining import is_cleared
 from ..agent.triage.desk import Desk
 from .jobs import Executor, Job, JobResult
 
+_OTHER_FAILURES = "beside the targets failed"
+"""A session warns of the failures that it left alone, which here are just the other groups."""
+
 
 class SessionDesk(Desk):
     """A desk that can start sessions, here or on a cluster."""
@@ -95,7 +98,8 @@ class SessionDesk(Desk):
             self.stop = self.stop or (result.outcome, group.reason)
         if folder and run and group.outcome == "resolved":
             for warning in run.warnings:
-                self.warn(f"{group.id}: {warning}")
+                if _OTHER_FAILURES not in warning:
+                    self.warn(f"{group.id}: {warning}")
             patched = folder.report(run.kept.report)
             for other in self.batch.groups:
                 if other is not group and is_cleared(other, patched):

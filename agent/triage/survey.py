@@ -7,6 +7,7 @@ from ..runners.results import WHOLE_COMMAND, SuiteRun
 from ..runners.runnable import check_runnable
 from ..runners.targets import missing_dependency
 from ..text import counted
+from ..workspace.copy import remove_abandoned
 from ..workspace.delivery import check_branch
 from . import history
 from .desk import Desk
@@ -37,6 +38,8 @@ def collect(desk: Desk) -> None:
         if stopped:
             desk.resumed, stopped.outcome, stopped.reason = True, None, ""
             desk.announce(f"Resuming triage {stopped.id}")
+            for session_id in filter(None, (group.session_id for group in stopped.groups)):
+                remove_abandoned(session_id)
 
 
 def classify(desk: Desk) -> None:

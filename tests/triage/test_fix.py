@@ -86,7 +86,7 @@ def test_two_bugs_give_one_combined_patch_on_a_branch(shop, server):
     batch = triaged(shop, jobs=2, branch="mended")
     assert (batch.exit_status, [group.outcome for group in batch.groups]) == (0, ["resolved", "resolved"])
     assert [group.suspects[0].file for group in batch.groups] == ["src/cart.js", "src/price.js"]
-    assert batch.usage.calls == 6
+    assert (batch.usage.calls, batch.warnings) == (6, [])
     assert shop.git("status", "--porcelain") == ""
     assert shop.git("diff", "--name-only", "main", "mended").split() == ["src/cart.js", "src/price.js"]
     shop.git("apply", batch.patch_file)

@@ -1,5 +1,6 @@
 """Triage from reports alone: no checkout, no git and no model."""
 
+import io
 import json
 import shutil
 from pathlib import Path
@@ -7,10 +8,12 @@ from xml.sax.saxutils import escape, quoteattr
 
 import pytest
 from projects import debugloop
+from rich.console import Console
 from scripted import Raw, text_of
 
 from debugloop.agent.errors import UsageError
 from debugloop.agent.masking import MASK
+from debugloop.app import triage_view
 from debugloop.app.triage_markdown import job_summary
 from debugloop.app.triage_view import summary
 from debugloop.graphs.triage import Batch, graph, triage
@@ -157,6 +160,21 @@ def test_text_from_reports_stays_text_and_secrets_stay_out(monkeypatch):
     assert r"\<img src=x\> \| " in row
     shown = "".join(line.plain for line in summary(batch))
     assert "[bold]" in shown and "\u202e" not in shown
+
+
+def test_a_terminal_gets_a_live_table_and_a_log_gets_each_line_once(monkeypatch):
+    batch = triage(junit=[REPORTS / "go.xml"])
+    batch.groups[1].step = "Running the tests"
+    shown = {}
+    for is_terminal in (True, False):
+        console = Console(file=io.StringIO(), force_terminal=is_terminal, _environ={"COLUMNS": "120"})
+        monkeypatch.setattr(triage_view, "err", console)
+        with triage_view.LiveBatch() as view:
+            view(batch)
+            view(batch)
+        shown[is_terminal] = console.file.getvalue()
+    assert shown[True].index("Running the tests") < shown[True].index("got 4, want 3")
+    assert shown[False].splitlines() == ["Grouping...", "g2: Running the tests"]
 
 
 def test_the_job_summary_of_a_huge_batch_fits_githubs_limit():
