@@ -78,10 +78,9 @@ def escalate(session: Session, bench: Bench) -> None:
     reason = run.escalation or f"The tests still fail at the limit of {counted(run.limit, 'iteration')}."
     tree = run.best or run.start
     suite = bench.report(tree)
-    failing = []
-    for test in trees.failing_targets(tree, suite)[:10]:
-        failure = suite.failure_of(test)
-        failing.append(f"{test}: {failure.type}: {headline(failure.message, 200)}" if failure else test)
+    failing = [
+        trees.error_line(test, suite.failure_of(test)) for test in trees.failing_targets(tree, suite)[:10]
+    ]
     look_next = _where_to_look(session)
     session.metadata.bug_complexity = "Complex"
     session.recommendations = Recommendations(
@@ -108,8 +107,7 @@ def escalate(session: Session, bench: Bench) -> None:
 def _ask_for_conclusion(session: Session, bench: Bench, theory: str, diff: str) -> Conclusion:
     """The tests pass whether or not a model can say why, so no failure here changes the outcome."""
     start = bench.report(session.loop.start)
-    failures = [each for test in session.loop.start.targets[:3] if (each := start.failure_of(test))]
-    errors = list(dict.fromkeys(f"{each.type}: {headline(each.message, 200)}" for each in failures))
+    errors = [trees.error_line(test, start.failure_of(test)) for test in session.loop.start.targets[:2]]
     messages = bench.prompts.messages(
         "conclude", failures=errors, theory=clip(theory, 800), diff=clip(diff, 2400)
     )

@@ -5,8 +5,7 @@ from itertools import count
 from ..session.run import Diagnosis
 from ..session.schema import Hypothesis, RuledOut, now
 from ..session.session import Session
-from ..text import headline
-from . import journal
+from . import journal, trees
 
 
 def current(session: Session) -> Hypothesis | None:
@@ -33,9 +32,7 @@ def raise_new(session: Session, diagnosis: Diagnosis) -> Hypothesis:
         impact_scope=score(failing),
         reasoning=diagnosis.evidence or diagnosis.theory,
         evidence=[diagnosis.evidence] if diagnosis.evidence else [],
-        logs=[f"{test}: {each.type}: {headline(each.message, 200)}" for test, each in run.failures.items()][
-            :3
-        ],
+        logs=[trees.error_line(test, failure) for test, failure in run.failures.items()][:3],
     )
     session.hypotheses.append(hypothesis)
     session.dashboard.hypothesis_count = session.phases.hypothesize.hypotheses_generated = len(

@@ -80,7 +80,7 @@ def _summarize(session: Session, bench: Bench, suite: SuiteRun) -> None:
         journal.warn(session, warning)
     if suite.kind == "plain":
         journal.warn(session, "The command gives no test report, so regressions and skips were not checked")
-    errors = [f"{test}: {each.type}: {headline(each.message, 200)}" for test, each in run.failures.items()]
+    errors = [trees.error_line(test, failure) for test, failure in run.failures.items()]
     if run.failures:
         test, failure = next(iter(run.failures.items()))
         summary.title = summary.title or headline(f"{failure.type} in {test.rpartition('::')[2]}")

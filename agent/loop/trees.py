@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from ..files import write_atomically
-from ..runners.results import SuiteRun
+from ..runners.results import Failure, SuiteRun
 from ..session.run import Run, Tree
+from ..text import headline
 from .bench import Bench
 
 FAILURES_KEPT = 8
@@ -23,6 +24,10 @@ def tested_tree(bench: Bench, suite: SuiteRun, targets: Sequence[str], changes: 
 
 def failing_targets(tree: Tree, suite: SuiteRun) -> list[str]:
     return [test for test in tree.targets if not suite.passed(test)]
+
+
+def error_line(test: str, failure: Failure | None) -> str:
+    return f"{test}: {failure.type}: {headline(failure.message, 200)}" if failure else test
 
 
 def keep(run: Run, bench: Bench, tree: Tree) -> None:
