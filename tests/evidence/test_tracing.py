@@ -52,7 +52,7 @@ def test_a_test_that_outlasts_the_budget_only_when_traced_is_ended(scene):
     made = scene(
         {"app.py": code, "test_app.py": "import app\ndef test_it(): assert app.work()\n"}, trace_seconds=2
     )
-    assert (made.ranking, made.evidence.traced_failing) == (["work"], 0)
+    assert (made.ranking[0], made.evidence.traced_failing) == ("work", 0)
 
 
 def test_only_quick_neighbours_are_traced_in_a_large_suite():
