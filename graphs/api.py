@@ -87,7 +87,7 @@ def resume(
         remove_abandoned(folder.id)
         session = folder.load()
         session.loop.repo = str(project)
-        if session.loop.outcome not in ("resolved", "nothing_to_fix"):
+        if session.loop.outcome != "resolved":
             settings = settings or starting.settings_for(session)
             with Bench(session, folder, settings, on_progress, cancel) as bench:
                 resuming.reopen(session, bench, hint)

@@ -2,6 +2,7 @@
 
 from ..agent.errors import CancelledError
 from ..agent.llm.endpoint import choose_model
+from ..agent.loop.ending import OTHER_FAILURES
 from ..agent.prompts import Prompts
 from ..agent.session.session import Session
 from ..agent.session.store import SessionFolder, sessions_folder
@@ -10,9 +11,6 @@ from ..agent.triage.batch import RESUMABLE, Group
 from ..agent.triage.combining import is_cleared
 from ..agent.triage.desk import Desk
 from .jobs import Executor, Job, JobResult
-
-_OTHER_FAILURES = "beside the targets failed"
-"""A session warns of the failures that it left alone, which here are just the other groups."""
 
 
 class SessionDesk(Desk):
@@ -98,7 +96,7 @@ class SessionDesk(Desk):
             self.stop = self.stop or (result.outcome, group.reason)
         if folder and run and group.outcome == "resolved":
             for warning in run.warnings:
-                if _OTHER_FAILURES not in warning:
+                if OTHER_FAILURES not in warning:  # Those are just the other groups.
                     self.warn(f"{group.id}: {warning}")
             patched = folder.report(run.kept.report)
             for other in self.batch.groups:

@@ -15,6 +15,8 @@ from .bench import Bench
 from .diffs import changed_lines
 from .replies import Conclusion, Sentence
 
+OTHER_FAILURES = "beside the targets failed in the final run"
+
 
 def conclude(session: Session, bench: Bench) -> None:
     run = session.loop
@@ -61,7 +63,7 @@ def conclude(session: Session, bench: Bench) -> None:
     )
     session.metadata.bug_complexity = _complexity(session)
     if others := len(suite.having("failed")):
-        journal.warn(session, f"{counted(others, 'test')} beside the targets failed in the final run")
+        journal.warn(session, f"{counted(others, 'test')} {OTHER_FAILURES}")
     journal.complete_phase(
         session, 3, f"{counted(len(records), 'change')} kept in {counted(len(run.attempts), 'iteration')}"
     )

@@ -88,11 +88,10 @@ def _summarize(session: Session, bench: Bench, suite: SuiteRun) -> None:
             summary.description = run.generated_description = "\n".join(errors)
         summary.frequency = "Always"
         summary.impact = "High" if len(run.targets) >= 10 or failure.kind == "collection" else "Medium"
-    summary.title = summary.title or "No failing tests"
     summary.reproduction_steps = [
         bench.masker.mask(bench.runner.command_for(run.targets)) if 0 < len(run.targets) <= 5 else run.command
     ]
-    session.dashboard.title = headline(summary.title)
+    session.dashboard.title = headline(summary.title or "No failing tests")
     session.phases.reproduce.findings = {"command": run.command, "errors": list(errors)}
     using = f", using {run.interpreter}" if run.interpreter else ""
     journal.complete_phase(session, 0, f"{counted(len(run.targets), 'target')}; {suite.summary()}{using}")

@@ -71,8 +71,8 @@ def _adopt_persons_hypothesis(session: Session) -> None:
 
 def _entry(session: Session, bench: Bench) -> Node:
     run = session.loop
-    if run.node == "reproduce":
-        return run.node
+    if run.node in ("reproduce", "end"):  # At the end already if nothing failed: that may have changed.
+        return "reproduce"
     present = starting.storable(bench)
     same_tests = all(run.settings.get(key) == present[key] for key in ("test_cmd", "python", "junit"))
     if same_tests and bench.workspace.base == run.base:

@@ -108,9 +108,13 @@ def test_an_index_error_then_an_attribute_error_then_a_pass(project, server):
 
 
 def test_nothing_fails(project, server):
-    done = run(project({"test_fine.py": "def test_fine():\n    assert True\n"}), "nothing")
+    repo = project({"test_fine.py": "def test_fine():\n    assert True\n"})
+    done = run(repo, "nothing")
     assert (done.status, done.json["outcome"], done.json["patch_file"]) == (0, "nothing_to_fix", None)
     assert server.requests == []
+
+    repo.write({"test_fine.py": "def test_fine():\n    assert False\n"})
+    assert repo.run("resume").status == 4
 
 
 @pytest.fixture
