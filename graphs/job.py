@@ -40,11 +40,17 @@ def run_job(
 
 def described(error: BaseException) -> str:
     """One job's trouble, even a fault of ours, must not cost the batch its other results."""
-    return str(error) if isinstance(error, DebugloopError) else headline(f"{type(error).__name__}: {error}", 500)
+    return (
+        str(error) if isinstance(error, DebugloopError) else headline(f"{type(error).__name__}: {error}", 500)
+    )
 
 
 def _drive(
-    job: Job, repo: Path, folder: SessionFolder, on_progress: Callable[[Session], None], cancel: threading.Event
+    job: Job,
+    repo: Path,
+    folder: SessionFolder,
+    on_progress: Callable[[Session], None],
+    cancel: threading.Event,
 ) -> Session:
     settings = job.settings.changed(test_cmd=job.command(job.settings.test_cmd, Path()))
     sessions = folder.path.parent

@@ -28,7 +28,7 @@ Parcel = tuple[str, bytes]
 
 @dataclass
 class _Visit:
-    """One client's use of this worker. It ends, with all its files, when the client leaves or falls silent."""
+    """One client's use of this worker. It ends, with its files, when the client leaves or falls silent."""
 
     builds: Builds = field(default_factory=Builds)
     heard: float = field(default_factory=time.monotonic)
@@ -44,7 +44,9 @@ _guard = threading.Lock()
 logging.getLogger("distributed.worker").addFilter(lambda record: record.args != ("exchange",))
 
 
-def work(client: str, job_json: str, session: bytes | None, parcels: dict[str, Parcel]) -> tuple[str, bytes | None]:
+def work(
+    client: str, job_json: str, session: bytes | None, parcels: dict[str, Parcel]
+) -> tuple[str, bytes | None]:
     """Run the job on copies of the `parcels`. Gives the result, and the session's folder if there is one."""
     job, cancel = Job.model_validate_json(job_json), threading.Event()
     # Dask sets this for its own sake. Inherited by the tests, it would hide those that depend on hash order.
@@ -121,7 +123,9 @@ def _settled(job: Job, parcels: dict[str, Parcel], builds: Builds) -> Job:
     if job.repo:
         top, origin = unpacked("repo"), parcels["repo"][0]
         places["repo"] = top / job.repo.relative_to(origin)
-        moved = {key: getattr(settings, key).replace(f"{origin}/", f"{top}/") for key in ("python", "test_cmd")}
+        moved = {
+            key: getattr(settings, key).replace(f"{origin}/", f"{top}/") for key in ("python", "test_cmd")
+        }
         settings = settings.changed(**moved)
     if "suite" in parcels:
         places["check_dir"] = unpacked("suite")

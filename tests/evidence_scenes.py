@@ -109,4 +109,6 @@ def scene_of(project, **settings):
     settings = Settings(**settings)
     masker = Masker.for_project(project.path, settings)
     with Workspace.create(project.path, settings) as workspace:
-        yield Scene(workspace, Runner(workspace, settings, workspace.scratch / "logs", masker), settings, masker)
+        yield Scene(
+            workspace, Runner(workspace, settings, workspace.scratch / "logs", masker), settings, masker
+        )
