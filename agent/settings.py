@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from platformdirs import user_config_path
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from .errors import UsageError
 from .files import read_toml, shipped
@@ -76,6 +76,13 @@ class Settings(BaseModel):
 
     def __init__(self, **values: Any) -> None:
         super().__init__(**{**_defaults(), **values})
+
+    @field_validator("test_cmd", "wrapper")
+    @classmethod
+    def _plain_spaces(cls, command: str) -> str:
+        if "\xa0" in command:
+            raise ValueError("it holds a no-break space, as text pasted from a page may: type it again")
+        return command
 
     @model_validator(mode="after")
     def _one_agent(self) -> "Settings":

@@ -1,6 +1,7 @@
 """The `debugloop` command."""
 
 import gc
+import io
 import signal
 import sys
 from importlib import import_module
@@ -51,11 +52,15 @@ def build() -> typer.Typer:
 
 def main() -> None:
     # Importing the libraries makes many long-lived objects, which the collector would scan again and again.
-    gc.set_threshold(100_000)
+    gc.set_threshold(500_000)
+    # The tests are driven from a thread while those imports run; it should not wait 5 ms at every turn.
+    sys.setswitchinterval(0.0005)
     # A cancelled CI job or a closed terminal stops a run as Ctrl-C does: saved, with no process left.
     for stop in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(stop) is not signal.SIG_IGN:
             signal.signal(stop, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         build()()
     except (DebugloopError, OSError) as error:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..agent.errors import RunStoppedError, UsageError
-from ..agent.loop import handoff, journal, resuming, starting
+from ..agent.loop import handoff, journal, reproduce, resuming, starting
 from ..agent.loop.bench import Bench, Progress
 from ..agent.loop.result import FixResult, deliver
 from ..agent.session.session import Session
@@ -123,7 +123,7 @@ def _drive(session: Session, bench: Bench) -> Session:
         if bench.on_progress:
             bench.on_progress(session)
         if session.loop.node == "reproduce":
-            bench.start_first_run()
+            bench.start_early(reproduce.reproduce, session)
         # Loading these takes longer than a small suite does, so they load while it runs.
         from .fix import STEP_LIMIT, graph
         from .nodes import Context

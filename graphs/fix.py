@@ -8,9 +8,10 @@ from langgraph.graph.state import CompiledStateGraph
 
 from ..agent import policy
 from ..agent.loop import changing, ending, reasoning, reproduce, testing
+from ..agent.loop.bench import Step
 from ..agent.session.run import Node
 from ..agent.session.session import Session
-from .nodes import Context, Route, Step, as_node, entry
+from .nodes import Context, Route, as_node, entry
 
 STEP_LIMIT = 400
 """Far above what ten iterations can take."""

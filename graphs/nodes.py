@@ -10,12 +10,11 @@ from langgraph.runtime import Runtime
 from pydantic.json_schema import SkipJsonSchema
 
 from ..agent.loop import journal, starting
-from ..agent.loop.bench import Bench
+from ..agent.loop.bench import Bench, Step
 from ..agent.session.run import Node
 from ..agent.session.session import Session
 from ..agent.session.store import SessionFolder, sessions_folder
 
-Step = Callable[[Session, Bench], None]
 Route = Callable[[Session], Node]
 
 
@@ -41,10 +40,9 @@ def as_node(step: Step, route: Route) -> GraphNode:
 
     def node(state: Session, *, runtime: Runtime[Context]) -> dict[str, Any]:
         context = runtime.context or Context()
-        session = state.model_copy(deep=True) if state.run else starting.new_session(context.repo)
+        session = state if state.run else starting.new_session(context.repo)
         with _bench(session, context) as bench:
-            bench.check_cancelled()
-            step(session, bench)
+            session = bench.perform(step, session)
             journal.enter(session, route(session))
             bench.save(session)
             if bench.on_progress:

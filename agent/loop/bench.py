@@ -23,6 +23,7 @@ from ..workspace.copy import Workspace
 from . import journal
 
 Progress = Callable[[Session], None]
+Step = Callable[[Session, "Bench"], None]
 
 
 class Bench:
@@ -45,7 +46,7 @@ class Bench:
         self._adaptations = list(session.loop.adaptations)
         self._notices: list[str] = []
         self._clock_zero = time.monotonic() - session.usage.seconds
-        self._first_run: Future[SuiteRun] | None = None
+        self._early: Future[Session] | None = None
         self._resources = ExitStack()
         self.client = self._resources.enter_context(
             ModelClient(
@@ -64,9 +65,9 @@ class Bench:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._first_run and not self._first_run.done():
+        if self._early and not self._early.done():
             self.cancel.set()
-            self._first_run.exception()
+            self._early.exception()
         self._resources.close()
 
     @cached_property
@@ -77,17 +78,25 @@ class Bench:
     def runner(self) -> Runner:
         return Runner(self.workspace, self.settings, self.folder.logs, self.masker, self.cancel)
 
-    def start_first_run(self) -> None:
-        """Copy the project and run its tests in the background, while the caller loads its libraries."""
+    def start_early(self, step: Step, session: Session) -> None:
+        """Begin the next step in the background, while the caller loads its libraries."""
         pool = self._resources.enter_context(ThreadPoolExecutor(1))
-        self._first_run = pool.submit(lambda: self.runner.baseline())
+        self._early = pool.submit(self._performed, step, session)
 
-    def first_run(self) -> SuiteRun:
-        """The whole suite on the user's files as they are."""
-        if self._first_run:
-            return self._first_run.result()
-        self.workspace.restore()
-        return self.runner.baseline()
+    def perform(self, step: Step, session: Session) -> Session:
+        """The session as `step` leaves it. The one given is not changed."""
+        if self._early is None:
+            return self._performed(step, session)
+        done = self._early.result()
+        self._early = None
+        return done
+
+    def _performed(self, step: Step, session: Session) -> Session:
+        if self.cancel.is_set():
+            raise CancelledError("stopped on request")
+        session = session.model_copy(deep=True)
+        step(session, self)
+        return session
 
     def check_out(self, patch: str) -> None:
         """Make the copy the tree that this stored patch leads to."""
@@ -99,10 +108,6 @@ class Bench:
 
     def report(self, tree: Tree) -> SuiteRun:
         return self.folder.report(tree.report)
-
-    def check_cancelled(self) -> None:
-        if self.cancel.is_set():
-            raise CancelledError("stopped on request")
 
     def save(self, session: Session) -> None:
         """Write the session with all that has been spent so far."""

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, model_validator
 
 from ..errors import UsageError
 from ..files import MEGABYTE, read_text
@@ -28,6 +28,15 @@ class Handoff(BaseModel):
     """Which iteration this is."""
     hypothesis_history: list[dict[str, JsonValue] | str] = Field(default=[], max_length=100)
     max_iterations: int | None = Field(default=None, ge=1, le=ITERATION_CEILING)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_means_absent(cls, data: object) -> object:
+        return (
+            {key: value for key, value in data.items() if value is not None}
+            if isinstance(data, dict)
+            else data
+        )
 
 
 def read_handoff(path: Path) -> Handoff:

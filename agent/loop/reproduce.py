@@ -25,7 +25,8 @@ _PROJECT_MARKS = {
 def reproduce(session: Session, bench: Bench) -> None:
     """Run the suite on the user's files and choose the targets. On resuming, put the foothold back."""
     run = session.loop
-    suite = bench.first_run()
+    bench.check_out("")
+    suite = bench.runner.baseline()
     run.command, run.interpreter = bench.masker.mask(bench.runner.command), bench.runner.interpreter
     run.base = bench.workspace.base
     run.previous_change = run.reported_change or bench.masker.mask(bench.workspace.previous_change(run.since))
@@ -123,7 +124,7 @@ def _put_back(session: Session, bench: Bench, earlier: Tree) -> None:
         return
     suite, verdict = stability.judge_change(session, bench)
     tree = trees.tested_tree(bench, suite, verdict.targets, earlier.changes)
-    unsteady = verdict.result == "passed" and stability.repeat_pass(session, bench, tree.targets)
+    unsteady = verdict.result == "passed" and stability.repeat_pass(session, bench, tree)
     if verdict.result != "regression" and not unsteady and trees.gain_foothold(run, bench, tree):
         trees.keep(run, bench, tree)
         journal.record(session, f"Put the best partial patch back: {suite.summary()}", "milestone")

@@ -1,17 +1,25 @@
 """Telling chance from cause, so that no edit is credited or blamed for a test that merely varies."""
 
+import re
 from collections.abc import Sequence
 
+from ..errors import UsageError
 from ..runners.compare import Verdict, compare, signature, unstable_ids
 from ..runners.results import SuiteRun
+from ..session.run import Tree
 from ..session.session import Session
 from ..text import counted
 from . import journal
 from .bench import Bench
 
 QUICK_SUITE_SECONDS = 30
-"""A suite this quick is run twice at the start, which shows varying tests before any change is made."""
+"""A suite this quick is run twice at the start if it has parameters, whose ids may change between runs."""
+QUICK_TARGETS_SECONDS = 5
 MOST_REGRESSIONS_BY_CHANCE = 20
+_SOURCES_OF_CHANCE = re.compile(
+    r"\b(?:random|secrets|uuid|time|datetime|threading|concurrent|asyncio|multiprocessing|subprocess|socket"
+    r"|requests|httpx|urllib|os|pathlib|tempfile|open|set|frozenset|hash|hypothesis|faker)\b"
+)
 
 
 def flaky_targets(session: Session, bench: Bench, first: SuiteRun, targets: Sequence[str]) -> list[str]:
@@ -20,8 +28,9 @@ def flaky_targets(session: Session, bench: Bench, first: SuiteRun, targets: Sequ
     if any((failure := first.failure_of(test)) and failure.kind == "hang" for test in targets):
         return []  # Each rerun would cost a whole timeout; `verify` still repeats any pass.
     reruns = bench.settings.reruns
-    whole = [runner.run()] if reruns > 1 and first.seconds < QUICK_SUITE_SECONDS else []
-    alone = [runner.run(targets) for _ in range(reruns - len(whole))]
+    has_parameters = any("[" in test for test in first.results)
+    whole = [runner.run()] if has_parameters and first.seconds < QUICK_SUITE_SECONDS else []
+    alone = [runner.run(targets) for _ in range(_repeats(session, bench, first, targets))]
     if any(_error(again, test) != _error(first, test) for again in alone for test in targets):
         run.needs_order = True
         whole += [runner.run() for _ in range(reruns + 1 - len(whole))]
@@ -60,13 +69,39 @@ def judge_change(session: Session, bench: Bench) -> tuple[SuiteRun, Verdict]:
     return after, verdict()
 
 
-def repeat_pass(session: Session, bench: Bench, targets: Sequence[str]) -> list[str]:
-    """Run the targets again on the copy as it is. Returns those that do not pass this time."""
-    for _ in range(max(1, bench.settings.reruns - 1)):
+def repeat_pass(session: Session, bench: Bench, tree: Tree) -> list[str]:
+    """Run the targets again on the copy, which is at `tree`. Returns those that do not pass this time."""
+    targets = tree.targets
+    for _ in range(_repeats(session, bench, bench.report(tree), targets)):
         again = bench.runner.run(None if session.loop.needs_order else targets)
         if failing := [test for test in targets if not again.passed(test)]:
             return failing
     return []
+
+
+def _repeats(session: Session, bench: Bench, suite: SuiteRun, targets: Sequence[str]) -> int:
+    """Reruns are spent where they can tell something: on code that shows some way to vary."""
+    run, reruns = session.loop, bench.settings.reruns
+    results = [suite.results[test] for test in targets if test in suite.results]
+    files = {result.file for result in results} | {suspect.file for suspect in run.evidence.suspects}
+    files |= {frame.file for failure in run.failures.values() for frame in failure.frames if frame.in_project}
+    files |= {
+        record.file or "" for record in (run.draft.change, *(each.change for each in session.iterations))
+    }
+    if suite.kind == "pytest" and not any(_may_vary(bench, file) for file in files):
+        return max(1, reruns - 1)
+    alone = suite.kind == "pytest" and not run.needs_order
+    seconds = sum(result.seconds for result in results) if alone else suite.seconds
+    return 2 * reruns if seconds < QUICK_TARGETS_SECONDS else reruns
+
+
+def _may_vary(bench: Bench, file: str) -> bool:
+    try:
+        return bench.workspace.is_visible(file) and bool(
+            _SOURCES_OF_CHANCE.search(bench.workspace.read(file))
+        )
+    except UsageError:
+        return True
 
 
 def _failed_by_chance(bench: Bench, tests: Sequence[str]) -> list[str]:

@@ -23,7 +23,7 @@ def test(session: Session, bench: Bench) -> None:
     run = session.loop
     bench.check_out(run.draft.tree_patch)
     before = bench.report(run.kept)
-    if before.kind == "pytest" and not run.needs_order and len(run.targets) < len(before.results):
+    if before.kind == "pytest" and not run.needs_order and _has_much_else(before, run.targets):
         suite = bench.runner.run(run.targets)
         verdict = compare(before, suite, run.targets, run.unstable, partial=True)
         if not _keeps(run, verdict, suite):
@@ -48,7 +48,7 @@ def verify(session: Session, bench: Bench) -> None:
     bench.workspace.repair()  # The pass must not rest on anything that an earlier run wrote into the files.
     suite = bench.report(tree)
     verdict = compare(bench.report(run.kept), suite, run.targets, run.unstable)
-    if failing := stability.repeat_pass(session, bench, tree.targets):
+    if failing := stability.repeat_pass(session, bench, tree):
         detail = f"{failing[0]} passed with this change but failed when run again."
         iterations.settle(session, bench, replace(verdict, result="same_error", detail=detail), suite, None)
         return
@@ -58,6 +58,12 @@ def verify(session: Session, bench: Bench) -> None:
         )
     _warn_of_special_casing(session, bench, tree)
     iterations.settle(session, bench, verdict, suite, tree)
+
+
+def _has_much_else(suite: SuiteRun, targets: list[str]) -> bool:
+    """Otherwise the whole suite costs no more than the targets alone, and one run does for both."""
+    others = [suite.results[test].seconds for test in suite.results.keys() - targets]
+    return len(others) > 20 or sum(others) > 1
 
 
 def _keeps(run: Run, verdict: Verdict, suite: SuiteRun) -> bool:

@@ -20,8 +20,8 @@ def describe(estimate: Estimate) -> str:
         return f"All {counted(done, 'attempt')} are done already."
     cost = "price unknown"
     if estimate.cost_usd:
-        cost = "${:.2f} to ${:.2f}".format(*estimate.cost_usd)
-    tokens = "{:,} to {:,} tokens".format(*(round(count, -3) for count in estimate.tokens))
+        cost = " to ".join(dict.fromkeys(f"${dollars:.2f}" for dollars in estimate.cost_usd))
+    tokens = " to ".join(dict.fromkeys(f"{round(count, -3):,}" for count in estimate.tokens)) + " tokens"
     earlier = f" ({done} done already)" if done else ""
     return f"{counted(estimate.to_run, 'attempt')} to run{earlier}. Estimate: {tokens}, {cost}."
 

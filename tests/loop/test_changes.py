@@ -40,6 +40,14 @@ def test_a_first_try_fix_takes_three_calls_and_touches_nothing(project, server):
     repo.git("apply", str(result.patch_file))
 
 
+def test_in_a_larger_suite_a_miss_runs_only_the_targets(project, server):
+    many = "".join(f"def test_{number}():\n    assert True\n" for number in range(30))
+    server.script(analysis(), useless(1), analysis(), FIX, conclusion())
+    _, session = attempt(project(FILES | {"tests/test_many.py": many}))
+    summaries = [each["test_result"]["output_summary"].partition(" in ")[0] for each in session["iterations"]]
+    assert summaries == ["1 failed", "32 passed"]
+
+
 def test_a_fix_that_spans_two_files(project, server):
     server.script(
         analysis(), STEP_ONE, analysis(), change("b.py", "    return 1", "    return 3"), conclusion()

@@ -6,6 +6,7 @@ leave out no edge.
 
 import re
 from itertools import pairwise
+from textwrap import dedent
 
 import pytest
 from scripted import CutOff, analysis, change, conclusion, text_of
@@ -136,6 +137,11 @@ def test_flaky_targets_are_handed_over_before_any_call(project, server, counted_
     assert server.requests == []
 
 
+def test_code_that_can_vary_gets_more_reruns(project, server, counted_runs):
+    test = dedent(counted_runs) + "\ndef test_rarely_passes():\n    assert turn() == 4\n"
+    assert run(project({"test_flaky.py": test}), "flaky").status == 1
+
+
 def test_the_model_may_gather_twice_an_iteration(project, server):
     def asking(kind, target):
         return analysis(requests=[{"kind": kind, "target": target}])
@@ -222,14 +228,14 @@ def test_three_refusals_spend_the_iteration(project, server):
 
 
 def lucky(number):
-    """Passes the targets' run and the full run, and fails the third."""
+    """Passes until it is called for that time, counting from 0."""
     return change(
         "shop/cart.py", BUGGY, f"    from turns import turn\n    return sum(prices) + (turn() == {number})"
     )
 
 
 def test_a_pass_that_does_not_repeat_is_no_pass(project, server, counted_runs):
-    server.script(analysis(), lucky(2), analysis(), lucky(5), "Advice.", analysis(), lucky(8))
+    server.script(analysis(), lucky(1), analysis(), lucky(3), "Advice.", analysis(), lucky(5))
     done = run(project(FILES | {"turns.py": counted_runs}), "lucky", "--max-iterations", 3)
     assert done.status == 1
     assert [result for result, _ in results(done.session)] == ["same_error"] * 3
@@ -238,7 +244,7 @@ def test_a_pass_that_does_not_repeat_is_no_pass(project, server, counted_runs):
 
 def test_resuming_after_the_user_edits_passes_the_gate_too(project, server, counted_runs):
     repo = project(FILES | {"turns.py": counted_runs})
-    server.script(analysis(), "?", "?", "?", analysis(), lucky(2), "Advice.", analysis(handover="Unsure."))
+    server.script(analysis(), "?", "?", "?", analysis(), lucky(1), "Advice.", analysis(handover="Unsure."))
     run(repo, "lucky_then_stuck")
     server.script(analysis(), "?", "?", "?", analysis(), "?", "?", "?")
     assert repo.run("fix", "--max-iterations", 2).status == 1

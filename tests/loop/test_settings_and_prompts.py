@@ -40,6 +40,7 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
         ('api_key_env = "HOME"', "may not set api_key_env"),
         ("sandbox = false", "may not set sandbox"),
         ('sandbox = "no"', "may not set sandbox"),
+        ('test_cmd = "make\xa0test"', "no-break space"),
         ("max_cost = ", "not valid TOML"),
         pytest.param("#" * (2**20 + 1), "larger than the limit", id="huge"),
     ],

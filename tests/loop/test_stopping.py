@@ -11,6 +11,7 @@ from projects import DEBUGLOOP
 from scripted import Raw, analysis, change, conclusion, text_of
 from shop import BUGGY, FILES, FIX, results, useless, validate
 
+from debugloop.agent.loop.handoff import read_handoff
 from debugloop.graphs.api import UsageError, fix, load_settings, resume
 
 
@@ -122,6 +123,14 @@ def test_a_bad_input_names_its_cause(tmp_path, name, text, cause):
         fix(tmp_path, input_file=tmp_path / name)
 
 
+def test_yaml_with_empty_optional_keys_reads_like_json(tmp_path):
+    (tmp_path / "in.yml").write_bytes(
+        b"previous_change: {}\r\nnew_error: x\r\ntest_output: y\r\niteration_count:\r\n"
+    )
+    (tmp_path / "in.json").write_text('{"previous_change": {}, "new_error": "x", "test_output": "y"}')
+    assert read_handoff(tmp_path / "in.yml") == read_handoff(tmp_path / "in.json")
+
+
 def test_since_shows_the_committed_change(project, server):
     repo = project(
         FILES | {"shop/cart.py": "def total(prices):\n    return sum(prices, start=0)\n\ncount = len\n"}
@@ -174,10 +183,10 @@ def test_a_held_session_cannot_be_resumed_but_a_second_run_works(project, server
 
 
 def test_model_text_cannot_drive_the_terminal(project, server):
-    hostile = "[bold]x[/nope] \x1b]0;title\x07\x1b[2J"
+    hostile = "[bold]x[/nope] caf\xe9 \x1b]0;title\x07\x1b[2J"
     server.script(analysis(hostile), change("shop/cart.py", BUGGY, "    return sum(prices)", hostile))
     server.script(conclusion(explanation=hostile))
-    done = project(FILES).run("fix")
+    done = project(FILES).run("fix", PYTHONIOENCODING="ascii")
     assert done.status == 0
     assert "[bold]x[/nope]" in done.stdout and "\x1b" not in done.text
     assert done.stdout.splitlines()[-1].startswith("Next: debugloop apply ")
