@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+PIP := $(BIN)/python -m pip install --quiet --quiet --constraint constraints.txt
 
 .PHONY: install demo test lint
 
@@ -21,6 +21,7 @@ lint: install $(VENV)/.tools
 	$(BIN)/mypy --strict -p debugloop.agent -p debugloop.graphs -p debugloop.app
 
 $(VENV)/.dependencies: pyproject.toml constraints.txt
+	@echo "Installing into $(VENV); this takes a minute or two."
 	$(PYTHON) -m venv $(VENV)
 	$(PIP) --upgrade pip setuptools
 	$(PIP) --editable '.[local,dashboard,mcp,cluster,dev]' --config-settings editable_mode=strict
