@@ -49,9 +49,7 @@ def test_a_signal_in_mid_call_loses_only_that_call(project, server, stop, status
         return Raw()
 
     server.script(analysis(), signal_the_run, FIX, conclusion())
-    process = subprocess.Popen(
-        [DEBUGLOOP, "fix"], cwd=repo.path, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-    )
+    process = subprocess.Popen([DEBUGLOOP, "fix"], cwd=repo.path)
     assert process.wait() == status
     result = resume(repo.path)
     assert results(validate(json.loads(result.session_file.read_text()))) == [("passed", "resolved")]
