@@ -34,6 +34,7 @@ def lane(seed: str, plan: list[str]) -> Counter[str]:
                 tally["FAILED"] += 1
                 print(f"{fault}, seed {seed}, trial {campaign.trials}: {error}", flush=True)
             tally[fault] += 1
+            print(f"lane {seed}: {dict(tally)}", file=sys.stderr, flush=True)
     return tally
 
 
