@@ -17,7 +17,7 @@ from pathlib import Path
 import psutil
 from dashboard_browser import chromium
 from projects import DEBUGLOOP, debugloop
-from sample_sessions import FIXTURES
+from sample_sessions import RELEASED
 
 from debugloop.agent.files import write_atomically
 from debugloop.agent.session.store import sessions_folder
@@ -45,7 +45,7 @@ def dashboard(repo: Path) -> Iterator[tuple[str, psutil.Process]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sessions", type=int, default=1000)
-    parser.add_argument("--sample", type=Path, default=FIXTURES / "1" / "session.json")
+    parser.add_argument("--sample", type=Path, default=RELEASED / "session/1/session.json")
     arguments = parser.parse_args()
     sample = arguments.sample.read_bytes()
 

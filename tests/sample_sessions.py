@@ -7,7 +7,7 @@ from scripted import analysis, change, conclusion
 
 from debugloop.agent.session.store import SessionFolder, sessions_folder
 
-FIXTURES = Path(__file__).parent / "sessions" / "formats"
+RELEASED = Path(__file__).with_name("released")
 WHEN = "2026-03-01T09:30:00.000Z"
 
 LOGIN = {
@@ -75,4 +75,4 @@ def event(text="Analysis complete", type="note"):
 
 def finished(repo, name="finished"):
     """A copy, in that repository, of a session that the loop resolved."""
-    return SessionFolder(shutil.copytree(FIXTURES / "1", sessions_folder(repo) / name))
+    return SessionFolder(shutil.copytree(RELEASED / "session/1", sessions_folder(repo) / name))

@@ -1,17 +1,26 @@
-"""The published schema is current, and a session of every format version opens."""
+"""The published schema is current, and what was stored in any format version opens whole."""
 
 import json
+import shutil
 from pathlib import Path
 
 import jsonschema
 import pytest
-from sample_sessions import FIXTURES, finished
+from sample_sessions import RELEASED, finished
 
 from debugloop.agent.errors import UsageError
+from debugloop.agent.evaluation import summary
+from debugloop.agent.evaluation.ledger import Ledger
+from debugloop.agent.evaluation.plan import Plan
+from debugloop.agent.evaluation.suite import Suite
+from debugloop.agent.evaluation.variants import Variant
 from debugloop.agent.llm.calls import read_calls
 from debugloop.agent.session.json_schema import session_schema
 from debugloop.agent.session.schema import FORMAT_VERSION
 from debugloop.agent.session.store import SessionFolder
+from debugloop.agent.settings import Settings
+from debugloop.agent.triage import batch
+from debugloop.app.dashboard.overview import evaluation_page, triage_page
 from debugloop.app.dashboard.pages import session_page
 from debugloop.graphs.sessions import read_session, update_session
 
@@ -34,7 +43,7 @@ def test_the_published_schema_is_current():
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_a_session_of_every_format_version_opens_whole(version):
-    folder = SessionFolder(FIXTURES / str(version))
+    folder = SessionFolder(RELEASED / f"session/{version}")
     stored = json.loads(folder.file.read_text())
     assert stored["metadata"]["formatVersion"] == version
     assert stored["run"]["outcome"] == "resolved"
@@ -44,6 +53,36 @@ def test_a_session_of_every_format_version_opens_whole(version):
     assert folder.patch(session.run.kept.patch) == folder.fix_patch.read_bytes()
     assert folder.report(session.run.start.report).having("failed") == session.run.targets
     assert len(read_calls(folder.calls)) == session.usage.calls
+
+
+@pytest.mark.parametrize("version", range(1, batch.FORMAT_VERSION + 1))
+def test_a_triage_of_every_format_version_opens_whole(version):
+    file = RELEASED / f"triage/{version}/triage.json"
+    stored = json.loads(file.read_text())
+    assert (stored["format_version"], stored["outcome"]) == (version, "resolved")
+    assert lost(stored, batch.Batch.load(file).model_dump(mode="json")) == []
+    assert "Nobody is active" in triage_page(file)
+
+
+@pytest.mark.parametrize("version", range(1, summary.FORMAT_VERSION + 1))
+def test_an_evaluation_of_every_format_version_opens_whole_and_is_not_run_again(version, tmp_path):
+    out = shutil.copytree(RELEASED / f"evaluation/{version}", tmp_path / "out")
+    stored = json.loads((out / "eval.json").read_text())
+    assert (stored["format_version"], stored["ending"]) == (version, "complete")
+    evaluation = summary.Evaluation.load(out / "eval.json")
+    assert lost(stored, evaluation.model_dump(mode="json")) == []
+    assert "timid" in evaluation_page(out / "eval.json")
+
+    (out / "shop").mkdir()
+    variants = [Variant(v.name, v.prompts_hash, Settings(model="scripted"), {}) for v in evaluation.variants]
+    ledger = Ledger(out, Plan.of(Suite.load(out), variants, repeats=1))
+    assert (ledger.results(), ledger.to_run()) == (evaluation.results, [])
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_released_settings_keep_their_meaning(version):
+    stored = json.loads((RELEASED / f"session/{version}/session.json").read_text())["run"]["settings"]
+    assert lost(stored, Settings().changed(**stored).model_dump()) == []
 
 
 def test_a_newer_session_is_refused_and_left_alone(tmp_path):

@@ -1,0 +1,109 @@
+"""Record what a release must go on supporting, in tests/released: `python tests/record_release.py`.
+
+The stored files come from real runs against scripted replies. A format version is recorded only once.
+"""
+
+import inspect
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import typer
+from eval_examples import GIVE_UP, answer, make_suite, variant
+from projects import Project
+from pydantic import BaseModel
+from sample_sessions import LOGIN, RELEASED, TWO_STEP_FIX
+from scripted import ScriptedServer
+
+from debugloop.agent.evaluation import summary
+from debugloop.agent.files import write_atomically
+from debugloop.agent.session import schema
+from debugloop.agent.triage import batch
+from debugloop.app import cli
+from debugloop.graphs import api, evaluate, locate, sessions, triage
+
+
+def resolved_session(folder, server, settings):
+    repo = Project.create(folder / "shop", LOGIN).path
+    server.script(*TWO_STEP_FIX)
+    result = api.fix(repo, settings=settings, session_id="finished", ticket="SHOP-412")
+    assert result.outcome == "resolved", result.reason
+    return result.session_file.parent
+
+
+def fixed_triage(folder, server, settings):
+    repo = Project.create(folder / "shop", LOGIN).path
+    triage.triage(repo, settings=settings)
+    server.script("Nobody is active, so the list is empty.", *TWO_STEP_FIX)
+    result = triage.triage(repo, settings=settings, fix=True, explain=True, baseline="last")
+    assert result.outcome == "resolved", result.reason
+    return Path(result.patch_file).parent
+
+
+def finished_evaluation(folder, server, settings):
+    make_suite(folder, "scores")
+    server.answer = answer
+    variants = ["default", variant(folder / "timid", system_md=GIVE_UP)]
+    out = evaluate.evaluate(folder / "suite.toml", variants, repo=folder, settings=settings).out
+    shutil.rmtree(out / "sessions")
+    shutil.copy(folder / "suite.toml", out)
+    return out
+
+
+def record(destination, run):
+    with tempfile.TemporaryDirectory() as temporary, ScriptedServer() as server:
+        os.environ["OPENAI_API_KEY"] = "not-needed"
+        settings = api.Settings(base_url=server.url, model="scripted", input_price=2, output_price=10)
+        folder = run(Path(temporary).resolve(), server, settings)
+        neutral = {str(Path(temporary).resolve()): "", sys.prefix: "/shop/.venv", sys.base_prefix: "/usr"}
+        for file in folder.rglob("*"):
+            if file.suffix in (".json", ".jsonl", ".patch", ".toml"):
+                text = file.read_text()
+                for here, there in neutral.items():
+                    text = text.replace(here, there)
+                assert tempfile.gettempdir() not in text, f"{file.name} holds a path of this machine"
+                write_atomically(destination / file.relative_to(folder), text.encode())
+
+
+def interface():
+    """The flags of each command, the arguments of each public function and the keys of each result."""
+    names, commands = {}, {"debugloop": typer.main.get_command(cli.build())}
+    while commands:
+        name, command = commands.popitem()
+        names[name] = [flag for option in command.params for flag in option.opts if flag[0] == "-"]
+        commands |= {f"{name} {word}": inner for word, inner in getattr(command, "commands", {}).items()}
+    public = {
+        api: "fix resume apply load_settings FixResult Settings",
+        locate: "locate LocateResult LocatedSuspect",
+        triage: "triage Batch",
+        evaluate: "evaluate Estimate Evaluation",
+        sessions: "create_session read_session update_session list_sessions prune Pruned SessionSummary",
+        batch: "Group Changes",
+        summary: "Result VariantSummary Comparison",
+    }
+    for module, members in public.items():
+        for name in members.split():
+            member = getattr(module, name)
+            is_model = inspect.isclass(member) and issubclass(member, BaseModel)
+            parts = member.model_fields if is_model else inspect.signature(member).parameters
+            names[f"{module.__name__}.{name}"] = list(parts)
+    return names
+
+
+def released_interface():
+    lines = (RELEASED / "interface.txt").read_text().splitlines()
+    return {name: parts.split() for name, _, parts in (line.partition(":") for line in lines)}
+
+
+if __name__ == "__main__":
+    for place, run in {
+        f"session/{schema.FORMAT_VERSION}": resolved_session,
+        f"triage/{batch.FORMAT_VERSION}": fixed_triage,
+        f"evaluation/{summary.FORMAT_VERSION}": finished_evaluation,
+    }.items():
+        if not (RELEASED / place).exists():
+            record(RELEASED / place, run)
+    lines = (" ".join([f"{name}:", *parts]) for name, parts in sorted(interface().items()))
+    (RELEASED / "interface.txt").write_text("\n".join(lines) + "\n")
