@@ -119,7 +119,7 @@ class Environment:
             is_withheld = name in keys or value in secrets or name.startswith(_NOT_OURS_TO_PASS)
             if name in settings.pass_env or not is_withheld:
                 # A repository of dotfiles has the home folder as its top.
-                inherited[name] = value if name in ("HOME", "TMPDIR") else self.relocate(value)
+                inherited[name] = value if name in ("HOME", "TMPDIR") else self.relocate.through_links(value)
         return inherited
 
     def _activate(self, virtualenv: Path) -> None:

@@ -29,7 +29,19 @@ def relocated_pointer(file: Path, text: str, relocate: Relocation) -> str:
     """A path file's lines may be relative to it; those that leave site-packages are spelled out first."""
     if file.suffix == ".pth":
         text = re.sub(r"(?m)^\.\./.*$", lambda line: os.path.normpath(file.parent / line[0]), text)
-    return relocate(text)
+    return relocate.through_links(text)
+
+
+def confined_record(text: str, clone: Path, relocate: Relocation) -> str:
+    """A list of installed files that names none outside `clone`: an uninstaller deletes what it lists."""
+    kept = []
+    for line in text.splitlines(keepends=True):
+        if line.startswith(("/", '"/')):
+            line = relocate.through_links(line)
+            if not line.lstrip('"').startswith(f"{clone}/"):
+                continue
+        kept.append(line)
+    return "".join(kept)
 
 
 def copied_installs(site: Path, project: Path, relocate: Relocation) -> list[Path]:

@@ -1,8 +1,11 @@
 """Turning paths that name the user's folders into paths that name our copies of them."""
 
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
+
+_ABSOLUTE_PATH = re.compile(r"(?<![\w.~/-])(?:/[^/\s'\":;,)\\\0]+)+")
 
 
 class Relocation:
@@ -17,3 +20,13 @@ class Relocation:
 
     def __call__(self, text: str) -> str:
         return self._pattern.sub(lambda found: self._moves[found[0]], text)
+
+    def through_links(self, text: str) -> str:
+        """Also moves the paths that reach a folder by way of a link, as those under a linked home do."""
+        return _ABSOLUTE_PATH.sub(lambda found: self._resolved(found[0]), self(text))
+
+    def _resolved(self, name: str) -> str:
+        # Only folders are resolved: a virtualenv's python is a link that must stay one.
+        folder, file = (name, "") if os.path.isdir(name) else os.path.split(name)  # noqa: PTH112
+        real = str(Path(os.path.realpath(folder), file))
+        return moved if (moved := self(real)) != real else name

@@ -4,13 +4,15 @@ import os
 import shutil
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
-from .installs import installed_files, is_pointer, pointers, relocated_pointer
+from .installs import confined_record, installed_files, is_pointer, pointers, relocated_pointer
 from .interpreter import Interpreter
 from .relocation import Relocation
 
 _LARGEST_SCRIPT = 2**20
+_RECORDS = ("RECORD", "installed-files.txt")
 
 
 def clone_virtualenv(virtualenv: Path, clone: Path, relocate: Relocation, share: bool = True) -> None:
@@ -19,7 +21,7 @@ def clone_virtualenv(virtualenv: Path, clone: Path, relocate: Relocation, share:
     With `share`, files are hard links where the file system allows. They are never symbolic links: an
     installer that removes a package would follow them, and delete the user's files.
     """
-    _clone_folder(str(virtualenv), str(clone), relocate, share)
+    _Cloning(clone, relocate, share).folder(str(virtualenv), str(clone))
 
 
 def overlay(base: Interpreter, folder: Path, relocate: Relocation, installs: Iterable[Path]) -> None:
@@ -49,6 +51,8 @@ def overlay(base: Interpreter, folder: Path, relocate: Relocation, installs: Ite
             if (info.parent / name).is_file():
                 (site / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2(info.parent / name, site / name)
+        if (record := site / info.name / "RECORD").exists():
+            _confine(record, record, folder, relocate)
 
 
 def _library_name(base: Interpreter) -> str:
@@ -56,22 +60,39 @@ def _library_name(base: Interpreter) -> str:
     return next((part for part in parts if part.startswith(("python3.", "pypy3."))), "python3")
 
 
-def _clone_folder(source: str, target: str, relocate: Relocation, share: bool) -> None:
-    os.makedirs(target, exist_ok=True)  # noqa: PTH103  (Paths cost more than the links do.)
-    kind = source.rpartition("/")[2]
-    with os.scandir(source) as entries:
-        for entry in entries:
-            copy = f"{target}/{entry.name}"
-            if entry.is_symlink():
-                _clone_link(Path(entry), Path(copy), relocate, share)
-            elif entry.is_dir():
-                _clone_folder(entry.path, copy, relocate, share)
-            elif not entry.is_file():
-                continue
-            elif _may_name_paths(entry.name, kind) and entry.stat().st_size <= _LARGEST_SCRIPT:
-                _rewrite(Path(entry), Path(copy), relocate)
-            elif not (share and _linked(entry.path, copy)):
-                shutil.copy2(entry.path, copy)
+@dataclass(frozen=True)
+class _Cloning:
+    clone: Path
+    relocate: Relocation
+    share: bool
+
+    def folder(self, source: str, target: str) -> None:
+        os.makedirs(target, exist_ok=True)  # noqa: PTH103  (Paths cost more than the links do.)
+        kind = source.rpartition("/")[2]
+        with os.scandir(source) as entries:
+            for entry in entries:
+                copy = f"{target}/{entry.name}"
+                if entry.name in _RECORDS and kind.endswith("-info") and entry.is_file():
+                    _confine(Path(entry), Path(copy), self.clone, self.relocate)
+                elif entry.is_symlink():
+                    self._link(Path(entry), Path(copy))
+                elif entry.is_dir():
+                    self.folder(entry.path, copy)
+                elif not entry.is_file():
+                    continue
+                elif _may_name_paths(entry.name, kind) and entry.stat().st_size <= _LARGEST_SCRIPT:
+                    _rewrite(Path(entry), Path(copy), self.relocate)
+                elif not (self.share and _linked(entry.path, copy)):
+                    shutil.copy2(entry.path, copy)
+
+    def _link(self, link: Path, copy: Path) -> None:
+        target = os.path.normpath(link.parent / link.readlink())
+        moved = self.relocate.through_links(target)
+        is_package = self.share and "site-packages" in link.parts and link.is_dir()
+        if is_package and moved == target and not link.parent.is_relative_to(link.resolve()):
+            self.folder(str(link), str(copy))
+        else:
+            copy.symlink_to(moved)
 
 
 def _may_name_paths(name: str, folder: str) -> bool:
@@ -81,13 +102,8 @@ def _may_name_paths(name: str, folder: str) -> bool:
     return folder == "bin" or name in ("pyvenv.cfg", "direct_url.json", ".lock")
 
 
-def _clone_link(link: Path, copy: Path, relocate: Relocation, share: bool) -> None:
-    target = os.path.normpath(link.parent / link.readlink())
-    is_package = share and "site-packages" in link.parts and link.is_dir()
-    if is_package and relocate(target) == target and not link.parent.is_relative_to(link.resolve()):
-        _clone_folder(str(link), str(copy), relocate, share)
-    else:
-        copy.symlink_to(relocate(target))
+def _confine(record: Path, target: Path, clone: Path, relocate: Relocation) -> None:
+    target.write_bytes(os.fsencode(confined_record(os.fsdecode(record.read_bytes()), clone, relocate)))
 
 
 def _rewrite(source: Path, target: Path, relocate: Relocation) -> None:

@@ -60,6 +60,11 @@ def by_links(site, project):
     (site / "shop.pth").write_text(f"{project}/build/links\n")
 
 
+def through_a_link_to_the_project(site, project):
+    project.with_name("alias").symlink_to(project)
+    (site / "shop.pth").write_text(f"{project.with_name('alias')}/src\n")
+
+
 def by_copy(site, project):
     shutil.copytree(project / "src/shop", site / "shop")
     (site / "shop-1.dist-info").mkdir()
@@ -97,7 +102,7 @@ def assert_edit_is_tested(suite):
 
 
 @pytest.mark.parametrize(
-    "installer", [by_path_file, by_relative_path_file, by_import_hook, by_links, by_copy]
+    "installer", [by_path_file, by_relative_path_file, by_import_hook, by_links, through_a_link_to_the_project, by_copy]
 )
 def test_the_copy_is_imported_however_the_project_is_installed(rig, project, installer):
     made = project(SHOP, "my café")
@@ -173,6 +178,41 @@ def test_a_command_that_syncs_leaves_the_users_virtualenv_alone(rig, project, tm
 
     assert rig(made, test_cmd="python sync.py").run().exit_status == 0
     assert contents(virtualenv) == before
+
+
+@pytest.mark.parametrize("spelling", ["project/.venv", "alias/.venv", "outside"])
+@pytest.mark.parametrize("record", ["shop-1.dist-info/RECORD", "shop-1.egg-info/installed-files.txt"])
+def test_uninstalling_by_absolute_paths_spares_the_users_files(rig, project, tmp_path, spelling, record):
+    """Poetry records an editable install that way, and deletes what is listed before it installs again."""
+    uninstall = f"""
+        import csv, pathlib, sysconfig
+        site = pathlib.Path(sysconfig.get_path("purelib"))
+        for name, *_ in csv.reader((site / {record!r}).read_text().splitlines()):
+            (site / name).unlink()
+        assert not (site / "shop.pth").exists()
+    """
+    made, virtualenv = project({"uninstall.py": uninstall}), tmp_path / spelling
+    (tmp_path / "alias").symlink_to(made.path)
+    site, elsewhere = make_virtualenv(virtualenv), tmp_path / "shop.conf"
+    (site / record).parent.mkdir()
+    for file in (site / "shop.pth", elsewhere):
+        file.write_text("/elsewhere")
+    (site / record).write_text(f"{site}/shop.pth,,\n{elsewhere},,\n")
+    before = contents(virtualenv)
+
+    run = rig(made, test_cmd="python uninstall.py", python=str(virtualenv.resolve())).run()
+    assert run.exit_status == 0, run.output
+    assert contents(virtualenv) == before and elsewhere.exists()
+
+
+def test_scripts_that_name_the_virtualenv_through_a_link_run_in_its_clone(rig, project, tmp_path):
+    made = project({"shop.py": ""})
+    (tmp_path / "alias").symlink_to(made.path)
+    make_virtualenv(tmp_path / "alias/.venv")
+    add_script(tmp_path / "alias/.venv", "installer", "import sys; open(sys.prefix + '/new', 'w')")
+    suite = rig(made, test_cmd=".venv/bin/installer")
+    assert suite.run().exit_status == 0
+    assert (suite.workspace.root / ".venv/new").exists() and not (made.path / ".venv/new").exists()
 
 
 def test_bytecode_is_never_stale_and_dependencies_keep_theirs(rig, project, monkeypatch):
