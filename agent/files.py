@@ -1,9 +1,9 @@
 """Reading users' files within a limit, and writing our own so that a crash never leaves half of one."""
 
+import io
 import os
-import tomllib
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 from uuid import uuid4
 
 from .errors import UsageError
@@ -18,15 +18,18 @@ def shipped(name: Literal["configs", "examples", "prompts"]) -> Path:
 
 def read_bytes(path: Path, limit: int) -> bytes:
     """The file's content. A UsageError names the file if it is unreadable or over `limit` bytes."""
+    data = io.BytesIO()
     try:
         with path.open("rb") as file:
             size = os.fstat(file.fileno()).st_size
-            data = file.read(limit + 1) if size <= limit else b""
+            # In pieces, since a pipe has no size and a read sets aside all the memory that it asks for.
+            while max(size, data.tell()) <= limit and (piece := file.read(MEGABYTE)):
+                data.write(piece)
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from error
-    if max(size, len(data)) > limit:
+    if max(size, data.tell()) > limit:
         raise UsageError(f"{path} is larger than the limit of {limit / MEGABYTE:g} MB")
-    return data
+    return data.getvalue()
 
 
 def read_text(path: Path, limit: int) -> str:
@@ -35,15 +38,6 @@ def read_text(path: Path, limit: int) -> str:
         return read_bytes(path, limit).decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise UsageError(f"{path} is not UTF-8 text: save it as UTF-8") from error
-
-
-def read_toml(path: Path, limit: int = MEGABYTE) -> dict[str, Any]:
-    try:
-        return tomllib.loads(read_text(path, limit))
-    except ValueError as error:
-        raise UsageError(f"{path} is not valid TOML: {error}") from error
-    except RecursionError as error:
-        raise UsageError(f"{path} is nested too deeply") from error
 
 
 def write_atomically(path: Path, data: bytes) -> None:

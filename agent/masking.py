@@ -14,6 +14,7 @@ from dotenv.parser import parse_stream
 from .errors import UsageError
 from .files import MEGABYTE, read_bytes
 from .settings import Settings
+from .workspace.git import up_to_top
 
 MASK = "<masked-secret>"
 
@@ -133,9 +134,7 @@ def _mask_assigned(found: re.Match[str]) -> str:
 def _dotenv_variables(repo: Path) -> Iterator[tuple[str, str]]:
     """From the project's folder, those directly in it, and those above it in the same work tree."""
     repo = repo.resolve()
-    lineage = [repo, *repo.parents]
-    top = next((index for index, folder in enumerate(lineage) if os.path.lexists(folder / ".git")), 0)
-    files = [file for folder in lineage[: top + 1] for file in folder.glob("*.env*")]
+    files = [file for folder in up_to_top(repo) for file in folder.glob("*.env*")]
     for file in [*files, *repo.glob("*/*.env*")]:
         is_dotenv = file.name.startswith(".env") or file.suffix == ".env"
         if is_dotenv and file.suffix not in (".example", ".sample", ".template", ".dist"):

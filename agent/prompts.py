@@ -11,7 +11,8 @@ from jinja2 import DictLoader, StrictUndefined, TemplateError, TemplateSyntaxErr
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from .errors import UsageError
-from .files import MEGABYTE, read_text, read_toml, shipped
+from .files import MEGABYTE, read_text, shipped
+from .formats import read_toml
 
 if TYPE_CHECKING:
     from .llm.client import Message
@@ -42,10 +43,12 @@ class Prompts:
     """Ask for one-field answers, offer no `gather`, and show about a quarter of the evidence."""
 
     @classmethod
-    def load(cls, name_or_folder: str = "") -> "Prompts":
-        """A shipped variant or a folder, checked for syntax errors, unknown files and unknown variables."""
-        name = name_or_folder or "default"
-        names = sorted(folder.name for folder in SHIPPED.iterdir() if any(folder.glob("*.md")))
+    def load(cls, name_or_folder: str = "", *, embedded: bool = False) -> "Prompts":
+        """A shipped variant or a folder, checked for syntax errors, unknown files and unknown variables.
+
+        With no name, it is the one that suits the model.
+        """
+        name, names = name_or_folder or ("compact" if embedded else "default"), shipped_variants()
         folder = SHIPPED / name if name in names else Path(name).expanduser()
         if not folder.is_dir():
             raise UsageError(f"no prompt variant {name!r}: give a folder, or one of {', '.join(names)}")
@@ -97,9 +100,15 @@ class Prompts:
             unknown = self._variables(path.name) - allowed
         except TemplateSyntaxError as error:
             raise UsageError(f"{path}, line {error.lineno}: {error.message}") from error
+        except RecursionError as error:
+            raise UsageError(f"{path} is nested too deeply") from error
         if unknown:
             known = ", ".join(sorted(allowed)) or "none"
             raise UsageError(f"{path} uses the undefined variable {min(unknown)}; it is given: {known}")
+
+
+def shipped_variants() -> list[str]:
+    return sorted({template.parent.name for template in SHIPPED.glob("*/*.md")})
 
 
 def _templates(folder: Path) -> dict[str, str]:

@@ -10,7 +10,8 @@ from platformdirs import user_config_path
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from .errors import UsageError
-from .files import read_toml, shipped
+from .files import shipped
+from .formats import read_toml
 from .text import problems_in
 
 CONFIGS = shipped("configs")

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from ..agent.errors import EXIT_STATUS, DebugloopError
-from .terminal import err, plain
+from .terminal import err, labelled
 
 COMMANDS = (
     "fix",
@@ -64,8 +64,11 @@ def main() -> None:
     try:
         build()()
     except (DebugloopError, OSError) as error:
-        err.print(plain("error: ", "bold red") + plain(error))
+        err.print(labelled("error", str(error), "bold red"))
         sys.exit(error.exit_status if isinstance(error, DebugloopError) else 1)
+    except MemoryError:
+        err.print(labelled("error", "out of memory: allow more, or give a smaller input", "bold red"))
+        sys.exit(1)
     except KeyboardInterrupt:
         sys.exit(EXIT_STATUS["interrupted"])
     finally:

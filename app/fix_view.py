@@ -11,7 +11,7 @@ from ..agent.loop.result import FixResult
 from ..agent.session.session import Session
 from ..agent.session.usage import Usage
 from ..agent.text import counted, headline
-from .terminal import coloured_diff, dollars, err, plain
+from .terminal import coloured_diff, dollars, err, labelled, plain
 
 _EVENT_STYLES = {"hypothesis": "magenta", "note": "yellow", "evidence": "dim", "milestone": "bold"}
 _OUTCOME_STYLES = {"resolved": "bold green", "nothing_to_fix": "bold green", "escalated": "bold yellow"}
@@ -76,7 +76,7 @@ def summary(result: FixResult, repo: Path) -> Iterator[Text]:
     yield plain(f"\n{result.outcome.replace('_', ' ').capitalize()}. ", style) + plain(result.reason)
     if session.root_cause and session.fix and result.patch_file:
         cause = session.root_cause
-        yield _field("Cause", f"{cause.file}:{cause.line_numbers or 1}: {cause.explanation}")
+        yield labelled("Cause", f"{cause.file}:{cause.line_numbers or 1}: {cause.explanation}")
         yield coloured_diff(session.fix.implementation)
     if handover := result.handover:
         yield from _section(
@@ -87,33 +87,33 @@ def summary(result: FixResult, repo: Path) -> Iterator[Text]:
         yield from _section("Ruled out", handover.ruled_out)
         yield from _section("Where to look next", handover.look_next)
     for warning in result.warnings:
-        yield _field("Warning", warning, "bold yellow")
-    yield _field("Spent", f"{_spent(result.usage)}, {result.usage.seconds:.0f} s")
-    yield _field("Session", _short(result.session_file))
+        yield labelled("Warning", warning, "bold yellow")
+    yield labelled("Spent", f"{_spent(result.usage)}, {result.usage.seconds:.0f} s")
+    yield labelled("Session", _short(result.session_file))
     if result.patch_file:
-        yield _field("Patch", _short(result.patch_file))
+        yield labelled("Patch", _short(result.patch_file))
     if result.partial_patch_file and (best := session.loop.best):
-        yield _field(
+        yield labelled(
             "Partial patch",
             f"{_short(result.partial_patch_file)} ({best.passing} of {len(best.targets)} targets pass)",
         )
     yield from delivery(result)
     where = "" if repo == Path.cwd() else f" --repo {shlex.quote(str(repo))}"
     for command in _next_commands(result):
-        yield _field("Next", f"debugloop {command}{where}", "bold cyan")
+        yield labelled("Next", f"debugloop {command}{where}", "bold cyan")
 
 
 def delivery(result: FixResult) -> Iterator[Text]:
     if result.applied:
-        yield _field("Applied to", ", ".join(result.applied), "bold green")
+        yield labelled("Applied to", ", ".join(result.applied), "bold green")
     if result.branch:
-        yield _field(
+        yield labelled(
             "Committed to branch",
             f"{result.branch} (any uncommitted work is in a commit under the fix)",
             "bold green",
         )
     if result.delivery_error:
-        yield _field("Not delivered", result.delivery_error, "bold red")
+        yield labelled("Not delivered", result.delivery_error, "bold red")
 
 
 def _next_commands(result: FixResult) -> list[str]:
@@ -135,10 +135,6 @@ def _next_commands(result: FixResult) -> list[str]:
 def _spent(usage: Usage) -> str:
     tokens = usage.prompt_tokens + usage.completion_tokens
     return f"{counted(usage.calls, 'call')}, {tokens:,} tokens, {dollars(usage.cost_usd)}"
-
-
-def _field(label: str, text: str, style: str = "bold") -> Text:
-    return Text.assemble((f"{label}: ", style), plain(text))
 
 
 def _section(title: str, lines: list[str]) -> Iterator[Text]:

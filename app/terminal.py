@@ -18,6 +18,10 @@ def plain(text: object, style: str = "") -> Text:
     return Text(printable(str(text)), style=style)
 
 
+def labelled(label: str, text: str, style: str = "bold") -> Text:
+    return Text.assemble(plain(f"{label}: ", style), plain(text))
+
+
 def coloured_diff(diff: str, indent: str = "  ") -> Text:
     lines = []
     for line in printable(diff).splitlines():

@@ -13,7 +13,7 @@ from rich.text import Text
 from ..agent.evidence.model import Suspect
 from ..agent.text import counted, headline
 from ..agent.triage.batch import FIXABLE, RESUMABLE, Batch, Group
-from .terminal import dollars, err, plain
+from .terminal import dollars, err, labelled, plain
 
 GROUPS_SHOWN = 20
 TESTS_SHOWN = 5
@@ -75,14 +75,14 @@ def summary(batch: Batch) -> Iterator[Text]:
         counts = (
             f"{len(changes.new)} new, {len(changes.still_failing)} still failing, {len(changes.gone)} gone"
         )
-        yield _field(f"Since {changes.baseline}", counts)
+        yield labelled(f"Since {changes.baseline}", counts)
         yield from _listed("Gone", changes.gone)
     if batch.patch_file:
         yield from _listed("Still failing", batch.remaining)
     for warning in batch.warnings[:GROUPS_SHOWN]:
-        yield _field("Warning", warning, "bold yellow")
+        yield labelled("Warning", warning, "bold yellow")
     if batch.usage.calls:
-        yield _field("Spent", f"{counted(batch.usage.calls, 'call')}, {dollars(batch.usage.cost_usd)}")
+        yield labelled("Spent", f"{counted(batch.usage.calls, 'call')}, {dollars(batch.usage.cost_usd)}")
     facts = {
         "Triage": batch.id if batch.groups else "",
         "Patch": batch.patch_file,
@@ -90,9 +90,9 @@ def summary(batch: Batch) -> Iterator[Text]:
         "Committed to branch": batch.branch,
         "Not delivered": batch.delivery_error,
     }
-    yield from (_field(label, text) for label, text in facts.items() if text)
+    yield from (labelled(label, text) for label, text in facts.items() if text)
     if advice := _next(batch):
-        yield _field("Next", advice, "bold cyan")
+        yield labelled("Next", advice, "bold cyan")
 
 
 def _table(batch: Batch) -> Table:
@@ -120,10 +120,10 @@ def _group(group: Group) -> Iterator[Text]:
     yield from _listed("  Tests", group.tests)
     yield from _listed("  Suspects", [place_of(suspect) for suspect in group.suspects[:3]])
     facts = {"Evidence": " ".join(group.evidence), "Diagnosis": group.diagnosis, "Reproduce": group.command}
-    yield from (_field(f"  {label}", text, "dim") for label, text in facts.items() if text)
+    yield from (labelled(f"  {label}", text, "dim") for label, text in facts.items() if text)
     if group.outcome:
         session = f" (session {group.session_id})" if group.session_id else ""
-        yield _field(
+        yield labelled(
             f"  {state_of(group).capitalize()}", group.reason + session, _STYLES.get(group.outcome, "red")
         )
 
@@ -143,8 +143,4 @@ def _listed(label: str, items: Sequence[str]) -> Iterator[Text]:
     lines = [headline(item, 300) for item in items[:TESTS_SHOWN]]
     lines += [f"and {len(items) - TESTS_SHOWN} more"] * (len(items) > TESTS_SHOWN)
     if lines:
-        yield _field(label, ("\n" + " " * (len(label) + 2)).join(lines), "dim")
-
-
-def _field(label: str, text: str, style: str = "bold") -> Text:
-    return Text.assemble(plain(f"{label}: ", style), plain(text))
+        yield labelled(label, ("\n" + " " * (len(label) + 2)).join(lines), "dim")

@@ -12,8 +12,8 @@ from ..agent.loop.result import FixResult, deliver
 from ..agent.session.session import Session
 from ..agent.session.store import SessionFolder, sessions_folder
 from ..agent.settings import Settings, load_settings
-from ..agent.workspace.copy import remove_abandoned
 from ..agent.workspace.delivery import check_branch
+from ..agent.workspace.home import remove_abandoned
 
 __all__ = ["FixResult", "Session", "Settings", "UsageError", "apply", "fix", "load_settings", "resume"]
 
@@ -84,7 +84,7 @@ def resume(
     if branch:
         check_branch(project, branch)
     with folder.held():
-        remove_abandoned(folder.id)
+        remove_abandoned()
         session = folder.load()
         session.loop.repo = str(project)
         if session.loop.outcome != "resolved":

@@ -21,7 +21,7 @@ from ..agent.errors import BudgetExhaustedError, UsageError
 from ..agent.files import write_atomically
 from ..agent.jobs.job import Job, JobResult
 from ..agent.jobs.parcels import pack_folder, pack_repo, unpack
-from ..agent.prompts import SHIPPED
+from ..agent.prompts import shipped_variants
 from ..agent.session.session import Session
 from ..agent.session.store import SessionFolder
 from ..agent.workspace.listing import top_of
@@ -156,7 +156,7 @@ class Cluster:
         folders = {
             "repo": job.repo and top_of(job.repo),
             "suite": job.check_dir if job.setup or "{suite}" in commands else None,
-            "prompts": None if not prompts or prompts in _shipped_prompts() else Path(prompts).expanduser(),
+            "prompts": None if not prompts or prompts in shipped_variants() else Path(prompts).expanduser(),
         }
         wanted = [(role, folder.resolve()) for role, folder in folders.items() if folder]
         with self._packing:
@@ -216,10 +216,6 @@ def _connect(address: str) -> Any:
         return client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise UsageError(f"cannot reach a Dask scheduler at {address}: {error}") from error
-
-
-def _shipped_prompts() -> set[str]:
-    return {template.parent.name for template in SHIPPED.glob("*/*.md")}
 
 
 def _bring_home(parcel: bytes, job: Job, folder: SessionFolder) -> Session:

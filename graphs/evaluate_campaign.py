@@ -16,12 +16,11 @@ from ..agent.evaluation.request import Request
 from ..agent.evaluation.summary import Ending, Evaluation, Result
 from ..agent.session.store import SessionFolder
 from ..agent.session.usage import Usage
-from ..agent.workspace.home import Home, remove_abandoned, remove_tree
+from ..agent.workspace.home import Home, remove_tree
 from .jobs import Executor, Job
 
 PROVIDER_ERRORS_IN_A_ROW = 20
 _SAVE_SECONDS = 10
-_OWNER = "checkouts of an evaluation"
 
 OnResult = Callable[[Result], None]
 
@@ -52,7 +51,6 @@ class Campaign:
             )
             stack.enter_context(executor)
             stack.enter_context(ledger.held(request.repo))
-            remove_abandoned(_OWNER)
             campaign = cls(request, ledger, executor, on_result)
             stack.enter_context(campaign._homes)
             yield campaign
@@ -123,7 +121,7 @@ class Campaign:
         with self._building:
             if case.id not in self._checkouts:
                 repo = self.ledger.plan.suite.repo_of(case)
-                home = Home(repo, _OWNER)
+                home = Home(repo)
                 self._homes.callback(home.remove)
                 # A worker builds an environment of its own.
                 settings = None if self.request.scheduler else attempt.settings

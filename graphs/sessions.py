@@ -76,14 +76,14 @@ def prune(repo: Path | str = ".", *, days: float = 30, keep: int = 0, dry_run: b
 
     The newest `keep` sessions stay, and so does any that a run holds.
     """
-    from ..agent.workspace.copy import abandoned, remove_abandoned
+    from ..agent.workspace.home import abandoned, remove_abandoned
 
     if not (days >= 0 and keep >= 0):
         raise UsageError("the number of days, and of sessions to keep, must be 0 or more")
     old = pruning.old_sessions(_sessions_of(repo), days, keep)
     if dry_run:
-        return Pruned([folder.id for folder in old], abandoned())
-    return Pruned([folder.id for folder in old if pruning.remove(folder)], remove_abandoned())
+        return Pruned([folder.id for folder in old], abandoned(any_host=True))
+    return Pruned([folder.id for folder in old if pruning.remove(folder)], remove_abandoned(any_host=True))
 
 
 def _sessions_of(repo: Path | str) -> Path:

@@ -15,7 +15,6 @@ from ..agent.jobs.job import Job, JobResult, is_about_to_spend
 from ..agent.jobs.parcels import pack_folder, unpack
 from ..agent.session.session import Session
 from ..agent.session.store import SessionFolder
-from ..agent.workspace.home import remove_abandoned
 from .job import described, run_job
 
 SILENCE_SECONDS = 60
@@ -66,7 +65,6 @@ def work(
             raise BudgetExhaustedError(order)
 
     try:
-        remove_abandoned(job.id)
         with tempfile.TemporaryDirectory(dir=visit.builds.once("sessions", Path.mkdir)) as sessions:
             folder = SessionFolder.named(Path(sessions), job.id)
             if session:

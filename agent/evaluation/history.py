@@ -14,10 +14,9 @@ from ..text import headline
 from ..workspace.copy import Workspace
 from ..workspace.git import git
 from ..workspace.guards import is_configuration, is_test_file
-from ..workspace.home import Home, remove_abandoned
+from ..workspace.home import Home
 from .checkout import check_out, commit_id
 
-_OWNER = "commits tried as cases"
 _PROSE = re.compile(r"(?i)^docs?/|\.(md|rst|adoc|txt)$|(^|/)(changelog|changes|history|news|authors)$")
 
 
@@ -74,18 +73,17 @@ def mended_tests(repo: Path, commit: Commit, settings: Settings) -> list[str]:
 def _passes(test: str, before: SuiteRun, after: SuiteRun) -> bool:
     failure = before.failure_of(test)
     if failure and failure.kind == "collection":
-        statuses = {result.status for name, result in after.results.items() if name.startswith(f"{test}::")}
+        statuses = {after.results[name].status for name in after.within(test)}
         return "passed" in statuses and "failed" not in statuses
     return after.passed(test)
 
 
 def _run(repo: Path, rev: str, tests_from: str, settings: Settings) -> SuiteRun:
-    remove_abandoned(_OWNER)
-    home = Home(repo, _OWNER)
+    home = Home(repo)
     try:
         checkout = check_out(repo, rev, tests_from, home.path, settings)
         settings = checkout.adapt(settings)
-        with Workspace.create(checkout.root, settings, _OWNER) as workspace:
+        with Workspace.create(checkout.root, settings) as workspace:
             runner = Runner(workspace, settings, workspace.scratch / "logs", Masker())
             run = runner.baseline()
             if (

@@ -7,18 +7,20 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
 from ..errors import UsageError
 from ..files import MEGABYTE, read_bytes, write_atomically
+from ..formats import parse_json, refuse_newer
+from ..locks import sole_writer
 from ..session.schema import now
 from ..session.store import new_id, state_folder
 from ..text import headline, problems_in
 from .plan import Attempt, Estimate, Key, Plan
-from .summary import FORMAT_VERSION, Evaluation, Result, refuse_newer
+from .summary import FORMAT_VERSION, Evaluation, Result
 
 LEDGER_LIMIT = 512 * MEGABYTE
+_REMEDY = "delete the line to have it made again"
 _REPORTS = ("eval.json", "report.html", "results.csv", "sessions")
 
 
@@ -62,14 +64,8 @@ class Ledger:
         evaluations = state_folder(repo) / "evals"
         self.out.mkdir(parents=True, exist_ok=True)
         is_ours_alone = not any(self.out.iterdir())
-        lock = FileLock(self.out / ".lock", thread_local=False)
-        try:
-            lock.acquire(timeout=0)
-        except Timeout as error:
-            raise UsageError(
-                f"another evaluation is writing to {self.out}; wait for it or stop it"
-            ) from error
-        try:
+        busy = UsageError(f"another evaluation is writing to {self.out}; wait for it or stop it")
+        with sole_writer(self.out, busy):
             whole_lines = self._read()
             with self.file.open("ab") as file:
                 file.truncate(whole_lines)
@@ -83,8 +79,6 @@ class Ledger:
             if self.out not in (entry.resolve() for entry in evaluations.iterdir()):
                 (evaluations / new_id()).symlink_to(self.out)
             yield
-        finally:
-            lock.release()
 
     def append(self, attempt: Attempt, result: Result) -> Result:
         """Store the result, as `cached` if it only replays another repeat."""
@@ -128,15 +122,16 @@ class Ledger:
         return data.rfind(b"\n") + 1
 
     def _parse(self, text: bytes, number: int) -> _Line:
+        place = f"{self.file}, line {number},"
         try:
-            document = json.loads(text)
-            refuse_newer(document, self.file)
+            document = parse_json(text, place)
+        except UsageError as error:
+            raise UsageError(f"{error}; {_REMEDY}") from error
+        refuse_newer(document, self.file, FORMAT_VERSION)
+        try:
             return _Line.model_validate(document)
-        except (ValueError, RecursionError) as error:
-            fault = problems_in(error) if isinstance(error, ValidationError) else error
-            raise UsageError(
-                f"{self.file}, line {number}, is damaged ({fault}): delete the line to have it made again"
-            ) from error
+        except ValidationError as error:
+            raise UsageError(f"{place} is damaged ({problems_in(error)}); {_REMEDY}") from error
 
 
 def _changes(before: dict[str, Any], after: dict[str, Any]) -> list[str]:

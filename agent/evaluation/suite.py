@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from os.path import expanduser
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from ..errors import UsageError
-from ..files import MEGABYTE, read_toml
+from ..files import MEGABYTE
+from ..formats import read_toml, refuse_newer, validated
 from ..settings import CONFIGS
-from ..text import printable, problems_in
-from .summary import FORMAT_VERSION, refuse_newer
+from ..text import printable
+from .summary import FORMAT_VERSION
 
 SHIPPED = CONFIGS / "suites"
 SUITE_LIMIT = 16 * MEGABYTE
@@ -74,11 +75,8 @@ class Suite:
         """A TOML file, a folder that holds a suite.toml, or the name of a shipped suite."""
         file = _find(Path(expanduser(name_or_path)))  # noqa: PTH111  (Path's raises.)
         document = read_toml(file, SUITE_LIMIT)
-        refuse_newer(document, file)
-        try:
-            cases = _Document.model_validate(document).case
-        except ValidationError as error:
-            raise UsageError(f"{file} is not a valid suite: {problems_in(error)}") from error
+        refuse_newer(document, file, FORMAT_VERSION)
+        cases = validated(_Document, document, file, "suite").case
         if not cases:
             raise UsageError(f"{file} holds no [[case]]")
         [(commonest, count)] = Counter(case.id for case in cases).most_common(1)

@@ -4,12 +4,12 @@ import json
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
-from ..errors import EXIT_STATUS, Outcome, UsageError
-from ..files import MEGABYTE, read_bytes, write_atomically
+from ..errors import EXIT_STATUS, Outcome
+from ..files import MEGABYTE, write_atomically
+from ..formats import read_stored, validated
 from ..session.usage import Usage
-from ..text import problems_in
 
 FORMAT_VERSION = 1
 EVALUATION_LIMIT = 256 * MEGABYTE
@@ -143,14 +143,7 @@ class Evaluation(_Stored):
     @classmethod
     def load(cls, path: Path) -> "Evaluation":
         """Read an eval.json. A UsageError says why it cannot be."""
-        try:
-            document = json.loads(read_bytes(path, EVALUATION_LIMIT))
-            refuse_newer(document, path)
-            return cls.model_validate(document)
-        except ValidationError as error:
-            raise UsageError(f"{path} is not a valid evaluation: {problems_in(error)}") from error
-        except (ValueError, RecursionError) as error:
-            raise UsageError(f"{path} is not valid JSON: {error}") from error
+        return validated(cls, read_stored(path, EVALUATION_LIMIT, FORMAT_VERSION), path, "evaluation")
 
     def save(self, path: Path) -> None:
         write_atomically(path, json.dumps(self.model_dump(mode="json"), indent=1).encode())
@@ -174,12 +167,3 @@ class Evaluation(_Stored):
             if "setup_error" in statuses:
                 return EXIT_STATUS["tests_unrunnable"]
         return 0
-
-
-def refuse_newer(document: object, path: Path) -> None:
-    match document:
-        case {"format_version": int(version)} if version > FORMAT_VERSION:
-            raise UsageError(
-                f"{path} has format version {version}, and this debugloop reads up to "
-                f"{FORMAT_VERSION}: upgrade debugloop"
-            )

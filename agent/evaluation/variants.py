@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import UsageError
-from ..files import read_toml
+from ..formats import read_toml
 from ..llm.endpoint import choose_model
-from ..prompts import SHIPPED, Prompts
+from ..prompts import Prompts, shipped_variants
 from ..settings import Settings
 
 VARIANT_LIMIT = 20
@@ -74,4 +74,4 @@ def _load(argument: str, settings: Settings) -> Variant:
 
 
 def _is_shipped(argument: str) -> bool:
-    return not argument or argument in {template.parent.name for template in SHIPPED.glob("*/*.md")}
+    return not argument or argument in shipped_variants()

@@ -71,7 +71,7 @@ def examine(
 
 
 def readings(failures: Sequence[Clues], traced: Trace, diff: str) -> list[Reading]:
-    spectrum, changed = Spectrum(traced.passing), changed_lines(diff)
+    spectrum, changed = Spectrum(traced.passing), touched_lines(diff)
     return [read(clues, spectrum, changed) for clues in failures]
 
 
@@ -85,7 +85,7 @@ def varied(run: SuiteRun, tests: Sequence[str]) -> list[str]:
     return sorted(turns, key=lambda test: turns[test])
 
 
-def changed_lines(diff: str) -> dict[str, set[int]]:
+def touched_lines(diff: str) -> dict[str, set[int]]:
     """For each file of a unified diff, its new lines and those that now stand where lines were removed."""
     changed, file, number = defaultdict(set), "", 0
     for line in diff.split("\n"):

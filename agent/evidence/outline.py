@@ -2,19 +2,17 @@
 
 import ast
 import re
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+from ..workspace.syntax import Function, parse
 from .words import words_in
 
 UNNAMED = "<module>"
 WINDOW_LINES = 40
 IDENTIFIER = re.compile(r"[^\W\d]\w*")
-
-Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 _DECLARATION = re.compile(
     r"""\b(?:function\*?|func(?:\ \(.*?\))?|fn|fun|def)\s+(\w+)
@@ -54,7 +52,7 @@ class Outline:
     def __init__(self, file: str, text: str) -> None:
         self.file, self.text = file, text
         self.lines = text.removesuffix("\n").split("\n")
-        self.tree = _parse(text) if file.endswith(".py") else None
+        self.tree = _parse(self.lines) if file.endswith(".py") else None
         self.nodes = dict(self._python_units(self.tree.body, "")) if self.tree else {}
         self.units = list(self.nodes if self.tree else self._layout_units())
         self._words: dict[Unit, set[str]] = {}
@@ -174,11 +172,10 @@ def blocks(node: ast.stmt) -> list[list[ast.stmt]]:
     return [block for block in (*found, getattr(node, "orelse", []), getattr(node, "finalbody", [])) if block]
 
 
-def _parse(text: str) -> ast.Module | None:
+def _parse(lines: list[str]) -> ast.Module | None:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(text)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return parse(lines)
+    except SyntaxError:
         return None
 
 

@@ -13,8 +13,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from ..runners.launch import Probe
 from ..runners.results import SuiteRun
-from ..runners.runner import Probe, Runner
+from ..runners.runner import Runner
 from ..workspace.copy import Workspace
 from .words import words_in
 

@@ -5,9 +5,10 @@ from collections.abc import Collection, Iterator, Sequence
 
 from ..masking import Masker
 from ..text import headline, printable
+from ..workspace.syntax import Function
 from .clues import Clues
 from .model import Flow, Suspect, Variables
-from .outline import IDENTIFIER, Function, Unit, blocks, span
+from .outline import IDENTIFIER, Unit, blocks, span
 from .trace import Call
 
 VALUE_LIMIT = 90

@@ -1,6 +1,5 @@
 """Repositories and test environments that are made once, and shared by the jobs that need them."""
 
-import os
 import tempfile
 import threading
 import time
@@ -11,22 +10,20 @@ from uuid import uuid4
 
 from ..errors import UsageError
 from ..masking import Masker
+from ..runners.environment import inheritable
 from ..runners.process import execute
 from ..text import clip, printable
-from ..workspace.home import Home, remove_abandoned
+from ..workspace.home import Home
 from .job import Job
 
 SETUP_SECONDS = 3600
-_OWNER = "builds of a batch"
 
 
 class Builds:
-    """Thread-safe. All of it goes on `close`; what a killed process left goes when the next one starts."""
+    """Thread-safe. All of it goes on `close`."""
 
     def __init__(self) -> None:
-        remove_abandoned(_OWNER)
-        self._home = Home(Path(tempfile.gettempdir()), _OWNER)
-        (self._home.path / "scratch").mkdir()
+        self._home = Home(Path(tempfile.gettempdir()))
         self._made: dict[Hashable, Path | UsageError] = {}
         self._locks: defaultdict[Hashable, threading.Lock] = defaultdict(threading.Lock)
         self._guard = threading.Lock()
@@ -64,12 +61,8 @@ class Builds:
         """Run a set-up command in `folder`; UsageError unless it succeeds."""
         settings, deadline = job.settings, time.monotonic() + SETUP_SECONDS
         # Installing a project runs its code, which has no more right to the key than its tests do.
-        withheld = {settings.api_key_env} - set(settings.pass_env)
-        environment = {name: value for name, value in os.environ.items() if name not in withheld}
-        command, mark = (
-            ["/bin/sh", "-c", job.command(template, dest)],
-            self._home.path / "scratch" / uuid4().hex,
-        )
+        environment = inheritable(settings)
+        command, mark = ["/bin/sh", "-c", job.command(template, dest)], self._home.scratch / uuid4().hex
         done = execute(command, folder, environment, mark, lambda: time.monotonic() > deadline, cancel)
         if done.status != 0:
             ending = f"exited with {done.status}" if done.status else f"took over {SETUP_SECONDS} s"

@@ -12,7 +12,7 @@ from .job import Job
 
 def passes_check(job: Job, repo: Path, folder: SessionFolder, cancel: threading.Event) -> bool:
     """Run `check` as a test command would be: in a fresh patched copy, which the environment imports."""
-    with Workspace.create(repo, job.settings, job.id) as workspace:
+    with Workspace.create(repo, job.settings) as workspace:
         workspace.restore(folder.fix_patch.read_bytes())
         settings = job.settings.changed(test_cmd=job.command(job.check, workspace.root), junit=[])
         masker = Masker.for_project(repo, settings)

@@ -26,11 +26,10 @@ def pack_folder(folder: Path) -> bytes:
 
 def pack_repo(top: Path) -> bytes:
     """The working tree as it stands, without what git ignores, and its last commit without any history."""
-    with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name)
-        entries = [(top / path, path) for path in _work_files(top, scratch)]
+    with tempfile.TemporaryDirectory() as scratch:
+        entries = [(top / path, path) for path in _work_files(top)]
         if git_folder(top):
-            entries += _entries(_last_commit(top, scratch / "shallow"))
+            entries += _entries(_last_commit(top, Path(scratch, "shallow")))
         return _pack(top, entries)
 
 
@@ -66,8 +65,8 @@ def _entries(folder: Path, prefix: str = "") -> Iterator[tuple[Path, str]]:
                 yield from _entries(path, f"{prefix}{path.name}/")
 
 
-def _work_files(top: Path, scratch: Path) -> Iterator[str]:
-    listing = list_files(top, scratch)
+def _work_files(top: Path) -> Iterator[str]:
+    listing = list_files(top)
 
     @cache
     def stays(folder: Path) -> bool:
@@ -79,7 +78,7 @@ def _work_files(top: Path, scratch: Path) -> Iterator[str]:
         if path.is_symlink() or path.is_file():
             yield name
         elif os.path.lexists(path / ".git"):
-            yield from (f"{name.rstrip('/')}/{inner}" for inner in _work_files(path, scratch))
+            yield from (f"{name.rstrip('/')}/{inner}" for inner in _work_files(path))
 
 
 def _last_commit(top: Path, shallow: Path) -> Path:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 from tenacity import RetryCallState, Retrying, retry_if_exception_type
 
 from ..errors import ModelUnavailableError
+from ..files import shipped
 from ..masking import Masker
 from ..session.usage import Usage
 from ..settings import Settings
@@ -131,7 +132,8 @@ class ModelClient:
 
     def check(self) -> str:
         """Send one tiny request, and say what answered."""
-        self.text("check", [{"role": "user", "content": "Say OK."}], max_tokens=4)
+        greeting = (shipped("prompts") / "check.md").read_text().strip()
+        self.text("check", [{"role": "user", "content": greeting}], max_tokens=4)
         where = "on this machine" if self.embedded else f"at {choose_endpoint(self._settings)}"
         return f"{self.model} answers {where}"
 

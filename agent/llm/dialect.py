@@ -48,7 +48,7 @@ def adapted(request: dict[str, Any], adaptations: set[Adaptation]) -> dict[str, 
 
 def remedy(failure: RequestFailedError, sent: dict[str, Any], tried: set[Adaptation]) -> Adaptation | None:
     """What to try next after a refusal of `sent`. Never one that was tried, so the steps come to an end."""
-    if failure.kind != "refused":
+    if failure.kind != "refused" or not failure.status:
         return None
     said = failure.details.lower()
     options = []

@@ -59,7 +59,7 @@ class Bench:
                 cancel=self.cancel,
             )
         )
-        self.prompts = Prompts.load(settings.prompts or ("compact" if self.client.embedded else "default"))
+        self.prompts = Prompts.load(settings.prompts, embedded=self.client.embedded)
 
     def __enter__(self) -> Self:
         return self
@@ -72,7 +72,7 @@ class Bench:
 
     @cached_property
     def workspace(self) -> Workspace:
-        return self._resources.enter_context(Workspace.create(self.repo, self.settings, self.folder.id))
+        return self._resources.enter_context(Workspace.create(self.repo, self.settings))
 
     @cached_property
     def runner(self) -> Runner:

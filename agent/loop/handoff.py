@@ -3,15 +3,15 @@
 import json
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
-from ..errors import UsageError
 from ..files import MEGABYTE, read_text
+from ..formats import parse_json, read_yaml, validated
 from ..masking import Masker
 from ..session.run import Diagnosis
 from ..session.session import Session
 from ..settings import ITERATION_CEILING
-from ..text import clip, headline, printable, problems_in
+from ..text import clip, headline, printable
 from . import hypotheses
 
 INPUT_LIMIT = 16 * MEGABYTE
@@ -41,15 +41,11 @@ class Handoff(BaseModel):
 
 def read_handoff(path: Path) -> Handoff:
     """From JSON, or from YAML if the file is named so."""
-    text = read_text(path, INPUT_LIMIT)
-    try:
-        return Handoff.model_validate(
-            _yaml(text) if path.suffix.lower() in (".yaml", ".yml") else json.loads(text)
-        )
-    except ValidationError as error:
-        raise UsageError(f"{path} is not a valid input: {problems_in(error)}") from error
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path} cannot be read as an input object: {error}") from error
+    if path.suffix.lower() in (".yaml", ".yml"):
+        document = read_yaml(path, INPUT_LIMIT)
+    else:
+        document = parse_json(read_text(path, INPUT_LIMIT), path)
+    return validated(Handoff, document, path, "input")
 
 
 def seed(session: Session, handoff: Handoff, masker: Masker) -> None:
@@ -85,14 +81,3 @@ def _as_diff(change: dict[str, JsonValue] | str) -> str:
     if (file := change.get("file")) and "+++ " not in diff:
         diff = f"--- a/{file}\n+++ b/{file}\n{diff}"
     return f"{change.get('description') or ''}\n{diff}"
-
-
-def _yaml(text: str) -> object:
-    import yaml
-
-    try:
-        if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(text, yaml.CSafeLoader)):
-            raise ValueError("aliases (*name) are not accepted")
-        return yaml.safe_load(text)
-    except yaml.YAMLError as error:
-        raise ValueError(" ".join(str(error).split())) from error

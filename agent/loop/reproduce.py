@@ -9,7 +9,7 @@ from ..session.run import Draft, Tree
 from ..session.session import Session
 from ..text import counted, headline
 from ..triage.causes import distinct_causes
-from ..workspace.copy import PatchConflictError
+from ..workspace.patches import PatchConflictError
 from . import journal, stability, trees
 from .bench import Bench
 
@@ -42,7 +42,7 @@ def reproduce(session: Session, bench: Bench) -> None:
         journal.finish(session, "nothing_to_fix", f"The tests already pass ({suite.summary()}).")
     elif flaky := stability.flaky_targets(session, bench, suite, targets):
         session.bug_summary.frequency = "Intermittent"
-        run.escalation = _flaky_reason(flaky, [test for test in targets if test not in flaky])
+        run.escalation = _flaky_reason(flaky, sorted(set(targets) - set(flaky)))
     elif earlier_best:
         _put_back(session, bench, earlier_best)
 

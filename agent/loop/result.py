@@ -5,12 +5,13 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from ..errors import EXIT_STATUS, Outcome
+from ..files import read_bytes
 from ..session.run import Handover
 from ..session.session import Session
-from ..session.store import SessionFolder
+from ..session.store import ARTIFACT_LIMIT, SessionFolder
 from ..session.usage import Usage
 from ..text import headline
-from ..workspace.delivery import DeliveryError, apply_patch, commit_to_branch
+from ..workspace.delivery import deliver_patch
 
 
 class FixResult(BaseModel):
@@ -57,14 +58,11 @@ def deliver(
         handover=run.handover,
     )
     file = result.patch_file or (result.partial_patch_file if partial else None)
-    try:
-        if file and branch:
-            commit_to_branch(repo, file.read_bytes(), branch, _commit_message(session))
-            result.branch = branch
-        if file and apply:
-            result.applied = apply_patch(repo, file.read_bytes())
-    except DeliveryError as error:
-        result.delivery_error = str(error)
+    if file and (apply or branch):
+        patch = read_bytes(file, ARTIFACT_LIMIT)
+        done = deliver_patch(repo, patch, apply=apply, branch=branch, message=_commit_message(session))
+        result.applied, result.branch = done.applied, done.branch or None
+        result.delivery_error = done.error or None
     return result
 
 

@@ -130,8 +130,8 @@ def _note_unstable(session: Session, first: SuiteRun, second: SuiteRun) -> None:
     if renamed := unstable_ids(first, second):
         session.loop.unstable = sorted({*session.loop.unstable, *renamed})
         journal.warn(session, "Some test ids change between runs, so those tests cannot be compared by id")
-    varying = [test for test in first.having("passed") if second.failure_of(test)]
-    _mark_unstable(session, [test for test in varying if test not in session.loop.kept.targets])
+    targets = set(session.loop.kept.targets)
+    _mark_unstable(session, [t for t in first.having("passed") if second.failure_of(t) and t not in targets])
 
 
 def _mark_unstable(session: Session, tests: Sequence[str]) -> None:

@@ -10,8 +10,8 @@ from ..runners.results import SuiteRun
 from ..session.run import Run, Tree
 from ..session.session import Session
 from ..text import counted
-from ..workspace.copy import PatchConflictError
 from ..workspace.overfit import special_cased_values
+from ..workspace.patches import PatchConflictError
 from . import iterations, journal, stability, trees
 from .bench import Bench
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ..session.iteration import Comparison
 from ..text import counted, headline
-from .results import WHOLE_COMMAND, Failure, SuiteRun, blocks_everything, holds
+from .results import WHOLE_COMMAND, Failure, SuiteRun, blocks_everything
 
 # Only what is plainly of this run goes: a date, a duration or a hex number may be the very value under test.
 _NOISE = [
@@ -100,7 +100,7 @@ def compare(
         )
     else:
         result, detail = "same_error", f"Nothing changed. {_state(after, failing[0])}"
-    mended = any(test not in now for test in targets)
+    mended = not set(targets) <= set(now)
     progress = not regressed and (gained or mended or bool(further))
     new_hang = any(_hangs(after, test) and not _hangs(before, test) for test in after.results)
     return Verdict(result, regressed, now, passing, progress, new_hang, detail)
@@ -111,12 +111,13 @@ def _successors(target: str, before: SuiteRun, after: SuiteRun) -> list[str]:
     failure = before.failure_of(target)
     if target in after.results or not failure or ("::" in target and failure.kind != "collection"):
         return [target]
-    file = before.results[target].file if before.kind == "junit" else None
+    behind = after.within("." if blocks_everything(target) else target)
+    if before.kind == "junit":
+        behind = [*behind, *after.within(before.results[target].file)]
     uncovered = [
         test
-        for test in after.having("passed", "failed", "flaky")
-        if test not in before.results
-        and (blocks_everything(target) or holds(target, test) or after.results[test].file == file)
+        for test in dict.fromkeys(behind)
+        if test not in before.results and after.results[test].status != "skipped"
     ]
     # Another failure that stops everything has mended nothing.
     return (
@@ -138,20 +139,12 @@ def _still_passes(run: SuiteRun, test: str) -> bool:
 
 
 def _error(run: SuiteRun, test: str) -> str:
-    failure = _cause(run, test)
+    failure = run.cause_of(test)
     return signature(failure) if failure else run.results[test].status if test in run.results else ""
 
 
-def _cause(run: SuiteRun, test: str) -> Failure | None:
-    """The test's failure or, if it did not run, that which kept it from running."""
-    if test in run.results:
-        return run.failure_of(test)
-    blockers = (each for each in run.results if holds(each, test) or blocks_everything(each))
-    return next(filter(None, map(run.failure_of, blockers)), None)
-
-
 def _state(run: SuiteRun, test: str) -> str:
-    if failure := _cause(run, test):
+    if failure := run.cause_of(test):
         frames = [frame for frame in failure.frames if frame.in_project]
         place = f" at {frames[-1].file}:{frames[-1].line}" if frames else ""
         return f"{test} fails{place} with {failure.type}: {headline(failure.message, 200)}"

@@ -3,6 +3,8 @@
 import difflib
 import re
 import sys
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import PurePosixPath
 
 from ..workspace.copy import Workspace
@@ -19,35 +21,41 @@ _PLUGIN_OF_FIXTURE = {
 _DECLARATIONS = ("requirements*.txt", "pyproject.toml", "setup.cfg", "setup.py", "package.json")
 
 
-def missing_dependency(failure: Failure, workspace: Workspace) -> str | None:
-    """The package whose absence caused this failure; None if an edit of the project could mend it."""
-    if failure.type == "FixtureLookupError":
-        return next(
-            (plugin for name, plugin in _PLUGIN_OF_FIXTURE.items() if f"'{name}'" in failure.message), None
-        )
-    found = _NO_MODULE.search(failure.message)
-    if not found or failure.type not in _IMPORT_ERRORS:
-        return None
-    name = found[1] or found[2]
+def dependency_check(workspace: Workspace) -> Callable[[Failure], str | None]:
+    """A function that names the package whose absence caused a failure; None if an edit could mend it."""
+    is_missing = cache(partial(_is_missing, workspace))
+
+    def missing(failure: Failure) -> str | None:
+        if failure.type == "FixtureLookupError":
+            plugins = (
+                plugin for name, plugin in _PLUGIN_OF_FIXTURE.items() if f"'{name}'" in failure.message
+            )
+            return next(plugins, None)
+        found = _NO_MODULE.search(failure.message)
+        if not found or failure.type not in _IMPORT_ERRORS:
+            return None
+        name, frames = found[1] or found[2], [frame for frame in failure.frames if frame.in_project]
+        return name if is_missing(name, bool(frames) and workspace.is_protected(frames[-1].file)) else None
+
+    return missing
+
+
+def _is_missing(workspace: Workspace, name: str, from_a_test: bool) -> bool:
     files = [PurePosixPath(file) for file in workspace.files()]
     if name in {part for file in files for part in (*file.parent.parts, file.stem)}:
-        return name if _project_is_not_installed(name, failure, workspace) else None
+        # A test cannot import a package that is there in src/, and no edit of that package would help.
+        return from_a_test and any(
+            workspace.is_visible(f"src/{name}{end}") for end in (".py", "/__init__.py")
+        )
     if _is_declared(name, workspace):
-        return name
+        return True
     installed = (path.stem for venv in workspace.environments for path in venv.glob("lib/*/site-packages/*"))
     own = (part for file in files if file.suffix == ".py" for part in (file.parent.name, file.stem))
     is_misspelt = difflib.get_close_matches(name, {*own, *installed, *sys.stdlib_module_names}, cutoff=0.85)
     was_removed = re.search(
         rf"(?m)^(?:--- a/|rename from )(?:.*/)?{re.escape(name)}[/.]", workspace.previous_change()
     )
-    return None if is_misspelt or was_removed else name
-
-
-def _project_is_not_installed(name: str, failure: Failure, workspace: Workspace) -> bool:
-    """A test cannot import a package that is there in src/, and no edit of that package would help."""
-    frames = [frame for frame in failure.frames if frame.in_project]
-    is_there = any(workspace.is_visible(f"src/{name}{ending}") for ending in (".py", "/__init__.py"))
-    return is_there and bool(frames) and workspace.is_protected(frames[-1].file)
+    return not (is_misspelt or was_removed)
 
 
 def _is_declared(name: str, workspace: Workspace) -> bool:

@@ -6,9 +6,9 @@ import signal
 from contextlib import suppress
 
 from .events import Process, Recording
-from .presenter import TEXT_LIMIT, Presenter
+from .presenter import Presenter
 from .process import Execution
-from .results import WHOLE_COMMAND, Failure, Frame
+from .results import TEXT_LIMIT, WHOLE_COMMAND, Failure, Frame
 from .stacks import frames_in
 
 TIMEOUT = "Timeout"

@@ -28,6 +28,18 @@ _NOT_OURS_TO_PASS = (
 )
 
 
+def inheritable(settings: Settings) -> dict[str, str]:
+    """Our variables, without the keys to models under any name, unless the user passes them on."""
+    keys = {*_MODEL_KEYS, settings.api_key_env}
+    secrets = {value for name in keys if len(value := os.environ.get(name, "")) >= 16}
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name in settings.pass_env
+        or not (name in keys or value in secrets or name.startswith(_NOT_OURS_TO_PASS))
+    }
+
+
 class Environment:
     """`inherited` is what the tests get of our own variables; `variables` and `path` go on top of it."""
 
@@ -53,7 +65,11 @@ class Environment:
         for other in workspace.environments if is_opaque else ():
             if is_virtualenv(other) and not (clone := Path(self.relocate(str(other)))).exists():
                 self._clone(other, clone)
-        self.inherited = self._inherit(settings)
+        self.inherited = {
+            # A repository of dotfiles has the home folder as its top.
+            name: value if name in ("HOME", "TMPDIR") else self.relocate.through_links(value)
+            for name, value in inheritable(settings).items()
+        }
         if private:
             self._activate(private)
         if interpreter and not settings.wrapper and not (private and interpreter.is_virtualenv):
@@ -78,7 +94,7 @@ class Environment:
             info for site in sites for info in copied_installs(site, workspace.original, self.relocate)
         ]
         holds_project = installs or any(pointers(site, self.relocate) for site in sites)
-        sources = [workspace.root / name for name in workspace.files() if name.endswith(".py")]
+        sources = [name for name in workspace.files() if name.endswith(".py")]
         surrounds_project = interpreter.is_virtualenv and workspace.original.is_relative_to(prefix)
         if surrounds_project or not (is_inside or holds_project or (always and sources)):
             if workspace.original_top in prefix.parents:
@@ -93,7 +109,7 @@ class Environment:
             self._move({prefix / "bin" / script.name: script for script in (private / "bin").iterdir()})
         for site in private.glob("lib/*/site-packages"):
             for info in installs:
-                link_to_sources(info, site, sources)
+                link_to_sources(info, site, [workspace.root / name for name in sources])
         self._offer_plugins(private)
         return private
 
@@ -110,17 +126,6 @@ class Environment:
     def _move(self, moves: dict[Path, Path]) -> None:
         self._moves |= moves
         self.relocate = Relocation(self._moves)
-
-    def _inherit(self, settings: Settings) -> dict[str, str]:
-        keys = {*_MODEL_KEYS, settings.api_key_env}
-        secrets = {value for name in keys if len(value := os.environ.get(name, "")) >= 16}
-        inherited = {}
-        for name, value in os.environ.items():
-            is_withheld = name in keys or value in secrets or name.startswith(_NOT_OURS_TO_PASS)
-            if name in settings.pass_env or not is_withheld:
-                # A repository of dotfiles has the home folder as its top.
-                inherited[name] = value if name in ("HOME", "TMPDIR") else self.relocate.through_links(value)
-        return inherited
 
     def _activate(self, virtualenv: Path) -> None:
         self.path.append(str(virtualenv / "bin"))

@@ -10,9 +10,8 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from .presenter import Presenter, Step
-from .results import WHOLE_COMMAND, CaseResult, Failure, Status, blocks_everything, holds
+from .results import SEVERITY, WHOLE_COMMAND, CaseResult, Failure, Status, blocks_everything, holders
 
-_SEVERITY: dict[Status, int] = {"skipped": 0, "passed": 1, "flaky": 2, "failed": 3}
 _LARGEST_DUMP = 2**18
 
 
@@ -111,7 +110,7 @@ class Recording:
         """A test may run more than once, and its worst result counts."""
         for result in results:
             known = self.results.get(result.id)
-            if known is None or _SEVERITY[result.status] > _SEVERITY[known.status]:
+            if known is None or SEVERITY[result.status] > SEVERITY[known.status]:
                 self.results[result.id] = result
 
     def include(self, later: "Recording") -> None:
@@ -123,8 +122,9 @@ class Recording:
 
     def keep_only(self, wanted: Sequence[str]) -> None:
         """Drop what became of other modules that the command names, and that pytest therefore imported."""
+        chosen, around = set(wanted), {holder for test in wanted for holder in holders(test)}
         for module in [test for test in self.results if "::" not in test and not blocks_everything(test)]:
-            if not any(holds(module, test) or holds(test, module) for test in wanted):
+            if module not in around and chosen.isdisjoint(holders(module)):
                 del self.results[module]
 
     def longest_silence(self) -> float:

@@ -10,7 +10,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from ..errors import UsageError
-from ..files import read_toml
+from ..formats import read_toml
 from .relocation import Relocation
 
 

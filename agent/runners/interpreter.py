@@ -11,6 +11,7 @@ from pathlib import Path
 
 from ..errors import UnrunnableTestsError
 from ..settings import Settings
+from ..workspace.git import up_to_top
 from .command import is_pytest, is_python, words_of
 
 _USUAL_NAMES = (".venv", "venv", ".env", "env")
@@ -77,7 +78,7 @@ def _candidates(repo: Path, settings: Settings) -> Iterator[Path | str]:
     if "uv" in words[:1] and (folder := os.environ.get("UV_PROJECT_ENVIRONMENT")):
         yield _path(folder, repo) / "bin/python"
     yield from (word for word in words if is_python(word) and word not in ("python", "python3"))
-    for place in _up_to_work_tree(repo):
+    for place in up_to_top(repo):
         yield from (environment / "bin/python" for environment in environments_in(place))
     if ("poetry" in words or (repo / "poetry.lock").exists()) and shutil.which("poetry"):
         yield _answer(["poetry", "env", "info", "--executable"], repo, settings.sandbox)
@@ -104,12 +105,6 @@ def _interpreter_of(script: Path) -> Iterator[Path | str]:
             if shebang.startswith("#!/") and is_python(shebang) and not is_virtualenv(script.parent.parent):
                 yield shebang[2:]
         yield script.with_name("python")
-
-
-def _up_to_work_tree(repo: Path) -> list[Path]:
-    lineage = [repo, *repo.parents]
-    top = next((index for index, folder in enumerate(lineage) if os.path.lexists(folder / ".git")), 0)
-    return lineage[: top + 1]
 
 
 def _path(word: str, repo: Path) -> Path:

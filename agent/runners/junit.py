@@ -12,12 +12,10 @@ from defusedxml import DefusedXmlException
 from ..errors import UsageError
 from ..masking import Masker
 from ..text import clip, printable
-from .junit_failure import MESSAGE_LIMIT, failure_in
+from .junit_failure import failure_in
 from .junit_xml import HEAD, SUITES, cases_in, decoded, document, root_tag, without_controls
-from .results import CaseResult, Failure, Status
+from .results import MESSAGE_LIMIT, TEXT_LIMIT, CaseResult, Failure, Status
 from .stacks import StackReader
-
-TEXT_LIMIT = 8_000
 
 _FAILED = ("failure", "error")
 _RETRIED = ("flakyFailure", "flakyError", "rerunFailure", "rerunError", "rerun")

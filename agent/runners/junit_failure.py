@@ -3,10 +3,8 @@
 import re
 from xml.etree.ElementTree import Element
 
-from .results import Failure
+from .results import MESSAGE_LIMIT, Failure
 from .stacks import MAX_TRACE, StackReader
-
-MESSAGE_LIMIT = 2_000
 
 _NAMED = re.compile(
     r"((?:[\w$]{1,80}\.){0,12}(?:[A-Z][\w$]{0,80})?(?:Error|Exception|Failure|Warning)|Failed)"

@@ -10,10 +10,7 @@ from ..masking import Masker
 from ..text import clip, printable
 from .interpreter import is_virtualenv
 from .relocation import Relocation
-from .results import Failure, Frame
-
-MESSAGE_LIMIT = 2_000
-TEXT_LIMIT = 8_000
+from .results import MESSAGE_LIMIT, TEXT_LIMIT, Failure, Frame
 
 Step = tuple[str, int, str]
 """A path, a line number and a function."""

@@ -1,5 +1,8 @@
 """What one run of the tests found."""
 
+import re
+from collections import defaultdict
+from functools import cached_property
 from typing import Literal
 
 from pydantic import BaseModel
@@ -7,10 +10,18 @@ from pydantic import BaseModel
 Status = Literal["passed", "failed", "skipped", "flaky"]
 """An expected failure counts as skipped; `flaky` is a pass on a retry within the same run."""
 
+SEVERITY: dict[Status, int] = {"skipped": 0, "passed": 1, "flaky": 2, "failed": 3}
+"""Of several results for one test, the worst counts."""
+
+MESSAGE_LIMIT = 2_000
+TEXT_LIMIT = 8_000
+
 Kind = Literal["pytest", "junit", "plain"]
 
 WHOLE_COMMAND = "(test command)"
 """The id of a result that belongs to no single test: there is no report, or it does not explain the exit."""
+
+_STEP = re.compile(r"::|\[|/")
 
 
 class Frame(BaseModel):
@@ -81,15 +92,40 @@ class SuiteRun(BaseModel):
     def failure_of(self, test: str) -> Failure | None:
         return self.results[test].failure if test in self.results else None
 
+    def cause_of(self, test: str) -> Failure | None:
+        """The test's failure or, if it did not run, that which kept it from running."""
+        if test in self.results:
+            return self.failure_of(test)
+        return next(filter(None, map(self.failure_of, holders(test))), self.blocker)
+
+    @cached_property
+    def blocker(self) -> Failure | None:
+        """A failure that may have kept any test from running."""
+        return next(filter(None, map(self.failure_of, filter(blocks_everything, self.results))), None)
+
+    def within(self, holder: str) -> list[str]:
+        """The results that belong to this folder, file, class or function."""
+        return self._by_holder.get(holder, [])
+
+    @cached_property
+    def _by_holder(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for test, result in self.results.items():
+            for holder in {*holders(test), result.file}:
+                found[holder].append(test)
+        return found
+
     def summary(self) -> str:
         counts = {status: len(self.having(status)) for status in ("failed", "flaky", "passed", "skipped")}
         parts = ", ".join(f"{count} {status}" for status, count in counts.items() if count) or "no tests ran"
         return f"{parts} in {self.seconds:.2f}s{'' if self.finished else ' (did not finish)'}"
 
 
-def holds(outer: str, test: str) -> bool:
-    """Whether `outer` is that test, or the function, class, file or folder that it belongs to."""
-    return outer in (test, ".") or test.startswith((f"{outer}::", f"{outer}[", f"{outer}/"))
+def holders(test: str) -> list[str]:
+    """The folders, file, classes and function that the test belongs to, and last the test itself."""
+    file, separator, rest = test.partition("::")
+    name = file + separator + rest.partition("[")[0]
+    return list(dict.fromkeys([".", *(name[: step.start()] for step in _STEP.finditer(name)), name, test]))
 
 
 def blocks_everything(test: str) -> bool:

@@ -5,7 +5,7 @@ import re
 from ..errors import UnrunnableTestsError
 from ..settings import Settings
 from ..workspace.copy import Workspace
-from .dependencies import missing_dependency
+from .dependencies import dependency_check
 from .endings import TIMEOUT
 from .results import WHOLE_COMMAND, SuiteRun
 
@@ -33,7 +33,7 @@ def check_runnable(run: SuiteRun, workspace: Workspace, settings: Settings, inte
         reason = "every test was skipped" if run.having("skipped") else "no test ran"
         remedy = "" if settings.test_cmd else "\nIf the project is tested another way, give --test-cmd."
         raise UnrunnableTestsError(f"{reason} with `{run.command}`{where}:\n{_last_words(run)}{remedy}")
-    missing = [missing_dependency(failure, workspace) for failure in failures]
+    missing = list(map(dependency_check(workspace), failures))
     if missing and all(missing):
         names = ", ".join(sorted(set(filter(None, missing))))
         raise UnrunnableTestsError(

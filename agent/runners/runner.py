@@ -23,8 +23,6 @@ from .reports import ReportWatch
 from .results import WHOLE_COMMAND, Failure, Kind, SuiteRun, blocks_everything
 from .runnable import check_runnable
 
-__all__ = ["Probe", "Runner"]
-
 OUTPUT_LIMIT = 6_000
 RESTARTS = 20
 SHORTEST_PATIENCE = 2.0

@@ -7,10 +7,7 @@ from collections.abc import Sequence
 
 from ..errors import UnrunnableTestsError, UsageError
 from ..text import counted, headline
-from .dependencies import missing_dependency
-from .results import SuiteRun, blocks_everything, holds
-
-__all__ = ["choose_targets", "missing_dependency"]
+from .results import SuiteRun, blocks_everything, holders
 
 
 def choose_targets(run: SuiteRun, requested: Sequence[str]) -> list[str]:
@@ -36,11 +33,9 @@ def _tests_named(run: SuiteRun, request: str) -> list[str]:
     is_file = path.startswith("/") or path.endswith(".py")
     names = ["/".join(parts[start:]) + separator + rest for start in range(len(parts) if is_file else 1)]
     for name in names:
-        tests = [test for test, result in run.results.items() if holds(name, test) or name == result.file]
-        tests = tests or [
-            test for test in run.having("failed", "skipped") if "::" not in test and holds(test, name)
-        ]
-        if tests:
+        modules = (each for each in holders(name) if "::" not in each and each in run.results)
+        unloaded = [module for module in modules if run.results[module].status in ("failed", "skipped")]
+        if tests := run.within(name) or unloaded:
             return tests
     tests = [test for test in run.results if re.search(rf"(?:::|/){re.escape(names[0])}(?:$|::|\[)", test)]
     if tests := tests or [test for test in run.results if blocks_everything(test) and _hides_tests(run)]:

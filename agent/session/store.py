@@ -1,23 +1,20 @@
 """A session's folder: the document, its lock, its patches and its test reports."""
 
-import fcntl
 import hashlib
 import json
 import re
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-from pydantic import ValidationError
-
 from ..errors import UsageError
 from ..files import MEGABYTE, read_bytes, write_atomically
+from ..formats import read_stored, validated
+from ..locks import has_writer, sole_writer
 from ..runners.results import SuiteRun
-from ..text import headline, problems_in
+from ..text import headline
 from .schema import FORMAT_VERSION
 from .session import Session
 
@@ -39,8 +36,7 @@ def state_folder(repo: Path) -> Path:
     """`.debugloop` in the repository, made on first use; it hides itself from git."""
     folder = repo / ".debugloop"
     if not (folder / ".gitignore").exists():
-        folder.mkdir(exist_ok=True)
-        (folder / ".gitignore").write_text("*\n")
+        write_atomically(folder / ".gitignore", b"*\n")
     return folder
 
 
@@ -97,45 +93,16 @@ class SessionFolder:
     def logs(self) -> Path:
         return self.path / "logs"
 
-    @contextmanager
-    def held(self) -> Iterator[None]:
-        """Be the only writer. The lock ends with its process, however that ends."""
-        self.path.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.path / ".lock", thread_local=False)
-        try:
-            # Long enough to outwait `is_held` and a single update, but not a run.
-            lock.acquire(timeout=1)
-        except Timeout as error:
-            raise SessionHeldError(f"session {self.id} is held by a run; wait for it or stop it") from error
-        try:
-            yield
-        finally:
-            lock.release()
+    def held(self) -> AbstractContextManager[None]:
+        """Be the only writer. It waits long enough for `is_held` or a single update, but not for a run."""
+        busy = SessionHeldError(f"session {self.id} is held by a run; wait for it or stop it")
+        return sole_writer(self.path, busy, patience=1)
 
     def is_held(self) -> bool:
-        """Writes nothing, so that it also works on a read-only copy, such as a CI artifact."""
-        try:
-            with (self.path / ".lock").open("rb") as lock:
-                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except OSError as error:
-            return isinstance(error, BlockingIOError)
-        return False
+        return has_writer(self.path)
 
     def load(self) -> Session:
-        try:
-            document = json.loads(read_bytes(self.file, SESSION_LIMIT))
-        except (ValueError, RecursionError) as error:
-            raise UsageError(f"{self.file} is not valid JSON: {error}") from error
-        match document:
-            case {"metadata": {"formatVersion": int(version)}} if version > FORMAT_VERSION:
-                raise UsageError(
-                    f"{self.file} has format version {version}, and this debugloop reads up to "
-                    f"{FORMAT_VERSION}: upgrade debugloop"
-                )
-        try:
-            return Session.model_validate(document)
-        except ValidationError as error:
-            raise UsageError(f"{self.file} is not a valid session: {problems_in(error)}") from error
+        return validated(Session, read_stored(self.file, SESSION_LIMIT, FORMAT_VERSION), self.file, "session")
 
     def save(self, session: Session) -> None:
         data = json.dumps(session.document(), indent=1).encode()
@@ -148,13 +115,14 @@ class SessionFolder:
         return self._put(self.path / "patches", patch, ".patch") if patch else ""
 
     def patch(self, name: str) -> bytes:
-        return self._get(self.path / "patches", name) if name else b""
+        return read_bytes(self.path / "patches" / Path(name).name, ARTIFACT_LIMIT) if name else b""
 
     def put_report(self, run: SuiteRun) -> str:
         return self._put(self.logs, json.dumps(run.model_dump(exclude_defaults=True)).encode(), ".json")
 
     def report(self, name: str) -> SuiteRun:
-        return SuiteRun.model_validate(json.loads(self._get(self.logs, name)))
+        file = self.logs / Path(name).name
+        return validated(SuiteRun, read_stored(file, ARTIFACT_LIMIT, FORMAT_VERSION), file, "test report")
 
     @staticmethod
     def _put(folder: Path, data: bytes, suffix: str) -> str:
@@ -162,7 +130,3 @@ class SessionFolder:
         if not (folder / name).exists():
             write_atomically(folder / name, data)
         return name
-
-    @staticmethod
-    def _get(folder: Path, name: str) -> bytes:
-        return read_bytes(folder / Path(name).name, ARTIFACT_LIMIT)

@@ -1,18 +1,17 @@
 """A triage as it is stored: its groups, what became of each, and what resuming needs."""
 
-import json
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from ..errors import EXIT_STATUS, Outcome, UsageError
 from ..evidence.model import Suspect
-from ..files import MEGABYTE, read_bytes, write_atomically
+from ..files import MEGABYTE, write_atomically
+from ..formats import read_stored, validated
 from ..runners.results import Failure
 from ..session.usage import Usage
-from ..text import problems_in
 
 FORMAT_VERSION = 1
 BATCH_LIMIT = 512 * MEGABYTE
@@ -116,22 +115,10 @@ class Batch(BaseModel):
     @classmethod
     def load(cls, path: Path) -> "Batch":
         """Read a triage.json, or the saved output of `triage --json`. A UsageError names a bad file."""
-        try:
-            document = json.loads(read_bytes(path, BATCH_LIMIT))
-        except (ValueError, RecursionError) as error:
-            raise UsageError(f"{path} is not valid JSON: {error}") from error
-        match document:
-            case {"format_version": int(version)} if version > FORMAT_VERSION:
-                raise UsageError(
-                    f"{path} has format version {version}, and this debugloop reads up to "
-                    f"{FORMAT_VERSION}: upgrade debugloop"
-                )
-            case {"groups": list()}:
-                try:
-                    return cls.model_validate(document)
-                except ValidationError as error:
-                    raise UsageError(f"{path} is not a valid triage: {problems_in(error)}") from error
-        raise UsageError(f"{path} is not a triage: it has no list of groups")
+        document = read_stored(path, BATCH_LIMIT, FORMAT_VERSION)
+        if not (isinstance(document, dict) and isinstance(document.get("groups"), list)):
+            raise UsageError(f"{path} is not a triage: it has no list of groups")
+        return validated(cls, document, path, "triage")
 
 
 def triage_folder(repo: Path) -> Path:

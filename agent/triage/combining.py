@@ -7,7 +7,7 @@ from ..runners.compare import compare, unstable_ids
 from ..runners.results import SuiteRun, blocks_everything
 from ..session.store import SessionFolder, sessions_folder
 from ..text import counted
-from ..workspace.copy import PatchConflictError
+from ..workspace.patches import PatchConflictError
 from .batch import FIXABLE, Group
 from .desk import Desk
 from .merging import Merger
@@ -19,7 +19,7 @@ def is_cleared(group: Group, run: SuiteRun) -> bool:
     def is_gone(test: str) -> bool:
         if test in run.results or not (group.kind == "collection" or blocks_everything(test)):
             return False
-        return not run.unreached and not any(map(blocks_everything, run.having("failed")))
+        return not run.unreached and not run.blocker
 
     return group.kind in FIXABLE and all(run.passed(test) or is_gone(test) for test in group.tests)
 
@@ -98,9 +98,8 @@ class _Combination:
         self.check_out(groups)
         run = self.desk.runner.run()
         targets = [test for group in groups for test in group.tests]
-        broken = compare(self.run, run, targets, self.ignored).regressed
-        broken += [test for test in targets if run.failure_of(test) and test not in broken]
-        if broken:
+        regressed = compare(self.run, run, targets, self.ignored).regressed
+        if broken := list(dict.fromkeys([*regressed, *filter(run.failure_of, targets)])):
             return (
                 f"With the other patches, its patch leaves {counted(len(broken), 'test')} broken: {broken[0]}"
             )

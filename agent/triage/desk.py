@@ -6,23 +6,21 @@ from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 
-from filelock import FileLock, Timeout
 from pydantic import BaseModel, Field
 
 from ..errors import CancelledError, Outcome, UsageError
+from ..locks import sole_writer
 from ..masking import Masker
 from ..runners.results import CaseResult, SuiteRun
 from ..runners.runner import Runner
 from ..session.store import new_id, state_folder
 from ..settings import Settings
-from ..workspace.copy import Workspace, remove_abandoned
+from ..workspace.copy import Workspace
 from .batch import Batch, triage_folder
 from .kinds import Finding
 from .reports import Reports
 
 Progress = Callable[[Batch], None]
-
-_WORKSPACE_OWNER = "triage"
 
 
 class Request(BaseModel):
@@ -73,8 +71,7 @@ class Desk:
 
     @cached_property
     def workspace(self) -> Workspace:
-        remove_abandoned(_WORKSPACE_OWNER)
-        return self.resources.enter_context(Workspace.create(self.repo, self.settings, _WORKSPACE_OWNER))
+        return self.resources.enter_context(Workspace.create(self.repo, self.settings))
 
     @cached_property
     def runner(self) -> Runner:
@@ -89,13 +86,8 @@ class Desk:
     def hold(self, batch: Batch) -> None:
         """Become the only writer of this batch, until the desk is closed or the process ends."""
         state_folder(self.repo)
-        try:
-            lock = FileLock(triage_folder(self.repo) / batch.id / ".lock", timeout=0, thread_local=False)
-            self.resources.enter_context(lock)
-        except Timeout as error:
-            raise UsageError(
-                f"triage {batch.id} is fixing the same failures: wait for it or stop it"
-            ) from error
+        busy = UsageError(f"triage {batch.id} is fixing the same failures: wait for it or stop it")
+        self.resources.enter_context(sole_writer(triage_folder(self.repo) / batch.id, busy))
         self.batch = batch
 
     def save(self) -> None:

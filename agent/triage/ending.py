@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ..errors import RunStoppedError
 from ..text import counted, headline
-from ..workspace.delivery import DeliveryError, apply_patch, commit_to_branch
+from ..workspace.delivery import deliver_patch
 from .batch import Batch
 from .desk import Desk
 
@@ -25,7 +25,10 @@ def finish(desk: Desk) -> None:
         batch.outcome, batch.reason = "failing", f"{found}."
     # A stopped batch is delivered when it has been resumed, or the same branch would be asked for twice.
     if batch.patch_file and batch.outcome in ("resolved", "escalated"):
-        _deliver(desk, Path(batch.patch_file).read_bytes())
+        patch, asked = Path(batch.patch_file).read_bytes(), desk.request
+        batch.applied, batch.branch, batch.delivery_error = deliver_patch(
+            desk.repo, patch, apply=asked.apply, branch=asked.branch, message=_commit_message(batch)
+        )
     desk.save()
 
 
@@ -34,18 +37,6 @@ def stop(desk: Desk, error: RunStoppedError) -> None:
     desk.batch.outcome, desk.batch.reason = error.outcome, desk.masker.mask(str(error))
     if desk.batch.groups:
         desk.save()
-
-
-def _deliver(desk: Desk, patch: bytes) -> None:
-    batch, request = desk.batch, desk.request
-    try:
-        if request.branch:
-            commit_to_branch(desk.repo, patch, request.branch, _commit_message(batch))
-            batch.branch = request.branch
-        if request.apply:
-            batch.applied = apply_patch(desk.repo, patch)
-    except DeliveryError as error:
-        batch.delivery_error = str(error)
 
 
 def _commit_message(batch: Batch) -> str:

@@ -20,7 +20,7 @@ def explain(desk: Desk) -> None:
     desk.save()
     log, spent_before = desk.folder / "calls.jsonl", batch.usage.cost_usd
     with ModelClient(settings, batch.usage, log, desk.masker, notify=desk.warn, cancel=desk.cancel) as client:
-        prompts = Prompts.load(settings.prompts or ("compact" if client.embedded else "default"))
+        prompts = Prompts.load(settings.prompts, embedded=client.embedded)
         try:
             for group in batch.groups:
                 if group.failure and not group.diagnosis:

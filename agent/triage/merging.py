@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ..workspace.copy import PatchConflictError, Workspace
+from ..workspace.copy import Workspace
 from ..workspace.git import GitError, plain_git, prefix_of
-from ..workspace.patches import patched
+from ..workspace.patches import PatchConflictError, patched
 
 
 class Merger:

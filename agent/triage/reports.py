@@ -9,12 +9,10 @@ from pathlib import Path
 
 from ..errors import UsageError
 from ..runners.junit import is_report, read_unmasked
-from ..runners.results import CaseResult
+from ..runners.results import SEVERITY, CaseResult
 
 MAX_REPORTS = 20_000
 MAX_TESTS = 1_000_000
-
-_SEVERITY = {"skipped": 0, "passed": 1, "flaky": 2, "failed": 3}
 
 
 @dataclass
@@ -43,7 +41,7 @@ def read_reports(patterns: Sequence[str], root: Path | None) -> Reports:
             if earlier := reports.results.get(result.id):
                 if {earlier.status, result.status} == {"passed", "failed"}:
                     reports.passes_elsewhere.add(result.id)
-                if _SEVERITY[earlier.status] >= _SEVERITY[result.status]:
+                if SEVERITY[earlier.status] >= SEVERITY[result.status]:
                     continue
             reports.results[result.id], reports.runners[result.id] = result, runner
         if len(reports.results) > MAX_TESTS:

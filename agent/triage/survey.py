@@ -1,13 +1,10 @@
 """The first two steps: finding what fails, and of which kind each failure is."""
 
-from functools import partial
-
 from ..errors import UnrunnableTestsError, UsageError
+from ..runners.dependencies import dependency_check
 from ..runners.results import WHOLE_COMMAND, SuiteRun
 from ..runners.runnable import check_runnable
-from ..runners.targets import missing_dependency
 from ..text import counted
-from ..workspace.copy import remove_abandoned
 from ..workspace.delivery import check_branch
 from . import history
 from .desk import Desk
@@ -38,8 +35,6 @@ def collect(desk: Desk) -> None:
         if stopped:
             desk.resumed, stopped.outcome, stopped.reason = True, None, ""
             desk.announce(f"Resuming triage {stopped.id}")
-            for session_id in filter(None, (group.session_id for group in stopped.groups)):
-                remove_abandoned(session_id)
 
 
 def classify(desk: Desk) -> None:
@@ -47,7 +42,7 @@ def classify(desk: Desk) -> None:
     if desk.suite is None:
         missing = missing_by_report(desk.failed.values())
     else:
-        missing = partial(missing_dependency, workspace=desk.workspace)
+        missing = dependency_check(desk.workspace)
     desk.findings = {
         test: kind_shown(result, missing) for test, result in desk.failed.items()
     } | desk.findings

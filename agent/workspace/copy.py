@@ -15,13 +15,11 @@ from ..files import MEGABYTE, read_bytes
 from ..settings import Settings
 from . import guards, history
 from .git import GitError, prefix_of
-from .home import Home, abandoned, remove_abandoned, remove_tree
+from .home import Home, remove_tree
 from .listing import list_files, top_of, without_machinery
 from .patches import PatchConflictError, file_patch, patched
 from .textfile import TextFile
 from .tree import TreeCopy
-
-__all__ = ["FILE_LIMIT", "PatchConflictError", "Workspace", "abandoned", "remove_abandoned"]
 
 FILE_LIMIT = 8 * MEGABYTE
 
@@ -40,11 +38,10 @@ class Workspace:
         self.original, self.original_top = original, top_of(original)
         inner = original.relative_to(self.original_top)
         self.top = home.path / "tree" / (self.original_top.name or "root")
-        self.root, self.scratch = self.top / inner, home.path / "scratch"
-        self.scratch.mkdir()
+        self.root, self.scratch = self.top / inner, home.scratch
         self._inner = "".join(f"{part}/" for part in inner.parts)
         self._prefix = prefix_of(original)
-        self._listing = list_files(self.original_top, self.scratch)
+        self._listing = list_files(self.original_top)
         self._tree = TreeCopy(self.original_top, self.top, original, self._listing)
         self.base = self._tree.run()
         self.environments, self.warnings = self._tree.environments, self._tree.warnings
@@ -55,12 +52,12 @@ class Workspace:
         self._stamps: dict[str, int] = {}
 
     @classmethod
-    def create(cls, repo: Path, settings: Settings, owner: str = "") -> Self:
-        """Copy the working tree as it stands. `owner` is the session id, for `abandoned`."""
+    def create(cls, repo: Path, settings: Settings) -> Self:
+        """Copy the working tree as it stands."""
         if not repo.is_dir():
             raise UsageError(f"{repo} is not a folder")
         try:
-            home = Home(repo, owner)
+            home = Home(repo)
             try:
                 return cls(repo.resolve(), settings, home)
             except BaseException:
@@ -156,7 +153,7 @@ class Workspace:
                     self._put(path, self._as_copied(path))
         # A test may have broken the copy's repository, which is no reason to stop.
         with suppress(GitError):
-            untracked = list_files(self.top, self.scratch).untracked - self._tree.files.keys()
+            untracked = list_files(self.top).untracked - self._tree.files.keys()
             for path in without_machinery(self.top, untracked):
                 is_ours = path.removeprefix(self._inner) in self._edited or (self.top / path).is_symlink()
                 if not is_ours and not os.path.lexists(self.original_top / path):

@@ -37,6 +37,24 @@ class _Versions(NamedTuple):
     after: bytes
 
 
+class Delivery(NamedTuple):
+    applied: list[str]
+    branch: str = ""
+    error: str = ""
+
+
+def deliver_patch(repo: Path, patch: bytes, *, apply: bool, branch: str, message: str) -> Delivery:
+    """Commit the patch to `branch` if one is named, then apply it if asked. It stops at the first failure."""
+    made = ""
+    try:
+        if branch:
+            commit_to_branch(repo, patch, branch, message)
+            made = branch
+        return Delivery(apply_patch(repo, patch) if apply else [], made)
+    except DeliveryError as error:
+        return Delivery([], made, str(error))
+
+
 def apply_patch(repo: Path, patch: bytes) -> list[str]:
     """Change the user's files, all of them or none, and return their paths. The index is not touched.
 

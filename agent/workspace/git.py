@@ -77,6 +77,12 @@ def enclosing_top(folder: Path) -> Path | None:
     return next((parent for parent in (folder, *folder.parents) if git_folder(parent)), None)
 
 
+def up_to_top(folder: Path) -> list[Path]:
+    """`folder`, which must be a resolved path, and then those above it in the same work tree."""
+    top = enclosing_top(folder) or folder
+    return [each for each in (folder, *folder.parents) if each.is_relative_to(top)]
+
+
 def prefix_of(folder: Path) -> str:
     """What git puts before the paths of this folder's files: '' or something like 'services/api/'."""
     return "".join(f"{part}/" for part in folder.relative_to(enclosing_top(folder) or folder).parts)

@@ -1,30 +1,35 @@
 """The temporary folder that holds a workspace, and finding those whose process died."""
 
 import fcntl
-import hashlib
 import os
 import shutil
 import stat
 import tempfile
 import time
+import zlib
 from contextlib import suppress
 from pathlib import Path
 
 from platformdirs import user_cache_path
+
+from ..runners.process import end_strays
 
 PREFIX = "debugloop-workspace-"
 _SECONDS_TO_LOCK = 60
 
 
 class Home:
-    """Locked for as long as this process lives, which is how other processes tell that it is in use."""
+    """Locked for as long as this process lives. Making one first removes those that nobody holds."""
 
-    def __init__(self, repo: Path, owner: str) -> None:
-        self.path = Path(tempfile.mkdtemp(prefix=_prefix(owner), dir=_place_for(repo))).resolve()
+    def __init__(self, repo: Path) -> None:
+        remove_abandoned()
+        self.path = Path(tempfile.mkdtemp(prefix=_prefix_here(), dir=_place_for(repo))).resolve()
         # The file gets its name only once it is locked, so that it is never seen free.
         self._lock: int | None = os.open(self.path / "locking", os.O_RDWR | os.O_CREAT, 0o600)
         fcntl.flock(self._lock, fcntl.LOCK_EX)
         (self.path / "locking").rename(self.path / "lock")
+        self.scratch = self.path / "scratch"
+        self.scratch.mkdir()
 
     def remove(self) -> None:
         if self._lock is not None:
@@ -33,18 +38,16 @@ class Home:
             self._lock = None
 
 
-def abandoned(owner: str | None = None) -> list[Path]:
-    """The folders of workspaces whose process died: those of one session, or all."""
-    pattern = f"{PREFIX if owner is None else _prefix(owner)}*"
+def abandoned(*, any_host: bool = False) -> list[Path]:
+    """The folders of this user's workspaces whose process died."""
+    pattern = f"{PREFIX if any_host else _prefix_here()}*"
     return sorted({home for place in _places() for home in place.glob(pattern) if _is_abandoned(home)})
 
 
-def remove_abandoned(owner: str | None = None) -> list[Path]:
+def remove_abandoned(*, any_host: bool = False) -> list[Path]:
     """End the test processes that abandoned workspaces left running, and remove the folders."""
-    homes = abandoned(owner)
+    homes = abandoned(any_host=any_host)
     for home in homes:
-        from ..runners.process import end_strays
-
         end_strays(home / "scratch")
         remove_tree(home)
     return homes
@@ -62,8 +65,9 @@ def remove_tree(folder: Path) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _prefix(owner: str) -> str:
-    return f"{PREFIX}{hashlib.sha256(owner.encode()).hexdigest()[:10]}-"
+def _prefix_here() -> str:
+    """Machines that share a home folder may not see each other's locks."""
+    return f"{PREFIX}{zlib.crc32(os.fsencode(os.uname().nodename)):08x}-"
 
 
 def _places() -> tuple[Path, Path]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from .git import enclosing_top, git, git_folder, names
 
@@ -34,16 +35,16 @@ def top_of(project: Path) -> Path:
     return top if top and (top == project or git(project, "ls-files", "-z")) else project
 
 
-def list_files(top: Path, scratch: Path) -> Listing:
+def list_files(top: Path) -> Listing:
     listing = Listing()
     if git_folder(top):
         listing.add(top)
-    else:
-        # An empty repository elsewhere lets git read the .gitignore files of a folder that is none.
-        empty = scratch / "empty.git"
+        return listing
+    # An empty repository elsewhere lets git read the .gitignore files of a folder that is none.
+    with TemporaryDirectory(prefix="debugloop-git-") as empty:
         for name in ("objects", "refs"):
-            (empty / name).mkdir(parents=True, exist_ok=True)
-        (empty / "HEAD").write_text("ref: refs/heads/main\n")
+            Path(empty, name).mkdir()
+        Path(empty, "HEAD").write_text("ref: refs/heads/main\n")
         listing.add(top, "", f"--git-dir={empty}", "--work-tree=.")
     return listing
 

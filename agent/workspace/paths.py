@@ -9,9 +9,9 @@ from pathlib import Path
 from ..evidence.model import Suspect
 from ..text import headline, printable
 from . import guards
-from .copy import FILE_LIMIT, PatchConflictError, Workspace
+from .copy import FILE_LIMIT, Workspace
 from .listing import CACHES
-from .patches import is_inside
+from .patches import PatchConflictError, is_inside
 from .reply import EditRefusedError, Heading
 
 _NAME_LIMIT = 255

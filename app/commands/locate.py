@@ -20,6 +20,7 @@ def register(app: typer.Typer) -> None:
 
 
 def locate(
+    context: typer.Context,
     tests: options.TestIds = None,
     repo: options.Repo = Path(),
     since: Annotated[str, typer.Option(help="Count the changes since this revision as recent.")] = "",
@@ -30,21 +31,13 @@ def locate(
     pass_env: options.PassEnv = None,
     sandbox: options.Sandbox = None,
     sandbox_network: options.SandboxNetwork = None,
-    json: options.Json = False,
+    as_json: options.Json = False,
 ) -> None:
     """Rank the code that may make the tests fail. Needs no model and no key."""
     from ...agent.settings import load_settings
     from ...graphs.locate import locate
 
-    settings = load_settings(
-        repo,
-        test_cmd=test_cmd,
-        python=python,
-        test_timeout=test_timeout,
-        pass_env=pass_env,
-        sandbox=sandbox,
-        sandbox_network=sandbox_network,
-    )
+    settings = load_settings(repo, **options.settings_in(context))
     result = locate(
         repo,
         tests or (),
@@ -52,7 +45,7 @@ def locate(
         since=since,
         on_progress=lambda step: err.print(plain(step, "dim")),
     )
-    if json:
+    if as_json:
         print_json(result.model_dump(mode="json"))
         return
     if result.tests:

@@ -1,12 +1,10 @@
 """`debugloop session`: list, show, update and prune sessions."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from ...agent.errors import UsageError
 from ...agent.text import counted, headline
 from .. import options
 from ..terminal import err, out, plain, print_json
@@ -70,15 +68,15 @@ def update(
 ) -> None:
     """Set paths in a session to new values: all of them or none."""
     from ...agent.files import read_text
+    from ...agent.formats import parse_json
     from ...agent.session.updates import SIZE_LIMIT
     from ...graphs.sessions import update_session
 
     if updates == "-" or updates.startswith("@"):
-        updates = read_text(Path("/dev/stdin" if updates == "-" else updates[1:]), SIZE_LIMIT)
-    try:
-        values = json.loads(updates)
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"the updates are not valid JSON: {error}") from error
+        file = Path("/dev/stdin" if updates == "-" else updates[1:])
+        values = parse_json(read_text(file, SIZE_LIMIT), file)
+    else:
+        values = parse_json(updates, "the argument")
     update_session(session_id, values, repo=repo)
     if as_json:
         print_json({"session_id": session_id, "updated": list(values)})

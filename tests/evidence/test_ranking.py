@@ -2,7 +2,7 @@ import pytest
 from evidence_scenes import SHOP
 
 from debugloop.agent.evidence.describe import describe
-from debugloop.agent.evidence.locate import changed_lines
+from debugloop.agent.evidence.locate import touched_lines
 from debugloop.agent.session.session import Session
 
 
@@ -76,9 +76,9 @@ def test_the_previous_change_decides_between_equals(scene, old, new, faulty):
     assert scene(STEPS, {"steps.py": STEPS["steps.py"].replace(old, new)}).ranking[0] == faulty
 
 
-def test_changed_lines_are_numbered_in_the_new_file():
+def test_touched_lines_are_numbered_in_the_new_file():
     diff = "--- a/a b.py\t\n+++ b/a b.py\t\n@@ -4,4 +7,4 @@\n one\n-gone\n two\n three\n+added\n"
-    assert changed_lines(diff + "--- /dev/null\n+++ b/n.py\n@@ -0,0 +1 @@\n+x\n") == {
+    assert touched_lines(diff + "--- /dev/null\n+++ b/n.py\n@@ -0,0 +1 @@\n+x\n") == {
         "a b.py": {8, 10},
         "n.py": {1},
     }

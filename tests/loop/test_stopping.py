@@ -104,8 +104,8 @@ def test_the_input_object_seeds_the_session_and_ten_is_the_ceiling(project, serv
     ("name", "text", "cause"),
     [
         ("in.json", '{"new_error": "x"}', "previous_change: Field required"),
-        ("in.json", "[" * 100_000, "cannot be read"),
-        ("in.json", "", "cannot be read"),
+        ("in.json", "[" * 100_000, "nested too deeply"),
+        ("in.json", "", "not valid JSON"),
         ("in.yaml", "a: &a [1]\nb: *a", "aliases"),
         (
             "in.yaml",

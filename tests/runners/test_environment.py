@@ -102,7 +102,8 @@ def assert_edit_is_tested(suite):
 
 
 @pytest.mark.parametrize(
-    "installer", [by_path_file, by_relative_path_file, by_import_hook, by_links, through_a_link_to_the_project, by_copy]
+    "installer",
+    [by_path_file, by_relative_path_file, by_import_hook, by_links, through_a_link_to_the_project, by_copy],
 )
 def test_the_copy_is_imported_however_the_project_is_installed(rig, project, installer):
     made = project(SHOP, "my café")

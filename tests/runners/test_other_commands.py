@@ -7,8 +7,8 @@ from projects import PLAIN_PYTHON
 
 from debugloop.agent.errors import UnrunnableTestsError, UsageError
 from debugloop.agent.runners.compare import compare
+from debugloop.agent.runners.dependencies import dependency_check
 from debugloop.agent.runners.results import WHOLE_COMMAND
-from debugloop.agent.runners.targets import missing_dependency
 
 GREEN = '<testsuite name="s"><testcase classname="cart" name="adds"/></testsuite>'
 RED = GREEN.replace("/>", '><failure message="no"/></testcase>')
@@ -134,7 +134,7 @@ def test_an_import_that_a_bug_broke_is_no_missing_dependency(rig, project):
     suite = rig(made)
     run = suite.baseline()
 
-    missing = [missing_dependency(run.failure_of(test), suite.workspace) for test in run.having("failed")]
+    missing = [dependency_check(suite.workspace)(run.failure_of(test)) for test in run.having("failed")]
     assert missing == [None] * len(imports) + ["sqlalchemy"]
 
 

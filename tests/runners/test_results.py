@@ -1,8 +1,8 @@
 """One true result for each test."""
 
 from debugloop.agent.runners.compare import compare, unstable_ids
+from debugloop.agent.runners.launch import Probe
 from debugloop.agent.runners.results import WHOLE_COMMAND
-from debugloop.agent.runners.runner import Probe
 from debugloop.agent.runners.targets import choose_targets
 
 KINDS = {

@@ -63,7 +63,7 @@ def test_updates_from_a_file_as_windows_saves_it(repo):
     ("arguments", "message"),
     [
         (["update", "s", "{dashboard.progress: 1}"], "not valid JSON"),
-        (["update", "s", "[" * 100_000], "not valid JSON"),
+        (["update", "s", "[" * 100_000], "nested too deeply"),
         (["update", "s", "[1]"], "must be an object"),
         (["update", "s", "@missing.json"], "cannot read missing.json"),
         (["update", "other", "{}"], "no session other"),
@@ -124,7 +124,7 @@ def test_the_list_tells_running_from_stopped(repo):
     [
         (b"", "not valid JSON"),
         (b"\xff\x00\x01", "not valid JSON"),
-        (b"[" * 100_000, "not valid JSON"),
+        (b"[" * 100_000, "nested too deeply"),
         (b"[]", "not a valid session"),
         (b'{"dashboard": {"progress": "far"}}', "dashboard.progress"),
         (b'{"dashboard": {}, "usage": {}, "metadata": {"formatVersion": 99}}', "upgrade debugloop"),

@@ -10,8 +10,10 @@ from projects import Project
 from debugloop.agent.errors import UsageError
 from debugloop.agent.settings import Settings
 from debugloop.agent.workspace import tree
-from debugloop.agent.workspace.copy import PatchConflictError, Workspace, abandoned, remove_abandoned
+from debugloop.agent.workspace.copy import Workspace
 from debugloop.agent.workspace.delivery import apply_patch
+from debugloop.agent.workspace.home import abandoned, remove_abandoned
+from debugloop.agent.workspace.patches import PatchConflictError
 
 FILES = {"cart.py": "RATE = 1\n", "pkg/tax.py": "TAX = 1\n", ".gitignore": "build/\n*.local\n"}
 
@@ -294,7 +296,7 @@ def test_two_runs_in_one_repository_do_not_meet(project):
     repo = project(FILES)
 
     def run(number):
-        with Workspace.create(repo.path, Settings(), "same") as copy:
+        with Workspace.create(repo.path, Settings()) as copy:
             copy.write("cart.py", b"RATE = %d\n" % number)
             remove_abandoned()
             return copy.read("cart.py")
@@ -303,12 +305,12 @@ def test_two_runs_in_one_repository_do_not_meet(project):
         assert list(pool.map(run, range(2, 6))) == [f"RATE = {number}\n" for number in range(2, 6)]
 
 
-def test_the_workspace_of_a_killed_run_is_found_and_removed(project):
+def test_the_workspace_of_a_killed_run_goes_when_the_next_is_made(project, copy_of):
     repo = project(FILES)
     script = (
         "import pathlib, sys; from debugloop.agent.settings import Settings;"
         "from debugloop.agent.workspace.copy import Workspace;"
-        "print(Workspace.create(pathlib.Path('.'), Settings(), 'mine').top, flush=True); sys.stdin.read()"
+        "print(Workspace.create(pathlib.Path('.'), Settings()).top, flush=True); sys.stdin.read()"
     )
     with subprocess.Popen(
         [sys.executable, "-c", script],
@@ -320,8 +322,8 @@ def test_the_workspace_of_a_killed_run_is_found_and_removed(project):
         top = run.stdout.readline()
         assert abandoned() == []
         run.send_signal(signal.SIGKILL)
-    assert abandoned("another") == []
-    (home,) = remove_abandoned("mine")
+    (home,) = abandoned()
+    copy_of(repo.path)
     assert top.startswith(str(home)) and not home.exists()
 
 

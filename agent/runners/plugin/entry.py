@@ -15,6 +15,7 @@ from .recording import Recorder
 from .selection import Names, Selection, adjust_options
 
 _PLAN = "DEBUGLOOP_PLAN"
+_MOST_TRACEBACKS = 200
 
 if sys.version_info[:2] < (3, 9) or int(pytest.__version__.partition(".")[0]) < 7:
     raise ImportError("it needs Python 3.9 and pytest 7")
@@ -44,12 +45,19 @@ class NestedRuns:
 
 class Options:
     def __init__(self, alone: bool) -> None:
-        self._alone = alone
+        self._alone, self._failures = alone, 0
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, None]:
+        self._options = config.option
         adjust_options(config.option, self._alone)
         yield
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        """Printing tracebacks takes pytest the square of their number, and our log has room for few."""
+        self._failures += report.failed
+        if self._failures == _MOST_TRACEBACKS:
+            self._options.tbstyle = "no"
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
