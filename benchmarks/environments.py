@@ -102,6 +102,25 @@ MAKES = {
     "poetry install and run": Make(
         "poetry install", "poetry install && poetry run pytest", backend="poetry-core"
     ),
+    "poetry sync, in the project": Make(
+        "poetry config --local virtualenvs.in-project true && poetry install",
+        "poetry sync && poetry run pytest",
+        backend="poetry-core",
+    ),
+    "poetry install, under conda": Make(
+        f"{CONDA} ../conda && micromamba run -p ../conda poetry install",
+        "micromamba run -p ../conda sh -c 'poetry install && poetry run pytest'",
+        backend="poetry-core",
+    ),
+    "pdm install and run": Make("pdm install", "pdm install && pdm run pytest"),
+    "pip install and run": Make(
+        "python -m venv .venv && .venv/bin/pip install pytest -e .",
+        ".venv/bin/pip install --force-reinstall -e . && .venv/bin/pytest",
+    ),
+    "pip install, under conda": Make(
+        f"{CONDA} ../conda pip && ../conda/bin/pip install -e .",
+        "../conda/bin/pip install -e . && ../conda/bin/pytest",
+    ),
     "conda": Make(
         f"{CONDA} ../conda && uv pip install -p ../conda/bin/python -e .",
         "../conda/bin/pytest",
@@ -180,7 +199,7 @@ def main() -> int:
         os.environ |= {"UV_TOOL_DIR": f"{tools}/tools", "UV_TOOL_BIN_DIR": f"{tools}/bin"}
         os.environ["PATH"] = f"{tools}/bin{os.pathsep}{os.environ['PATH']}"
         os.environ.pop("VIRTUAL_ENV", None)
-        for tool in ("poetry", "tox"):
+        for tool in ("pdm", "poetry", "tox"):
             subprocess.run(["uv", "tool", "install", "-q", tool], check=True)
         passed = list(pool.map(report, names))
     print(f"\n{sum(passed)} of {len(passed)} makes pass")

@@ -16,7 +16,7 @@ from ..agent.evaluation.plan import Estimate
 from ..agent.evaluation.request import Request
 from ..agent.evaluation.summary import Ending, Evaluation
 from ..agent.settings import Settings, load_settings
-from .evaluate_campaign import Campaign, OnResult
+from .batch.campaign import Campaign, OnResult
 from .running import invoke
 
 __all__ = ["Estimate", "Evaluation", "evaluate", "graph"]

@@ -23,8 +23,8 @@ from ..agent.text import problems_in
 from ..agent.triage import combining, ending, explaining, summary, survey
 from ..agent.triage.batch import Batch
 from ..agent.triage.desk import Desk, Progress, Request
+from .batch.triage_sessions import SessionDesk
 from .running import invoke
-from .triage_sessions import SessionDesk
 
 __all__ = ["Batch", "graph", "triage"]
 

@@ -22,7 +22,7 @@ ATTEMPT_LIMIT = 100_000
 
 # These change how a run is reached or billed, not what it finds. The prompts count by their hash.
 _NO_BEARING = {"api_key_env", "input_price", "output_price", "prompts", "request_timeout", "tracing"}
-_FROM_THE_REPO = ("test_cmd", "python", "junit", "allow_edits", "test_timeout")
+_FROM_THE_REPO = ("test_cmd", "python", "junit", "allow_edits", "test_timeout", "sandbox")
 
 _INSTRUCTION_TOKENS = 700
 _REPLY_TOKENS = 300

@@ -18,7 +18,9 @@ def register(app: typer.Typer) -> None:
     app.command()(cases)
 
 
+@options.setting_flags("Tests", without=("allow_edits",))
 def cases(
+    overrides: options.Overrides,
     repo: options.Repo = Path(),
     file: Annotated[
         Path | None, typer.Option("--out", dir_okay=False, help="Default: .debugloop/suites/history.toml.")
@@ -28,10 +30,6 @@ def cases(
     max_lines: Annotated[int, typer.Option(min=1, help="Source lines that a fix may change.")] = 10,
     limit: Annotated[int, typer.Option(min=1, max=10_000, help="Stop at this many cases.")] = 100,
     force: Annotated[bool, typer.Option("--force", help="Replace the suite if it exists.")] = False,
-    test_cmd: options.TestCmd = None,
-    python: options.Python = None,
-    test_timeout: options.TestTimeout = None,
-    sandbox: options.Sandbox = None,
     as_json: options.Json = False,
 ) -> None:
     """Make a suite for `eval` from commits that fixed a bug and tested the fix."""
@@ -40,11 +38,9 @@ def cases(
     from ...agent.session.store import state_folder
     from ...agent.settings import load_settings
 
-    if python and not test_cmd:
-        test_cmd = f"{shlex.quote(python)} -m pytest"
-    settings = load_settings(
-        repo, test_cmd=test_cmd, python=python, test_timeout=test_timeout, sandbox=sandbox
-    )
+    if overrides.get("python") and not overrides.get("test_cmd"):
+        overrides["test_cmd"] = f"{shlex.quote(overrides['python'])} -m pytest"
+    settings = load_settings(repo, **overrides)
     commits = candidates(repo, rev, max_commits, max_lines)
     file = (file or state_folder(repo) / "suites" / "history.toml").resolve()
     if file.exists() and not force:

@@ -17,13 +17,10 @@ def register(app: typer.Typer) -> None:
     app.command()(demo)
 
 
+@options.setting_flags("Model", without=("consult_model",))
 def demo(
-    context: typer.Context,
+    overrides: options.Overrides,
     as_json: options.Json = False,
-    profile: options.Profile = None,
-    model: options.Model = None,
-    base_url: options.BaseUrl = None,
-    prompts: options.Prompts = None,
 ) -> None:
     """Run the real loop on a copy of a small example project that has a bug."""
     from ...agent.files import shipped
@@ -33,10 +30,9 @@ def demo(
     project = Path(tempfile.mkdtemp(prefix="debugloop-demo-")).resolve() / "reviews"
     source = shipped("examples") / "reviews"
     shutil.copytree(source, project, ignore=shutil.ignore_patterns("__pycache__", ".*"))
-    given = options.settings_in(context)
     # The example runs on our own interpreter, whose pytest plugins would only slow it down.
     command = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {shlex.quote(sys.executable)} -m pytest"
-    settings = api.load_settings(project, test_cmd=command, test_timeout=30, **given)
+    settings = api.load_settings(project, test_cmd=command, test_timeout=30, **overrides)
     err.print(plain(f"The example project is in {project}"))
     with LiveRun() as view:
         result = api.fix(project, settings=settings, on_progress=view)

@@ -12,24 +12,18 @@ def register(app: typer.Typer) -> None:
     app.command()(doctor)
 
 
+@options.setting_flags("Tests", "Model", without=("allow_edits", "consult_model"))
 def doctor(
-    context: typer.Context,
+    overrides: options.Overrides,
     repo: options.Repo = Path(),
     as_json: options.Json = False,
-    test_cmd: options.TestCmd = None,
-    python: options.Python = None,
-    test_timeout: options.TestTimeout = None,
-    sandbox: options.Sandbox = None,
-    profile: options.Profile = None,
-    model: options.Model = None,
-    base_url: options.BaseUrl = None,
 ) -> None:
     """Check git, the interpreter, the tests and the model endpoint."""
     from ...agent.checkup import check_all
     from ...agent.settings import load_settings
 
     checks = []
-    for check in check_all(repo, load_settings(repo, **options.settings_in(context))):
+    for check in check_all(repo, load_settings(repo, **overrides)):
         mark = plain("ok    ", "bold green") if check.ok else plain("FAILED", "bold red")
         (err if as_json else out).print(mark + plain(f" {check.name:12}{check.detail}"))
         checks.append(check)

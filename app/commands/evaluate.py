@@ -19,8 +19,9 @@ def register(app: typer.Typer) -> None:
     app.command("eval")(compare_variants)
 
 
+@options.setting_flags("Tests", "Model", "Limits", without=("test_cmd", "allow_edits", "prompts", "max_cost"))
 def compare_variants(
-    context: typer.Context,
+    overrides: options.Overrides,
     suite: Annotated[str, typer.Argument(metavar="SUITE", help="A TOML file, or `example`.")],
     variants: Annotated[
         list[str] | None,
@@ -47,18 +48,6 @@ def compare_variants(
         str, typer.Option(help="Builds the test environment on a worker, for cases that name no command.")
     ] = "",
     repo: options.Repo = Path(),
-    python: options.Python = None,
-    test_timeout: options.TestTimeout = None,
-    pass_env: options.PassEnv = None,
-    sandbox: options.Sandbox = None,
-    sandbox_network: options.SandboxNetwork = None,
-    profile: options.Profile = None,
-    model: options.Model = None,
-    base_url: options.BaseUrl = None,
-    consult_model: options.ConsultModel = None,
-    max_iterations: options.MaxIterations = None,
-    max_calls: options.MaxCalls = None,
-    max_time: options.MaxTime = None,
     as_json: options.Json = False,
 ) -> None:
     """Compare prompt variants, models or settings on a suite of bugs."""
@@ -66,7 +55,7 @@ def compare_variants(
     from ...agent.settings import load_settings
     from ..evaluation import table
 
-    settings = load_settings(repo, **options.settings_in(context))
+    settings = load_settings(repo, **overrides)
     request = Request.checked(
         suite=suite,
         variants=variants or [],

@@ -25,8 +25,9 @@ def register(app: typer.Typer) -> None:
         app.command()(command)
 
 
+@options.setting_flags("Tests", "Model", "Limits")
 def fix(
-    context: typer.Context,
+    overrides: options.Overrides,
     tests: options.TestIds = None,
     repo: options.Repo = Path(),
     as_json: options.Json = False,
@@ -43,28 +44,12 @@ def fix(
     input_file: Annotated[
         Path | None, Option("--input", help="JSON or YAML from earlier stages.", rich_help_panel=_CONTEXT)
     ] = None,
-    test_cmd: options.TestCmd = None,
-    python: options.Python = None,
-    test_timeout: options.TestTimeout = None,
-    allow_edits: options.AllowEdits = None,
-    pass_env: options.PassEnv = None,
-    sandbox: options.Sandbox = None,
-    sandbox_network: options.SandboxNetwork = None,
-    profile: options.Profile = None,
-    model: options.Model = None,
-    base_url: options.BaseUrl = None,
-    consult_model: options.ConsultModel = None,
-    prompts: options.Prompts = None,
-    max_iterations: options.MaxIterations = None,
-    max_cost: options.MaxCost = None,
-    max_calls: options.MaxCalls = None,
-    max_time: options.MaxTime = None,
 ) -> None:
     """Make failing tests pass with the smallest patch, working in a private copy."""
     from ...graphs import api
     from ..fix_view import LiveRun
 
-    settings = api.load_settings(repo, **options.settings_in(context))
+    settings = api.load_settings(repo, **overrides)
     with LiveRun() as view:
         result = api.fix(
             repo,
@@ -82,30 +67,15 @@ def fix(
     finish(result, repo, as_json)
 
 
+@options.setting_flags("Tests", "Model", "Limits")
 def resume(
-    context: typer.Context,
+    overrides: options.Overrides,
     session_id: options.SessionId = None,
     hint: Annotated[str, Option(help="What you know that the model did not.")] = "",
     repo: options.Repo = Path(),
     as_json: options.Json = False,
     apply: Apply = False,
     branch: Branch = "",
-    test_cmd: options.TestCmd = None,
-    python: options.Python = None,
-    test_timeout: options.TestTimeout = None,
-    allow_edits: options.AllowEdits = None,
-    pass_env: options.PassEnv = None,
-    sandbox: options.Sandbox = None,
-    sandbox_network: options.SandboxNetwork = None,
-    profile: options.Profile = None,
-    model: options.Model = None,
-    base_url: options.BaseUrl = None,
-    consult_model: options.ConsultModel = None,
-    prompts: options.Prompts = None,
-    max_iterations: options.MaxIterations = None,
-    max_cost: options.MaxCost = None,
-    max_calls: options.MaxCalls = None,
-    max_time: options.MaxTime = None,
 ) -> None:
     """Go on with a session that was stopped or escalated."""
     from ...agent.loop.starting import settings_for
@@ -116,7 +86,7 @@ def resume(
     folder = SessionFolder.find(sessions_folder(repo), session_id)
     session = folder.load()
     session.loop.repo = str(repo)
-    settings = settings_for(session, **options.settings_in(context))
+    settings = settings_for(session, **overrides)
     with LiveRun(events_seen=len(session.timeline)) as view:
         result = api.resume(
             repo, folder.id, hint=hint, settings=settings, apply=apply, branch=branch, on_progress=view

@@ -19,25 +19,20 @@ def register(app: typer.Typer) -> None:
     app.command()(locate)
 
 
+@options.setting_flags("Tests", without=("allow_edits",))
 def locate(
-    context: typer.Context,
+    overrides: options.Overrides,
     tests: options.TestIds = None,
     repo: options.Repo = Path(),
     since: Annotated[str, typer.Option(help="Count the changes since this revision as recent.")] = "",
     top: Annotated[int, typer.Option(min=1, max=15, help="Suspects to print; --json holds them all.")] = 5,
-    test_cmd: options.TestCmd = None,
-    python: options.Python = None,
-    test_timeout: options.TestTimeout = None,
-    pass_env: options.PassEnv = None,
-    sandbox: options.Sandbox = None,
-    sandbox_network: options.SandboxNetwork = None,
     as_json: options.Json = False,
 ) -> None:
     """Rank the code that may make the tests fail. Needs no model and no key."""
     from ...agent.settings import load_settings
     from ...graphs.locate import locate
 
-    settings = load_settings(repo, **options.settings_in(context))
+    settings = load_settings(repo, **overrides)
     result = locate(
         repo,
         tests or (),

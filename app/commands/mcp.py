@@ -17,9 +17,9 @@ def register(app: typer.Typer) -> None:
 def mcp(repo: options.Repo = Path()) -> None:
     """Run an MCP server on stdin and stdout, with tools for sessions, locate, triage and fix."""
     require_extra("mcp", "mcp")
-    from ..mcp_jobs import Jobs
-    from ..mcp_loop_tools import add_loop_tools
-    from ..mcp_server import session_server
+    from ..mcp.jobs import Jobs
+    from ..mcp.loop_tools import add_loop_tools
+    from ..mcp.server import session_server
 
     server = session_server(repo)
     # Clients start servers anywhere, and name files from the project's folder.

@@ -18,8 +18,9 @@ def register(app: typer.Typer) -> None:
     app.command()(triage)
 
 
+@options.setting_flags("Tests", "Model", "Limits")
 def triage(
-    context: typer.Context,
+    overrides: options.Overrides,
     more_reports: Annotated[
         list[str] | None, Argument(metavar="[REPORT]...", help="Further reports, as after --junit.")
     ] = None,
@@ -50,22 +51,6 @@ def triage(
     ] = "",
     apply: Apply = False,
     branch: Branch = "",
-    test_cmd: options.TestCmd = None,
-    python: options.Python = None,
-    test_timeout: options.TestTimeout = None,
-    allow_edits: options.AllowEdits = None,
-    pass_env: options.PassEnv = None,
-    sandbox: options.Sandbox = None,
-    sandbox_network: options.SandboxNetwork = None,
-    profile: options.Profile = None,
-    model: options.Model = None,
-    base_url: options.BaseUrl = None,
-    consult_model: options.ConsultModel = None,
-    prompts: options.Prompts = None,
-    max_iterations: options.MaxIterations = None,
-    max_cost: options.MaxCost = None,
-    max_calls: options.MaxCalls = None,
-    max_time: options.MaxTime = None,
 ) -> None:
     """Group failing tests by cause and, with --fix, patch each group within one --max-cost."""
     from ...agent.settings import load_settings
@@ -82,8 +67,8 @@ def triage(
         batch = api.triage(
             repo,
             [*(reports or ()), *(more_reports or ())],
-            settings=load_settings(repo, **options.settings_in(context)),
-            run_suite=bool(test_cmd),
+            settings=load_settings(repo, **overrides),
+            run_suite=bool(overrides.get("test_cmd")),
             explain=explain,
             baseline=baseline,
             fix=fix,

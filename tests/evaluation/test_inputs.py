@@ -90,9 +90,12 @@ def test_variants_take_turns_and_every_attempt_has_a_session_of_its_own(tmp_path
 
 
 def test_a_cases_repo_keeps_its_private_files_private_but_does_not_choose_the_model(tmp_path):
-    make_suite(tmp_path, "a").write({"debugloop.toml": 'ignore = ["vault/"]\nmodel = "other"'})
+    make_suite(tmp_path, "a").write(
+        {"debugloop.toml": 'ignore = ["vault/"]\nmodel = "other"\nsandbox = true'}
+    )
     [attempt] = Request(suite=str(tmp_path), repo=tmp_path).ledger().plan.attempts
     assert (attempt.settings.ignore, attempt.settings.model) == (["vault/"], "scripted")
+    assert attempt.settings.sandbox
 
 
 def test_the_estimate_follows_prices_and_repeats(tmp_path):

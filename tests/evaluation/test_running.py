@@ -14,7 +14,7 @@ from scripted import Raw, analysis, change, completion, conclusion, purpose_of, 
 from debugloop.agent.errors import UsageError
 from debugloop.agent.evaluation.summary import Evaluation
 from debugloop.agent.settings import load_settings
-from debugloop.graphs import evaluate_campaign
+from debugloop.graphs.batch import campaign
 from debugloop.graphs.evaluate import evaluate, graph
 
 
@@ -143,7 +143,7 @@ def test_an_attempt_that_reaches_its_own_cap_has_failed(tmp_path, run):
 
 
 def test_a_provider_that_keeps_failing_stops_the_run(tmp_path, server, run, monkeypatch):
-    monkeypatch.setattr(evaluate_campaign, "PROVIDER_ERRORS_IN_A_ROW", 2)
+    monkeypatch.setattr(campaign, "PROVIDER_ERRORS_IN_A_ROW", 2)
     make_suite(tmp_path, "a", "b", "c")
     server.answer = Raw(401, {"error": {"message": "wrong key"}})
     evaluation = run()

@@ -15,10 +15,12 @@ import pytest
 from scripted import Raw, completion, purpose_of, text_of
 
 from debugloop.agent.errors import UsageError
+from debugloop.agent.jobs.job import Job, JobResult
 from debugloop.agent.session.store import SessionFolder
 from debugloop.agent.settings import load_settings
-from debugloop.graphs import api, worker
-from debugloop.graphs.jobs import Executor, Job, JobResult
+from debugloop.graphs import api
+from debugloop.graphs.batch import worker
+from debugloop.graphs.batch.executor import Executor
 
 WORKERS_KEY = "key-of-the-workers"
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -191,7 +193,7 @@ def test_a_set_up_command_builds_the_case_on_the_worker(cluster, tmp_path, proje
     "address", ["tcp://127.0.0.1:{port}", "http://127.0.0.1:{port}", "tcp://127.0.0.1:port"]
 )
 def test_a_scheduler_that_is_not_there(tmp_path, monkeypatch, address):
-    monkeypatch.setattr("debugloop.graphs.cluster.CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("debugloop.graphs.batch.cluster.CONNECT_SECONDS", 0.2)
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         with pytest.raises(UsageError, match="cannot reach a Dask scheduler"):

@@ -12,8 +12,9 @@ from projects import PLAIN_PYTHON
 from scripted import Raw, completion, purpose_of
 
 from debugloop.agent.errors import UsageError
+from debugloop.agent.jobs.job import Job
 from debugloop.agent.settings import load_settings
-from debugloop.graphs.jobs import Executor, Job
+from debugloop.graphs.batch.executor import Executor
 
 
 @pytest.fixture
@@ -162,7 +163,7 @@ def test_ctrl_c_stops_running_and_waiting_jobs(tmp_path, server, project, shop, 
 
 
 def test_without_the_extra_the_error_says_what_to_install(tmp_path, monkeypatch):
-    monkeypatch.delitem(sys.modules, "debugloop.graphs.cluster", raising=False)
+    monkeypatch.delitem(sys.modules, "debugloop.graphs.batch.cluster", raising=False)
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(UsageError, match=r"\[cluster\]"):
         Executor(tmp_path, scheduler="tcp://127.0.0.1:9")

@@ -8,15 +8,15 @@ from mcp.server.mcpserver import Context
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
-from ..agent.loop.starting import settings_for
-from ..agent.session.store import SessionFolder, sessions_folder
-from ..agent.settings import load_settings
-from ..agent.triage.batch import Batch
-from ..graphs import api
-from ..graphs.locate import locate as locate_fault
-from .dashboard.view import read_patch
-from .mcp_jobs import Jobs
-from .mcp_server import SessionId
+from ...agent.loop.starting import settings_for
+from ...agent.session.store import SessionFolder, sessions_folder
+from ...agent.settings import load_settings
+from ...agent.triage.batch import Batch
+from ...graphs import api
+from ...graphs.locate import locate as locate_fault
+from ..dashboard.view import read_patch
+from .jobs import Jobs
+from .server import SessionId
 
 TESTS_NAMED = 20
 
@@ -65,7 +65,7 @@ def add_loop_tools(server: MCPServer, repo: Path, jobs: Jobs) -> None:
         job = jobs.new(context)
 
         def work() -> dict[str, Any]:
-            from ..graphs.triage import triage
+            from ...graphs.triage import triage
 
             batch = triage(
                 repo,

@@ -17,16 +17,16 @@ from uuid import uuid4
 
 import distributed
 
-from ..agent.errors import BudgetExhaustedError, UsageError
-from ..agent.files import write_atomically
-from ..agent.jobs.job import Job, JobResult
-from ..agent.jobs.parcels import pack_folder, pack_repo, unpack
-from ..agent.prompts import shipped_variants
-from ..agent.session.session import Session
-from ..agent.session.store import SessionFolder
-from ..agent.workspace.listing import top_of
+from ...agent.errors import BudgetExhaustedError, UsageError
+from ...agent.files import write_atomically
+from ...agent.jobs.job import Job, JobResult
+from ...agent.jobs.parcels import pack_folder, pack_repo, unpack
+from ...agent.prompts import shipped_variants
+from ...agent.session.session import Session
+from ...agent.session.store import SessionFolder
+from ...agent.workspace.listing import top_of
 from . import worker
-from .job import described
+from .one_job import described
 
 CONNECT_SECONDS = 10
 WORKER_WAIT_SECONDS = 60

@@ -4,13 +4,13 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
-from ..agent.errors import CancelledError, DebugloopError
-from ..agent.jobs.check import passes_check
-from ..agent.jobs.job import Job, JobResult, is_finished
-from ..agent.session.session import Session
-from ..agent.session.store import SessionFolder
-from ..agent.text import headline
-from . import api
+from ...agent.errors import CancelledError, DebugloopError
+from ...agent.jobs.check import passes_check
+from ...agent.jobs.job import Job, JobResult, is_finished
+from ...agent.session.session import Session
+from ...agent.session.store import SessionFolder
+from ...agent.text import headline
+from .. import api
 
 
 def run_job(

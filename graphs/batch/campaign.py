@@ -6,18 +6,19 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
-from ..agent.errors import UsageError
-from ..agent.evaluation.analysis import analyse
-from ..agent.evaluation.checkout import Checkout, check_out
-from ..agent.evaluation.ledger import Ledger
-from ..agent.evaluation.measure import failed_set_up, measure
-from ..agent.evaluation.plan import Attempt
-from ..agent.evaluation.request import Request
-from ..agent.evaluation.summary import Ending, Evaluation, Result
-from ..agent.session.store import SessionFolder
-from ..agent.session.usage import Usage
-from ..agent.workspace.home import Home, remove_tree
-from .jobs import Executor, Job
+from ...agent.errors import UsageError
+from ...agent.evaluation.analysis import analyse
+from ...agent.evaluation.checkout import Checkout, check_out
+from ...agent.evaluation.ledger import Ledger
+from ...agent.evaluation.measure import failed_set_up, measure
+from ...agent.evaluation.plan import Attempt
+from ...agent.evaluation.request import Request
+from ...agent.evaluation.summary import Ending, Evaluation, Result
+from ...agent.jobs.job import Job
+from ...agent.session.store import SessionFolder
+from ...agent.session.usage import Usage
+from ...agent.workspace.home import Home, remove_tree
+from .executor import Executor
 
 PROVIDER_ERRORS_IN_A_ROW = 20
 _SAVE_SECONDS = 10

@@ -1,16 +1,17 @@
 """Giving each group of a triage its own session of the fix graph."""
 
-from ..agent.errors import CancelledError
-from ..agent.llm.endpoint import choose_model
-from ..agent.loop.ending import OTHER_FAILURES
-from ..agent.prompts import Prompts
-from ..agent.session.session import Session
-from ..agent.session.store import SessionFolder, sessions_folder
-from ..agent.session.usage import Usage
-from ..agent.triage.batch import RESUMABLE, Group
-from ..agent.triage.combining import is_cleared
-from ..agent.triage.desk import Desk
-from .jobs import Executor, Job, JobResult
+from ...agent.errors import CancelledError
+from ...agent.jobs.job import Job, JobResult
+from ...agent.llm.endpoint import choose_model
+from ...agent.loop.ending import OTHER_FAILURES
+from ...agent.prompts import Prompts
+from ...agent.session.session import Session
+from ...agent.session.store import SessionFolder, sessions_folder
+from ...agent.session.usage import Usage
+from ...agent.triage.batch import RESUMABLE, Group
+from ...agent.triage.combining import is_cleared
+from ...agent.triage.desk import Desk
+from .executor import Executor
 
 
 class SessionDesk(Desk):

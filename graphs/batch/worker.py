@@ -9,13 +9,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..agent.errors import BudgetExhaustedError
-from ..agent.jobs.builds import Builds
-from ..agent.jobs.job import Job, JobResult, is_about_to_spend
-from ..agent.jobs.parcels import pack_folder, unpack
-from ..agent.session.session import Session
-from ..agent.session.store import SessionFolder
-from .job import described, run_job
+from ...agent.errors import BudgetExhaustedError
+from ...agent.jobs.builds import Builds
+from ...agent.jobs.job import Job, JobResult, is_about_to_spend
+from ...agent.jobs.parcels import pack_folder, unpack
+from ...agent.session.session import Session
+from ...agent.session.store import SessionFolder
+from .one_job import described, run_job
 
 SILENCE_SECONDS = 60
 CANCEL = "cancel"

@@ -8,14 +8,12 @@ from pathlib import Path
 from types import FrameType
 from typing import Protocol, Self
 
-from ..agent.errors import BudgetExhaustedError, UsageError
-from ..agent.jobs.builds import Builds
-from ..agent.jobs.job import Job, JobResult, is_about_to_spend, is_finished
-from ..agent.session.session import Session
-from ..agent.session.store import SessionFolder
-from .job import run_job
-
-__all__ = ["Executor", "Job", "JobResult"]
+from ...agent.errors import BudgetExhaustedError, UsageError
+from ...agent.jobs.builds import Builds
+from ...agent.jobs.job import Job, JobResult, is_about_to_spend, is_finished
+from ...agent.session.session import Session
+from ...agent.session.store import SessionFolder
+from .one_job import run_job
 
 
 class _Place(Protocol):

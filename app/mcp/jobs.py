@@ -10,8 +10,8 @@ from typing import Self, TypeVar
 
 from mcp.server.mcpserver import Context
 
-from ..agent.session.session import Session
-from .mcp_server import refusals_explained
+from ...agent.session.session import Session
+from .server import refusals_explained
 
 T = TypeVar("T")
 AT_A_TIME = 8

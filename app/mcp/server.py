@@ -12,10 +12,10 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
-from ..agent.errors import DebugloopError
-from ..agent.session.schema import now
-from ..agent.session.store import SessionFolder, sessions_folder
-from ..graphs import sessions
+from ...agent.errors import DebugloopError
+from ...agent.session.schema import now
+from ...agent.session.store import SessionFolder, sessions_folder
+from ...graphs import sessions
 
 WorkflowId = Annotated[str, Field(description="Such as bug-investigation.", max_length=128)]
 SessionId = Annotated[str, Field(description="Letters, digits, '.', '_' and '-'; a ticket id will do.")]

@@ -1,0 +1,1 @@
+"""The MCP server: tools for sessions, and tools that run the loop."""
