@@ -112,7 +112,6 @@ MAKES = {
         "micromamba run -p ../conda sh -c 'poetry install && poetry run pytest'",
         backend="poetry-core",
     ),
-    "pdm install and run": Make("pdm install", "pdm install && pdm run pytest"),
     "pip install and run": Make(
         "python -m venv .venv && .venv/bin/pip install pytest -e .",
         ".venv/bin/pip install --force-reinstall -e . && .venv/bin/pytest",
@@ -199,7 +198,7 @@ def main() -> int:
         os.environ |= {"UV_TOOL_DIR": f"{tools}/tools", "UV_TOOL_BIN_DIR": f"{tools}/bin"}
         os.environ["PATH"] = f"{tools}/bin{os.pathsep}{os.environ['PATH']}"
         os.environ.pop("VIRTUAL_ENV", None)
-        for tool in ("pdm", "poetry", "tox"):
+        for tool in ("poetry", "tox"):
             subprocess.run(["uv", "tool", "install", "-q", tool], check=True)
         passed = list(pool.map(report, names))
     print(f"\n{sum(passed)} of {len(passed)} makes pass")

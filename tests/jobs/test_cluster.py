@@ -146,6 +146,16 @@ def test_every_result_comes_once_although_a_worker_is_killed(cluster, tmp_path, 
     eventually(lambda: not cluster.leftovers())
 
 
+def test_triage_and_eval_hand_their_sessions_to_the_scheduler(cluster, server, project, shop, fixer):
+    cluster.have_workers(1)
+    server.answer = fixer
+    repo = project(shop | {"suite.toml": '[[case]]\nid = "shop"\nrepo = "."'})
+    flags = ["--scheduler", cluster.address, "--json"]
+    assert repo.run("eval", "suite.toml", *flags).json["variants"][0]["fixed"] == 1
+    assert repo.run("triage", "--fix", "--apply", *flags).json["applied"] == ["shop.py"]
+    assert {request["headers"]["authorization"] for request in server.requests} == {f"Bearer {WORKERS_KEY}"}
+
+
 def test_a_session_moves_between_the_cluster_and_this_machine(
     cluster, tmp_path, server, project, shop, fixer
 ):
