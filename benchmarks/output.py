@@ -1,6 +1,5 @@
 """What a test that prints 1 GB adds to the peak memory of our own process, and to the logs."""
 
-import resource
 import subprocess
 import sys
 from pathlib import Path
@@ -12,6 +11,8 @@ from debugloop.agent.masking import Masker
 from debugloop.agent.runners.runner import Runner
 from debugloop.agent.settings import Settings
 from debugloop.agent.workspace.copy import Workspace
+
+from .memory import peak_megabytes
 
 LIMIT_MB = 50
 TEST = """
@@ -39,8 +40,7 @@ def measure(way: str, megabytes: int) -> None:
         with Workspace.create(project.path, settings) as workspace:
             run = Runner(workspace, settings, Path(scratch), Masker()).run()
         assert [run.failure_of(test).type for test in run.results] == ["AssertionError"], run
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-        print(peak, Path(scratch, run.log).stat().st_size / 1024)
+        print(peak_megabytes(), Path(scratch, run.log).stat().st_size / 1024)
 
 
 def in_new_process(way: str, megabytes: int) -> list[float]:

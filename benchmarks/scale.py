@@ -17,18 +17,16 @@ from projects import Project
 from scripted import ScriptedServer, analysis, conclusion, purpose_of
 from shop import FILES, FIX
 
+from . import memory
+
 ROUNDS = 3
 REPLIES = {"analyze": analysis(), "change": FIX, "conclude": conclusion()}
-# The peak comes from /proc, since that of getrusage starts from the parent's.
-MEASURED = """
-import atexit, json, re, sys, time
+MEASURED = f"""
+import atexit, json, runpy, time
 from debugloop.app.cli import main
 
-def report():
-    peak = int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
-    print(json.dumps([time.process_time(), peak / 1024]))
-
-atexit.register(report)
+peak = runpy.run_path({memory.__file__!r})["peak_megabytes"]
+atexit.register(lambda: print(json.dumps([time.process_time(), peak()])))
 main()
 """
 

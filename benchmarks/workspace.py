@@ -7,7 +7,6 @@ import ast
 import json
 import os
 import random
-import resource
 import shutil
 import statistics
 import subprocess
@@ -27,6 +26,7 @@ from debugloop.agent.workspace.edits import EditRefusedError, apply_reply
 from debugloop.agent.workspace.syntax import Function, definitions, parse
 from debugloop.agent.workspace.textfile import TextFile
 
+from .memory import peak_megabytes
 from .realbugs import catalog, known_fix
 
 FILES = 50_000
@@ -58,12 +58,12 @@ def build(repo: Path, files: int) -> None:
 def measure(repo: Path) -> None:
     """Runs in a process of its own, so that the peak memory is the workspace's."""
     settings = Settings()
-    before, start = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.perf_counter()
+    before, start = peak_megabytes(), time.perf_counter()
     with Workspace.create(repo, settings) as workspace:
         copied = time.perf_counter()
         Runner(workspace, settings, workspace.scratch, Masker())
         seconds = time.perf_counter() - start
-        added = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024
+        added = peak_megabytes() - before
     print(json.dumps({"workspace": seconds, "files only": copied - start, "added MB": added}))
 
 

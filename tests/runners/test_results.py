@@ -282,3 +282,12 @@ def test_ids_start_at_the_project_inside_a_larger_repository(rig):
     run = suite.run(["tests/test_a.py::test_a"])
     assert run.failure_of("tests/test_a.py::test_a").frames[0].file == "tests/test_a.py"
     assert choose_targets(run, ["libs/shop/tests/test_a.py"]) == ["tests/test_a.py::test_a"]
+
+
+def test_hundreds_of_failures_keep_their_accounts_though_the_log_does_not(rig):
+    tests = "import pytest\n@pytest.mark.parametrize('n', range(210))\ndef test_a(n): raise ValueError(n)"
+    suite = rig({"test_a.py": tests})
+    run = suite.run()
+    last = run.failure_of("test_a.py::test_a[209]")
+    assert (len(run.having("failed")), last.message, last.frames[-1].line) == (210, "209", 3)
+    assert "Traceback" not in (suite.logs / run.log).read_text()
