@@ -183,6 +183,8 @@ class Campaign:
         trial = prepared()
         before = files(trial)
         landed = self.kill_within(trial.start(["apply"]), seconds, after=seconds / 2)
+        if not landed:  # It may have been timed under load, and a kill that is always late proves nothing.
+            self.undisturbed["apply"] = 0.9 * seconds, after
         trial.wait_for_quiet()
         assert files(trial) in (before, after), "half of the patch was applied"
         assert trial.run("apply").status == 0 and files(trial) == after
