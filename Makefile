@@ -3,7 +3,11 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --quiet --constraint constraints.txt
 
-.PHONY: install demo test lint
+# Many tests wait for a server or a time limit, so there is a worker more than there are cores.
+WORKERS ?= $(shell expr $$(nproc) + 1)
+PYTEST := env -u PYTHONDONTWRITEBYTECODE $(BIN)/python -m pytest --numprocesses $(WORKERS) --dist worksteal
+
+.PHONY: install demo test quick matrix lint docs
 
 # A strict editable install links file by file, so it is redone each time: files may have been added.
 install: $(VENV)/.dependencies
@@ -13,12 +17,26 @@ demo: install
 	$(BIN)/debugloop demo
 
 test: install $(VENV)/.tools
-	env -u PYTHONDONTWRITEBYTECODE $(BIN)/python -m pytest --numprocesses auto --dist worksteal
+	$(PYTEST) -m "not matrix"
+
+# The tests of plain logic, which start no test run.
+quick: install
+	$(PYTEST) tests/edits tests/languages tests/released tests/session
+
+# More project makes and faults for each test runner.
+matrix: install $(VENV)/.tools
+	$(PYTEST) -m matrix
 
 lint: install $(VENV)/.tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict -p debugloop.agent -p debugloop.graphs -p debugloop.app
+	$(BIN)/lint-imports --no-cache
+	$(BIN)/python docs/generate.py --check
+
+# Rewrites the reference for commands and settings, and the session's schema.
+docs: install
+	$(BIN)/python docs/generate.py
 
 $(VENV)/.dependencies: pyproject.toml constraints.txt
 	@echo "Installing into $(VENV); this takes a minute or two."
@@ -27,6 +45,7 @@ $(VENV)/.dependencies: pyproject.toml constraints.txt
 	$(PIP) --editable '.[local,dashboard,mcp,cluster,dev]' --config-settings editable_mode=strict
 	touch $@
 
-$(VENV)/.tools: .ci/tools $(VENV)/.dependencies
+$(VENV)/.tools: .ci/tools .ci/node-tools $(VENV)/.dependencies
 	bash .ci/tools
+	bash .ci/node-tools
 	touch $@

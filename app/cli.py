@@ -10,7 +10,8 @@ from typing import Annotated
 
 import typer
 
-from ..agent.errors import EXIT_STATUS, DebugloopError
+from ..agent.domain.errors import EXIT_STATUS, DebugloopError
+from .help import with_our_help
 from .terminal import err, labelled
 
 COMMANDS = (
@@ -35,7 +36,9 @@ def _print_version(asked: bool) -> None:
 
 
 def build() -> typer.Typer:
-    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app = typer.Typer(
+        no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+    )
 
     @app.callback()
     def debugloop(
@@ -47,7 +50,7 @@ def build() -> typer.Typer:
 
     for name in COMMANDS:
         import_module(f".commands.{name}", __package__).register(app)
-    return app
+    return with_our_help(app)
 
 
 def main() -> None:

@@ -1,20 +1,22 @@
 """Showing a run of the loop as it goes, and its result."""
 
-import shlex
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from rich.text import Text
 
+from ..agent.domain.status import STATES, deeds
+from ..agent.domain.text import counted, dollars, headline
+from ..agent.domain.usage import Usage
 from ..agent.loop.result import FixResult
 from ..agent.session.session import Session
-from ..agent.session.usage import Usage
-from ..agent.text import counted, headline
-from .terminal import coloured_diff, dollars, err, labelled, plain
+from .terminal import COLOURS, coloured_diff, err, labelled, plain
+
+if TYPE_CHECKING:
+    from ..agent.triage.batch import Batch
 
 _EVENT_STYLES = {"hypothesis": "magenta", "note": "yellow", "evidence": "dim", "milestone": "bold"}
-_OUTCOME_STYLES = {"resolved": "bold green", "nothing_to_fix": "bold green", "escalated": "bold yellow"}
 
 
 class LiveRun:
@@ -36,8 +38,12 @@ class LiveRun:
     def __call__(self, session: Session) -> None:
         run = session.loop
         if self._confidence_seen is None:
+            model = run.setup.model or "of the server"
             err.print(
-                plain(f"Session {run.id}, model {run.model or 'of the server'}, prompts {run.prompts}", "dim")
+                plain(
+                    f"Session {run.id}, model {model}, prompts {run.setup.prompts}",
+                    "dim",
+                )
             )
             self._confidence_seen = len(session.confidence_journey)
         events = session.timeline[self._events_seen : -1 if run.outcome else None]
@@ -45,9 +51,10 @@ class LiveRun:
         for event in events:
             if event.type != "phase_start" and not (event.type == "phase_complete" and int(event.phase) > 1):
                 err.print(plain(event.event, _EVENT_STYLES.get(event.type, "")))
-        if run.node == "test" and run.draft.change.diff:
-            err.print(plain(f"Change: {headline(run.draft.change.description or '', 200)}", "bold"))
-            err.print(coloured_diff(run.draft.change.diff))
+        draft = run.progress.draft
+        if run.node == "test" and (diff := draft.plan.diff if draft.plan else draft.change.diff):
+            err.print(plain(f"Change: {headline(run.progress.draft.change.description or '', 200)}", "bold"))
+            err.print(coloured_diff(diff))
         if len(session.confidence_journey) > self._confidence_seen:
             self._confidence_seen = len(session.confidence_journey)
             err.print(plain(f"Confidence {session.dashboard.confidence:g}/10", "dim"))
@@ -56,28 +63,40 @@ class LiveRun:
 
     def _show_step(self, session: Session) -> None:
         run = session.loop
-        looping = run.node not in ("reproduce", "locate", "conclude", "escalate")
-        count = f"[{min(run.iteration, run.limit)}/{run.limit}] " if looping else ""
+        looping = run.node not in ("write_test", "reproduce", "bisect", "locate", "conclude", "escalate")
+        count = (
+            f"[{min(run.progress.iteration, run.progress.limit)}/{run.progress.limit}] " if looping else ""
+        )
         step = count + session.dashboard.current_step
         if not err.is_terminal:
             err.print(plain(f"{step}..."))
             return
-        title = next((each.title for each in session.hypotheses if each.id == run.hypothesis), "")
+        title = next((each.title for each in session.hypotheses if each.id == run.progress.hypothesis), "")
         facts = [f"{headline(title, 50)} ({session.dashboard.confidence:g}/10)"] if title else []
         self._status.update(
             plain(step, "cyan") + plain(f"  {', '.join([*facts, _spent(session.usage)])}", "dim")
         )
 
 
-def summary(result: FixResult, repo: Path) -> Iterator[Text]:
+def summary(result: FixResult) -> Iterator[Text]:
     """The closing summary, ending with the next command to type."""
     session = result.session()
-    style = _OUTCOME_STYLES.get(result.outcome, "bold red")
+    style = f"bold {COLOURS[STATES[result.outcome].tone]}"
     yield plain(f"\n{result.outcome.replace('_', ' ').capitalize()}. ", style) + plain(result.reason)
+    if (written := session.loop.reproduction).patch:
+        yield labelled("Test written by the model", ", ".join(written.tests))
+        yield coloured_diff(written.diff)
+        yield labelled("Without a fix", written.failure)
     if session.root_cause and session.fix and result.patch_file:
         cause = session.root_cause
-        yield labelled("Cause", f"{cause.file}:{cause.line_numbers or 1}: {cause.explanation}")
+        if len(session.fix.files) > 1:
+            yield labelled("Cause", cause.explanation)
+            yield from _section(f"Mended in {counted(len(session.fix.files), 'file')}", session.fix.files)
+        else:
+            yield labelled("Cause", f"{cause.file}:{cause.line_numbers or 1}: {cause.explanation}")
         yield coloured_diff(session.fix.implementation)
+    if commit := result.guilty_commit:
+        yield labelled("Guilty commit", f"{commit.sha[:10]} {commit.subject}")
     if handover := result.handover:
         yield from _section(
             "Still failing" + (" with the partial patch" if result.partial_patch_file else ""),
@@ -86,50 +105,33 @@ def summary(result: FixResult, repo: Path) -> Iterator[Text]:
         yield from _section("Tried", handover.tried)
         yield from _section("Ruled out", handover.ruled_out)
         yield from _section("Where to look next", handover.look_next)
-    for warning in result.warnings:
-        yield labelled("Warning", warning, "bold yellow")
+        if any(" resume " in step for step in result.next_steps):
+            yield plain("Give `resume` what you know with --hint.", "dim")
+    yield from warnings(result)
     yield labelled("Spent", f"{_spent(result.usage)}, {result.usage.seconds:.0f} s")
     yield labelled("Session", _short(result.session_file))
     if result.patch_file:
         yield labelled("Patch", _short(result.patch_file))
-    if result.partial_patch_file and (best := session.loop.best):
+    if result.partial_patch_file and (best := session.loop.trees.best):
         yield labelled(
             "Partial patch",
             f"{_short(result.partial_patch_file)} ({best.passing} of {len(best.targets)} targets pass)",
         )
     yield from delivery(result)
-    where = "" if repo == Path.cwd() else f" --repo {shlex.quote(str(repo))}"
-    for command in _next_commands(result):
-        yield labelled("Next", f"debugloop {command}{where}", "bold cyan")
 
 
-def delivery(result: FixResult) -> Iterator[Text]:
-    if result.applied:
-        yield labelled("Applied to", ", ".join(result.applied), "bold green")
-    if result.branch:
-        yield labelled(
-            "Committed to branch",
-            f"{result.branch} (any uncommitted work is in a commit under the fix)",
-            "bold green",
-        )
-    if result.delivery_error:
-        yield labelled("Not delivered", result.delivery_error, "bold red")
+def warnings(result: "FixResult | Batch") -> Iterator[Text]:
+    return (labelled("Warning", warning, "bold yellow") for warning in result.warnings)
 
 
-def _next_commands(result: FixResult) -> list[str]:
-    name = result.session_id
-    match result.outcome:
-        case "nothing_to_fix":
-            return []
-        case "resolved":
-            return [f"report {name}" if result.applied or result.branch else f"apply {name}"]
-        case "escalated":
-            partial = [f"apply {name} --partial"] if result.partial_patch_file else []
-            return [*partial, f"resume {name} --hint 'what you know'"]
-        case "tests_unrunnable" | "model_unavailable":
-            return ["doctor", f"resume {name}"]
-        case _:
-            return [f"resume {name}"]
+def delivery(result: "FixResult | Batch") -> Iterator[Text]:
+    """What was done with the patch, and what to type next."""
+    for label, text in deeds(
+        result.applied, result.branch, result.pull_request, result.delivery_error
+    ).items():
+        yield labelled(label, text, "bold red" if text == result.delivery_error else "bold green")
+    for step in result.next_steps:
+        yield labelled("Next", step, "bold cyan")
 
 
 def _spent(usage: Usage) -> str:

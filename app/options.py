@@ -8,16 +8,29 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from ..agent.host.commands import FLAGS
+
 Repo = Annotated[
-    Path, Option("--repo", exists=True, file_okay=False, resolve_path=True, help="The project's folder.")
+    Path,
+    Option(
+        "--repo",
+        metavar="FOLDER",
+        exists=True,
+        file_okay=False,
+        resolve_path=True,
+        help="The project's folder.",
+    ),
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON object to stdout.")]
 SessionId = Annotated[str | None, Argument(metavar="[ID]", help="Default: the latest session.")]
 TestIds = Annotated[
     list[str] | None, Argument(metavar="[TEST_ID]...", help="The targets. Default: all that fail.")
 ]
-Jobs = Annotated[int, Option("--jobs", min=1, max=256, help="Sessions at a time.")]
-Scheduler = Annotated[str | None, Option("--scheduler", help="The address of a Dask scheduler.")]
+Bisect = Annotated[bool, Option("--bisect", help="Find the commit that broke the tests.")]
+Jobs = Annotated[int, Option("--jobs", metavar="N", min=1, max=256, help="Sessions at a time.")]
+Scheduler = Annotated[
+    str | None, Option("--scheduler", metavar="ADDRESS", help="The address of a Dask scheduler.")
+]
 
 Command = Callable[..., None]
 Overrides = dict[str, Any]
@@ -25,26 +38,28 @@ Overrides = dict[str, Any]
 
 _SETTING_FLAGS: dict[str, dict[str, tuple[Any, str, str]]] = {
     "Tests": {
-        "test_cmd": (str, "--test-cmd", "The suite. Default: python -m pytest."),
-        "python": (str, "--python", "The project's interpreter."),
-        "test_timeout": (float, "--test-timeout", "Seconds for one run of the tests."),
-        "allow_edits": (list[str], "--allow-edit", "A pattern of protected files that may change."),
-        "pass_env": (list[str], "--pass-env", "A withheld variable that the tests may see."),
-        "sandbox": (bool, "--sandbox", "Run the tests under bubblewrap."),
-        "sandbox_network": (bool, "--sandbox-network", "Let sandboxed tests connect."),
+        "test_cmd": (str, "CMD", "The suite. Default: found from the project's files."),
+        "python": (str, "PATH", "The project's interpreter."),
+        "test_timeout": (float, "SECONDS", "Seconds for one run of the tests."),
+        "allow_edits": (list[str], "PATTERN", "A pattern of protected files that may change."),
+        "pass_env": (list[str], "NAME", "A withheld variable that the tests may see."),
+        "sandbox": (bool, "", "Run the tests under bubblewrap."),
+        "sandbox_network": (bool, "", "Let sandboxed tests connect."),
     },
     "Model": {
-        "profile": (str, "--profile", "openai, azure, ollama or compatible."),
-        "model": (str, "--model", "A model's name, or local[:FILE_OR_HUB_PATH]."),
-        "base_url": (str, "--base-url", "A chat-completions endpoint."),
-        "consult_model": (str, "--consult-model", "The model for the one consult."),
-        "prompts": (str, "--prompts", "A prompt variant's name or folder."),
+        "profile": (str, "NAME", "openai, anthropic, azure, gemini, openrouter, ollama or compatible."),
+        "provider": (str, "API", "chat, responses or anthropic."),
+        "model": (str, "NAME", "A model's name, or local[:FILE_OR_HUB_PATH]."),
+        "base_url": (str, "URL", "The address of the model server."),
+        "consult_model": (str, "NAME", "The model for the one consult."),
+        "prompts": (str, "VARIANT", "A prompt variant's name or folder."),
     },
     "Limits": {
-        "max_iterations": (int, "--max-iterations", "Default 5, at most 10."),
-        "max_cost": (float, "--max-cost", "In US dollars."),
-        "max_calls": (int, "--max-calls", "Model calls."),
-        "max_time": (float, "--max-time", "In seconds."),
+        "max_iterations": (int, "N", "Default 5, at most 10."),
+        "max_plan_lines": (int, "N", "The size of a planned change. Default 200; 0 for none."),
+        "max_cost": (float, "DOLLARS", "In US dollars."),
+        "max_calls": (int, "N", "Model calls."),
+        "max_time": (float, "SECONDS", "In seconds."),
     },
 }
 
@@ -56,10 +71,12 @@ def setting_flags(*panels: str, without: tuple[str, ...] = ()) -> Callable[[Comm
             name,
             inspect.Parameter.KEYWORD_ONLY,
             default=None,
-            annotation=Annotated[kind | None, Option(flag, help=text, rich_help_panel=panel)],
+            annotation=Annotated[
+                kind | None, Option(FLAGS[name], metavar=value or None, help=text, rich_help_panel=panel)
+            ],
         )
         for panel in panels
-        for name, (kind, flag, text) in _SETTING_FLAGS[panel].items()
+        for name, (kind, value, text) in _SETTING_FLAGS[panel].items()
         if name not in without
     ]
 

@@ -5,12 +5,13 @@ import json
 from rich.console import Console
 from rich.text import Text
 
-from ..agent.console import err as err
-from ..agent.text import printable
+from ..agent.domain.text import printable
+from ..agent.host.console import err as err
 
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 """Results."""
 
+COLOURS = {"good": "green", "live": "cyan", "warn": "yellow", "bad": "red", "idle": "dim"}
 _DIFF_STYLES = {"+++": "bold", "---": "bold", "@@": "cyan", "+": "green", "-": "red"}
 
 
@@ -33,7 +34,3 @@ def coloured_diff(diff: str, indent: str = "  ") -> Text:
 
 def print_json(value: object) -> None:
     print(json.dumps(value, indent=2))
-
-
-def dollars(cost: float | None) -> str:
-    return "cost unknown" if cost is None else f"${cost:.4f}"

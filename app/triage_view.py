@@ -1,6 +1,5 @@
 """Showing a triage as it goes, and its result."""
 
-import shlex
 from collections.abc import Iterator, Sequence
 from typing import Self
 
@@ -10,10 +9,10 @@ from rich.spinner import Spinner
 from rich.table import Column, Table
 from rich.text import Text
 
-from ..agent.evidence.model import Suspect
-from ..agent.text import counted, headline
-from ..agent.triage.batch import FIXABLE, RESUMABLE, Batch, Group
-from .terminal import dollars, err, labelled, plain
+from ..agent.domain.text import counted, dollars, headline
+from ..agent.triage.batch import Batch, Group
+from .fix_view import delivery
+from .terminal import err, labelled, plain
 
 GROUPS_SHOWN = 20
 TESTS_SHOWN = 5
@@ -46,20 +45,12 @@ class LiveBatch:
         self._say("", f"{batch.step}...")
         for group in batch.groups:
             if group.step or group.outcome:
-                self._say(group.id, f"{group.id}: {state_of(group)}")
+                self._say(group.id, f"{group.id}: {group.state}")
 
     def _say(self, subject: str, line: str) -> None:
         if self._said.get(subject) != line:
             self._said[subject] = line
             err.print(plain(line))
-
-
-def state_of(group: Group) -> str:
-    return group.step or (group.outcome or "").replace("_", " ")
-
-
-def place_of(suspect: Suspect) -> str:
-    return f"{suspect.file}:{suspect.start_line} {suspect.function}".rstrip()
 
 
 def summary(batch: Batch) -> Iterator[Text]:
@@ -76,6 +67,7 @@ def summary(batch: Batch) -> Iterator[Text]:
             f"{len(changes.new)} new, {len(changes.still_failing)} still failing, {len(changes.gone)} gone"
         )
         yield labelled(f"Since {changes.baseline}", counts)
+        yield from _listed("New", changes.new)
         yield from _listed("Gone", changes.gone)
     if batch.patch_file:
         yield from _listed("Still failing", batch.remaining)
@@ -83,16 +75,9 @@ def summary(batch: Batch) -> Iterator[Text]:
         yield labelled("Warning", warning, "bold yellow")
     if batch.usage.calls:
         yield labelled("Spent", f"{counted(batch.usage.calls, 'call')}, {dollars(batch.usage.cost_usd)}")
-    facts = {
-        "Triage": batch.id if batch.groups else "",
-        "Patch": batch.patch_file,
-        "Applied to": ", ".join(batch.applied),
-        "Committed to branch": batch.branch,
-        "Not delivered": batch.delivery_error,
-    }
+    facts = {"Triage": batch.id if batch.groups else "", "Patch": batch.patch_file}
     yield from (labelled(label, text) for label, text in facts.items() if text)
-    if advice := _next(batch):
-        yield labelled("Next", advice, "bold cyan")
+    yield from delivery(batch)
 
 
 def _table(batch: Batch) -> Table:
@@ -108,7 +93,7 @@ def _table(batch: Batch) -> Table:
             group.kind,
             str(len(group.tests)),
             plain(group.title),
-            plain(state_of(group), _STYLES.get(group.outcome or "", "cyan")),
+            plain(group.state, _STYLES.get(group.outcome or "", "cyan")),
             dollars(group.usage.cost_usd) if group.usage.calls else "",
         )
     return table
@@ -118,25 +103,16 @@ def _group(group: Group) -> Iterator[Text]:
     labels = [group.kind, counted(len(group.tests), "test"), *([group.trend] if group.trend else [])]
     yield plain(f"\n{group.id} ", "bold cyan") + plain(f"({', '.join(labels)}) ") + plain(group.title, "bold")
     yield from _listed("  Tests", group.tests)
-    yield from _listed("  Suspects", [place_of(suspect) for suspect in group.suspects[:3]])
+    yield from _listed("  Suspects", [suspect.place for suspect in group.suspects[:3]])
     facts = {"Evidence": " ".join(group.evidence), "Diagnosis": group.diagnosis, "Reproduce": group.command}
     yield from (labelled(f"  {label}", text, "dim") for label, text in facts.items() if text)
+    if commit := group.guilty_commit:
+        yield labelled("  Guilty commit", f"{commit.sha[:10]} {commit.subject}", "dim")
     if group.outcome:
         session = f" (session {group.session_id})" if group.session_id else ""
         yield labelled(
-            f"  {state_of(group).capitalize()}", group.reason + session, _STYLES.get(group.outcome, "red")
+            f"  {group.state.capitalize()}", group.reason + session, _STYLES.get(group.outcome, "red")
         )
-
-
-def _next(batch: Batch) -> str:
-    if batch.fix and batch.outcome in RESUMABLE:
-        return "run the same command again to resume"
-    if batch.patch_file and not (batch.applied or batch.branch):
-        return f"git apply {shlex.quote(batch.patch_file)}"
-    if not batch.fix and any(group.kind in FIXABLE for group in batch.groups):
-        return "add --fix for one patch per group"
-    stuck = next((group for group in batch.groups if group.outcome == "escalated"), None)
-    return f"debugloop resume {stuck.session_id} --hint 'what you know'" if stuck else ""
 
 
 def _listed(label: str, items: Sequence[str]) -> Iterator[Text]:

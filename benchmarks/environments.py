@@ -177,7 +177,7 @@ def problem_with(make: Make) -> str:
         fixed = debugloop("fix", "--json", *flags, *model, cwd=repo, **variables)
         if fixed.status or fixed.json["outcome"] != "resolved":
             return f"exit status {fixed.status}: {fixed.text[-1500:]}"
-        if not all("::" in target for target in fixed.session["run"]["kept"]["targets"]):
+        if not all("::" in target for target in fixed.session["run"]["trees"]["kept"]["targets"]):
             return "resolved, but with no report from pytest"
         if changed := sorted({str(file) for file, _ in before.items() ^ fingerprint(Path(scratch)).items()}):
             return f"changed {changed[:5]}"

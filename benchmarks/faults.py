@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from campaign import Campaign
 from scripted import ScriptedServer
 
-KILLED = ["fix", "apply", "triage", "fix", "eval", "apply", "fix", "triage", "apply", "eval"]
+KILLED = ["fix", "apply", "triage", "report", "eval", "apply", "fix", "report", "apply", "fix"]
 LANES = 2
 
 
@@ -40,7 +40,7 @@ def lane(seed: str, plan: list[str]) -> Counter[str]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kills", type=int, default=200)
+    parser.add_argument("--kills", type=int, default=500)
     parser.add_argument("--others", type=int, default=10, help="trials each of a bad server and a full disk")
     parser.add_argument("--seed", default="1")
     args = parser.parse_args()

@@ -1,18 +1,36 @@
 """Run `debugloop fix --apply` on each real bug against a server that answers with the known fix.
 
 This measures the harness and the size of the prompts. It is not a fix rate: no model takes part.
+With `--hard`, the bugs are those of hard.json, and each fix is sent as one planned change.
 """
 
+import argparse
+import json
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
+import jsonschema
 from projects import debugloop
-from scripted import ScriptedServer, completion
+from scripted import ScriptedServer, completion, text_of
 
 from .realbugs import catalog, known_fix
+
+SCHEMAS = Path(__file__).parents[1] / "tests/schemas"
+
+
+def misfits(session: dict) -> list[str]:
+    """Where the session departs from the spec's schemas."""
+    parts = [("session", session), *(("iteration", each) for each in session["iterations"])]
+    return [
+        f"{name}: {error.message}"
+        for name, part in parts
+        for error in jsonschema.Draft7Validator(
+            json.loads((SCHEMAS / f"{name}.json").read_text())
+        ).iter_errors(part)
+    ]
 
 
 def measure(name: str) -> dict[str, float]:
@@ -23,10 +41,14 @@ def measure(name: str) -> dict[str, float]:
         flags = ["--test-cmd", catalog.test_command(cases), "--base-url", server.url, "--model", "scripted"]
         done = debugloop("fix", "--json", "--apply", *flags, cwd=repo)
         problems = catalog.check(cases, repo) if done.status == 0 else [done.text[-2000:]]
+        problems += misfits(done.session)
+        first = text_of(server.requests[0]) if server.requests else ""
         usage = done.json["usage"]
         row = {
             "ok": not problems,
             "iterations": len(done.session["iterations"]),
+            "warnings": len(done.json["warnings"]),
+            "files_named": all(hunk["file"] in first for case in cases for hunk in case["hunks"]),
             "calls": usage["calls"],
             "first": completion(server.requests[0], "")["usage"]["prompt_tokens"] if server.requests else 0,
             "tokens": usage["prompt_tokens"],
@@ -42,10 +64,20 @@ def measure(name: str) -> dict[str, float]:
 
 
 def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--hard", action="store_true")
+    parser.add_argument("ids", nargs="*", metavar="ID")
+    args = parser.parse_args()
     with ThreadPoolExecutor(2) as pool:
-        rows = list(pool.map(measure, sys.argv[1:] or catalog.singles()))
-    print(f"\nexit 0 and a passing check: {sum(row['ok'] for row in rows)} of {len(rows)}")
+        rows = list(
+            pool.map(measure, args.ids or catalog.singles(catalog.HARD if args.hard else catalog.MANIFEST))
+        )
+    print(
+        f"\nresolved, checked and within the spec's schema: {sum(row['ok'] for row in rows)} of {len(rows)}"
+    )
     print(f"in one iteration: {sum(row['iterations'] == 1 for row in rows)}")
+    print(f"with no warning: {sum(not row['warnings'] for row in rows)}")
+    print(f"every file of the fix is in the first request: {sum(row['files_named'] for row in rows)}")
     print(f"most calls: {max(row['calls'] for row in rows)}")
     print(f"median first request: {median(row['first'] for row in rows):,.0f} tokens")
     print(f"median prompt tokens in all: {median(row['tokens'] for row in rows):,.0f}")

@@ -1,6 +1,7 @@
 """How well `locate` ranks real bugs, and whether the first request shows their faulty lines. No model.
 
 With `--held-out`, the bugs are those of locate_cases.json, on which no signal or weight was chosen.
+With `--hard`, they are those of hard.json.
 """
 
 import argparse
@@ -16,11 +17,11 @@ from evidence_scenes import SHOP, scene_of
 from projects import Project
 from scripted import ScriptedServer, completion
 
+from debugloop.agent.domain.traces import Trace
 from debugloop.agent.evidence import locate
 from debugloop.agent.evidence.clues import Clues
 from debugloop.agent.evidence.rank import TRACED, rank
-from debugloop.agent.evidence.trace import Trace
-from debugloop.agent.settings import Settings
+from debugloop.agent.host.settings import Settings
 from debugloop.graphs.api import fix
 
 from .realbugs import catalog
@@ -89,13 +90,14 @@ def measure(cases, held_out):
         if held_out:
             catalog.build(cases, repo)
         with scene_of(SimpleNamespace(path=repo), test_cmd=catalog.test_command(cases)) as scene:
-            targets = locate.varied(scene.run, scene.targets)[: locate.TARGETS]
+            targets = locate.varied(scene.run, scene.targets, locate.TARGETS)
             examined = locate.examine(scene.workspace, scene.runner, scene.run, targets, scene.settings)
             scene.evidence = locate.weigh(*examined, "", scene.masker)
             tokens = scene.settings.evidence_tokens
             row = SimpleNamespace(
                 places={name: place_of_fault(case, ranking) for name, ranking in rankings(case, *examined)},
                 shown=shows_fault(case, scene.pack(tokens)),
+                named=all(hunk["file"] in scene.text(tokens=tokens) for hunk in case["hunks"]),
                 tokens=len(scene.text(tokens=tokens)) // 4,
             )
     print(f"{case['id']:16} place {row.places['all signals']:2}  shown {row.shown}  {row.tokens}", flush=True)
@@ -105,8 +107,10 @@ def measure(cases, held_out):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--held-out", action="store_true")
-    held_out = parser.parse_args().held_out
-    sets = catalog.load(HELD_OUT) if held_out else catalog.load()
+    parser.add_argument("--hard", action="store_true")
+    args = parser.parse_args()
+    held_out = args.held_out
+    sets = catalog.load(HELD_OUT if held_out else catalog.HARD if args.hard else catalog.MANIFEST)
     with ThreadPoolExecutor(2) as pool:
         singles = [cases for cases in sets.values() if len(cases) == 1]
         rows = list(pool.map(partial(measure, held_out=held_out), singles))
@@ -115,6 +119,7 @@ def main():
         print(f"{name:24}", *(f"{sum(row.places[name] <= top for row in rows):6}" for top in (1, 3, 5)))
     sizes, fixed = [row.tokens for row in rows], fixed_part_of_request()
     print(f"\nfaulty lines in the first request: {sum(row.shown for row in rows)}")
+    print(f"every file of the fix shown or named: {sum(row.named for row in rows)}")
     print(f"first request: median {median(sizes) + fixed:,.0f} tokens, largest {max(sizes) + fixed:,}")
 
 

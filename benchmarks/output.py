@@ -7,9 +7,9 @@ from tempfile import TemporaryDirectory
 
 from projects import Project
 
-from debugloop.agent.masking import Masker
-from debugloop.agent.runners.runner import Runner
-from debugloop.agent.settings import Settings
+from debugloop.agent.frameworks.runner import Runner
+from debugloop.agent.host.masking import Masker
+from debugloop.agent.host.settings import Settings
 from debugloop.agent.workspace.copy import Workspace
 
 from .memory import peak_megabytes

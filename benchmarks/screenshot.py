@@ -24,7 +24,7 @@ def main() -> None:
         page.goto(f"{address}/sessions/{folder.id}")
         page.wait_for_selector("#connection.good")
         page.screenshot(path=arguments.out)
-    print(f"{arguments.out}: session {folder.id}, model {folder.load().loop.model}")
+    print(f"{arguments.out}: session {folder.id}, model {folder.load().loop.setup.model}")
 
 
 if __name__ == "__main__":

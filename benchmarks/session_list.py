@@ -19,7 +19,7 @@ from dashboard_browser import chromium
 from projects import DEBUGLOOP, debugloop
 from sample_sessions import RELEASED
 
-from debugloop.agent.files import write_atomically
+from debugloop.agent.host.files import write_atomically
 from debugloop.agent.session.store import sessions_folder
 
 ROUNDS = 5

@@ -12,7 +12,7 @@ from projects import PLAIN_PYTHON
 from scripted import ScriptedServer
 
 from debugloop.agent.evaluation.suite import SHIPPED
-from debugloop.agent.settings import Settings
+from debugloop.agent.host.settings import Settings
 from debugloop.graphs.evaluate import evaluate
 
 CASES = ["pages", "ratings", "headers", "stock"]

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from scripted import ScriptedServer
 
-from debugloop.agent.settings import Settings
+from debugloop.agent.host.settings import Settings
 from debugloop.graphs.triage import triage
 
 from .realbugs import catalog, known_fix

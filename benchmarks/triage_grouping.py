@@ -10,9 +10,9 @@ from pathlib import Path
 from statistics import mean
 from tempfile import TemporaryDirectory
 
-from debugloop.agent.masking import Masker
-from debugloop.agent.runners.junit import read_report
-from debugloop.agent.settings import Settings
+from debugloop.agent.frameworks.junit.reports import read_report
+from debugloop.agent.host.masking import Masker
+from debugloop.agent.host.settings import Settings
 from debugloop.graphs.triage import Batch, triage
 
 from .realbugs import catalog

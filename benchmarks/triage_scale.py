@@ -79,7 +79,7 @@ def write_report(path: Path, failures: int) -> int:
 
 def measure(report: Path) -> tuple[float, float, int, float]:
     """CPU seconds to parse and to triage, the groups, and the peak MB. Runs in a process of its own."""
-    from debugloop.agent.settings import Settings
+    from debugloop.agent.host.settings import Settings
     from debugloop.graphs.triage import triage
 
     def count_groups() -> int:

@@ -17,13 +17,13 @@ import venv
 from pathlib import Path
 from textwrap import dedent
 
-from debugloop.agent.evidence.model import Suspect
-from debugloop.agent.masking import Masker
-from debugloop.agent.runners.runner import Runner
-from debugloop.agent.settings import Settings
+from debugloop.agent.domain.suspects import Suspect
+from debugloop.agent.edits.change import EditRefusedError, apply_reply
+from debugloop.agent.frameworks.runner import Runner
+from debugloop.agent.host.masking import Masker
+from debugloop.agent.host.settings import Settings
+from debugloop.agent.languages.python.syntax import Function, definitions, parse
 from debugloop.agent.workspace.copy import Workspace
-from debugloop.agent.workspace.edits import EditRefusedError, apply_reply
-from debugloop.agent.workspace.syntax import Function, definitions, parse
 from debugloop.agent.workspace.textfile import TextFile
 
 from .memory import peak_megabytes

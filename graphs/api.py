@@ -3,67 +3,172 @@
 import shutil
 import threading
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from ..agent.errors import RunStoppedError, UsageError
-from ..agent.loop import handoff, journal, reproduce, resuming, starting
-from ..agent.loop.bench import Bench, Progress
+from ..agent.domain.errors import RunStoppedError, UsageError
+from ..agent.host.settings import Settings, load_settings
+from ..agent.host.temp import remove_abandoned
+from ..agent.loop import handoff, locate, policy, resuming, starting
+from ..agent.loop.journal import Journal
+from ..agent.loop.reproduce import reproduce as first_step
 from ..agent.loop.result import FixResult, deliver
+from ..agent.loop.step import Route, Step, advance
+from ..agent.loop.toolkit import OnProgress, Toolkit
 from ..agent.session.session import Session
 from ..agent.session.store import SessionFolder, sessions_folder
-from ..agent.settings import Settings, load_settings
-from ..agent.workspace.delivery import check_branch
-from ..agent.workspace.home import remove_abandoned
+from ..agent.workspace.delivery import Destination
 
-__all__ = ["FixResult", "Session", "Settings", "UsageError", "apply", "fix", "load_settings", "resume"]
+if TYPE_CHECKING:
+    from langchain_core.language_models import BaseChatModel
+
+__all__ = [
+    "FixResult",
+    "Session",
+    "Settings",
+    "UsageError",
+    "apply",
+    "fix",
+    "load_settings",
+    "reproduce",
+    "resume",
+]
+
+_NOWHERE = Destination()
+_HEAD_START: dict[str, tuple[Step, Route]] = {
+    "reproduce": (first_step, policy.after_reproduce),
+    "locate": (locate.find_suspects, policy.into_analysis),
+}
 
 
 def fix(
     repo: Path | str = ".",
     tests: Sequence[str] = (),
     *,
+    bug: str | Path | None = None,
     settings: Settings | None = None,
     title: str = "",
     description: str = "",
     ticket: str = "",
     since: str = "",
+    bisect: bool = False,
+    junit: Sequence[Path | str] = (),
     input_file: Path | str | None = None,
     apply: bool = False,
     branch: str = "",
+    pr: bool = False,
     session_id: str | None = None,
     sessions: Path | None = None,
-    on_progress: Progress | None = None,
+    on_progress: OnProgress | None = None,
     cancel: threading.Event | None = None,
+    chat_model: "BaseChatModel | None" = None,
 ) -> FixResult:
     """Make `tests` (default: all that fail) pass, in a private copy of `repo`.
 
+    With `bug`, a report's text or the Path of its file, the model first writes the test that is to pass.
     Wrong arguments raise UsageError; every other ending is the result's outcome. `on_progress` gets the
     session after every step. Setting `cancel` stops the run resumably. Safe to call from several threads.
+    A langchain-core `chat_model` is asked in place of the model that the settings name.
     """
     session = starting.new_session(
-        repo, tests, session_id=session_id, title=title, description=description, ticket=ticket, since=since
+        repo,
+        tests,
+        session_id=session_id,
+        title=title,
+        description=description,
+        ticket=ticket,
+        since=since,
+        bug=bug,
     )
+    if bug is not None and (junit or input_file):
+        raise UsageError("a bug report cannot be combined with --junit or --input, which name failing tests")
+    session.loop.task.bisect = bisect
+    session.loop.task.reports = [str(Path(each).absolute()) for each in junit]
     project = Path(session.loop.repo)
     folder = SessionFolder.named(sessions or sessions_folder(project), session.loop.id)
     settings = settings or load_settings(project)
     given = handoff.read_handoff(Path(input_file)) if input_file else None
     if given:
         settings = settings.changed(max_iterations=given.max_iterations)
-    if branch:
-        check_branch(project, branch)
-    with Bench(session, folder, settings, on_progress, cancel) as bench, starting.held(session, folder):
+    return begin(
+        session,
+        folder,
+        settings,
+        given,
+        to=Destination(apply, branch, pr),
+        on_progress=on_progress,
+        cancel=cancel,
+        chat_model=chat_model,
+    )
+
+
+def reproduce(
+    repo: Path | str = ".",
+    *,
+    bug: str | Path,
+    settings: Settings | None = None,
+    title: str = "",
+    ticket: str = "",
+    apply: bool = False,
+    branch: str = "",
+    pr: bool = False,
+    session_id: str | None = None,
+    on_progress: OnProgress | None = None,
+    cancel: threading.Event | None = None,
+    chat_model: "BaseChatModel | None" = None,
+) -> FixResult:
+    """Like `fix` with a `bug`, but it stops once it has the failing test. `resume` goes on to the fix."""
+    session = starting.new_session(repo, session_id=session_id, title=title, ticket=ticket, bug=bug)
+    session.loop.task.test_only, project = True, Path(session.loop.repo)
+    folder = SessionFolder.named(sessions_folder(project), session.loop.id)
+    settings = settings or load_settings(project)
+    return begin(
+        session,
+        folder,
+        settings,
+        to=Destination(apply, branch, pr),
+        on_progress=on_progress,
+        cancel=cancel,
+        chat_model=chat_model,
+    )
+
+
+def begin(
+    session: Session,
+    folder: SessionFolder,
+    settings: Settings,
+    given: handoff.Handoff | None = None,
+    *,
+    to: Destination = _NOWHERE,
+    on_progress: OnProgress | None = None,
+    cancel: threading.Event | None = None,
+    chat_model: "BaseChatModel | None" = None,
+) -> FixResult:
+    """`fix`, for callers inside this package that make the session themselves."""
+    project = Path(session.loop.repo)
+    to.check(project)
+    with (
+        Toolkit(session, folder, settings, on_progress, cancel, chat_model) as tools,
+        starting.held(session, folder),
+    ):
         if folder.file.exists():
             raise UsageError(f"session {folder.id} exists: resume it, or choose another id")
-        starting.record_setup(session, bench)
+        starting.record_setup(session, tools)
         if given:
-            handoff.seed(session, given, bench.masker)
+            handoff.seed(session, given, tools.masker)
         try:
-            session = _drive(session, bench)
+            session = _drive(session, tools)
         except UsageError:
-            if folder.file.exists() and folder.load().loop.node == "reproduce":
+            if (
+                folder.file.exists()
+                and folder.load().loop.node in ("write_test", "reproduce")
+                and not tools.folder.calls.exists()
+            ):
                 shutil.rmtree(folder.path)  # A mistyped test id or ref leaves nothing worth keeping.
             raise
-        return deliver(session, folder, project, apply=apply, branch=branch)
+        return deliver(session, folder, project, to, retest_with=tools.settings, cancel=cancel)
 
 
 def resume(
@@ -71,73 +176,97 @@ def resume(
     session_id: str | None = None,
     *,
     hint: str = "",
+    max_iterations: int | None = None,
     settings: Settings | None = None,
     apply: bool = False,
     branch: str = "",
+    pr: bool = False,
     sessions: Path | None = None,
-    on_progress: Progress | None = None,
+    on_progress: OnProgress | None = None,
     cancel: threading.Event | None = None,
+    chat_model: "BaseChatModel | None" = None,
 ) -> FixResult:
-    """Go on with a stopped or escalated session (default: the latest), by default with its own settings."""
+    """Go on with a stopped or escalated session (default: the latest), by default with its own settings.
+
+    `max_iterations` is the total, those that are done included.
+    """
     project = Path(repo).resolve()
     folder = SessionFolder.find(sessions or sessions_folder(project), session_id)
-    if branch:
-        check_branch(project, branch)
+    to = Destination(apply, branch, pr)
+    to.check(project)
     with folder.held():
         remove_abandoned()
         session = folder.load()
         session.loop.repo = str(project)
-        if session.loop.outcome != "resolved":
+        if any(to) or session.loop.outcome != "resolved":
             settings = settings or starting.settings_for(session)
-            with Bench(session, folder, settings, on_progress, cancel) as bench:
-                resuming.reopen(session, bench, hint)
-                starting.record_setup(session, bench)
-                session = _drive(session, bench)
-        return deliver(session, folder, project, apply=apply, branch=branch)
+        if settings and session.loop.outcome != "resolved":
+            settings = settings.changed(max_iterations=max_iterations)
+            if not sessions and (start := session.loop.task.given_start):
+                start.in_batch = False  # No batch will run the whole suite on this patch.
+            with Toolkit(session, folder, settings, on_progress, cancel, chat_model) as tools:
+                resuming.reopen(session, tools, hint, max_iterations)
+                starting.record_setup(session, tools)
+                session, settings = _drive(session, tools), tools.settings
+        return deliver(session, folder, project, to, retest_with=settings, cancel=cancel)
 
 
 def apply(
-    repo: Path | str = ".", session_id: str | None = None, *, partial: bool = False, branch: str = ""
+    repo: Path | str = ".",
+    session_id: str | None = None,
+    *,
+    partial: bool = False,
+    branch: str = "",
+    pr: bool = False,
 ) -> FixResult:
-    """Deliver a session's patch (default: the latest session's) to the working tree, or to a new branch."""
+    """Deliver a session's patch (default: the latest session's) to the files, a branch or a pull request."""
     project = Path(repo).resolve()
     folder = SessionFolder.find(sessions_folder(project), session_id)
-    if branch:
-        check_branch(project, branch)
+    to = Destination(not (branch or pr), branch, pr)
+    to.check(project)
     with folder.held():
         session = folder.load()
-        if session.loop.outcome != "resolved" and not (partial and folder.partial_patch.exists()):
+        if session.loop.outcome not in ("resolved", "reproduced") and not (
+            partial and folder.partial_patch.exists()
+        ):
             other = (
                 "apply its partial patch with --partial"
                 if folder.partial_patch.exists()
                 else "it has no patch"
             )
             raise UsageError(f"session {folder.id} is not resolved: {other}")
-        return deliver(session, folder, project, apply=not branch, branch=branch, partial=partial)
+        return deliver(session, folder, project, to, partial=partial)
 
 
-def _drive(session: Session, bench: Bench) -> Session:
+def _drive(session: Session, tools: Toolkit) -> Session:
     """Run the graph to its end, or to a stop that the session records."""
-    bench.save(session)
+    tools.save(session)
     try:
-        if bench.on_progress:
-            bench.on_progress(session)
-        if session.loop.node == "reproduce":
-            bench.start_early(reproduce.reproduce, session)
-        # Loading these takes longer than a small suite does, so they load while it runs.
-        from .fix import STEP_LIMIT, graph
-        from .nodes import Context
-        from .running import invoke
-
-        threading.Thread(target=bench.client.warm_up, daemon=True).start()
-        final = invoke(graph, session, Context(bench=bench), bench.settings, STEP_LIMIT)
-        return Session(**final)
+        if tools.on_progress:
+            tools.on_progress(session)
+        return _invoke(session, tools)
     except (RunStoppedError, KeyboardInterrupt) as stop:
-        session = bench.folder.load()
+        session = tools.folder.load()
         if session.loop.outcome is None:
             if isinstance(stop, RunStoppedError):
-                journal.finish(session, stop.outcome, bench.masker.mask(str(stop)))
+                Journal(session).finish(stop.outcome, tools.masker.mask(str(stop)))
             else:
-                journal.finish(session, "interrupted", "stopped on request")
-            bench.save(session)
+                Journal(session).finish("interrupted", "stopped on request")
+            tools.save(session)
         return session
+
+
+def _invoke(session: Session, tools: Toolkit) -> Session:
+    """Loading the graph takes longer than a small suite does, so the first steps are taken meanwhile."""
+    with ThreadPoolExecutor(1) as pool:
+        if session.loop.node == "reproduce":
+            tools.runner  # noqa: B018 (Set up first, or the imports would keep it waiting.)
+        pool.submit(import_module, ".fix", __package__)
+        pool.submit(tools.client.warm_up)
+        while session.loop.node in _HEAD_START and not tools.settings.tracing:
+            session = advance(*_HEAD_START[session.loop.node], session, tools)
+    from .fix import STEP_LIMIT, graph
+    from .nodes import Context
+    from .running import invoke
+
+    return Session(**invoke(graph, session, Context(tools=tools), tools.settings, STEP_LIMIT))

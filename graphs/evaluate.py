@@ -12,11 +12,12 @@ from langgraph.runtime import Runtime
 from langgraph.types import Send
 from pydantic.json_schema import SkipJsonSchema
 
+from ..agent.evaluation.campaign import Campaign, OnResult
+from ..agent.evaluation.options import EvaluationOptions
 from ..agent.evaluation.plan import Estimate
-from ..agent.evaluation.request import Request
 from ..agent.evaluation.summary import Ending, Evaluation
-from ..agent.settings import Settings, load_settings
-from .batch.campaign import Campaign, OnResult
+from ..agent.host.settings import Settings, load_settings
+from .jobs import drive
 from .running import invoke
 
 __all__ = ["Estimate", "Evaluation", "evaluate", "graph"]
@@ -24,7 +25,7 @@ __all__ = ["Estimate", "Evaluation", "evaluate", "graph"]
 _STEP_LIMIT = 10
 
 
-class State(Request):
+class State(EvaluationOptions):
     estimate: Estimate | None = None
     ending: Ending = "complete"
     evaluation: Evaluation | None = None
@@ -42,7 +43,7 @@ def _campaign(state: State, runtime: Runtime[Context]) -> Iterator[Campaign]:
     if shared := _shared(runtime):
         yield shared
     else:
-        with Campaign.opened(state) as campaign:
+        with Campaign.opened(drive, state) as campaign:
             campaign.ending = state.ending
             yield campaign
 
@@ -71,11 +72,12 @@ def attempt(state: State, runtime: Runtime[Context]) -> dict[str, Any]:
 
 def summarise(state: State, runtime: Runtime[Context]) -> dict[str, Any]:
     with _campaign(state, runtime) as campaign:
-        return {"ending": campaign.ending, "evaluation": campaign.save(campaign.ending)}
+        evaluation = campaign.save(campaign.ending)
+        return {"ending": evaluation.ending, "evaluation": evaluation}
 
 
-def build() -> CompiledStateGraph[State, Context, Request, State]:
-    builder = StateGraph(State, context_schema=Context, input_schema=Request)
+def build() -> CompiledStateGraph[State, Context, EvaluationOptions, State]:
+    builder = StateGraph(State, context_schema=Context, input_schema=EvaluationOptions)
     for node in (plan, attempt, summarise):
         builder.add_node(node)
     builder.add_edge(START, "plan")
@@ -109,7 +111,7 @@ def evaluate(
     Wrong arguments raise UsageError before any model call. A spent budget or Ctrl-C is the result's
     `ending`; calling again with the same `out` does only what is missing or errored.
     """
-    request = Request.checked(
+    request = EvaluationOptions.checked(
         suite=str(suite),
         variants=[str(variant) for variant in variants],
         repeats=repeats,
@@ -126,10 +128,12 @@ def evaluate(
 
 
 def run_evaluation(
-    request: Request, on_start: Callable[[Estimate], None] | None = None, on_result: OnResult | None = None
+    request: EvaluationOptions,
+    on_start: Callable[[Estimate], None] | None = None,
+    on_result: OnResult | None = None,
 ) -> Evaluation:
     settings = request.settings or load_settings(request.repo)
-    with Campaign.opened(request, on_result) as campaign:
+    with Campaign.opened(drive, request, on_result) as campaign:
         if on_start:
             on_start(campaign.ledger.estimate())
         try:

@@ -1,4 +1,4 @@
-"""The debug loop as a LangGraph graph. Its state is the session; every branch asks `agent/policy.py`."""
+"""The debug loop as a LangGraph graph. Its state is the session; every branch asks `policy.py`."""
 
 from collections.abc import Hashable, Iterable
 from typing import get_args
@@ -6,18 +6,30 @@ from typing import get_args
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 
-from ..agent import policy
-from ..agent.loop import changing, ending, reasoning, reproduce, testing
-from ..agent.loop.bench import Step
+from ..agent.loop import (
+    analyze,
+    bisect,
+    change,
+    conclude,
+    escalate,
+    hypothesize,
+    locate,
+    policy,
+    reproduce,
+    test,
+    verify,
+    write_test,
+)
+from ..agent.loop.step import Route, Step
 from ..agent.session.run import Node
 from ..agent.session.session import Session
-from .nodes import Context, Route, as_node, entry
+from .nodes import Context, as_node, entry
 
 STEP_LIMIT = 400
 """Far above what ten iterations can take."""
 
 _ANALYSIS: list[Node] = ["analyze", "consult"]
-_AFTER_A_MISS: list[Node] = [*_ANALYSIS, "re_hypothesize", "escalate"]
+_AFTER_A_MISS: list[Node] = [*_ANALYSIS, "revert_all", "re_hypothesize", "escalate"]
 
 
 def build() -> CompiledStateGraph[Session, Context, Session, Session]:
@@ -31,32 +43,37 @@ def build() -> CompiledStateGraph[Session, Context, Session, Session]:
         builder.add_node(name, as_node(step, lambda _: to))
         builder.add_edge(name, _paths([to])[to])
 
+    branch("write_test", write_test.write_test, policy.after_write_test, ["write_test", "reproduce", "end"])
     branch(
-        "reproduce", reproduce.reproduce, policy.after_reproduce, ["locate", "conclude", "escalate", "end"]
+        "reproduce",
+        reproduce.reproduce,
+        policy.after_reproduce,
+        ["write_test", "bisect", "locate", "conclude", "escalate", "end"],
     )
-    branch("locate", reproduce.find_suspects, policy.into_analysis, _ANALYSIS)
-    edge("consult", reasoning.consult, "analyze")
-    edge("analyze", reasoning.analyze, "update_hypothesis")
+    edge("bisect", bisect.bisect, "locate")
+    branch("locate", locate.find_suspects, policy.into_analysis, _ANALYSIS)
+    edge("consult", analyze.consult, "analyze")
+    edge("analyze", analyze.analyze, "update_hypothesis")
     branch(
         "update_hypothesis",
-        reasoning.update_hypothesis,
+        hypothesize.update_hypothesis,
         policy.after_hypothesis,
         ["minimal_change", "gather", "re_hypothesize", "escalate"],
     )
-    edge("gather", reasoning.gather, "analyze")
+    branch("gather", analyze.gather, policy.after_gather, ["analyze", "minimal_change"])
     branch(
         "minimal_change",
-        changing.minimal_change,
+        change.minimal_change,
         policy.after_change,
-        ["test", "minimal_change", *_ANALYSIS, "escalate"],
+        ["test", "minimal_change", *_ANALYSIS, "revert_all", "escalate"],
     )
-    branch("test", testing.test, policy.after_test, ["verify", "revert_all", *_AFTER_A_MISS])
-    branch("verify", testing.verify, policy.after_test, ["conclude", *_AFTER_A_MISS])
-    edge("revert_all", reasoning.revert_all, "re_hypothesize")
-    branch("re_hypothesize", reasoning.re_hypothesize, policy.into_analysis, _ANALYSIS)
-    edge("conclude", ending.conclude, "end")
-    edge("escalate", ending.escalate, "end")
-    # A new session starts at `reproduce`, a resumed one at the node that it recorded.
+    branch("test", test.test, policy.after_test, ["verify", *_AFTER_A_MISS])
+    branch("verify", verify.verify, policy.after_test, ["conclude", *_AFTER_A_MISS])
+    edge("revert_all", hypothesize.revert_all, "re_hypothesize")
+    branch("re_hypothesize", hypothesize.re_hypothesize, policy.into_analysis, _ANALYSIS)
+    edge("conclude", conclude.conclude, "end")
+    edge("escalate", escalate.escalate, "end")
+    # A session enters at the node that it records, whether it is new or resumed.
     builder.add_conditional_edges(START, entry, _paths(get_args(Node)))
     return builder.compile(name="fix")
 

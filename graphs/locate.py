@@ -6,15 +6,16 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from ..agent.errors import UsageError
+from ..agent.domain.errors import UsageError
+from ..agent.domain.suspects import GuiltyCommit, Suspect, Variables
+from ..agent.evidence import bisection
 from ..agent.evidence import locate as evidence
 from ..agent.evidence.codebase import Codebase
-from ..agent.evidence.describe import summary
-from ..agent.evidence.model import Suspect, Variables
-from ..agent.masking import Masker
-from ..agent.runners.runner import Runner
-from ..agent.runners.targets import choose_targets
-from ..agent.settings import Settings, load_settings
+from ..agent.frameworks.runner import Runner
+from ..agent.frameworks.targets import choose_targets
+from ..agent.host.masking import Masker
+from ..agent.host.settings import Settings, load_settings
+from ..agent.loop.locate import summary
 from ..agent.workspace.copy import Workspace
 
 
@@ -30,6 +31,7 @@ class LocateResult(BaseModel):
     suspects: list[LocatedSuspect] = []
     """Best first."""
     variables: list[Variables] = []
+    guilty_commit: GuiltyCommit | None = None
 
 
 def locate(
@@ -38,6 +40,7 @@ def locate(
     *,
     settings: Settings | None = None,
     since: str = "",
+    bisect: bool = False,
     on_progress: Callable[[str], None] = lambda step: None,
     cancel: threading.Event | None = None,
 ) -> LocateResult:
@@ -53,12 +56,18 @@ def locate(
     with Workspace.create(repo, settings) as workspace:
         change = workspace.previous_change(since)
         runner = Runner(workspace, settings, workspace.scratch / "logs", masker, cancel)
+        runner.on_news = on_progress
         on_progress(f"Running {runner.command}")
         run = runner.baseline()
         on_progress(run.summary())
         if not (targets := choose_targets(run, tests)):
             return LocateResult(summary="The tests pass: there is nothing to locate.")
-        found = evidence.locate(workspace, runner, run, targets, settings, masker, change)
+        guilty = (
+            bisection.bisect(runner, run, targets, since, on_progress) if bisect else bisection.Bisected("")
+        )
+        found = evidence.locate(
+            workspace, runner, run, targets, settings, masker, change, guilty=guilty.lines
+        )
         codebase = Codebase(workspace)
         files = {suspect.file for suspect in found.suspects}
         lines = {file: masker.mask(codebase.text(file) or "").split("\n") for file in files}
@@ -66,4 +75,10 @@ def locate(
         LocatedSuspect(**dict(s), source="\n".join(lines[s.file][s.start_line - 1 : s.end_line]))
         for s in found.suspects
     ]
-    return LocateResult(summary=summary(found), tests=targets, suspects=suspects, variables=found.variables)
+    return LocateResult(
+        summary=f"{guilty.summary}\n{summary(found)}".strip(),
+        guilty_commit=guilty.commit,
+        tests=targets,
+        suspects=suspects,
+        variables=found.variables,
+    )

@@ -1,6 +1,7 @@
 """Turning a step of the loop into a graph node that saves the session."""
 
-from collections.abc import Callable, Iterator
+import atexit
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,22 +10,24 @@ from typing import Any, Protocol
 from langgraph.runtime import Runtime
 from pydantic.json_schema import SkipJsonSchema
 
-from ..agent.loop import journal, starting
-from ..agent.loop.bench import Bench, Step
+from ..agent.loop import starting
+from ..agent.loop.step import Route, Step, advance
+from ..agent.loop.toolkit import Toolkit
 from ..agent.session.run import Node
 from ..agent.session.session import Session
 from ..agent.session.store import SessionFolder, sessions_folder
 
-Route = Callable[[Session], Node]
+_under_way: dict[SessionFolder, Toolkit] = {}
+"""For callers who embed the graph, and bring no toolkit: their nodes share one copy and one budget."""
 
 
 @dataclass
 class Context:
-    """What a caller of the graph may give. With no bench, each node sets one up for itself."""
+    """What a caller of the graph may give."""
 
     repo: str = "."
     """The project, when the graph is started with an empty session."""
-    bench: SkipJsonSchema[Any] = None
+    tools: SkipJsonSchema[Any] = None
 
 
 class GraphNode(Protocol):
@@ -36,30 +39,42 @@ def entry(session: Session) -> Node:
 
 
 def as_node(step: Step, route: Route) -> GraphNode:
-    """If the step raises, the saved session still stands at this node, and `resume` repeats only it."""
-
     def node(state: Session, *, runtime: Runtime[Context]) -> dict[str, Any]:
         context = runtime.context or Context()
         session = state if state.run else starting.new_session(context.repo)
-        with _bench(session, context) as bench:
-            session = bench.perform(step, session)
-            journal.enter(session, route(session))
-            bench.save(session)
-            if bench.on_progress:
-                bench.on_progress(session)
+        with _toolkit(session, context) as tools:
+            session = advance(step, route, session, tools)
+            if session.loop.node == "end":
+                _close(tools.folder)
         return dict(session)
 
     return node
 
 
 @contextmanager
-def _bench(session: Session, context: Context) -> Iterator[Bench]:
-    if context.bench:
-        yield context.bench
+def _toolkit(session: Session, context: Context) -> Iterator[Toolkit]:
+    if context.tools:
+        yield context.tools
         return
-    run = session.loop
-    folder = SessionFolder.named(sessions_folder(Path(run.repo)), run.id)
-    settings = starting.settings_for(session)
-    with Bench(session, folder, settings) as bench, starting.held(session, folder):
-        starting.record_setup(session, bench)
-        yield bench
+    folder = SessionFolder.named(sessions_folder(Path(session.loop.repo)), session.loop.id)
+    # The session is held only while a node runs, so that one paused between nodes can be resumed elsewhere.
+    with starting.held(session, folder):
+        if folder not in _under_way:
+            _under_way[folder] = Toolkit(session, folder, starting.settings_for(session))
+            starting.record_setup(session, _under_way[folder])
+        try:
+            yield _under_way[folder]
+        except BaseException:
+            _close(folder)
+            raise
+
+
+def _close(folder: SessionFolder) -> None:
+    if tools := _under_way.pop(folder, None):
+        tools.__exit__()
+
+
+@atexit.register
+def _close_all() -> None:
+    for folder in list(_under_way):
+        _close(folder)

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..agent.errors import UsageError
-from ..agent.session import pruning
+from ..agent.domain.errors import UsageError
+from ..agent.host.files import state_folder
+from ..agent.session import listing
 from ..agent.session.json_schema import session_schema
 from ..agent.session.listing import SessionSummary, summaries
 from ..agent.session.schema import Metadata
 from ..agent.session.session import Session
-from ..agent.session.store import SessionFolder, new_id, sessions_folder, state_folder
+from ..agent.session.store import SessionFolder, new_id, sessions_folder
 from ..agent.session.updates import read, updated
 
 __all__ = [
@@ -76,14 +77,14 @@ def prune(repo: Path | str = ".", *, days: float = 30, keep: int = 0, dry_run: b
 
     The newest `keep` sessions stay, and so does any that a run holds.
     """
-    from ..agent.workspace.home import abandoned, remove_abandoned
+    from ..agent.host.temp import abandoned, remove_abandoned
 
     if not (days >= 0 and keep >= 0):
         raise UsageError("the number of days, and of sessions to keep, must be 0 or more")
-    old = pruning.old_sessions(_sessions_of(repo), days, keep)
+    old = listing.old_sessions(_sessions_of(repo), days, keep)
     if dry_run:
         return Pruned([folder.id for folder in old], abandoned(any_host=True))
-    return Pruned([folder.id for folder in old if pruning.remove(folder)], remove_abandoned(any_host=True))
+    return Pruned([folder.id for folder in old if listing.remove(folder)], remove_abandoned(any_host=True))
 
 
 def _sessions_of(repo: Path | str) -> Path:

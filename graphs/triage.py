@@ -17,25 +17,27 @@ from langgraph.types import Send
 from pydantic import ValidationError
 from pydantic.json_schema import SkipJsonSchema
 
-from ..agent.errors import RunStoppedError, UsageError
-from ..agent.settings import Settings, load_settings
-from ..agent.text import problems_in
-from ..agent.triage import combining, ending, explaining, summary, survey
+from ..agent.domain.errors import RunStoppedError, UsageError
+from ..agent.domain.text import problems_in
+from ..agent.host.settings import Settings, load_settings
+from ..agent.triage import combine, explain, finish, groups, survey
 from ..agent.triage.batch import Batch
-from ..agent.triage.desk import Desk, Progress, Request
-from .batch.triage_sessions import SessionDesk
+from ..agent.triage.fix import FixingTriage
+from ..agent.triage.state import OnProgress, Triage, TriageOptions
+from ..agent.workspace.delivery import Destination
+from .jobs import drive
 from .running import invoke
 
-__all__ = ["Batch", "graph", "triage"]
+__all__ = ["Batch", "apply_triage", "graph", "triage"]
 
 STEP_LIMIT = 12
 
 
-class State(Request):
+class State(TriageOptions):
     """The request, and the batch as far as it has come."""
 
     key: str = ""
-    """Finds the run's desk again when the caller gave none."""
+    """Finds the triage again when the caller gave none."""
     batch: Batch | None = None
     resumed: bool = False
     attempted: Annotated[list[str], operator.add] = []
@@ -48,16 +50,16 @@ class Assignment(TypedDict):
 
 @dataclass
 class Context:
-    """`triage` brings a desk. Studio and other callers need not: the first node sets one up."""
+    """`triage` brings its own. Studio and other callers need not: the first node sets one up."""
 
-    desk: SkipJsonSchema[Any] = None
+    current: SkipJsonSchema[Any] = None
 
 
 class _Node(Protocol):
     def __call__(self, state: State, *, runtime: Runtime[Context]) -> dict[str, Any]: ...
 
 
-_desks: dict[str, SessionDesk] = {}
+_under_way: dict[str, FixingTriage] = {}
 
 
 def triage(
@@ -67,6 +69,8 @@ def triage(
     settings: Settings | None = None,
     run_suite: bool = False,
     explain: bool = False,
+    bisect: bool = False,
+    since: str = "",
     baseline: Path | str = "",
     fix: bool = False,
     jobs: int = 1,
@@ -74,7 +78,8 @@ def triage(
     worker_setup: str = "",
     apply: bool = False,
     branch: str = "",
-    on_progress: Progress | None = None,
+    pr: bool = False,
+    on_progress: OnProgress | None = None,
     cancel: threading.Event | None = None,
 ) -> Batch:
     """Group the failures of the suite, or of the `junit` reports, by cause; with `fix`, patch each group.
@@ -90,6 +95,8 @@ def triage(
             junit=[str(junit)] if isinstance(junit, str | Path) else list(map(str, junit)),
             run_suite=run_suite,
             explain=explain,
+            bisect=bisect,
+            since=since,
             baseline=str(baseline),
             fix=fix,
             jobs=jobs,
@@ -97,46 +104,54 @@ def triage(
             worker_setup=worker_setup,
             apply=apply,
             branch=branch,
+            pr=pr,
         )
     except ValidationError as error:
         raise UsageError(problems_in(error)) from error
-    desk = SessionDesk(state, settings or load_settings(repo), on_progress)
-    with desk.resources:
+    current = FixingTriage(drive, state, settings or load_settings(repo), on_progress)
+    with current.resources:
         if state.reads_reports_only and not explain and gc.isenabled():
             # A large report makes a million objects and no cycles; scanning them would double the time.
             gc.disable()
-            desk.resources.callback(gc.enable)
+            current.resources.callback(gc.enable)
         try:
-            _drive(state, desk, cancel or desk.cancel)
+            _drive(state, current, cancel or current.cancel)
         except RunStoppedError as stop:
-            ending.stop(desk, stop)
-    return desk.batch
+            finish.stop(current, stop)
+    return current.batch
 
 
-def _drive(state: State, desk: SessionDesk, cancel: threading.Event) -> None:
+def apply_triage(repo: Path | str, triage_id: str, *, branch: str = "", pr: bool = False) -> Batch:
+    """Deliver a triage's combined patch: to the working tree, a new branch or a pull request."""
+    return finish.deliver_stored(Path(repo).resolve(), triage_id, Destination(not (branch or pr), branch, pr))
+
+
+def _drive(state: State, current: FixingTriage, cancel: threading.Event) -> None:
     """On a thread of its own, because LangGraph answers Ctrl-C by waiting for every running node."""
     with ThreadPoolExecutor(1) as pool:
-        run = pool.submit(invoke, graph, state, Context(desk), desk.settings, STEP_LIMIT, desk.slots())
+        run = pool.submit(
+            invoke, graph, state, Context(current), current.settings, STEP_LIMIT, current.slots()
+        )
         while not run.done():
             try:
                 if cancel.is_set():
-                    desk.stop_everything()
+                    current.stop_everything()
                 wait([run], timeout=0.1)
             except KeyboardInterrupt:
-                desk.stop_everything()
+                current.stop_everything()
         run.result()
 
 
-def build() -> CompiledStateGraph[State, Context, Request, State]:
-    builder = StateGraph(State, context_schema=Context, input_schema=Request)
+def build() -> CompiledStateGraph[State, Context, TriageOptions, State]:
+    builder = StateGraph(State, context_schema=Context, input_schema=TriageOptions)
     builder.add_node("collect", _as_node(survey.collect), input_schema=State)
     builder.add_node("classify", _as_node(survey.classify))
-    builder.add_node("group", _as_node(summary.group))
-    builder.add_node("diagnose", _as_node(explaining.explain))
-    builder.add_node("assign", _as_node(Desk.save))
+    builder.add_node("group", _as_node(groups.group))
+    builder.add_node("diagnose", _as_node(explain.explain))
+    builder.add_node("assign", _as_node(Triage.save))
     builder.add_node("fix_group", _fix_group)
-    builder.add_node("combine", _as_node(combining.combine))
-    builder.add_node("finish", _as_node(ending.finish, is_last=True))
+    builder.add_node("combine", _as_node(combine.combine))
+    builder.add_node("finish", _as_node(finish.finish, is_last=True))
     builder.add_edge(START, "collect")
     builder.add_conditional_edges("collect", _after_collect)
     builder.add_edge("classify", "group")
@@ -168,42 +183,42 @@ def _fan_out(state: State) -> list[Send] | Literal["combine"]:
 
 
 def _fix_group(state: Assignment, *, runtime: Runtime[Context]) -> dict[str, Any]:
-    with _desk(state["key"], runtime) as desk:
-        desk.fix_group(state["group"])
+    with _triage(state["key"], runtime) as current:
+        current.fix_group(state["group"])
     return {"attempted": [state["group"]]}
 
 
-def _as_node(step: Callable[[Desk], None], is_last: bool = False) -> _Node:
+def _as_node(step: Callable[[Triage], None], is_last: bool = False) -> _Node:
     def node(state: State, *, runtime: Runtime[Context]) -> dict[str, Any]:
         key = state.key
-        if step is survey.collect and not (runtime.context and runtime.context.desk):
-            made = SessionDesk(state, load_settings(state.repo))
-            _desks[key := made.batch.id] = made
-        with _desk(key, runtime) as desk:
-            step(desk)
+        if step is survey.collect and not (runtime.context and runtime.context.current):
+            made = FixingTriage(drive, state, load_settings(state.repo))
+            _under_way[key := made.batch.id] = made
+        with _triage(key, runtime) as current:
+            step(current)
         if is_last:
             _close(key)
-        return {"key": key, "batch": desk.batch, "resumed": desk.resumed}
+        return {"key": key, "batch": current.batch, "resumed": current.resumed}
 
     return node
 
 
 @contextmanager
-def _desk(key: str, runtime: Runtime[Context]) -> Iterator[SessionDesk]:
-    desk = (runtime.context and runtime.context.desk) or _desks.get(key)
-    if not desk:
+def _triage(key: str, runtime: Runtime[Context]) -> Iterator[FixingTriage]:
+    current = (runtime.context and runtime.context.current) or _under_way.get(key)
+    if not current:
         raise UsageError("this triage has ended: start it again, and it resumes where it can")
     try:
-        yield desk
+        yield current
     except BaseException:
-        desk.stop_everything()  # Or LangGraph would wait for the other sessions before it reports this.
+        current.stop_everything()  # Or LangGraph would wait for the other sessions before it reports this.
         _close(key)
         raise
 
 
 def _close(key: str) -> None:
-    if desk := _desks.pop(key, None):
-        desk.resources.close()
+    if current := _under_way.pop(key, None):
+        current.resources.close()
 
 
 graph = build()

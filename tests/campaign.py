@@ -32,10 +32,12 @@ FILES = {
             assert login([]) is None
         """,
 }
+SUM = change("prices.py", "    return sum(prices) + 1", "    return sum(prices)")
 LOGIN = "test_views.py::test_login"
 SUITE = f'[[case]]\nid = "login"\nrepo = "project"\ntest_cmd = "python -m pytest"\ntests = ["{LOGIN}"]\n'
 COMMANDS = {
     "fix": ["fix", LOGIN],
+    "report": ["fix", "--bug", "../bug.md", "--bisect"],
     "triage": ["triage", "--fix", "--jobs", "2"],
     "eval": [
         "eval",
@@ -56,10 +58,17 @@ COMMANDS = {
 def answer(request):
     """Follows from the request alone, so that a repeated call gets the same answer."""
     text = text_of(request)
+    if purpose_of(request) == "write_test":
+        return change("test_prices.py", "", "def test_single():\n    assert total([1]) == 1")
+    if purpose_of(request) == "check_test":
+        return '{"valid": true}'
     if purpose_of(request) != "change":
         return conclusion() if purpose_of(request) == "conclude" else analysis()
+    if "test_single" in text:  # A planned change, of which `verify` trims the second half.
+        needless = change("views.py", "from users import active", "from users import active\nSPARE = 1")
+        return f"PLAN: both\n{SUM}{needless}"
     if "test_login" not in text:
-        return change("prices.py", "    return sum(prices) + 1", "    return sum(prices)")
+        return SUM
     if "AttributeError" in text:
         return change(
             "views.py", "    return active(users).id", '    return getattr(active(users), "id", None)'
@@ -72,7 +81,11 @@ class Trial:
 
     def __init__(self, folder, url):
         self.folder, self.temporary = folder, folder / "tmp"
-        self.project = Project.create(folder / "project", FILES)
+        earlier = FILES | {"prices.py": FILES["prices.py"].replace(" + 1", "")}
+        self.project = Project.create(folder / "project", earlier)
+        self.project.write(FILES)
+        self.project.commit("Add a fee")
+        (folder / "bug.md").write_text("total([1]) gives 2")
         self.project.write({"notes.txt": "uncommitted work"})
         self.temporary.mkdir()
         (folder / "suite.toml").write_text(SUITE)
@@ -119,7 +132,9 @@ class Trial:
 
     def finish(self, command):
         """Run or resume the command to its end. Returns the patches that it made."""
-        done = self.run(*(["resume"] if command == "fix" and self.sessions() else COMMANDS[command]))
+        done = self.run(
+            *(["resume"] if COMMANDS[command][0] == "fix" and self.sessions() else COMMANDS[command])
+        )
         assert done.status == 0, done.text
         self.check_intact()
         self.wait_for_quiet()

@@ -1,9 +1,17 @@
 import os
 import signal
+import tempfile
+from contextlib import ExitStack
+from textwrap import dedent
 
 import pytest
 from hypothesis import settings
 from projects import Project
+
+from debugloop.agent.frameworks.runner import Runner
+from debugloop.agent.host.masking import Masker
+from debugloop.agent.host.settings import Settings
+from debugloop.agent.workspace.copy import Workspace
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
@@ -18,10 +26,11 @@ def isolated_environment(monkeypatch, tmp_path_factory):
     """No test sees the user's settings or keys, and the model client starts out aimed at loopback."""
     for name in list(os.environ):
         if name.startswith(
-            ("DEBUGLOOP_", "OPENAI_", "AZURE_OPENAI_", "LANGSMITH_", "LANGCHAIN_", "PYTEST_X")
+            ("DEBUGLOOP_", "OPENAI_", "AZURE_OPENAI_", "ANTHROPIC_", "LANGSMITH_", "LANGCHAIN_", "PYTEST_X")
         ):
             monkeypatch.delenv(name)
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.getbasetemp() / "state"))
     monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:9/v1")
     monkeypatch.setenv("DEBUGLOOP_MODEL", "scripted")
     monkeypatch.setenv("COLUMNS", "120")
@@ -41,3 +50,56 @@ def server(monkeypatch):
     with ScriptedServer() as scripted:
         monkeypatch.setenv("OPENAI_BASE_URL", scripted.url)
         yield scripted
+
+
+class Rig:
+    """A project with its workspace and runner."""
+
+    def __init__(self, project, workspace, runner, logs):
+        self.project, self.workspace, self.runner, self.logs = project, workspace, runner, logs
+        self.run, self.baseline = runner.run, runner.baseline
+
+    def edit(self, path, text):
+        self.workspace.write(path, dedent(text).lstrip("\n").encode())
+
+
+@pytest.fixture
+def rig(project, tmp_path):
+    """Call it with {path: text} or a project, and any settings."""
+    with ExitStack() as stack:
+
+        def build(source, inside=".", cancel=None, **values):
+            made = project(source) if isinstance(source, dict) else source
+            settings, logs = Settings(**values), tmp_path / "logs"
+            workspace = stack.enter_context(Workspace.create(made.path / inside, settings))
+            masker = Masker.for_project(made.path, settings)
+            return Rig(made, workspace, Runner(workspace, settings, logs, masker, cancel), logs)
+
+        yield build
+
+
+@pytest.fixture
+def temporary(monkeypatch, tmp_path_factory):
+    """Workspaces go here, so that these tests never see or remove those of a real run."""
+    folder = tmp_path_factory.mktemp("temporary")
+    monkeypatch.setenv("TMPDIR", str(folder))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(folder))
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    return folder
+
+
+@pytest.fixture
+def copy_of(temporary):
+    with ExitStack() as stack:
+        yield lambda path, **settings: stack.enter_context(Workspace.create(path, Settings(**settings)))
+
+
+@pytest.fixture
+def workspace(tmp_path, copy_of):
+    """Call it with {path: text} to get the workspace of a plain folder."""
+
+    def make(files, **settings):
+        Project(tmp_path / "plain").write(files)
+        return copy_of(tmp_path / "plain", **settings)
+
+    return make

@@ -8,7 +8,7 @@ from debugloop.agent.evaluation.plan import Plan
 from debugloop.agent.evaluation.suite import Case, Suite
 from debugloop.agent.evaluation.summary import Result
 from debugloop.agent.evaluation.variants import Variant
-from debugloop.agent.settings import Settings
+from debugloop.agent.host.settings import Settings
 
 EXAMPLE_FIXES = {
     "pages.py": ("    return items // per_page", "    return -(-items // per_page)"),

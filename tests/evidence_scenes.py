@@ -4,14 +4,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
+from debugloop.agent.domain.suspects import Lookup
 from debugloop.agent.evidence.gather import gather
 from debugloop.agent.evidence.locate import locate
-from debugloop.agent.evidence.model import Request
 from debugloop.agent.evidence.pack import pack
-from debugloop.agent.masking import Masker
-from debugloop.agent.prompts import Prompts
-from debugloop.agent.runners.runner import Runner
-from debugloop.agent.settings import Settings
+from debugloop.agent.frameworks.runner import Runner
+from debugloop.agent.host.masking import Masker
+from debugloop.agent.host.settings import Settings
+from debugloop.agent.llm.prompts import Prompts
 from debugloop.agent.workspace.copy import Workspace
 
 SHOP = {
@@ -100,7 +100,7 @@ class Scene:
         return Prompts.load(variant).render("evidence", dossier=self.pack(**more))
 
     def ask(self, kind, target):
-        request = Request(kind=kind, target=target)
+        request = Lookup(kind=kind, target=target)
         return gather(request, self.workspace, self.runner, self.targets, self.masker)
 
 

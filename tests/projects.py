@@ -12,6 +12,7 @@ from importlib.metadata import files, version
 from pathlib import Path
 from textwrap import dedent
 
+import forked
 from filelock import FileLock
 
 BIN = Path(sys.executable).parent
@@ -63,10 +64,16 @@ class Done:
 
 
 def debugloop(*arguments, cwd, **variables):
-    command = [DEBUGLOOP, *map(str, arguments)]
-    done = subprocess.run(command, cwd=cwd, env=os.environ | variables, capture_output=True, text=True)
+    arguments, environment = list(map(str, arguments)), os.environ | variables
+    if any(name.startswith(("PYTHON", "LC_", "PATH")) for name in variables):  # These count at start-up.
+        ran = subprocess.run(
+            [DEBUGLOOP, *arguments], cwd=cwd, env=environment, capture_output=True, text=True
+        )
+        done = Done(ran.returncode, ran.stdout, ran.stderr)
+    else:
+        done = Done(*forked.run(arguments, cwd, environment))
     assert "Traceback (most recent call last)" not in done.stderr, done.stderr
-    return Done(done.returncode, done.stdout, done.stderr)
+    return done
 
 
 @dataclass

@@ -18,7 +18,7 @@ from sample_sessions import LOGIN, RELEASED, TWO_STEP_FIX
 from scripted import ScriptedServer
 
 from debugloop.agent.evaluation import summary
-from debugloop.agent.files import write_atomically
+from debugloop.agent.host.files import write_atomically
 from debugloop.agent.session import schema
 from debugloop.agent.triage import batch
 from debugloop.app import cli
@@ -75,9 +75,9 @@ def interface():
         names[name] = [flag for option in command.params for flag in option.opts if flag[0] == "-"]
         commands |= {f"{name} {word}": inner for word, inner in getattr(command, "commands", {}).items()}
     public = {
-        api: "fix resume apply load_settings FixResult Settings",
+        api: "fix reproduce resume apply load_settings FixResult Settings",
         locate: "locate LocateResult LocatedSuspect",
-        triage: "triage Batch",
+        triage: "triage apply_triage Batch",
         evaluate: "evaluate Estimate Evaluation",
         sessions: "create_session read_session update_session list_sessions prune Pruned SessionSummary",
         batch: "Group Changes",

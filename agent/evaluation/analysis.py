@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from itertools import combinations
 from statistics import fmean
 
-from ..session.usage import Usage
-from ..text import counted, headline
+from ..domain.text import counted, headline
+from ..domain.usage import Usage
 from . import inference
 from .ledger import Ledger
 from .plan import Plan

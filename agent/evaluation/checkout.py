@@ -5,18 +5,17 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..errors import UsageError
-from ..runners.installs import copied_installs
-from ..runners.interpreter import find_interpreter
-from ..runners.relocation import Relocation
-from ..runners.virtualenv import clone_virtualenv, overlay
-from ..settings import Settings
-from ..workspace.git import GitError, enclosing_top, git, names
-from ..workspace.guards import is_test_file
+from ..domain.errors import UsageError
+from ..domain.file_names import is_test_file
+from ..host.git import GitError, enclosing_top, git, names
+from ..host.relocation import Relocation
+from ..host.settings import Settings
+from ..python_env.interpreter import GENERATED, find_interpreter
+from ..python_env.virtualenv import clone_virtualenv, copied_installs, overlay
 
 # Ignored files that tests commonly need: generated modules, built extensions, installed metadata.
 # Other ignored folders stay behind, since build output holds today's code, and with it the fix.
-_NEEDED = (".py", ".so", ".pyd", ".env", ".egg-info/", "node_modules/")
+_NEEDED = (*GENERATED, ".env", "node_modules/")
 _IDENTITY = ("-c", "user.name=debugloop", "-c", "user.email=debugloop@localhost")
 
 

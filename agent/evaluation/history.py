@@ -5,16 +5,17 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..errors import UnrunnableTestsError, UsageError
-from ..masking import Masker
-from ..runners.results import SuiteRun
-from ..runners.runner import Runner
-from ..settings import Settings
-from ..text import headline
+from ..domain.errors import UnrunnableTestsError, UsageError
+from ..domain.file_names import is_configuration, is_test_file
+from ..domain.results import SuiteRun
+from ..domain.text import headline
+from ..frameworks.registry import framework_of
+from ..frameworks.runner import Runner
+from ..host.git import git
+from ..host.masking import Masker
+from ..host.settings import Settings
+from ..host.temp import TempFolder
 from ..workspace.copy import Workspace
-from ..workspace.git import git
-from ..workspace.guards import is_configuration, is_test_file
-from ..workspace.home import Home
 from .checkout import check_out, commit_id
 
 _PROSE = re.compile(r"(?i)^docs?/|\.(md|rst|adoc|txt)$|(^|/)(changelog|changes|history|news|authors)$")
@@ -67,7 +68,7 @@ def mended_tests(repo: Path, commit: Commit, settings: Settings) -> list[str]:
         raise UnfitCommitError("the tests that fail before it do not pass after it")
     if broken := [test for test in before.having("passed") if after.failure_of(test)]:
         raise UnfitCommitError(f"it breaks {broken[0]}")
-    return [] if before.kind == "plain" else mended
+    return mended if framework_of(before).itemizes else []
 
 
 def _passes(test: str, before: SuiteRun, after: SuiteRun) -> bool:
@@ -79,9 +80,9 @@ def _passes(test: str, before: SuiteRun, after: SuiteRun) -> bool:
 
 
 def _run(repo: Path, rev: str, tests_from: str, settings: Settings) -> SuiteRun:
-    home = Home(repo)
+    folder = TempFolder(repo)
     try:
-        checkout = check_out(repo, rev, tests_from, home.path, settings)
+        checkout = check_out(repo, rev, tests_from, folder.path, settings)
         settings = checkout.adapt(settings)
         with Workspace.create(checkout.root, settings) as workspace:
             runner = Runner(workspace, settings, workspace.scratch / "logs", Masker())
@@ -96,4 +97,4 @@ def _run(repo: Path, rev: str, tests_from: str, settings: Settings) -> SuiteRun:
     except (UnrunnableTestsError, UsageError) as error:
         raise UnfitCommitError(f"its tests cannot run: {headline(str(error), 200)}") from error
     finally:
-        home.remove()
+        folder.remove()

@@ -2,21 +2,20 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from ..errors import UsageError
-from ..files import MEGABYTE, read_bytes, write_atomically
-from ..formats import parse_json, refuse_newer
-from ..locks import sole_writer
+from ..domain.errors import UsageError
+from ..domain.text import headline, problems_in
+from ..host.files import MEGABYTE, parse_json, read_bytes, refuse_newer, state_folder, write_atomically
+from ..host.locks import sole_writer
 from ..session.schema import now
-from ..session.store import new_id, state_folder
-from ..text import headline, problems_in
-from .plan import Attempt, Estimate, Key, Plan
+from ..session.store import new_id
+from .plan import Estimate, Key, Plan, Trial
 from .summary import FORMAT_VERSION, Evaluation, Result
 
 LEDGER_LIMIT = 512 * MEGABYTE
@@ -33,8 +32,8 @@ class _Line(BaseModel):
 class Ledger:
     """The results so far of the attempts in `plan`. Reading changes nothing; writing needs `held`."""
 
-    def __init__(self, out: Path, plan: Plan) -> None:
-        self.out, self.plan = out, plan
+    def __init__(self, out: Path, plan: Plan, only: Collection[str] = ()) -> None:
+        self.out, self.plan, self._only = out, plan, only
         self.file = out / "results.jsonl"
         self.sessions = out / "sessions"
         self.summary = out / "eval.json"
@@ -47,15 +46,16 @@ class Ledger:
         """The latest result of each attempt that has one, in running order."""
         return [self._results[attempt.key] for attempt in self.plan.attempts if attempt.key in self._results]
 
-    def to_run(self) -> list[Attempt]:
+    def to_run(self) -> list[Trial]:
         """What is missing or errored."""
         done = {key for key, result in self._results.items() if not result.is_error}
-        return [attempt for attempt in self.plan.attempts if attempt.key not in done]
+        wanted = (each for each in self.plan.attempts if not self._only or each.case.id in self._only)
+        return [attempt for attempt in wanted if attempt.key not in done]
 
     def estimate(self) -> Estimate:
         return self.plan.estimate(self.to_run())
 
-    def earlier(self, attempt: Attempt) -> Result | None:
+    def earlier(self, attempt: Trial) -> Result | None:
         return self._results.get(attempt.key)
 
     @contextmanager
@@ -74,13 +74,18 @@ class Ledger:
             if self.summary.exists():
                 with suppress(UsageError):
                     earlier = Evaluation.load(self.summary)
-                    self.id, self.created_at = earlier.id, earlier.created_at
+                    self.id, self.created_at = Path(earlier.id).name or self.id, earlier.created_at
             evaluations.mkdir(exist_ok=True)
             if self.out not in (entry.resolve() for entry in evaluations.iterdir()):
-                (evaluations / new_id()).symlink_to(self.out)
+                # A copy of an evaluation's folder is another evaluation.
+                self.id = new_id() if (evaluations / self.id).exists() else self.id
+                (evaluations / self.id).unlink(missing_ok=True)
+                (evaluations / self.id).symlink_to(self.out)
+            for stale in ("report.html", "results.csv"):
+                (self.out / stale).unlink(missing_ok=True)
             yield
 
-    def append(self, attempt: Attempt, result: Result) -> Result:
+    def append(self, attempt: Trial, result: Result) -> Result:
         """Store the result, as `cached` if it only replays another repeat."""
         if result.is_sample and result.reply_id and result.reply_id in self._other_replies(attempt):
             result = result.model_copy(update={"status": "cached"})
@@ -92,7 +97,7 @@ class Ledger:
         self._results[attempt.key] = result
         return result
 
-    def _other_replies(self, attempt: Attempt) -> set[str]:
+    def _other_replies(self, attempt: Trial) -> set[str]:
         case, variant, _ = attempt.key
         repeats = (self._results.get((case, variant, repeat + 1)) for repeat in range(self.plan.repeats))
         return {result.reply_id for result in repeats if result and result.is_sample}
@@ -132,6 +137,15 @@ class Ledger:
             return _Line.model_validate(document)
         except ValidationError as error:
             raise UsageError(f"{place} is damaged ({problems_in(error)}); {_REMEDY}") from error
+
+
+def cases_in(out: Path) -> set[str]:
+    """Those that have a result there. The ledger says what is wrong with a damaged line."""
+    file, found = out / "results.jsonl", set()
+    for line in read_bytes(file, LEDGER_LIMIT).splitlines() if file.exists() else ():
+        with suppress(ValidationError):
+            found.add(_Line.model_validate_json(line).result.case)
+    return found
 
 
 def _changes(before: dict[str, Any], after: dict[str, Any]) -> list[str]:

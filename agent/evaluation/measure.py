@@ -4,18 +4,19 @@ import hashlib
 import json
 from collections.abc import Sequence
 
+from ..domain.diffs import lines_changed
+from ..domain.text import clip
+from ..domain.usage import Usage
 from ..llm.calls import Call, read_calls
 from ..session.session import Session
 from ..session.store import SessionFolder
-from ..session.usage import Usage
-from ..text import clip
-from .plan import Attempt
+from .plan import Trial
 from .summary import Result, Status
 
 _REASON_LIMIT = 600
 
 
-def failed_set_up(attempt: Attempt, reason: str, usage: Usage) -> Result:
+def failed_set_up(attempt: Trial, reason: str, usage: Usage) -> Result:
     return Result(
         case=attempt.case.id,
         variant=attempt.variant.name,
@@ -26,7 +27,7 @@ def failed_set_up(attempt: Attempt, reason: str, usage: Usage) -> Result:
     )
 
 
-def measure(attempt: Attempt, folder: SessionFolder, check_passed: bool | None) -> Result:
+def measure(attempt: Trial, folder: SessionFolder, check_passed: bool | None) -> Result:
     """The result of a session that has ended."""
     session = folder.load()
     run = session.loop
@@ -40,13 +41,13 @@ def measure(attempt: Attempt, folder: SessionFolder, check_passed: bool | None) 
         outcome=run.outcome,
         reason=clip(run.reason, _REASON_LIMIT),
         session=folder.id,
-        model=run.model,
+        model=run.setup.model,
         check_passed=check_passed,
         iterations=len(session.iterations),
-        lines_changed=_lines_changed(folder.fix_patch.read_bytes()) if fixed else 0,
-        refused_edits=sum(each.refusals for each in run.attempts),
-        regressions=sum(each.result == "regression" for each in run.attempts),
-        consults=int(run.consult is not None),
+        lines_changed=lines_changed(folder.fix_patch.read_bytes().decode(errors="replace")) if fixed else 0,
+        refused_edits=sum(each.refusals for each in run.progress.attempts),
+        regressions=sum(each.result == "regression" for each in run.progress.attempts),
+        consults=int(run.progress.consult is not None),
         confidence=_stated_confidence(session, replies),
         usage=session.usage,
         reply_id=_first_reply(replies),
@@ -61,15 +62,10 @@ def _status(session: Session) -> Status:
         case "model_unavailable":
             return "provider_error"
         # With no call, the targets were flaky or too slow: that says nothing about the variant.
-        case "escalated" | "budget_exhausted" if session.usage.calls:
+        case "escalated" | "not_reproduced" | "budget_exhausted" if session.usage.calls:
             return "not_fixed"
         case _:
             return "setup_error"
-
-
-def _lines_changed(patch: bytes) -> int:
-    hunks = [hunk.partition(b"\ndiff --git ")[0] for hunk in patch.split(b"\n@@ ")[1:]]
-    return sum(max(hunk.count(b"\n+"), hunk.count(b"\n-")) for hunk in hunks)
 
 
 def _stated_confidence(session: Session, replies: Sequence[Call]) -> float | None:

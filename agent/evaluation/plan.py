@@ -11,9 +11,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from ..errors import UsageError
+from ..domain.errors import UsageError
+from ..host.settings import Settings, load_settings
 from ..llm.pricing import price
-from ..settings import Settings, load_settings
 from .checkout import commit_id
 from .suite import Case, Suite
 from .variants import Variant
@@ -21,7 +21,15 @@ from .variants import Variant
 ATTEMPT_LIMIT = 100_000
 
 # These change how a run is reached or billed, not what it finds. The prompts count by their hash.
-_NO_BEARING = {"api_key_env", "input_price", "output_price", "prompts", "request_timeout", "tracing"}
+_NO_BEARING = {
+    "api_key_env",
+    "input_price",
+    "output_price",
+    "prompts",
+    "provider",
+    "request_timeout",
+    "tracing",
+}
 _FROM_THE_REPO = ("test_cmd", "python", "junit", "allow_edits", "test_timeout", "sandbox")
 
 _INSTRUCTION_TOKENS = 700
@@ -32,7 +40,7 @@ Key = tuple[str, str, int]
 
 
 @dataclass(frozen=True)
-class Attempt:
+class Trial:
     case: Case
     variant: Variant
     repeat: int
@@ -47,7 +55,8 @@ class Attempt:
         """All that the result depends on. Results with different bases are never mixed."""
         # An endpoint may move, as long as a name says which model answers there.
         left_out = _NO_BEARING | ({"base_url"} if self.settings.model else set())
-        case = self.case.model_dump(exclude={"id", "repo", "worker_setup", "test_cmd"})
+        case = self.case.model_dump(exclude={"id", "repo", "worker_setup", "test_cmd", "bug"})
+        case |= {"bug": self.case.bug} if self.case.bug else {}
         return self.settings.model_dump(exclude=left_out) | case | {"prompts": self.variant.prompts_hash}
 
     @property
@@ -73,7 +82,7 @@ class Plan:
     suite: Suite
     variants: list[Variant]
     repeats: int
-    attempts: list[Attempt]
+    attempts: list[Trial]
     """In running order: variants take turns to go first, so that a provider's bad hour hits them alike."""
 
     @classmethod
@@ -95,10 +104,10 @@ class Plan:
             for number, row in enumerate(rows):
                 first = (number + repeat - 1) % len(row)
                 for case, variant, settings in row[first:] + row[:first]:
-                    attempts.append(Attempt(case, variant, repeat, settings))
+                    attempts.append(Trial(case, variant, repeat, settings))
         return cls(suite, variants, repeats, attempts)
 
-    def estimate(self, to_run: Sequence[Attempt]) -> Estimate:
+    def estimate(self, to_run: Sequence[Trial]) -> Estimate:
         counts = Counter(attempt.variant.name for attempt in to_run)
         low, high = (self._spend(counts, every_iteration) for every_iteration in (False, True))
         costs = None if low[1] is None or high[1] is None else (low[1], high[1])

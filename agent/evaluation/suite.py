@@ -8,11 +8,10 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from ..errors import UsageError
-from ..files import MEGABYTE
-from ..formats import read_toml, refuse_newer, validated
-from ..settings import CONFIGS
-from ..text import printable
+from ..domain.errors import UsageError
+from ..domain.text import printable
+from ..host.files import MEGABYTE, read_toml, refuse_newer, validated
+from ..host.settings import CONFIGS
 from .summary import FORMAT_VERSION
 
 SHIPPED = CONFIGS / "suites"
@@ -33,12 +32,15 @@ class Case(BaseModel):
     worker_setup: str = ""
     test_cmd: str = ""
     tests: list[str] = []
+    bug: str = ""
     check: str = ""
 
     @model_validator(mode="after")
     def _one_source(self) -> "Case":
         if bool(self.repo) == bool(self.setup):
             raise ValueError("give either a repo or a setup command that builds one")
+        if self.bug and (self.tests or not self.check):
+            raise ValueError("a case with a bug report names no tests, and needs a check to judge its fix")
         if self.rev and not self.repo:
             raise ValueError("rev needs a repo")
         if self.tests_from and not self.rev:

@@ -6,10 +6,10 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
-from ..errors import EXIT_STATUS, Outcome
-from ..files import MEGABYTE, write_atomically
-from ..formats import read_stored, validated
-from ..session.usage import Usage
+from ..domain.errors import EXIT_STATUS, Outcome
+from ..domain.status import Stage, Tone
+from ..domain.usage import Usage
+from ..host.files import MEGABYTE, read_stored, validated, write_atomically
 
 FORMAT_VERSION = 1
 EVALUATION_LIMIT = 256 * MEGABYTE
@@ -61,6 +61,14 @@ class Result(_Stored):
     @property
     def fixed(self) -> bool:
         return self.status == "fixed"
+
+    @property
+    def verdict(self) -> tuple[str, Tone]:
+        """In words. A patch that the case's check rejected is no success."""
+        if self.fixed and self.check_passed is False:
+            return "check failed", "warn"
+        tones: dict[Status, Tone] = {"fixed": "good", "not_fixed": "bad", "cached": "idle"}
+        return self.status.replace("_", " "), tones.get(self.status, "warn")
 
 
 class VariantSummary(_Stored):
@@ -139,6 +147,12 @@ class Evaluation(_Stored):
     comparisons: list[Comparison]
     warnings: list[str]
     results: list[Result]
+    repo: Path | None = None
+    arguments: list[str] = []
+    """Those of the command that asks for this evaluation, but for --repo and --out."""
+    stage: Stage | None = None
+    next_steps: list[str] = []
+    """These two are true of the moment at which a caller is given the evaluation."""
 
     @classmethod
     def load(cls, path: Path) -> "Evaluation":

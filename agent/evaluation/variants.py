@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ..errors import UsageError
-from ..formats import read_toml
+from ..domain.errors import UsageError
+from ..host.files import read_toml
+from ..host.settings import Settings
 from ..llm.endpoint import choose_model
-from ..prompts import Prompts, shipped_variants
-from ..settings import Settings
+from ..llm.prompts import Prompts, shipped_variants
 
 VARIANT_LIMIT = 20
 
@@ -58,7 +58,9 @@ def _load(argument: str, settings: Settings) -> Variant:
     folder = Path(argument).expanduser().resolve()
     file = folder / "variant.toml"
     own = read_toml(file) if file.exists() else {}
-    has_templates = any((folder / template).exists() for template in [*prompts.sources, "prompts.toml"])
+    has_templates = any(
+        (folder / template).exists() for template in [*prompts.sources, "prompts.toml", "phrases.toml"]
+    )
     if not has_templates and not file.exists():
         raise UsageError(f"{folder} is no variant: it holds neither a template nor a variant.toml")
     if refused := sorted(_NOT_FOR_VARIANTS & own.keys()):

@@ -1,22 +1,36 @@
 """All that is known about one failing test, in terms of the project's units."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 
-from ..runners.results import Failure, Frame
+from ..domain.results import Failure, Frame
+from ..domain.traces import CaseTrace, Mark
+from ..languages.outline import IDENTIFIER, UNNAMED, Outline, Unit
+from ..languages.registry import language_of
 from .codebase import Codebase
 from .imports import FILES_LIMIT, reachable, subjects_of
-from .outline import IDENTIFIER, UNNAMED, Outline, Unit
 from .source import find_test, frames_of
-from .trace import Execution, Mark
 
 STATIC_DEPTH = 4
+
+_INERT = re.compile(
+    r"""[\w.]*__(?:doc|author|license)__\b
+      | \w+\s*:[^=\n]+$
+      | _*[a-z]\w*\s*(?::[^=\n]+)?=\s*(?:None|object\(\))\s*(?:\#.*)?$
+      | \w+\s*:\s*[\w.]*TypeAlias\b
+      | \w+\s*=\s*(?:\w+\.)?(?:TypeVar|TypeVarTuple|ParamSpec|NewType|getLogger)\(
+      | \w+\s*=\s*(?:\w+\.)?(?:Union|Optional|Callable)\[
+    """,
+    re.VERBOSE,
+)
+"""Statements that decide nothing: types, placeholders and documentation. Only a stack makes them suspects."""
 
 
 class Clues:
     def __init__(
-        self, codebase: Codebase, test: str, failure: Failure, file: str, execution: Execution | None
+        self, codebase: Codebase, test: str, failure: Failure, file: str, execution: CaseTrace | None
     ) -> None:
         self.codebase, self.test, self.failure = codebase, test, failure
         self.execution = execution if execution and execution.steps else None
@@ -24,8 +38,19 @@ class Clues:
         self.frames: list[Frame] = [f for f in frames_of(codebase, failure) if codebase.may_suspect(f.file)]
 
     def unit_at(self, file: str, line: int) -> Unit | None:
-        outline = self.codebase.outline(file)
-        return outline.unit_at(line) if outline else None
+        unit = self.codebase.unit_at(file, line)
+        return unit if unit and self._is_source(unit) else None
+
+    def _is_source(self, unit: Unit) -> bool:
+        return not self.codebase.is_test(unit)
+
+    @cached_property
+    def entry(self) -> Unit | None:
+        """Where the test entered the source by a name that is not in its code."""
+        frame = self.failure.entry
+        return (
+            self.unit_at(frame.file, frame.line) if frame and self.codebase.may_suspect(frame.file) else None
+        )
 
     def outline(self, unit: Unit) -> Outline:
         outline = self.codebase.outline(unit.file)
@@ -45,18 +70,20 @@ class Clues:
     def nearby(self) -> list[Unit]:
         """The units of the files that the test ran, or else may reach through imports."""
         files = sorted({unit.file for unit in self.marks}) + [frame.file for frame in self.frames]
+        files += [self.entry.file] if self.entry else []
         if self.source:
             files += [self.source.outline.file, *subjects_of(self.codebase, self.source.outline)]
         files = list(reachable(self.codebase, files, 1 if self.execution else STATIC_DEPTH))
         files = list(filter(self.codebase.may_suspect, files))
         files = files or list(filter(self.codebase.may_suspect, self.codebase.sources))[:FILES_LIMIT]
-        return [unit for outline in map(self.codebase.outline, files) if outline for unit in outline.units]
+        units = (unit for outline in map(self.codebase.outline, files) if outline for unit in outline.units)
+        return list(filter(self._is_source, units))
 
     @cached_property
     def candidates(self) -> list[Unit]:
         """The units that ran or were read; without a trace, all that are nearby."""
         if not self.execution:
-            return [unit for unit in self.nearby if unit.kind != "class"]
+            return [unit for unit in self.nearby if unit.kind != "class" and not self._is_inert(unit)]
         on_stack = (self.unit_at(frame.file, frame.line) for frame in self.frames)
         return sorted({*self.marks, *self.depths, *filter(None, on_stack)})
 
@@ -67,8 +94,16 @@ class Clues:
 
     def named_in(self, text: str) -> list[Unit]:
         """The nearby units that this code may refer to; a class stands for its constructor."""
-        return [
+        named = (
             unit for name in dict.fromkeys(IDENTIFIER.findall(text)) for unit in self._by_name.get(name, ())
+        )
+        # A variable or an argument that is called like a field is not that field.
+        return [
+            unit
+            for unit in named
+            if not (unit.kind == "statement" and "." in unit.name and self.outline(unit).is_watchable)
+            or f".{unit.short_name}" in text
+            or (unit.short_name.isupper())
         ]
 
     @cached_property
@@ -76,18 +111,26 @@ class Clues:
         named = defaultdict(list)
         for unit in self.nearby:
             owner, _, name = unit.name.rpartition(".")
-            if unit.kind != "class" and name != UNNAMED:
-                named[owner.rpartition(".")[2] if name in ("__init__", "__new__") else name].append(unit)
+            if unit.kind != "class" and name != UNNAMED and not self._is_inert(unit):
+                is_constructor = name in language_of(unit.file).constructors
+                named[owner.rpartition(".")[2] if is_constructor else name].append(unit)
+                for caller, method in language_of(unit.file).implied_calls:
+                    named[caller] += [unit] * (method == name)
         return named
+
+    def _is_inert(self, unit: Unit) -> bool:
+        return unit.kind == "statement" and bool(_INERT.match(self.outline(unit).source(unit).strip()))
 
     @cached_property
     def calls(self) -> dict[Unit | None, set[Unit]]:
         """Who calls or reads whom, None being the test: as seen if it was traced, else as names suggest."""
         calls: dict[Unit | None, set[Unit]] = defaultdict(set)
+        calls[None].update(self._reads([] if self.execution else self._helpers))
         if self.execution:
             for file, line, callee_file, callee_line in self.execution.edges:
                 if callee := self.unit_at(callee_file, callee_line):
                     calls[self.unit_at(file, line) if file else None].add(callee)
+        calls[None].update([self.entry] if self.entry else [])
         calls[None].update(self._reads([self.source.text] if self.source else []))
         queue = list({*self.marks, *calls[None]})
         seen = set(queue)
@@ -98,6 +141,22 @@ class Clues:
             queue += calls[unit] - seen
             seen |= calls[unit]
         return calls
+
+    @property
+    def _helpers(self) -> list[str]:
+        """The functions and macros among the test code that the test names."""
+        if not self.source:
+            return []
+        names = set(IDENTIFIER.findall(self.source.text))
+        on_stack = (frame.file for frame in frames_of(self.codebase, self.failure))
+        files = reachable(self.codebase, [self.source.outline.file, *on_stack], 1)
+        return [
+            outline.source(unit)
+            for outline in filter(None, map(self.codebase.outline, files))
+            for unit in outline.units
+            if unit.kind == "function" and unit.short_name in names
+            if not self.codebase.may_suspect(unit.file) or outline.is_test(unit)
+        ]
 
     def _reads(self, lines: Iterable[str]) -> list[Unit]:
         return [

@@ -3,10 +3,12 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from .outline import indent
+from ..languages.outline import indent
 
 GAP_COST = 32
 """Characters that a template may spend on marking one cut."""
+LONG_LINE = 160
+"""A line or two are shown sooner than a mark in their place, unless they are longer."""
 CONTEXT_LINES = 2
 SHORT_DOCSTRING = 3
 DOCSTRING_LINES = 10
@@ -44,10 +46,10 @@ def cut(
 
     def urgency(number: int) -> tuple[int, int]:
         distance = min(abs(number - anchor) + place for place, anchor in enumerate(anchors))
-        if number in docstring:
+        if number in docstring and number not in key_lines:
             return (3 if len(docstring) <= SHORT_DOCSTRING else 4), number
-        if number == anchors[0]:
-            return 0, 0
+        if number in anchors:
+            return 0, anchors.index(number)
         if number in headers or distance <= CONTEXT_LINES:
             return 1, 0 if number in headers else distance
         return (3 if number in not_run else 2), distance
@@ -80,7 +82,7 @@ def _parts(lines: Sequence[str], span: range, chosen: Sequence[int]) -> list[Par
     for number in span:
         if number == span[-1] or (number + 1 in kept) != (number in kept):
             code = "\n".join(lines[start - 1 : number])
-            if number not in kept and len(code) >= GAP_COST:
+            if number not in kept and len(code) >= (LONG_LINE if number - start < 2 else GAP_COST):
                 parts.append(Part(start, number, None))
             elif parts and parts[-1].code is not None:
                 parts[-1] = Part(parts[-1].first, number, f"{parts[-1].code}\n{code}")

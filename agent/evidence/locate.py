@@ -1,25 +1,34 @@
 """Ranking the places that may hold the fault, with no model."""
 
-import re
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 
-from ..masking import Masker
-from ..runners.results import SuiteRun
-from ..runners.runner import Runner
-from ..settings import Settings
+from ..domain.diffs import new_lines
+from ..domain.results import Failure, Frame, SuiteRun
+from ..domain.suspects import Evidence, Suspect
+from ..domain.traces import Trace
+from ..frameworks.runner import Runner
+from ..host.masking import Masker
+from ..host.settings import Settings
+from ..languages.outline import Unit
 from ..workspace.copy import Workspace
 from . import values
 from .clues import Clues
 from .codebase import Codebase
-from .model import Evidence
-from .rank import Reading, rank, read
-from .signals import Spectrum
-from .trace import Trace, trace
+from .grouping import group_failures
+from .imports import reachable
+from .installed import Installed
+from .missing import missing_names
+from .rank import KEY_LINES, Reading, Spectrum, rank, read
+from .trace import trace
 
 TARGETS = 12
 TRIAGED_TESTS = 500
 ANNOTATED = 10
+LIFTED = 5
+RELATED_FILES = 12
+
+_PROSE = (".md", ".rst", ".adoc", "changelog")
 
 
 def locate(
@@ -31,14 +40,49 @@ def locate(
     masker: Masker,
     previous_change: str = "",
     edited: str = "",
+    guilty: Mapping[str, Collection[int]] | None = None,
 ) -> Evidence:
     """The suspects for these failing tests, given the full `run` of the present tree.
 
-    `previous_change` and `edited` are the user's diff and ours. Only pytest runs are traced; any other gets
+    `previous_change` and `edited` are the user's diff and ours. A run that cannot be traced gets
     its suspects from stack frames, names and imports. Of many targets, a varied dozen is examined.
     """
-    failures, traced = examine(workspace, runner, run, varied(run, targets)[:TARGETS], settings)
-    return weigh(failures, traced, f"{previous_change}\n{edited}", masker)
+    failures, traced = examine(workspace, runner, run, varied(run, targets, TARGETS), settings)
+    # The lines of a guilty commit's diff have moved since.
+    found = weigh(failures, traced, edited if guilty else f"{previous_change}\n{edited}", masker)
+    found.suspects = lifted(Codebase(workspace), found.suspects, guilty or {})
+    found.missing = missing_names(failures, Installed(runner), masker)
+    return found
+
+
+def lifted(
+    codebase: Codebase, suspects: list[Suspect], guilty: Mapping[str, Collection[int]]
+) -> list[Suspect]:
+    """The suspects, led by those that the guilty commit changed, and then by its data and its other code."""
+    places: dict[tuple[str, int], Suspect] = {}
+    ranked = {(each.file, each.start_line): each for each in suspects}
+    for file, lines in guilty.items():
+        outline = (
+            None
+            if codebase.workspace.is_test(file) or file.lower().endswith(_PROSE)
+            else codebase.outline(file)
+        )
+        for line in lines:
+            if (unit := outline and outline.unit_at(line)) and not codebase.is_test(unit):
+                new = Suspect(file=file, function=unit.name, start_line=unit.start, end_line=unit.end)
+                places.setdefault(
+                    (file, unit.start), ranked.get((file, unit.start), new).model_copy(deep=True)
+                ).key_lines.insert(0, line)
+    for suspect in places.values():
+        suspect.key_lines = suspect.key_lines[:KEY_LINES]
+        suspect.reasons.insert(0, f"the guilty commit changed line {suspect.key_lines[0]}")
+        suspect.signals.insert(0, "change")
+    sources = set(codebase.sources)
+    leading = sorted(places.values(), key=lambda each: (-each.score, each.file in sources))[:LIFTED]
+    for suspect in leading:
+        suspect.score = max([suspect.score, *(each.score for each in suspects[:1])])
+    taken = {(each.file, each.start_line) for each in leading}
+    return [*leading, *(each for place, each in ranked.items() if place not in taken)]
 
 
 def weigh(failures: Sequence[Clues], traced: Trace, diff: str, masker: Masker) -> Evidence:
@@ -48,11 +92,23 @@ def weigh(failures: Sequence[Clues], traced: Trace, diff: str, masker: Masker) -
             values.annotate(suspect, unit, failures, masker) if place < ANNOTATED else suspect
             for place, (unit, suspect) in enumerate(ranking.items())
         ],
-        variables=[entry for clues in failures[:4] for entry in values.variables(clues, masker)],
+        variables=[entry for clues in failures for entry in values.variables(clues, masker)],
         flow=values.flow(failures[0], list(ranking)[:5]) if failures else [],
+        files=_related_files(failures, list(ranking)),
+        last_seen=traced.last_seen,
         traced_failing=sum(clues.execution is not None for clues in failures),
         traced_passing=len(traced.passing),
     )
+
+
+def _related_files(failures: Sequence[Clues], ranking: Sequence[Unit]) -> list[str]:
+    """Those of the suspects, what the first of these import, and then whatever else the tests ran."""
+    if not failures:
+        return []
+    codebase, files = failures[0].codebase, [unit.file for unit in ranking]
+    files += reachable(codebase, files[:LIFTED], 1)
+    files += sorted({unit.file for clues in failures for unit in clues.marks})
+    return list(filter(codebase.may_suspect, dict.fromkeys(files)))[:RELATED_FILES]
 
 
 def examine(
@@ -60,40 +116,41 @@ def examine(
 ) -> tuple[list[Clues], Trace]:
     """The clues for each of these failing tests, from one traced run."""
     codebase = Codebase(workspace)
-    files = [file for file in codebase.sources if file.endswith(".py") and codebase.may_suspect(file)]
-    traced = trace(workspace, runner, run, tests, files, settings.trace_seconds)
+    files = [file for file in codebase.sources if codebase.may_suspect(file)]
+    traced = trace(runner, run, tests, files, settings.trace_seconds)
     failures = [
-        Clues(codebase, test, failure, run.results[test].file, traced.failing.get(test))
+        Clues(
+            codebase,
+            test,
+            with_stack(failure, traced.last_seen.get(test)),
+            run.results[test].file,
+            traced.failing.get(test),
+        )
         for test in tests
         if (failure := run.failure_of(test))
     ]
     return failures, traced
 
 
+def with_stack(failure: Failure, last_seen: list[Frame] | None) -> Failure:
+    return failure.model_copy(update={"frames": last_seen}) if last_seen else failure
+
+
 def readings(failures: Sequence[Clues], traced: Trace, diff: str) -> list[Reading]:
-    spectrum, changed = Spectrum(traced.passing), touched_lines(diff)
+    spectrum, changed = Spectrum(traced.passing), new_lines(diff)
     return [read(clues, spectrum, changed) for clues in failures]
 
 
-def varied(run: SuiteRun, tests: Sequence[str]) -> list[str]:
-    """The failing tests, with the first case of every test function before the second of any."""
+def varied(run: SuiteRun, tests: Sequence[str], most: int, *, every_error: bool = False) -> list[str]:
+    """Failing tests: one for each kind of error, then one case of each test function, then the second.
+
+    With `every_error`, `most` gives way until each kind has its test.
+    """
+    failures = {test: failure for test in tests if (failure := run.failure_of(test))}
+    leading = {cluster.members[0].test for cluster in group_failures(failures)}
     seen: Counter[str] = Counter()
     turns = {}
-    for test in filter(run.failure_of, tests):
+    for test in failures:
         seen[function := test.partition("[")[0]] += 1
-        turns[test] = seen[function]
-    return sorted(turns, key=lambda test: turns[test])
-
-
-def touched_lines(diff: str) -> dict[str, set[int]]:
-    """For each file of a unified diff, its new lines and those that now stand where lines were removed."""
-    changed, file, number = defaultdict(set), "", 0
-    for line in diff.split("\n"):
-        if header := re.match(r'\+\+\+ "?b/(.+?)"?\t?$', line):
-            file = header[1]
-        elif hunk := re.match(r"@@ -\S+ \+(\d{1,9})", line):
-            number = int(hunk[1])
-        elif line.startswith(("+", "-")) and not re.match(r'(---|\+\+\+) ("?a/|/dev/null)', line):
-            changed[file].add(number)
-        number += line.startswith(("+", " ")) and not header
-    return changed
+        turns[test] = 0 if test in leading else seen[function]
+    return sorted(turns, key=lambda test: turns[test])[: max(most, len(leading) * every_error)]

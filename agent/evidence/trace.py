@@ -1,83 +1,25 @@
-"""Running chosen tests under the tracing plugin, and reading what it saw."""
+"""Choosing the tests whose runs are worth tracing."""
 
-import json
-import os
-import re
-import time
+from bisect import bisect
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
+from collections.abc import Sequence
 
-from pydantic import BaseModel
+from ..domain.results import SuiteRun, blocks_everything
+from ..domain.text import words_in
+from ..domain.traces import Trace, TraceRequest
+from ..frameworks.runner import Runner
 
-from ..runners.launch import Probe
-from ..runners.results import SuiteRun
-from ..runners.runner import Runner
-from ..workspace.copy import Workspace
-from .words import words_in
-
-PLUGIN = Path(__file__).with_name("plugin") / "debugloop_trace.py"
 PASSING_TESTS = 100
+PASSING_SECONDS = 1.5
 CASES_PER_TEST = 10
-
-Mark = tuple[str, int, int | str]
-"""A file, a line, and either the line that ran before it or the type of an exception that arose there."""
+KILLED_TESTS = 2
 
 
-class Call(BaseModel):
-    file: str
-    line: int
-    name: str
-    arguments: list[tuple[str, str, str]]
-    """Name, type and value."""
-    result: str = ""
-    lines: list[int] = []
-
-
-class Locals(BaseModel):
-    file: str
-    """Empty for the test's own frame."""
-    line: int
-    values: dict[str, str]
-
-
-class Execution(BaseModel):
-    """What a failing test did. Its values are not yet masked."""
-
-    steps: list[tuple[int, list[Mark]]]
-    """Each line of the test that entered the project, in order, with the marks that it left."""
-    calls: list[Call]
-    edges: list[tuple[str, int, str, int]]
-    """From a file and line, or from the test if that file is empty, to a function's file and line."""
-    frame: Locals | None = None
-
-
-class Watched(BaseModel):
-    test: str
-    hits: int
-    sightings: list[list[str]]
-
-
-@dataclass
-class Trace:
-    failing: dict[str, Execution] = field(default_factory=dict)
-    passing: list[list[Mark]] = field(default_factory=list)
-
-
-def trace(
-    workspace: Workspace,
-    runner: Runner,
-    run: SuiteRun,
-    tests: Sequence[str],
-    files: Sequence[str],
-    seconds: float,
-) -> Trace:
+def trace(runner: Runner, run: SuiteRun, tests: Sequence[str], files: Sequence[str], seconds: float) -> Trace:
     """Trace these failing tests and their neighbours in `files`, for at most `seconds`.
 
-    What there was no time for is left out, as are tests that hang, crash or cannot be collected.
+    What there was no time for is left out, as are tests that hang or cannot be collected. Of a test
+    that was killed and left no stack, only the stack is taken.
     """
     failing, spent = [], 0.0
     for test in tests:
@@ -90,34 +32,36 @@ def trace(
         ):
             failing.append(test)
             spent += result.seconds
-    found = Trace()
-    if run.kind != "pytest" or not failing or not files:
-        return found
-    passing = neighbours(run, failing, min(seconds / 4, max(1, run.seconds / 2)))
-    marks: list[Mark] = []
-    for first, record in _observe(workspace, runner, failing, passing, files, seconds):
-        if "steps" in record:
-            found.failing[record["test"]] = Execution.model_validate(record)
-        else:
-            marks = [] if first else marks
-            marks += map(tuple, record["new"])
-            if not record["failed"]:
-                found.passing.append([marks[number] for number in record["marks"]])
-    return found
+    killed = [
+        test
+        for test in tests
+        if (failure := run.failure_of(test))
+        and failure.kind == "crash"
+        and not (failure.frames or blocks_everything(test))
+    ][:KILLED_TESTS]
+    if not (failing or killed) or not files:
+        return Trace()
+    passing = neighbours(run, failing, min(seconds / 4, PASSING_SECONDS)) if failing else []
+    traced = runner.trace(TraceRequest(failing, passing, files, seconds, killed=killed))
+    if passing and (disturbed := _gone_otherwise(run, traced)):
+        # The neighbours ran first, and left something behind.
+        alone = runner.trace(TraceRequest(disturbed, [], files, seconds))
+        traced.failing, traced.run = traced.failing | alone.failing, alone.run
+    for test in _gone_otherwise(run, traced):
+        traced.failing[test].failed = False
+    return traced
 
 
-def watch(
-    workspace: Workspace,
-    runner: Runner,
-    tests: Sequence[str],
-    file: str,
-    line: int,
-    names: Sequence[str],
-    seconds: float,
-) -> list[Watched]:
-    """The values of these variables each time that one of the tests is about to run the line."""
-    records = _observe(workspace, runner, tests, [], [file], seconds, {"line": line, "names": list(names)})
-    return [Watched.model_validate(record) for _, record in records]
+def _gone_otherwise(run: SuiteRun, traced: Trace) -> list[str]:
+    """The tests that failed with another type of error when they were traced."""
+    pairs = (
+        (test, run.failure_of(test), traced.run and traced.run.failure_of(test)) for test in traced.failing
+    )
+    return [
+        test
+        for test, real, seen in pairs
+        if real and seen and seen.kind == "error" and real.type != seen.type
+    ]
 
 
 def neighbours(run: SuiteRun, failing: Sequence[str], seconds: float) -> list[str]:
@@ -132,12 +76,14 @@ def neighbours(run: SuiteRun, failing: Sequence[str], seconds: float) -> list[st
     spread = Counter(word for found in words.values() for word in found)
     wanted = {word for test in failing for word in words[functions[test]]}
     places: dict[str, list[int]] = {}
-    for test in failing:
+    for test in sorted(failing, key=lambda test: order[test]):
         places.setdefault(test.partition("::")[0], []).append(order[test])
 
     def distance(test: str) -> tuple[bool, float, int]:
         likeness = sum(1 / spread[word] for word in sorted(words[functions[test]] & wanted))
         near = places.get(test.partition("::")[0], [])
+        after = bisect(near, order[test])
+        near = near[max(0, after - 1) : after + 1]
         return not near, -likeness, min((abs(order[test] - place) for place in near), default=0)
 
     chosen: list[str] = []
@@ -148,33 +94,3 @@ def neighbours(run: SuiteRun, failing: Sequence[str], seconds: float) -> list[st
             seconds -= run.results[test].seconds
             chosen.append(test)
     return chosen[:PASSING_TESTS]
-
-
-def _observe(
-    workspace: Workspace,
-    runner: Runner,
-    failing: Sequence[str],
-    passing: Sequence[str],
-    files: Sequence[str],
-    seconds: float,
-    watched: dict[str, object] | None = None,
-) -> Iterator[tuple[bool, dict[str, Any]]]:
-    now = time.time()
-    plan: dict[str, object] = {
-        "root": str(workspace.root),
-        "files": files,
-        "failing": failing,
-        "passing": passing,
-    }
-    plan |= {"passing_deadline": now + seconds / 2, "deadline": now + seconds * 3 / 4, "watch": watched}
-    with TemporaryDirectory(dir=workspace.scratch) as folder:
-        plan_file = Path(folder, "plan.json")
-        plan_file.write_text(json.dumps(plan), encoding="utf-8")
-        # Passing tests go first, so that set-up which runs once per process is not blamed on a failing one.
-        probe = Probe(PLUGIN, {"DEBUGLOOP_TRACE": str(plan_file)})
-        runner.run([*passing, *failing], probe=probe, timeout=seconds, in_order=True)
-        for output in sorted(Path(folder).glob("*.jsonl")):
-            text = output.read_text(encoding="utf-8").replace(f"{workspace.root}{os.sep}", "")
-            # A line without its newline is one that a timeout cut short.
-            for place, line in enumerate(re.findall(".*\n", text)):
-                yield place == 0, json.loads(line)

@@ -1,15 +1,15 @@
 """Run-time facts about the suspects, as bounded and masked text."""
 
-import ast
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
+from itertools import groupby
 
-from ..masking import Masker
-from ..text import headline, printable
-from ..workspace.syntax import Function
+from ..domain.suspects import Flow, Suspect, Variables
+from ..domain.text import headline, printable
+from ..domain.traces import TracedCall
+from ..host.masking import Masker
+from ..host.phrases import say
+from ..languages.outline import IDENTIFIER, Unit
 from .clues import Clues
-from .model import Flow, Suspect, Variables
-from .outline import IDENTIFIER, Unit, blocks, span
-from .trace import Call
 
 VALUE_LIMIT = 90
 VALUES = 8
@@ -20,16 +20,44 @@ FLOWS = 20
 
 def annotate(suspect: Suspect, unit: Unit, failures: Sequence[Clues], masker: Masker) -> Suspect:
     """The suspect, with the blocks that did not run and its most telling calls."""
-    traced = [clues for clues in failures if unit in clues.marks]
+    traced = [
+        clues for clues in failures if unit in clues.marks and clues.execution and clues.execution.failed
+    ]
     if not traced:
         return suspect
-    ran = {line for clues in traced for _, line, _ in clues.marks[unit]}
-    node = traced[0].outline(unit).nodes.get(unit)
+    clues, ran = traced[0], {line for each in traced for _, line, _ in each.marks[unit]}
+    assert clues.execution
+    failing = _failing_moments(clues)
+    calls = [call for call in _calls(clues, unit) if not failing or call.moment < failing.stop]
+    # What an earlier statement got may be just what it should, so it is shown only for want of better.
+    latest = max((call.moment for call in calls), default=0)
+    calls = [call for call in calls if call.moment in failing or call.moment == latest]
     # The calls that ran a key line, and of those the nearest to the failure, come last.
-    calls = sorted(_calls(traced[0], unit), key=lambda call: len({*call.lines} & {*suspect.key_lines}))
-    texts = list(dict.fromkeys(_call_text(call, masker) for call in reversed(calls)))[:CALLS]
-    not_run = list(_not_run(node, ran))[:BLOCKS] if isinstance(node, Function) else []
-    return suspect.model_copy(update={"not_run": not_run, "calls": texts[::-1]})
+    calls.sort(key=lambda call: len({*call.lines} & {*suspect.key_lines}))
+    when = "" if latest in failing else _earlier(clues, latest, masker)
+    texts = list(dict.fromkeys(_call_text(call, masker) + when for call in reversed(calls)))[:CALLS]
+    not_run = list(clues.outline(unit).not_run(unit, ran))[:BLOCKS] if clues.execution.is_whole else []
+    return suspect.model_copy(update={"not_run": not_run, "calls": texts[::-1], "seen_in": clues.test})
+
+
+def _failing_moments(clues: Clues) -> range:
+    """Those of the failing statement, in the last turn of any loop around it."""
+    assert clues.execution
+    if not clues.execution.test_lines:
+        return range(1)
+    statement = clues.source.failing_lines if clues.source else range(0)
+    runs = groupby(reversed(clues.execution.test_lines), key=lambda pair: pair[1] in statement)
+    moments = next(([moment for moment, _ in run] for is_failing, run in runs if is_failing), [])
+    return range(moments[-1], moments[0] + 1) if moments else range(0)
+
+
+def _earlier(clues: Clues, moment: int, masker: Masker) -> str:
+    assert clues.execution
+    line = dict(clues.execution.test_lines).get(moment)
+    if not (line and clues.source and clues.source.failing_line and line in clues.source.lines):
+        return say("call_somewhere") if moment else say("call_in_setup")
+    outline = clues.source.outline
+    return say("call_earlier", code=headline(masker.mask(outline.line(outline.statement_at(line)[0])), 40))
 
 
 def variables(clues: Clues, masker: Masker) -> list[Variables]:
@@ -48,7 +76,9 @@ def variables(clues: Clues, masker: Masker) -> list[Variables]:
         if name.isidentifier() and not frame.values[name].startswith(("<function", "<module"))
         if name != "self" or frame.file
     ]
-    return [Variables(test=clues.test, function=unit.name, values=values[:VALUES])] if values else []
+    is_inner = frame.function not in ("", unit.short_name)
+    function = f"{unit.name}.{frame.function}" if is_inner and unit.kind == "function" else unit.name
+    return [Variables(test=clues.test, function=function, values=values[:VALUES])] if values else []
 
 
 def flow(clues: Clues, suspects: Collection[Unit]) -> list[Flow]:
@@ -69,27 +99,27 @@ def flow(clues: Clues, suspects: Collection[Unit]) -> list[Flow]:
     return list(found.values())[:FLOWS]
 
 
-def _calls(clues: Clues, unit: Unit) -> list[Call]:
+def _calls(clues: Clues, unit: Unit) -> list[TracedCall]:
     calls = clues.execution.calls if clues.execution else []
     return [call for call in calls if call.file == unit.file and call.line in unit.lines]
 
 
-def _call_text(call: Call, masker: Masker) -> str:
+def _call_text(call: TracedCall, masker: Masker) -> str:
     given = [
         _value(f"{name}={value}", masker) for name, _, value in call.arguments if name not in ("self", "cls")
     ]
-    return f"{call.name}({headline(', '.join(given), 2 * VALUE_LIMIT)}) {_value(call.result, masker)}".strip()
+    events = [say("call_yielded", values=_value(", ".join(call.yielded), masker))] if call.yielded else []
+    result = _value(call.result, masker) or say("unknown_error")
+    endings = {
+        "returned": say("call_returned", result=result),
+        "raised": say("call_raised", result=result),
+        "finished": say("call_yielded_nothing") if call.yielded == [] else say("call_finished"),
+        "closed": say("call_closed"),
+        "": say("call_unfinished"),
+    }
+    outcome = say("call_then").join([*events, endings[call.ending]])
+    return f"{call.name}({headline(', '.join(given), 2 * VALUE_LIMIT)}) {outcome}"
 
 
 def _value(text: str, masker: Masker) -> str:
     return headline(printable(masker.mask(text)), VALUE_LIMIT)
-
-
-def _not_run(node: ast.stmt, ran: set[int]) -> Iterator[tuple[int, int]]:
-    for block in blocks(node):
-        for statement in block:
-            rest = range(span(statement)[0], span(block[-1]).stop)
-            if ran.isdisjoint(rest):
-                yield rest[0], rest[-1]
-                break
-            yield from _not_run(statement, ran)

@@ -3,10 +3,10 @@
 import threading
 import time
 
-from ..errors import BudgetExhaustedError, CancelledError
-from ..session.usage import Usage
-from ..settings import Settings
-from ..text import counted
+from ..domain.errors import BudgetExhaustedError, CancelledError, OutOfTimeError
+from ..domain.text import counted
+from ..domain.usage import Usage
+from ..host.settings import Settings
 from .calls import Call
 
 POLL_SECONDS = 0.05
@@ -43,7 +43,7 @@ class Budget:
         if self._cancel.is_set():
             raise CancelledError("the run was cancelled")
         if self.seconds_left <= 0:
-            raise BudgetExhaustedError(f"reached the cap of {self._settings.max_time:g} s (--max-time)")
+            raise OutOfTimeError(self._settings.max_time)
 
     def check(self, *, free: bool) -> None:
         """Raises unless a further call may start. The cap on cost never stops a model that is `free`."""

@@ -9,8 +9,8 @@ from typing import Literal
 from pydantic import BaseModel, Field, ValidationError
 from typing_extensions import TypedDict
 
-from ..errors import UsageError
-from ..files import MEGABYTE, read_bytes
+from ..domain.errors import UsageError
+from ..host.files import MEGABYTE, read_bytes
 
 FORMAT_VERSION = 1
 LOG_LIMIT = 256 * MEGABYTE
@@ -22,7 +22,7 @@ class Message(TypedDict):
 
 
 class Call(BaseModel):
-    """One attempt. `error` is set if it brought no reply; `cost_usd` is None if the price is unknown."""
+    """One attempt. `error` is set if no usable reply came; `cost_usd` is None if the price is unknown."""
 
     format_version: int = FORMAT_VERSION
     timestamp: str = Field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="milliseconds"))
@@ -34,6 +34,7 @@ class Call(BaseModel):
     error: str = ""
     prompt_tokens: int = 0
     cached_tokens: int = 0
+    cache_write_tokens: int = 0
     completion_tokens: int = 0
     cost_usd: float | None = 0
     seconds: float = 0

@@ -5,30 +5,30 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Self
 
-from tenacity import RetryCallState, Retrying, retry_if_exception_type
-
-from ..errors import ModelUnavailableError
-from ..files import shipped
-from ..masking import Masker
-from ..session.usage import Usage
-from ..settings import Settings
-from ..text import headline
+from ..domain.errors import ModelUnavailableError, UsageError
+from ..domain.text import headline
+from ..domain.usage import Usage
+from ..host.files import shipped
+from ..host.masking import Masker
+from ..host.settings import Settings
 from .budget import Budget
 from .calls import Call, Message, append_call
-from .completion import Completion, chat_models, read_completion
 from .dialect import Adaptation, adapted, remedy
 from .embedded import embedded_endpoint
 from .endpoint import DEFAULT_MODEL, Endpoint, choose_endpoint, choose_model, embedded_source
-from .faults import RequestFailedError, explained, is_hopeless, next_wait
+from .faults import RequestFailedError
 from .pricing import context_window, price
+from .provider import CHAT_MODEL, PROVIDERS, Completion, Provider, Request
 from .structured import BadReplyError, T, read_object, strict_schema, without_thinking
 
 if TYPE_CHECKING:
-    from .connection import Connection
+    from langchain_core.language_models import BaseChatModel
 
 __all__ = ["BadReplyError", "ContextOverflowError", "Message", "ModelClient", "Reply"]
 
@@ -64,7 +64,13 @@ class ModelClient:
         adaptations: list[str] | None = None,
         notify: Callable[[str], None] = lambda _: None,
         cancel: threading.Event | None = None,
+        chat_model: "BaseChatModel | None" = None,
     ) -> None:
+        if settings.provider == CHAT_MODEL and not chat_model:
+            raise UsageError(
+                f"{settings.model} was given as a chat_model: give it again in Python, "
+                "or choose another with --profile or --provider, and --model"
+            )
         self.model = choose_model(settings)
         """Empty until the first request if only a server was named."""
         self.embedded = bool(embedded_source(self.model))
@@ -74,8 +80,9 @@ class ModelClient:
         self._maskers = Masker([os.environ.get(settings.api_key_env, "")]), masker
         self._adaptations = [] if adaptations is None else adaptations
         self._budget = Budget(settings, usage, cancel)
-        self._connections: dict[Endpoint, Connection] = {}
-        self._lock = threading.Lock()
+        self._chat_model = chat_model
+        self._providers: dict[Endpoint, Provider] = {}
+        self._is_free = self.embedded or settings.input_price == settings.output_price == 0
         self._said: set[str] = set()
         self._learnt_window: int | None = None
 
@@ -83,9 +90,11 @@ class ModelClient:
         return self
 
     def __exit__(self, *_: object) -> None:
-        with self._lock:
-            while self._connections:
-                self._connections.popitem()[1].close()
+        while self._providers:
+            from .waiting import result_of
+
+            with suppress(RequestFailedError):
+                result_of(self._providers.popitem()[1].close(), 1, lambda: None)
 
     @property
     def window(self) -> int:
@@ -94,15 +103,12 @@ class ModelClient:
 
     def warm_up(self) -> None:
         """Do the slow imports now, on any thread. Starts and connects to nothing."""
-        from . import connection  # noqa: F401
-
         if not self.embedded:
-            self._connection(choose_endpoint(self._settings))
             price(self._settings, 0, 0, model=self.model)
+            import_module(".providers.http", __package__)
 
     def check_budget(self) -> None:
-        settings = self._settings
-        self._budget.check(free=self.embedded or settings.input_price == settings.output_price == 0)
+        self._budget.check(free=self._is_free)
 
     def text(
         self,
@@ -114,15 +120,13 @@ class ModelClient:
         max_tokens: int = 0,
     ) -> Reply:
         """`temperature` and `max_tokens` are hints for the embedded model; the settings win over them."""
-        return self._ask(purpose, messages, model, temperature, max_tokens, {})
+        return self._ask(purpose, messages, model, temperature, max_tokens, None)
 
     def structured(
         self, purpose: str, messages: Sequence[Message], schema: type[T], *, max_tokens: int = 0
     ) -> T:
         """One call, whose reply is read leniently; BadReplyError if that fails."""
-        form = {"name": purpose, "strict": True, "schema": strict_schema(schema)}
-        extras = {"response_format": {"type": "json_schema", "json_schema": form}}
-        reply = self._ask(purpose, messages, "", None, max_tokens, extras)
+        reply = self._ask(purpose, messages, "", None, max_tokens, strict_schema(schema))
         try:
             return read_object(reply.text, schema, self._mask)
         except BadReplyError as error:
@@ -134,7 +138,7 @@ class ModelClient:
         """Send one tiny request, and say what answered."""
         greeting = (shipped("prompts") / "check.md").read_text().strip()
         self.text("check", [{"role": "user", "content": greeting}], max_tokens=4)
-        where = "on this machine" if self.embedded else f"at {choose_endpoint(self._settings)}"
+        where = "on this machine" if self.embedded else f"at {self._endpoint(self.model)}"
         return f"{self.model} answers {where}"
 
     def _ask(
@@ -144,94 +148,98 @@ class ModelClient:
         model: str,
         temperature: float | None,
         max_tokens: int,
-        extras: dict[str, Any],
+        schema: dict[str, Any] | None,
     ) -> Reply:
+        from langchain_core.messages import convert_to_messages
+
         self.check_budget()
         settings = self._settings
         model = choose_model(settings, model) if model else self._main_model()
-        if source := embedded_source(model):
-            endpoint = embedded_endpoint(source, context_window(settings, model), self._budget.check_time)
+        if embedded_source(model):
             temperature, max_tokens = (
                 temperature or EMBEDDED_TEMPERATURE,
                 max_tokens or EMBEDDED_OUTPUT_TOKENS,
             )
         else:
-            endpoint, temperature, max_tokens = choose_endpoint(settings), None, 0
-        limit = "max_completion_tokens" if endpoint.is_openai else "max_tokens"
-        optional = {
-            "temperature": temperature if settings.temperature is None else settings.temperature,
-            "reasoning_effort": settings.reasoning_effort or None,
-            limit: settings.max_output_tokens or max_tokens or None,
-        }
-        masked = [{"role": item["role"], "content": self._mask(item["content"])} for item in messages]
-        request = {"model": model, "messages": masked, **extras}
-        request |= {name: value for name, value in optional.items() if value is not None}
-        return self._negotiate(endpoint, purpose, request)
+            temperature, max_tokens = None, 0
+        request = Request(
+            purpose,
+            model,
+            convert_to_messages([(each["role"], self._mask(each["content"])) for each in messages]),
+            schema,
+            temperature=temperature if settings.temperature is None else settings.temperature,
+            effort=settings.reasoning_effort or None,
+            max_tokens=settings.max_output_tokens or max_tokens or None,
+        )
+        return self._negotiate(request)
 
-    def _negotiate(self, endpoint: Endpoint, purpose: str, request: dict[str, Any]) -> Reply:
-        """Send the request in the form that this server takes. Only a form that worked is remembered."""
-        model = request["model"]
+    def _negotiate(self, request: Request) -> Reply:
+        """Send the request until it is answered, in the form that this server takes.
+
+        Only a form that worked is remembered.
+        """
+        model, endpoint = request.model, self._endpoint(request.model)
         known = {step for step in Adaptation if f"{model}: {step}" in self._adaptations}
-        tried = set(known)
+        tried, attempts = set(known), 0
         while True:
+            if endpoint and endpoint.provider == "chat" and Adaptation.RESPONSES in tried:
+                endpoint = replace(endpoint, provider="responses")
             sent = adapted(request, tried)
             try:
-                reply = self._retrying()(self._attempt, endpoint, purpose, sent)
+                reply = self._attempt(self._provider(endpoint), sent)
+                break
             except RequestFailedError as failure:
+                attempts += 1
                 if step := remedy(failure, sent, tried):
-                    tried.add(step)
-                    continue
-                if failure.is_overflow:
+                    tried, attempts = tried | {step}, 0
+                elif failure.is_overflow:
                     raise self._overflow(failure, sent) from None
-                raise ModelUnavailableError(
-                    self._mask(explained(failure, endpoint, self._settings))
-                ) from None
-            for step in sorted(tried - known):
-                self._adaptations.append(f"{model}: {step}")
-                self._notify(f"{model}: {step}")
-            return reply
+                elif (pause := failure.pause(attempts)) is None:
+                    raise self._unavailable(failure, endpoint) from None
+                else:
+                    if pause >= 5:
+                        self._say_once(
+                            "the server is limiting or failing requests, so debugloop waits and retries"
+                        )
+                    self._budget.sleep(pause)
+            self.check_budget()  # An attempt that failed may have been billed.
+        for step in sorted(tried - known):
+            self._adaptations.append(f"{model}: {step}")
+            self._notify(f"{model}: {step}")
+        return reply
 
-    def _retrying(self) -> Retrying:
-        def announce(state: RetryCallState) -> None:
-            if state.upcoming_sleep >= 5:
-                self._say_once("the server is limiting or failing requests, so debugloop waits and retries")
+    def _attempt(self, provider: Provider, request: Request) -> Reply:
+        from .waiting import result_of
 
-        return Retrying(
-            retry=retry_if_exception_type(RequestFailedError),
-            stop=is_hopeless,
-            wait=next_wait,
-            sleep=self._budget.sleep,
-            before_sleep=announce,
-            reraise=True,
-        )
-
-    def _attempt(self, endpoint: Endpoint, purpose: str, request: dict[str, Any]) -> Reply:
-        call = Call(purpose=purpose, model=request["model"], messages=request["messages"])
+        call = Call(purpose=request.purpose, model=request.model, messages=request.turns)
         # The embedded model is slow and may have a queue, but it never stalls.
         seconds = self._settings.max_time if embedded_source(call.model) else self._settings.request_timeout
-        connection = self._connection(endpoint)
         started = time.monotonic()
         try:
-            completion = read_completion(connection.send(purpose, request, seconds, self._budget.check_time))
-            call.reply, call.reply_id = self._mask(completion.text), completion.id
+            completion = result_of(provider.complete(request), seconds, self._budget.check_time)
+            call.reply, call.reply_id = self._mask(completion.text or ""), completion.id
             self._charge(call, completion, _tokens_in(request))
+            return _reply_in(completion, request)
         except BaseException as error:
             call.error = self._mask(str(error)) or "interrupted"
             raise
         finally:
             call.seconds = round(time.monotonic() - started, 3)
             append_call(self._log, call)
-        return Reply(without_thinking(_encodable(completion.text)), completion.cut_off)
 
     def _charge(self, call: Call, completion: Completion, estimate: int) -> None:
         call.prompt_tokens = completion.prompt_tokens or estimate
-        call.completion_tokens = completion.completion_tokens or len(completion.text) // 4
+        call.completion_tokens = completion.completion_tokens or len(completion.text or "") // 4
         call.cached_tokens = min(completion.cached_tokens, call.prompt_tokens)
-        counts = call.prompt_tokens, call.completion_tokens, call.cached_tokens
+        call.cache_write_tokens = min(completion.cache_write_tokens, call.prompt_tokens - call.cached_tokens)
+        counts = call.prompt_tokens, call.completion_tokens, call.cached_tokens, call.cache_write_tokens
         # A deployment or an alias has any name, but its reply tells the model behind it.
-        prices = (price(self._settings, *counts, name) for name in (call.model, completion.model) if name)
+        names = filter(None, (call.model, completion.model))
+        prices = (price(self._settings, *counts, name, completion.cost_usd) for name in names)
         call.cost_usd = next((cost for cost in prices if cost is not None), None)
         self._budget.charge(call)
+        if call.cost_usd and call.model == self.model:
+            self._is_free = False
         if call.cost_usd is None:
             self._say_once(
                 f"the price of {call.model} is unknown, so only the caps on calls and time apply; "
@@ -245,23 +253,28 @@ class ModelClient:
             if call.prompt_tokens >= _SMALLEST_WINDOW and call.model == self.model:
                 self._learnt_window = min(self.window, call.prompt_tokens)
 
-    def _overflow(self, failure: RequestFailedError, request: dict[str, Any]) -> ContextOverflowError:
-        if request["model"] == self.model:
+    def _overflow(self, failure: RequestFailedError, request: Request) -> ContextOverflowError:
+        if request.model == self.model:
             stated, window = failure.stated_window, self.window
             guessed = max(1, min(window, _tokens_in(request)) * 3 // 4)
             self._learnt_window = stated if stated and stated < window else guessed
-        return ContextOverflowError(
-            f"the prompt is too long for {request['model']}: {self._mask(str(failure))}"
-        )
+        return ContextOverflowError(f"the prompt is too long for {request.model}: {self._mask(str(failure))}")
+
+    def _unavailable(self, failure: RequestFailedError, endpoint: Endpoint | None) -> ModelUnavailableError:
+        advice = "check the chat model's credentials"
+        if endpoint:
+            advice = f"{'check' if endpoint.key else 'set'} {self._settings.api_key_env}"
+        return ModelUnavailableError(self._mask(failure.explained(str(endpoint or self.model), advice)))
 
     def _main_model(self) -> str:
         if not self.model:
+            from .waiting import result_of
+
             endpoint, names = choose_endpoint(self._settings), []
             # If the list fails, the request itself will show what is wrong, or the server takes any name.
             with suppress(RequestFailedError):
-                names = chat_models(
-                    self._connection(endpoint).send("models", None, 3, self._budget.check_time)
-                )
+                listed = result_of(self._provider(endpoint).models(), 3, self._budget.check_time)
+                names = [name for name in listed if name and "embed" not in name.lower()]
             if len(names) > 1 and DEFAULT_MODEL not in names:
                 choices = self._mask(headline(", ".join(names), 300))
                 raise ModelUnavailableError(
@@ -270,13 +283,21 @@ class ModelClient:
             self.model = names[0] if len(names) == 1 else DEFAULT_MODEL
         return self.model
 
-    def _connection(self, endpoint: Endpoint) -> "Connection":
-        from .connection import Connection
+    def _endpoint(self, model: str) -> Endpoint | None:
+        """None for the caller's chat model. An embedded model's server is started here."""
+        if source := embedded_source(model):
+            return embedded_endpoint(source, context_window(self._settings, model), self._budget.check_time)
+        return None if self._chat_model else choose_endpoint(self._settings, model)
 
-        with self._lock:
-            if endpoint not in self._connections:
-                self._connections[endpoint] = Connection(endpoint)
-            return self._connections[endpoint]
+    def _provider(self, endpoint: Endpoint | None) -> Provider:
+        if not endpoint:
+            from .providers.chat_model import ChatModel
+
+            assert self._chat_model
+            return ChatModel(self._chat_model)
+        if endpoint not in self._providers:
+            self._providers[endpoint] = resolve_name(PROVIDERS[endpoint.provider])(endpoint)
+        return self._providers[endpoint]
 
     def _mask(self, text: str) -> str:
         for masker in self._maskers:
@@ -289,8 +310,21 @@ class ModelClient:
             self._notify(notice)
 
 
-def _tokens_in(request: dict[str, Any]) -> int:
-    return sum(len(message["content"]) for message in request["messages"]) // 4
+def _reply_in(completion: Completion, request: Request) -> Reply:
+    """RequestFailedError for what is no try at the task, so that an outage never looks like a failed fix."""
+    if completion.failure:
+        raise completion.failure
+    text = without_thinking(_encodable(completion.text or ""))
+    # The check leaves a model too little room on purpose.
+    if completion.cut_off and not text.strip() and request.purpose != "check":
+        raise RequestFailedError("no_room", "the output limit was reached before the answer began")
+    if completion.text is None and not completion.cut_off:
+        raise RequestFailedError("passing", "its answer holds no text")
+    return Reply(text, completion.cut_off)
+
+
+def _tokens_in(request: Request) -> int:
+    return sum(len(message.text) for message in request.messages) // 4
 
 
 def _encodable(text: str) -> str:

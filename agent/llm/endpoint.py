@@ -1,26 +1,37 @@
 """Which server and model the settings mean."""
 
 import os
+import re
 from dataclasses import dataclass, field
 from importlib.util import find_spec
-from urllib.parse import urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
-from ..errors import UsageError
-from ..masking import Masker
-from ..settings import Settings
+from ..domain.errors import UsageError
+from ..host.masking import Masker
+from ..host.settings import Settings, has_own_key
+from .provider import CHAT_MODEL, PROVIDERS
 
 OPENAI_URL = "https://api.openai.com/v1"
+ANTHROPIC_URL = "https://api.anthropic.com/v1"
 DEFAULT_MODEL = "gpt-6.2-sol"
 DEFAULT_EMBEDDED = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 _EMBEDDED_PREFIX = "local:"
 _INSTALL = "install debugloop with its `local` extra (in a clone: pip install '.[local]')"
+_KEYED_PROFILES = ("anthropic", "azure", "gemini", "openrouter")
+# A variable that gives a profile's address, in place of the one that the profile comes with.
+_ADDRESSES = {"azure": ("AZURE_OPENAI_ENDPOINT", ""), "anthropic": ("ANTHROPIC_BASE_URL", ANTHROPIC_URL)}
+_PATHS = {"/chat/completions": "chat", "/responses": "responses", "/messages": "anthropic"}
 
 
 @dataclass(frozen=True)
 class Endpoint:
     url: str
     key: str = field(default="", repr=False)
-    api_version: str = ""
+    provider: str = "chat"
+    query: str = field(default="", repr=False)
+    deployment: str = ""
+    """The one that an Azure URL names, whatever the model is called."""
+    headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
 
     @property
     def host(self) -> str:
@@ -34,6 +45,11 @@ class Endpoint:
     def is_openai(self) -> bool:
         """Served by OpenAI or Azure, and not by one of the many servers that imitate them."""
         return self.host.endswith((".openai.com", ".azure.com"))
+
+    @property
+    def is_dated_azure(self) -> bool:
+        """Azure's API from before /openai/v1, which has the deployment in the path."""
+        return self.url.endswith("/openai") and "api-version=" in self.query
 
     def __str__(self) -> str:
         """Fit for a message: without credentials."""
@@ -62,28 +78,58 @@ def choose_model(settings: Settings, name: str = "") -> str:
         if not find_spec("xllamacpp"):
             raise UsageError(f"to run {name}, {_INSTALL}")
         return _EMBEDDED_PREFIX + source
+    if settings.provider == CHAT_MODEL:
+        if name != settings.model:
+            raise UsageError(f"beside a chat_model, {name} cannot be reached: only an embedded model can")
+        return name
     endpoint = choose_endpoint(settings)
+    name = name or endpoint.deployment
     if not name and settings.profile == "azure":
         raise UsageError("the azure profile needs the name of your deployment: give --model")
     return name or (DEFAULT_MODEL if endpoint.url == OPENAI_URL else "")
 
 
-def choose_endpoint(settings: Settings) -> Endpoint:
-    """Where every model but an embedded one is served."""
-    url, key = settings.base_url.strip(), _key(settings)
-    if settings.profile == "azure":
-        url = url or os.environ.get("AZURE_OPENAI_ENDPOINT", "").strip()
-    if not url and settings.profile not in ("", "openai"):
-        raise UsageError(f"the {settings.profile} profile needs the server's address: give --base-url")
-    url = _checked(url or OPENAI_URL).rstrip("/").removesuffix("/chat/completions")
-    if not key and (url == OPENAI_URL or settings.profile == "azure"):
+def choose_endpoint(settings: Settings, model: str = "") -> Endpoint:
+    """Where a model that is not embedded is served; by default the main one."""
+    url, key, profile = settings.base_url.strip(), _key(settings), settings.profile
+    if profile in _ADDRESSES and url in ("", _ADDRESSES[profile][1]):
+        url = os.environ.get(_ADDRESSES[profile][0], "").strip() or url
+    if not url and (profile not in ("", "openai") or settings.provider == "anthropic"):
+        raise UsageError(
+            f"the {profile or settings.provider} profile needs the server's address: give --base-url"
+        )
+    url, _, query = _checked(url or OPENAI_URL).partition("?")
+    url = url.rstrip("/")
+    path = next((path for path in _PATHS if url.endswith(path)), "")
+    url, provider = url.removesuffix(path), settings.provider or _PATHS.get(path, "chat")
+    if provider not in PROVIDERS:
+        raise UsageError(f"no provider named {provider!r}; choose from {', '.join(PROVIDERS)}")
+    if not key and (url == OPENAI_URL or profile in _KEYED_PROFILES):
         raise UsageError(
             f"{settings.api_key_env} is not set: set it, or give --base-url for another server, "
             "or --model local for the embedded model"
         )
-    if settings.profile == "azure" or settings.api_version:
-        url = url.removesuffix("/v1").removesuffix("/openai") + ("" if settings.api_version else "/openai/v1")
-    return Endpoint(url, key, settings.api_version)
+    if settings.api_version and "api-version=" not in query:
+        query = f"{query}&api-version={quote(settings.api_version)}".lstrip("&")
+    resource, _, deployment = url.partition("/openai/deployments/")
+    if provider == "anthropic":
+        url = url.removesuffix("/v1") + "/v1"
+    elif deployment or settings.api_version or (profile == "azure" and not url.endswith("/models")):
+        is_dated = re.search("api-version=[0-9]", query)
+        url = resource.removesuffix("/v1").removesuffix("/openai") + ("/openai" if is_dated else "/openai/v1")
+    if model and model == settings.consult_model != settings.model:
+        deployment = ""
+    headers = () if has_own_key(profile) and profile != "azure" else _openai_headers()
+    return Endpoint(url, key, provider, query, unquote(deployment), headers)
+
+
+def _openai_headers() -> tuple[tuple[str, str], ...]:
+    """Those that OpenAI's own clients take from the environment."""
+    lines = os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
+    lines += [f"OpenAI-Organization:{os.environ.get('OPENAI_ORG_ID', '')}"]
+    lines += [f"OpenAI-Project:{os.environ.get('OPENAI_PROJECT_ID', '')}"]
+    pairs = (line.partition(":") for line in lines)
+    return tuple((name.strip(), value.strip()) for name, _, value in pairs if value.strip())
 
 
 def _key(settings: Settings) -> str:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from ..text import problems_in
+from ..domain.text import problems_in
 
 T = TypeVar("T", bound=BaseModel)
 

@@ -12,9 +12,9 @@ from typing import Any
 from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
-from ..console import err
-from ..errors import ModelUnavailableError
-from ..text import headline
+from ..domain.errors import ModelUnavailableError
+from ..domain.text import headline
+from ..host.console import err
 from .budget import POLL_SECONDS
 
 _HUB_PATH = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(?:/(?P<file>(?:\w[\w.-]*/)*\w[\w.-]*\.gguf))?")

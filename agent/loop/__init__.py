@@ -1,1 +1,1 @@
-"""The steps of the debug loop. Each takes the session and a Bench, and may be repeated after a crash."""
+"""The debug loop: one module for each step of the graph, any of which may be repeated after a crash."""

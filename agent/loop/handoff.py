@@ -5,14 +5,15 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
-from ..files import MEGABYTE, read_text
-from ..formats import parse_json, read_yaml, validated
-from ..masking import Masker
+from ..domain.text import clip, headline, printable
+from ..host.files import MEGABYTE, parse_json, read_text, read_yaml, validated
+from ..host.masking import Masker
+from ..host.phrases import say
+from ..host.settings import ITERATION_CEILING
 from ..session.run import Diagnosis
 from ..session.session import Session
-from ..settings import ITERATION_CEILING
-from ..text import clip, headline, printable
 from . import hypotheses
+from .journal import Journal
 
 INPUT_LIMIT = 16 * MEGABYTE
 _THEORY_KEYS = ("description", "hypothesis", "original_hypothesis", "root_cause_theory", "title")
@@ -50,26 +51,30 @@ def read_handoff(path: Path) -> Handoff:
 
 def seed(session: Session, handoff: Handoff, masker: Masker) -> None:
     """Start the session where the caller left off."""
-    run = session.loop
+    run, journal = session.loop, Journal(session)
 
     def bounded(text: str, limit: int) -> str:
         return clip(masker.mask(printable(text).strip()), limit)
 
-    run.reported_change = bounded(_as_diff(handoff.previous_change), 20_000)
-    run.reported_error = f"{bounded(handoff.new_error, 1000)}\n{bounded(handoff.test_output, 2000)}".strip()
-    run.earlier_iterations = max(0, handoff.iteration_count - 1)
+    run.task.reported_change = bounded(_as_diff(handoff.previous_change), 20_000)
+    run.task.reported_error = (
+        f"{bounded(handoff.new_error, 1000)}\n{bounded(handoff.test_output, 2000)}".strip()
+    )
+    run.progress.earlier_iterations = max(0, handoff.iteration_count - 1)
     for entry in handoff.hypothesis_history:
         fields = entry if isinstance(entry, dict) else {"description": entry}
         theory = bounded(
             next((str(fields[key]) for key in _THEORY_KEYS if fields.get(key)), json.dumps(fields)), 1500
         )
         title = headline(bounded(str(fields.get("title") or theory), 1500))
-        hypothesis = hypotheses.raise_new(session, Diagnosis(title=title, theory=theory, confidence=0.5))
+        hypothesis = hypotheses.raise_new(
+            journal, run.progress, run.trees, Diagnosis(title=title, theory=theory, confidence=0.5)
+        )
         if fields.get("still_valid") is True or fields.get("status") in ("pending", "testing", "confirmed"):
-            hypothesis.status, run.hypothesis = "pending", ""
+            hypothesis.status, run.progress.hypothesis = "pending", ""
         else:
-            reason = fields.get("rejectionReason") or fields.get("reason") or "Tried before this session."
-            hypotheses.rule_out(session, bounded(str(reason), 1500))
+            reason = fields.get("rejectionReason") or fields.get("reason") or say("tried_earlier")
+            hypotheses.rule_out(journal, run.progress, bounded(str(reason), 1500))
 
 
 def _as_diff(change: dict[str, JsonValue] | str) -> str:

@@ -1,87 +1,120 @@
 """Closing an iteration: what becomes of its change, and its record."""
 
-from .. import policy
-from ..runners.compare import Verdict
-from ..runners.results import SuiteRun
+import re
+
+from ..domain.results import SuiteRun
+from ..domain.status import NEXT_ACTIONS, RESULTS
+from ..frameworks.verdict import Verdict
+from ..host.phrases import say
 from ..session.iteration import Iteration, ResultRecord
-from ..session.run import Attempt, Draft, Run, Tree
-from ..session.session import Session
-from ..text import clip
-from . import hypotheses, journal, trees
-from .bench import Bench
-from .diffs import changed_lines
+from ..session.run import Attempt, Draft, Mending, Progress, Tree, Trees
+from . import hypotheses, policy
+from .journal import Journal
+from .toolkit import Toolkit
+from .trees import gain_foothold, keep
 
 CONFIDENCE_AFTER_A_MISS = 0.6
 """The share of its confidence that a hypothesis keeps when a change made for it does not help."""
 CONFIDENCE_AFTER_A_PASS = 0.9
 
+_BLAMES_TEST = re.compile(
+    r"(?:test|snapshot|assertion|expectation).{0,120}?(?:out.of.date|outdated|wrong|stale|obsolete|incorrect|"
+    r"(?:still|old)\b|updat)|(?:outdated|stale|wrong|obsolete|update the) (?:test|snapshot|assertion)",
+    re.IGNORECASE,
+)
 
-def settle(session: Session, bench: Bench, verdict: Verdict, suite: SuiteRun, tree: Tree | None) -> None:
+
+def settle(
+    tools: Toolkit,
+    trees: Trees,
+    progress: Progress,
+    journal: Journal,
+    verdict: Verdict,
+    suite: SuiteRun,
+    tree: Tree | None,
+) -> None:
     """Close an iteration whose change was tested. `tree` is the changed tree if it is to be kept."""
-    run = session.loop
     attempt = Attempt(
-        iteration=run.iteration,
-        hypothesis=run.hypothesis,
-        change=run.draft.change_patch,
-        component=_changed_suspect(run),
+        iteration=progress.iteration,
+        hypothesis=progress.hypothesis,
+        change=progress.draft.change_patch,
+        component=progress.draft.component,
         result=verdict.result,
         kept=tree is not None,
         progress=tree is not None and (verdict.progress or verdict.result == "passed"),
-        first_of_two=tree is not None and verdict.result != "passed" and policy.opens_pair(run),
-        refusals=len(run.draft.refusals),
+        first_of_two=tree is not None and verdict.result != "passed" and policy.opens_pair(progress),
+        planned=progress.draft.plan is not None,
+        refusals=len(progress.draft.refusals),
         detail=verdict.detail,
     )
-    confidence = session.dashboard.confidence / 10
+    confidence = journal.session.dashboard.confidence / 10
     if tree:
-        before = run.kept
-        trees.keep(run, bench, tree)
-        won = trees.gain_foothold(run, bench, tree)
-        run.before_pair = before if attempt.first_of_two and not won else None
+        before = trees.kept
+        keep(trees, tools, tree)
+        if verdict.result == "regression":
+            progress.mending = progress.mending or Mending(before=before, steps_left=policy.STEPS_TO_MEND + 1)
+            attempt.detail += say("plan_stays")
+        won = attempt.won_foothold = not progress.mending and gain_foothold(trees, tools, tree)
+        progress.before_pair = before if attempt.first_of_two and not won else None
         if won:
             hypotheses.confirm(
-                session, f"Its change made {tree.passing} of {len(tree.targets)} targets pass."
+                journal, progress, f"Its change made {tree.passing} of {len(tree.targets)} targets pass."
             )
     elif verdict.result != "new_error":
-        run.dead_ends.append(run.draft.tree_patch)
-        journal.set_confidence(session, confidence * CONFIDENCE_AFTER_A_MISS, verdict.detail)
+        trees.dead_ends.append(progress.draft.tree_patch)
+        journal.set_confidence(confidence * CONFIDENCE_AFTER_A_MISS, verdict.detail)
     if verdict.result == "passed":
-        journal.set_confidence(
-            session, max(confidence, CONFIDENCE_AFTER_A_PASS), "The tests pass, repeatedly."
-        )
-    hypotheses.add_evidence(session, f"Iteration {run.iteration}: {verdict.detail}")
+        journal.set_confidence(max(confidence, CONFIDENCE_AFTER_A_PASS), "The tests pass, repeatedly.")
+    hypotheses.add_evidence(journal, progress, f"Iteration {progress.iteration}: {verdict.detail}")
     result = ResultRecord(
-        command=run.command,
+        command=suite.command,
         passed=verdict.result == "passed",
         output_summary=f"{suite.summary()}. {verdict.detail}",
         compared_to_previous=verdict.result,
     )
-    _close(session, bench, attempt, result)
+    _close(tools, trees, progress, journal, attempt, result)
 
 
-def spend(session: Session, bench: Bench, detail: str) -> None:
+def spend(tools: Toolkit, trees: Trees, progress: Progress, journal: Journal, detail: str) -> None:
     """Close an iteration that gave no change to test. Confidence is left as it is."""
-    run = session.loop
     attempt = Attempt(
-        iteration=run.iteration, hypothesis=run.hypothesis, refusals=len(run.draft.refusals), detail=detail
+        iteration=progress.iteration,
+        hypothesis=progress.hypothesis,
+        refusals=len(progress.draft.refusals),
+        detail=detail,
     )
-    _close(session, bench, attempt, ResultRecord())
+    _close(tools, trees, progress, journal, attempt, ResultRecord())
 
 
-def hand_over(session: Session, bench: Bench, reason: str) -> None:
-    session.loop.escalation = f"The model handed over: {clip(bench.masker.mask(reason), 1500)}"
-    spend(session, bench, session.loop.escalation)
+def hand_over(tools: Toolkit, trees: Trees, progress: Progress, journal: Journal, reason: str) -> None:
+    progress.escalation = say("handed_over", reason=tools.bounded(reason))
+    suite = tools.report(trees.kept)
+    files = [suite.results[test].file for test in trees.failures]
+    files = [
+        file for file in files if tools.workspace.is_visible(file) and not tools.workspace.is_allowed(file)
+    ]
+    if files and _BLAMES_TEST.search(reason):
+        progress.outdated_test = max(files, key=lambda file: file.rpartition("/")[2] in reason)
+    spend(tools, trees, progress, journal, progress.escalation)
 
 
-def _close(session: Session, bench: Bench, attempt: Attempt, result: ResultRecord) -> None:
-    run, draft = session.loop, session.loop.draft
+def _close(
+    tools: Toolkit, trees: Trees, progress: Progress, journal: Journal, attempt: Attempt, result: ResultRecord
+) -> None:
+    draft = progress.draft
     if not attempt.kept:
-        run.breadth += 1
-        if run.before_pair:
-            trees.keep(run, bench, run.before_pair)
-            run.before_pair, run.attempts[-1].kept = None, False
-            attempt.detail += " Step 1 of the pair was undone with it."
-    action = policy.next_action(run, attempt)
-    session.iterations.append(
+        progress.breadth += 1
+        if progress.before_pair:
+            keep(trees, tools, progress.before_pair)
+            progress.before_pair, progress.attempts[-1].kept = None, False
+            attempt.detail += say("pair_undone")
+    if progress.mending:
+        progress.mending.steps_left -= 1
+        attempt.detail += "" if progress.mending.steps_left else say("plan_undone")
+    if draft.plan:
+        journal.session.planned_changes.append(draft.plan)
+    action = policy.next_action(progress, attempt)
+    journal.session.iterations.append(
         Iteration(
             iteration=attempt.iteration,
             error_analysis=draft.analysis,
@@ -89,23 +122,14 @@ def _close(session: Session, bench: Bench, attempt: Attempt, result: ResultRecor
             change=draft.change,
             test_result=result,
             next_action=action,
-            iterations_remaining=run.limit - attempt.iteration,
+            iterations_remaining=progress.limit - attempt.iteration,
         )
     )
-    run.attempts.append(attempt)
-    run.draft = Draft()
+    progress.attempts.append(attempt)
+    progress.draft = Draft()
     fate = (
-        f"{attempt.result}, change {'kept' if attempt.kept else 'undone'}" if attempt.result else "no change"
+        f"{RESULTS[attempt.result]}, change {'kept' if attempt.kept else 'undone'}"
+        if attempt.result
+        else "no change"
     )
-    journal.record(session, f"Iteration {attempt.iteration}: {fate}; next: {action}", "milestone")
-
-
-def _changed_suspect(run: Run) -> str:
-    lines = changed_lines(run.draft.change.diff or "")
-    around = [
-        suspect
-        for suspect in run.evidence.suspects
-        if suspect.file == run.draft.change.file
-        and any(suspect.start_line <= line <= suspect.end_line + 1 for line in lines)
-    ]
-    return min(around, key=lambda each: each.end_line - each.start_line).function if around else ""
+    journal.record(f"Iteration {attempt.iteration}: {fate}; next: {NEXT_ACTIONS[action]}", "milestone")

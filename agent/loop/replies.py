@@ -1,8 +1,26 @@
-"""The JSON that the model is asked for. Reading is lenient: only the main field must be there."""
+"""The JSON and the lookups that a model sends. Reading is lenient: only the main field must be there."""
+
+import re
 
 from pydantic import BaseModel, Field, ValidationInfo, field_validator
 
-from ..evidence.model import Request
+from ..domain.suspects import Lookup
+
+_LOOKUP = re.compile(r"(?m)^[ \t>*`-]*LOOKUP\b[*`:]* +(?:(?i:(definition|lines|search|values)):? +)?(\S.*)")
+_MORE_THAN_LOOKUPS = re.compile(r"(?m)^\W*(?:<{5,}|HANDOVER:)")
+
+
+def lookups_in(reply: str) -> list[Lookup]:
+    """What a change reply asks to see, if it makes no edit. A kind that is left out is told by the form."""
+    found = []
+    for kind, text in [] if _MORE_THAN_LOOKUPS.search(reply) else _LOOKUP.findall(reply):
+        target = text.strip().strip("`")
+        if not kind and not target.startswith("="):
+            is_file = re.fullmatch(r"[^\s:]*(?:/[^\s:]+|\.(?:py|[jt]sx?|go|rs|java))(?::[\d-]+)?", target)
+            kind = "lines" if is_file else "search" if " " in target else "definition"
+        if kind:
+            found.append(Lookup.model_validate({"kind": kind.lower(), "target": target}))
+    return found
 
 
 class Analysis(BaseModel):
@@ -13,7 +31,7 @@ class Analysis(BaseModel):
     related_to_change: bool = True
     still_valid: bool = True
     confidence: float = Field(default=0.5, allow_inf_nan=False)
-    requests: list[Request] = []
+    requests: list[Lookup] = []
     handover: str = ""
 
     @field_validator("confidence")
@@ -48,3 +66,13 @@ class Sentence(BaseModel):
     """All that a small model is asked for, in place of either of the above."""
 
     cause: str = Field(json_schema_extra={"maxLength": 240})
+
+
+class Validity(BaseModel):
+    """Whether a written test fails on what the bug report says, and what else the report tells."""
+
+    reason: str = ""
+    valid: bool
+    title: str = ""
+    impact: str = ""
+    steps: list[str] = []

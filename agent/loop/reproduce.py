@@ -1,17 +1,32 @@
-"""Phases 0 and 1: see the failure, make sure that it is steady, and locate the fault."""
+"""Phase 0: see the failure, and make sure that it is steady."""
 
+import json
 import shlex
+from contextlib import suppress
 
-from ..evidence import describe, locate
-from ..runners.results import SuiteRun
-from ..runners.targets import choose_targets
-from ..session.run import Draft, Tree
-from ..session.session import Session
-from ..text import counted, headline
-from ..triage.causes import distinct_causes
+from ..domain.results import SuiteRun
+from ..domain.text import counted, headline
+from ..evidence.grouping import distinct_causes
+from ..frameworks.borrowing import borrowed_start
+from ..frameworks.registry import framework_of
+from ..frameworks.targets import choose_targets
+from ..host.files import write_atomically
+from ..session.run import (
+    Baseline,
+    Draft,
+    Located,
+    Progress,
+    Reproduction,
+    Task,
+    Tree,
+    Trees,
+)
 from ..workspace.patches import PatchConflictError
-from . import journal, stability, trees
-from .bench import Bench
+from .journal import Journal
+from .stability import Judge
+from .step import Changes
+from .toolkit import Toolkit
+from .trees import error_line, gain_foothold, keep, stale_marks_reason
 
 _PROJECT_MARKS = {
     "pyproject.toml": "python",
@@ -22,84 +37,111 @@ _PROJECT_MARKS = {
 }
 
 
-def reproduce(session: Session, bench: Bench) -> None:
+def reproduce(
+    tools: Toolkit,
+    task: Task,
+    located: Located,
+    reproduction: Changes[Reproduction],
+    baseline: Changes[Baseline],
+    trees: Changes[Trees],
+    progress: Changes[Progress],
+    journal: Journal,
+) -> None:
     """Run the suite on the user's files and choose the targets. On resuming, put the foothold back."""
-    run = session.loop
-    bench.check_out("")
-    suite = bench.runner.baseline()
-    run.command, run.interpreter = bench.masker.mask(bench.runner.command), bench.runner.interpreter
-    run.base = bench.workspace.base
-    run.previous_change = run.reported_change or bench.masker.mask(bench.workspace.previous_change(run.since))
-    targets = choose_targets(suite, run.requested)
-    earlier_best = run.best
-    run.start = trees.tested_tree(bench, suite, targets)
-    run.foothold = run.best = run.before_pair = None
-    run.draft, run.dead_ends, run.needs_order = Draft(), [], False
-    bench.folder.partial_patch.unlink(missing_ok=True)
-    trees.keep(run, bench, run.start)
-    _summarize(session, bench, suite)
-    if not targets:
-        journal.finish(session, "nothing_to_fix", f"The tests already pass ({suite.summary()}).")
-    elif flaky := stability.flaky_targets(session, bench, suite, targets):
-        session.bug_summary.frequency = "Intermittent"
-        run.escalation = _flaky_reason(flaky, sorted(set(targets) - set(flaky)))
-    elif earlier_best:
-        _put_back(session, bench, earlier_best)
-
-
-def find_suspects(session: Session, bench: Bench) -> None:
-    collect_evidence(session, bench)
-    summary = session.phases.locate.summary or counted(len(session.loop.evidence.suspects), "suspect")
-    journal.complete_phase(session, 1, summary)
-
-
-def collect_evidence(session: Session, bench: Bench) -> None:
-    """Rank the suspects for what fails on the kept tree."""
-    run = session.loop
-    bench.check_out(run.kept.patch)
-    suite = bench.report(run.kept)
-    run.evidence = locate.locate(
-        bench.workspace,
-        bench.runner,
-        suite,
-        trees.failing_targets(run.kept, suite),
-        bench.settings,
-        bench.masker,
-        previous_change=run.previous_change,
-        edited=bench.patch_text(run.kept),
+    tools.check_out("")
+    if tools.runner.choice and not task.bug:
+        journal.record(tools.runner.choice, "milestone")
+    suite = _given(tools, task, reproduction, journal) or tools.runner.baseline()
+    if task.bug and not set(reproduction.failing) <= suite.results.keys():
+        journal.note("The written test no longer fits the files, so another is written")
+        reproduction.patch, reproduction.tests, reproduction.tries_left = "", [], Reproduction().tries_left
+        return
+    baseline.command, baseline.interpreter = tools.masker.mask(tools.runner.command), tools.runner.interpreter
+    baseline.base = tools.workspace.base
+    write_atomically(tools.folder.digests, json.dumps(tools.workspace.digests).encode())
+    baseline.previous_change = task.reported_change or tools.masker.mask(
+        tools.workspace.previous_change(task.since)
     )
-    run.evidence_patch, run.findings = run.kept.patch, []
-    if not run.kept.patch:  # The public record describes the user's code, not a state in between.
-        describe.describe(session, run.evidence)
+    targets = choose_targets(suite, reproduction.failing or task.requested)
+    tools.runner.check_installed(suite, targets)
+    earlier_best = trees.best
+    trees.start = tools.tested_tree(suite, targets)
+    trees.foothold = trees.best = progress.before_pair = progress.mending = None
+    progress.draft, trees.dead_ends, baseline.needs_order = Draft(), [], False
+    keep(trees, tools, trees.start)
+    _summarize(tools, baseline, trees, journal, suite)
+    judge = Judge(tools, baseline, trees, located, journal)
+    if not targets:
+        is_described = journal.session.bug_summary.description != baseline.generated_description
+        advice = " For a bug that no test shows yet, give its report with --bug FILE."
+        journal.finish(
+            "nothing_to_fix",
+            f"The tests already pass ({suite.summary()})." + advice * (is_described and not task.bug),
+        )
+    elif task.test_only:
+        journal.finish("reproduced", f"The written test fails as the report says ({suite.summary()}).")
+    elif reason := stale_marks_reason(suite, targets, tools):
+        progress.escalation = reason
+    elif flaky := judge.flaky_targets(suite, targets):
+        journal.session.bug_summary.frequency = "Intermittent"
+        progress.escalation = _flaky_reason(flaky, sorted(set(targets) - set(flaky)))
+        trees.best = earlier_best if _fits(tools, earlier_best) else None
+    elif earlier_best:
+        _put_back(judge, progress, earlier_best)
+    if not trees.best:
+        tools.folder.partial_patch.unlink(missing_ok=True)
 
 
-def _summarize(session: Session, bench: Bench, suite: SuiteRun) -> None:
-    run, summary = session.loop, session.bug_summary
-    marked = (kind for mark, kind in _PROJECT_MARKS.items() if (bench.workspace.root / mark).exists())
-    session.metadata.project_type = "python" if suite.kind == "pytest" else next(marked, "unknown")
-    for warning in bench.workspace.warnings:
-        journal.warn(session, warning)
-    if suite.kind == "plain":
-        journal.warn(session, "The command gives no test report, so regressions and skips were not checked")
-    errors = [trees.error_line(test, failure) for test, failure in run.failures.items()]
-    if run.failures:
-        test, failure = next(iter(run.failures.items()))
+def _fits(tools: Toolkit, tree: Tree | None) -> bool:
+    with suppress(PatchConflictError):
+        tools.check_out(tree.patch if tree else "")
+        return True
+    return False
+
+
+def _given(tools: Toolkit, task: Task, reproduction: Reproduction, journal: Journal) -> SuiteRun | None:
+    """The run that has been made already, if the files are still those that it was made on."""
+    if task.reports and not journal.session.phases.reproduce.complete:
+        borrowed, said = borrowed_start(tools.runner, task.reports)
+        journal.record(said, "milestone")
+        return borrowed
+    return tools.earlier_run(reproduction.start or task.given_start)
+
+
+def _summarize(tools: Toolkit, baseline: Baseline, trees: Trees, journal: Journal, suite: SuiteRun) -> None:
+    session, summary = journal.session, journal.session.bug_summary
+    marked = (kind for mark, kind in _PROJECT_MARKS.items() if (tools.workspace.root / mark).exists())
+    session.metadata.project_type = framework_of(suite).project_type or next(marked, "unknown")
+    for warning in tools.workspace.warnings:
+        journal.warn(warning)
+    if not framework_of(suite).itemizes:
+        journal.warn("The command gives no test report, so regressions and skips were not checked")
+    errors = [error_line(test, failure) for test, failure in trees.failures.items()]
+    if trees.failures:
+        test, failure = next(iter(trees.failures.items()))
         summary.title = summary.title or headline(f"{failure.type} in {test.rpartition('::')[2]}")
-        if summary.description == run.generated_description:
-            summary.description = run.generated_description = "\n".join(errors)
+        if summary.description == baseline.generated_description:
+            summary.description = baseline.generated_description = "\n".join(errors)
         summary.frequency = "Always"
-        summary.impact = "High" if len(run.targets) >= 10 or failure.kind == "collection" else "Medium"
+        if not session.loop.task.bug:
+            is_wide = len(trees.kept.targets) >= 10 or failure.kind == "collection"
+            summary.impact = "High" if is_wide else "Medium"
+    reported = list(summary.reproduction_steps)[:-1] if session.loop.task.bug else []
     summary.reproduction_steps = [
-        bench.masker.mask(bench.runner.command_for(run.targets)) if 0 < len(run.targets) <= 5 else run.command
+        *reported,
+        tools.masker.mask(tools.runner.command_for(trees.kept.targets))
+        if 0 < len(trees.kept.targets) <= 5
+        else baseline.command,
     ]
     session.dashboard.title = headline(summary.title or "No failing tests")
-    session.phases.reproduce.findings = {"command": run.command, "errors": list(errors)}
-    using = f", using {run.interpreter}" if run.interpreter else ""
-    journal.complete_phase(session, 0, f"{counted(len(run.targets), 'target')}; {suite.summary()}{using}")
-    causes = distinct_causes({test: each for test in run.targets if (each := suite.failure_of(test))})
+    session.phases.reproduce.findings = {"command": baseline.command, "errors": list(errors)}
+    if written := session.loop.reproduction.tests:
+        session.phases.reproduce.findings["writtenTests"] = list(written)
+    using = f", using {baseline.interpreter}" if baseline.interpreter else ""
+    journal.complete_phase(0, f"{counted(len(trees.kept.targets), 'target')}; {suite.summary()}{using}")
+    causes = distinct_causes({test: each for test in trees.kept.targets if (each := suite.failure_of(test))})
     if causes > 1:
         journal.note(
-            session,
             f"These failures seem to have {causes} different causes; "
             "`debugloop triage --fix` gives each its own session",
         )
@@ -115,18 +157,17 @@ def _flaky_reason(flaky: list[str], steady: list[str]) -> str:
     return f"{reason} `debugloop triage` tells the steady ones apart." if steady else reason
 
 
-def _put_back(session: Session, bench: Bench, earlier: Tree) -> None:
-    run = session.loop
-    try:
-        bench.check_out(earlier.patch)
-    except PatchConflictError:
-        journal.note(session, "The best partial patch no longer fits the files, so it was left out")
+def _put_back(judge: Judge, progress: Progress, earlier: Tree) -> None:
+    tools, trees, journal = judge.tools, judge.trees, judge.journal
+    if not _fits(tools, earlier):
+        journal.note("The best partial patch no longer fits the files, so it was left out")
         return
-    suite, verdict = stability.judge_change(session, bench)
-    tree = trees.tested_tree(bench, suite, verdict.targets, earlier.changes)
-    unsteady = verdict.result == "passed" and stability.repeat_pass(session, bench, tree)
-    if verdict.result != "regression" and not unsteady and trees.gain_foothold(run, bench, tree):
-        trees.keep(run, bench, tree)
-        journal.record(session, f"Put the best partial patch back: {suite.summary()}", "milestone")
+    suite, verdict = judge.try_whole()
+    tree = tools.tested_tree(suite, verdict.targets, earlier.changes)
+    unsteady = verdict.result == "passed" and judge.repeat_pass(tree)
+    if verdict.result != "regression" and not unsteady and gain_foothold(trees, tools, tree):
+        keep(trees, tools, tree)
+        progress.escalation = stale_marks_reason(suite, verdict.failing, tools)
+        journal.record(f"Put the best partial patch back: {suite.summary()}", "milestone")
     else:
-        journal.note(session, "The best partial patch no longer helps, so it was left out")
+        journal.note("The best partial patch no longer helps, so it was left out")

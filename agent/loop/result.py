@@ -1,17 +1,27 @@
 """What a caller gets back, and delivering the patch that it names."""
 
+import threading
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import BaseModel
 
-from ..errors import EXIT_STATUS, Outcome
-from ..files import read_bytes
-from ..session.run import Handover
+from ..domain.errors import EXIT_STATUS, Outcome
+from ..domain.status import Stage, deeds
+from ..domain.suspects import GuiltyCommit
+from ..domain.text import headline
+from ..domain.usage import Usage
+from ..frameworks.retest import Retest, changed_since_test, stale_warnings
+from ..host.files import read_bytes
+from ..host.settings import Settings
+from ..session.markdown import markdown_report
+from ..session.run import Delivered, Handover
 from ..session.session import Session
+from ..session.status import status_of
 from ..session.store import ARTIFACT_LIMIT, SessionFolder
-from ..session.usage import Usage
-from ..text import headline
-from ..workspace.delivery import deliver_patch
+from ..session.view import SessionView
+from ..workspace.delivery import Delivery, Description, Destination, deliver_patch
+from .journal import Journal
 
 
 class FixResult(BaseModel):
@@ -20,7 +30,7 @@ class FixResult(BaseModel):
     reason: str
     session_file: Path
     patch_file: Path | None
-    """None unless resolved."""
+    """None unless resolved, or reproduced: then it holds the test alone."""
     partial_patch_file: Path | None
     """The best patch that made some targets pass, when not resolved."""
     usage: Usage
@@ -29,8 +39,17 @@ class FixResult(BaseModel):
     applied: list[str] = []
     """The user's files that were changed."""
     branch: str | None = None
+    pull_request: str | None = None
     delivery_error: str | None = None
     """Why a patch that was to be applied or committed was not."""
+    written_tests: list[str] = []
+    """The ids of the tests that the model wrote from a bug report."""
+    guilty_commit: GuiltyCommit | None = None
+    changed_since_test: list[str] = []
+    """The files that `apply` found changed since the patch was tested."""
+    stage: Stage = "finished"
+    next_steps: list[str] = []
+    """Commands, each to be run as it is."""
 
     @property
     def exit_status(self) -> int:
@@ -42,34 +61,78 @@ class FixResult(BaseModel):
 
 
 def deliver(
-    session: Session, folder: SessionFolder, repo: Path, *, apply: bool, branch: str, partial: bool = False
+    session: Session,
+    folder: SessionFolder,
+    repo: Path,
+    to: Destination,
+    *,
+    partial: bool = False,
+    retest_with: Settings | None = None,
+    cancel: threading.Event | None = None,
 ) -> FixResult:
-    run = session.loop
-    resolved = run.outcome == "resolved"
-    result = FixResult(
+    """If the files have changed, the patch is first tested again, given the settings to `retest_with`."""
+    run, done, changed = session.loop, Delivery(), []
+    whole = {"resolved": folder.fix_patch, "reproduced": folder.test_patch}.get(run.outcome or "")
+    part = folder.partial_patch if not whole and folder.partial_patch.exists() else None
+    if (file := whole or (part if partial else None)) and any(to):
+        patch, digests = read_bytes(file, ARTIFACT_LIMIT), folder.tested_files()
+        if retest_with and run.outcome == "resolved":
+            tested = folder.report(run.trees.kept.report)
+            retest = Retest(repo, retest_with, patch, tested, run.targets, run.baseline.unstable, cancel)
+            done.error = retest.objection({} if tested.part else digests)
+        else:
+            changed = changed_since_test(repo, patch, digests)
+        if not done.error:
+            done = deliver_patch(repo, patch, to, _description(session, folder, stale_warnings(changed)))
+        _record(session, done)
+        folder.save(session)
+    status = status_of(session, folder)
+    return FixResult(
         session_id=folder.id,
         outcome=run.outcome or "interrupted",
         reason=run.reason,
         session_file=folder.file,
-        patch_file=folder.fix_patch if resolved else None,
-        partial_patch_file=folder.partial_patch if not resolved and folder.partial_patch.exists() else None,
+        patch_file=whole,
+        partial_patch_file=part,
         usage=session.usage,
-        warnings=run.warnings,
+        warnings=[*run.warnings, *stale_warnings(changed)],
         handover=run.handover,
+        applied=done.applied,
+        branch=done.branch or None,
+        pull_request=done.pull_request or None,
+        delivery_error=done.error or None,
+        written_tests=run.reproduction.tests,
+        guilty_commit=session.guilty_commit,
+        changed_since_test=changed,
+        stage=status.stage,
+        next_steps=status.next_steps,
     )
-    file = result.patch_file or (result.partial_patch_file if partial else None)
-    if file and (apply or branch):
-        patch = read_bytes(file, ARTIFACT_LIMIT)
-        done = deliver_patch(repo, patch, apply=apply, branch=branch, message=_commit_message(session))
-        result.applied, result.branch = done.applied, done.branch or None
-        result.delivery_error = done.error or None
-    return result
+
+
+def _record(session: Session, done: Delivery) -> None:
+    record, journal = session.loop.delivery, Journal(session)
+    record.error, record.retry = done.error, done.retry
+    record.applied, record.branch = done.applied or record.applied, done.branch or record.branch
+    record.pull_request = done.pull_request or record.pull_request
+    for warning in done.warnings:
+        journal.warn(warning)
+    for label, text in deeds(done.applied, done.branch, done.pull_request, done.error).items():
+        journal.record(f"{label}: {text}", "milestone")
+
+
+def _description(session: Session, folder: SessionFolder, warnings: list[str]) -> Description:
+    """The commands for this machine, and how an earlier delivery went, are nothing to a reviewer."""
+    shown, run = session.model_copy(deep=True), session.loop
+    shown.loop.delivery, shown.loop.warnings = Delivered(), [*run.warnings, *warnings]
+    view = SessionView.of(shown, folder)
+    body = markdown_report(replace(view, status=view.status._replace(next_steps=[])))
+    failure = run.task.bug or " ".join(sorted(run.trees.start.targets))
+    return Description(_commit_message(session), body, failure)
 
 
 def _commit_message(session: Session) -> str:
-    subject = headline(
-        f"Fix {session.bug_summary.title}" if session.fix else f"Partly fix {session.bug_summary.title}", 72
-    )
+    deed = "Fix" if session.fix else "Test" if session.loop.outcome == "reproduced" else "Partly fix"
+    subject = headline(f"{deed} {session.bug_summary.title}", 72)
     body = (
         [session.root_cause.explanation, session.fix.approach] if session.root_cause and session.fix else []
     )

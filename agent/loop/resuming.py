@@ -1,49 +1,56 @@
 """Making a stopped or escalated session ready to run again."""
 
-from .. import policy
-from ..errors import UsageError
-from ..session.run import Node
+from ..domain.errors import UsageError
+from ..domain.text import clip, counted, headline
+from ..host.settings import ITERATION_CEILING
+from ..session.run import Delivered, Node, Reproduction
 from ..session.session import Session
-from ..settings import ITERATION_CEILING
-from ..text import clip, counted, headline
-from . import hypotheses, journal, starting
-from .bench import Bench
+from . import hypotheses, policy, provenance, starting
+from .journal import Journal
+from .toolkit import Toolkit
 
 
-def reopen(session: Session, bench: Bench, hint: str) -> None:
+def reopen(session: Session, tools: Toolkit, hint: str, total: int | None = None) -> None:
     """Set the limit, take in what a person said or changed, and choose the node to enter."""
     run = session.loop
-    escalated = run.outcome == "escalated"
-    run.limit = _limit(session, bench.settings.max_iterations)
+    escalated, reproduced = run.outcome == "escalated", run.outcome == "reproduced"
+    unreproduced = run.outcome == "not_reproduced"
+    run.progress.limit = _limit(session, tools.settings.max_iterations, is_total=total is not None)
     hints = [hint]
     if run.handover:
         hints += [
             event.event for event in session.timeline[run.handover.timeline_length :] if event.type == "note"
         ]
-    hints = [clip(bench.masker.mask(text.strip()), 4000) for text in hints if text.strip()]
-    run.hints += hints
-    run.outcome, run.reason, run.handover = None, "", None
+    hints = [clip(tools.masker.mask(text.strip()), 4000) for text in hints if text.strip()]
+    run.task.hints += hints
+    run.outcome, run.reason, run.handover, run.delivery = None, "", None, Delivered()
+    run.warnings = [warning for warning in run.warnings if not warning.startswith("The patch ")]
+    if ignored := provenance.distrusted(session):
+        Journal(session).note(f"This session was not made here, so its {', '.join(ignored)} did not count")
+    if unreproduced:
+        run.node, run.reproduction.tries_left = "write_test", Reproduction().tries_left
+    run.task.test_only &= not reproduced
     if escalated:
-        run.escalation = ""
+        run.progress.escalation = run.progress.outdated_test = ""
         _adopt_persons_hypothesis(session)
         session.recommendations = None
         run.node = policy.into_analysis(session) if session.phases.locate.complete else "reproduce"
-    journal.record(
-        session, f"Resumed with a hint: {headline(hints[0], 200)}" if hints else "Resumed", "milestone"
+    Journal(session).record(
+        f"Resumed with a hint: {headline(hints[0], 200)}" if hints else "Resumed", "milestone"
     )
-    journal.enter(session, _entry(session, bench))
+    Journal(session).enter(_entry(session, tools))
 
 
-def _limit(session: Session, max_iterations: int) -> int:
-    """A changed `max_iterations` is the new total. Otherwise an escalation earns as many again, up to 10."""
+def _limit(session: Session, max_iterations: int, is_total: bool) -> int:
+    """One that is given or changed is the new total. Else an escalation earns as many again, up to 10."""
     run = session.loop
-    done = run.iteration - 1
-    if max_iterations != run.settings.get("max_iterations"):
+    done = run.progress.iteration - 1
+    if is_total or max_iterations != run.setup.settings.get("max_iterations"):
         limit = max_iterations
     elif run.outcome == "escalated":
         limit = min(ITERATION_CEILING, done + max_iterations)
     else:
-        return run.limit
+        return run.progress.limit
     if limit <= done:
         remedy = "start a new session" if done >= ITERATION_CEILING else "raise --max-iterations"
         raise UsageError(
@@ -59,26 +66,28 @@ def _adopt_persons_hypothesis(session: Session) -> None:
         each
         for each in session.hypotheses
         if each.status in ("pending", "testing")
-        and (each.id not in ruled_out or each.id != session.loop.hypothesis)
+        and (each.id not in ruled_out or each.id != session.loop.progress.hypothesis)
     ]
-    current = hypotheses.current(session)
+    current = hypotheses.current(session, session.loop.progress)
     if candidates:
-        candidates[-1].status, session.loop.hypothesis = "testing", candidates[-1].id
+        candidates[-1].status, session.loop.progress.hypothesis = "testing", candidates[-1].id
         session.ruled_out = [entry for entry in session.ruled_out if entry.id != candidates[-1].id]
     elif current is None or current.status != "confirmed":
-        session.loop.hypothesis = ""
+        session.loop.progress.hypothesis = ""
 
 
-def _entry(session: Session, bench: Bench) -> Node:
+def _entry(session: Session, tools: Toolkit) -> Node:
     run = session.loop
+    if run.node == "write_test":
+        return run.node
     if run.node in ("reproduce", "end"):  # At the end already if nothing failed: that may have changed.
         return "reproduce"
-    present = starting.storable(bench)
-    same_tests = all(run.settings.get(key) == present[key] for key in ("test_cmd", "python", "junit"))
-    if same_tests and bench.workspace.base == run.base:
+    present = starting.storable(tools)
+    same_tests = all(run.setup.settings.get(key) == present[key] for key in ("test_cmd", "python", "junit"))
+    if same_tests and tools.workspace.base == run.baseline.base:
         return run.node
-    journal.note(
-        session, "The project or its test command changed since the last run, so it is tested afresh"
+    Journal(session).note(
+        "The project or its test command changed since the last run, so it is tested afresh"
     )
-    run.escalation = ""
+    run.progress.escalation = ""
     return "reproduce"

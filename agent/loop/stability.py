@@ -2,143 +2,203 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from ..errors import UsageError
-from ..runners.compare import Verdict, compare, signature, unstable_ids
-from ..runners.results import SuiteRun
-from ..session.run import Tree
-from ..session.session import Session
-from ..text import counted
-from . import journal
-from .bench import Bench
+from ..domain.results import SuiteRun
+from ..domain.text import counted
+from ..frameworks.registry import framework_of
+from ..frameworks.verdict import Verdict, compare, signature, unstable_ids
+from ..session.run import (
+    Baseline,
+    Located,
+    Tree,
+    Trees,
+)
+from .journal import Journal
+from .near import near_tests, overlaid
+from .toolkit import Toolkit
 
-QUICK_SUITE_SECONDS = 30
-"""A suite this quick is run twice at the start if it has parameters, whose ids may change between runs."""
 QUICK_TARGETS_SECONDS = 5
 MOST_REGRESSIONS_BY_CHANCE = 20
+CHANCES_TO_FAIL = 5
 _SOURCES_OF_CHANCE = re.compile(
     r"\b(?:random|secrets|uuid|time|datetime|threading|concurrent|asyncio|multiprocessing|subprocess|socket"
     r"|requests|httpx|urllib|os|pathlib|tempfile|open|set|frozenset|hash|hypothesis|faker)\b"
 )
 
 
-def flaky_targets(session: Session, bench: Bench, first: SuiteRun, targets: Sequence[str]) -> list[str]:
-    """Rerun the failing targets. Returns those that vary, and notes if they need the whole suite to fail."""
-    run, runner = session.loop, bench.runner
-    if any((failure := first.failure_of(test)) and failure.kind == "hang" for test in targets):
-        return []  # Each rerun would cost a whole timeout; `verify` still repeats any pass.
-    reruns = bench.settings.reruns
-    has_parameters = any("[" in test for test in first.results)
-    whole = [runner.run()] if has_parameters and first.seconds < QUICK_SUITE_SECONDS else []
-    alone = [runner.run(targets) for _ in range(_repeats(session, bench, first, targets))]
-    if any(_error(again, test) != _error(first, test) for again in alone for test in targets):
-        run.needs_order = True
-        whole += [runner.run() for _ in range(reruns + 1 - len(whole))]
-        alone.append(runner.run(targets))
-    for again in whole:
-        _note_unstable(session, first, again)
-    flaky = [
-        test
-        for test in targets
-        if any(not again.failure_of(test) for again in whole)
-        or len({again.passed(test) for again in alone}) > 1
-    ]
-    if run.needs_order and not flaky:
-        journal.note(session, "The targets behave differently alone, so they are run within the whole suite")
-    return flaky
+@dataclass
+class Judge:
+    """What it learns of flaky tests goes into `baseline`."""
 
+    tools: Toolkit
+    baseline: Baseline
+    trees: Trees
+    located: Located
+    journal: Journal
 
-def judge_change(session: Session, bench: Bench) -> tuple[SuiteRun, Verdict]:
-    """Run the full command on the copy as it is, and compare with the kept tree, discounting chance."""
-    run = session.loop
-    before, after = bench.report(run.kept), bench.runner.run()
+    def flaky_targets(self, first: SuiteRun, targets: Sequence[str]) -> list[str]:
+        """Rerun the failing targets. Gives those that vary, and notes if they fail only in the suite."""
+        runner = self.tools.runner
+        if any((failure := first.failure_of(test)) and failure.kind == "hang" for test in targets):
+            return []  # Each rerun would cost a whole timeout; `verify` still repeats any pass.
+        reruns = self.tools.settings.reruns
+        whole: list[SuiteRun] = []
+        alone = [runner.run(targets) for _ in range(self._repeats(first, targets))]
+        if any(_error(again, test) != _error(first, test) for again in alone for test in targets):
+            self.baseline.needs_order = True
+            whole = [runner.run() for _ in range(reruns + 1)]
+            alone.append(runner.run(targets))
+        for again in whole:
+            self._note_unstable(first, again)
+        flaky = [
+            test
+            for test in targets
+            if any(not again.failure_of(test) for again in whole)
+            or len({again.passed(test) for again in alone}) > 1
+        ]
+        if self.baseline.needs_order and not flaky:
+            self.journal.note("The targets behave differently alone, so they are run within the whole suite")
+        return flaky
 
-    def verdict() -> Verdict:
-        return compare(before, after, run.kept.targets, run.unstable)
+    def try_near(self) -> tuple[SuiteRun, Verdict]:
+        """Test the copy as it is: the targets and what the change can reach, or all if that is as quick."""
+        after, verdict = self.probe()
+        # A test that is missing may only have a new id, which the whole suite can tell.
+        if after.part and not all(
+            test in after.results or after.cause_of(test) for test in verdict.regressed
+        ):
+            return self.try_whole()
+        return (after, self._discounting_chance(after)) if after.part else self._weighed(after)
 
-    if after.finished and any(test not in after.results for test in verdict().regressed):
-        changed = bench.workspace.patch()
-        bench.check_out(run.kept.patch)
-        _note_unstable(session, before, bench.runner.run())
-        bench.workspace.restore(changed)
-    regressed = verdict().regressed
-    if after.finished and 0 < len(regressed) <= MOST_REGRESSIONS_BY_CHANCE:
-        failures = [after.failure_of(test) for test in regressed if test not in run.kept.targets]
-        if len(failures) == len(regressed) and all(each and each.kind == "error" for each in failures):
-            _mark_unstable(session, _failed_by_chance(bench, regressed))
-    return after, verdict()
+    def probe(self) -> tuple[SuiteRun, Verdict]:
+        """One run as in `try_near`, taken at its word."""
+        before, targets = self.tools.report(self.trees.kept), self.trees.kept.targets
+        tests = None if self.baseline.needs_order else near_tests(self.tools.workspace, before, targets)
+        after = overlaid(before, tests, self.tools.runner.run(tests)) if tests else self.tools.runner.run()
+        return after, self.judge(after)
 
+    def try_whole(self) -> tuple[SuiteRun, Verdict]:
+        return self._weighed(self.tools.runner.run())
 
-def repeat_pass(session: Session, bench: Bench, tree: Tree) -> list[str]:
-    """Run the targets again on the copy, which is at `tree`. Returns those that do not pass this time."""
-    targets = tree.targets
-    for _ in range(_repeats(session, bench, bench.report(tree), targets)):
-        again = bench.runner.run(None if session.loop.needs_order else targets)
-        if failing := [test for test in targets if not again.passed(test)]:
-            return failing
-    return []
-
-
-def _repeats(session: Session, bench: Bench, suite: SuiteRun, targets: Sequence[str]) -> int:
-    """Reruns are spent where they can tell something: on code that shows some way to vary."""
-    run, reruns = session.loop, bench.settings.reruns
-    results = [suite.results[test] for test in targets if test in suite.results]
-    files = {result.file for result in results} | {suspect.file for suspect in run.evidence.suspects}
-    files |= {frame.file for failure in run.failures.values() for frame in failure.frames if frame.in_project}
-    files |= {
-        record.file or "" for record in (run.draft.change, *(each.change for each in session.iterations))
-    }
-    if suite.kind == "pytest" and not any(_may_vary(bench, file) for file in files):
-        return max(1, reruns - 1)
-    alone = suite.kind == "pytest" and not run.needs_order
-    seconds = sum(result.seconds for result in results) if alone else suite.seconds
-    return 2 * reruns if seconds < QUICK_TARGETS_SECONDS else reruns
-
-
-def _may_vary(bench: Bench, file: str) -> bool:
-    try:
-        return bench.workspace.is_visible(file) and bool(
-            _SOURCES_OF_CHANCE.search(bench.workspace.read(file))
+    def _weighed(self, after: SuiteRun) -> tuple[SuiteRun, Verdict]:
+        before = self.tools.report(self.trees.kept)
+        verdict = self.judge(after)
+        is_lost = any(test not in after.results and not after.cause_of(test) for test in verdict.regressed)
+        is_doubtful = before.is_borrowed and (
+            verdict.regressed or set(verdict.failing) - set(self.trees.kept.targets)
         )
-    except UsageError:
-        return True
+        if after.finished and (is_lost or is_doubtful):
+            changed = self.tools.workspace.patch()
+            self.tools.check_out(self.trees.kept.patch)
+            self._note_unstable(before, self.tools.runner.run())
+            self.tools.workspace.restore(changed)
+        return after, self._discounting_chance(after)
 
+    def _discounting_chance(self, after: SuiteRun) -> Verdict:
+        regressed = self.judge(after).regressed
+        if after.finished and 0 < len(regressed) <= MOST_REGRESSIONS_BY_CHANCE:
+            failures = [after.failure_of(test) for test in regressed if test not in self.trees.kept.targets]
+            if len(failures) == len(regressed) and all(each and each.kind == "error" for each in failures):
+                self._mark_unstable(self._failed_by_chance(regressed))
+        return self.judge(after)
 
-def _failed_by_chance(bench: Bench, tests: Sequence[str]) -> list[str]:
-    """All of `tests` if each can be seen to pass with the change too; else none, since one is enough."""
-    alone = [bench.runner.run(tests) for _ in range(bench.settings.reruns + 1)]
-    if not all(any(again.passed(test) for again in alone) for test in tests):
+    def judge(self, suite: SuiteRun) -> Verdict:
+        """A run against the kept tree's. A pass must hold against the start too."""
+        verdict = compare(
+            self.tools.report(self.trees.kept), suite, self.trees.kept.targets, self.baseline.unstable
+        )
+        if verdict.result == "passed" and self.trees.kept.patch:
+            overall = compare(
+                self.tools.report(self.trees.start), suite, self.trees.start.targets, self.baseline.unstable
+            )
+            return overall if overall.result == "regression" else verdict
+        return verdict
+
+    def repeat_pass(self, tree: Tree) -> list[str]:
+        """Run the targets again on the copy, which is at `tree`. Returns those that do not pass this time."""
+        targets = tree.targets
+        for _ in range(self._repeats(self.tools.report(tree), targets)):
+            again = self.tools.runner.run(None if self.baseline.needs_order else targets)
+            if failing := [test for test in targets if not again.passed(test)]:
+                return failing
         return []
-    # Passing alone every time proves nothing: the change may have made another test pollute it.
-    doubtful = [test for test in tests if all(again.passed(test) for again in alone)]
-    for _ in range(bench.settings.reruns):
+
+    def _repeats(self, suite: SuiteRun, targets: Sequence[str]) -> int:
+        """Reruns are spent where they can tell something: on code that shows some way to vary."""
+        reruns = self.tools.settings.reruns
+        results = [suite.results[test] for test in targets if test in suite.results]
+        files = {result.file for result in results} | {
+            suspect.file for suspect in self.located.evidence.suspects
+        }
+        files |= {
+            frame.file
+            for failure in self.trees.failures.values()
+            for frame in failure.frames
+            if frame.in_project
+        }
+        files.update(self.tools.workspace.edited())
+        if framework_of(suite).selects and not any(self._may_vary(file) for file in files):
+            return max(1, reruns - 1)
+        alone = framework_of(suite).selects and not self.baseline.needs_order
+        seconds = sum(result.seconds for result in results) if alone else suite.seconds
+        return 2 * reruns if seconds < QUICK_TARGETS_SECONDS else reruns
+
+    def _may_vary(self, file: str) -> bool:
+        return bool(_SOURCES_OF_CHANCE.search(self.tools.workspace.text(file)))
+
+    def _failed_by_chance(self, tests: Sequence[str]) -> list[str]:
+        """All of `tests` if each passes with the change too, and varied before it; else none."""
+        alone = [self.tools.runner.run(tests) for _ in range(self.tools.settings.reruns + 1)]
+        if not all(any(again.passed(test) for again in alone) for test in tests):
+            return []
+        # Passing alone every time proves nothing: the change may have made another test pollute it.
+        doubtful = [test for test in tests if all(again.passed(test) for again in alone)]
+        for _ in range(self.tools.settings.reruns):
+            if doubtful:
+                whole = self.tools.runner.run()
+                doubtful = [test for test in doubtful if not whole.passed(test)]
         if doubtful:
-            whole = bench.runner.run()
-            doubtful = [test for test in doubtful if not whole.passed(test)]
-    return [] if doubtful else list(tests)
+            return []
+        # A test that fails again with the change and never without it was made flaky by the change.
+        often = [test for test in tests if not all(again.passed(test) for again in alone)]
+        changed = self.tools.workspace.patch()
+        self.tools.check_out(self.trees.kept.patch)
+        for _ in range(CHANCES_TO_FAIL * self.tools.settings.reruns):
+            if often:
+                often = list(filter(self.tools.runner.run(often).passed, often))
+        self.tools.workspace.restore(changed)
+        return [] if often else list(tests)
+
+    def _note_unstable(self, first: SuiteRun, second: SuiteRun) -> None:
+        """Both are full runs of one tree."""
+        if not (first.finished and second.finished):
+            return
+        if first.is_borrowed:
+            differing = [
+                test
+                for test in {*first.results, *second.results}
+                if first.passed(test) != second.passed(test)
+                or (test in first.results) != (test in second.results)
+            ]
+            self.baseline.unstable = sorted({*self.baseline.unstable, *differing})
+            self.journal.note(
+                f"{counted(len(differing), 'test')} went otherwise here than in the report, even unpatched"
+            )
+            return
+        if renamed := unstable_ids(first, second):
+            self.baseline.unstable = sorted({*self.baseline.unstable, *renamed})
+            self.journal.warn("Some test ids change between runs, so those tests cannot be compared by id")
+        targets = set(self.trees.kept.targets)
+        self._mark_unstable([t for t in first.having("passed") if second.failure_of(t) and t not in targets])
+
+    def _mark_unstable(self, tests: Sequence[str]) -> None:
+        if tests:
+            self.baseline.unstable = sorted({*self.baseline.unstable, *tests})
+            flaky, names = counted(len(tests), "flaky test"), ", ".join(tests[:3])
+            self.journal.warn(f"Not counted as regressions: {flaky} beside the targets ({names})")
 
 
 def _error(suite: SuiteRun, test: str) -> str | None:
     failure = suite.failure_of(test)
     return signature(failure) if failure else None
-
-
-def _note_unstable(session: Session, first: SuiteRun, second: SuiteRun) -> None:
-    """Both are full runs of one tree."""
-    if not (first.finished and second.finished):
-        return
-    if renamed := unstable_ids(first, second):
-        session.loop.unstable = sorted({*session.loop.unstable, *renamed})
-        journal.warn(session, "Some test ids change between runs, so those tests cannot be compared by id")
-    targets = set(session.loop.kept.targets)
-    _mark_unstable(session, [t for t in first.having("passed") if second.failure_of(t) and t not in targets])
-
-
-def _mark_unstable(session: Session, tests: Sequence[str]) -> None:
-    if tests:
-        session.loop.unstable = sorted({*session.loop.unstable, *tests})
-        names = ", ".join(tests[:3])
-        journal.warn(
-            session,
-            f"Not counted as regressions: {counted(len(tests), 'flaky test')} beside the targets ({names})",
-        )

@@ -1,25 +1,15 @@
 """Moving between tested states of the copy."""
 
+import shlex
 from collections.abc import Sequence
 
-from ..files import write_atomically
-from ..runners.results import Failure, SuiteRun
-from ..session.run import Run, Tree
-from ..text import headline
-from .bench import Bench
+from ..domain.results import Failure, SuiteRun
+from ..domain.text import headline
+from ..frameworks.verdict import stale_marks
+from ..session.run import Tree, Trees
+from .toolkit import Toolkit
 
 FAILURES_KEPT = 8
-
-
-def tested_tree(bench: Bench, suite: SuiteRun, targets: Sequence[str], changes: Sequence[str] = ()) -> Tree:
-    """The copy as it is now, on which `suite` was a run of the full command."""
-    return Tree(
-        patch=bench.folder.put_patch(bench.workspace.patch()),
-        report=bench.folder.put_report(suite),
-        changes=list(changes),
-        targets=list(targets),
-        passing=sum(map(suite.passed, targets)),
-    )
 
 
 def failing_targets(tree: Tree, suite: SuiteRun) -> list[str]:
@@ -30,23 +20,38 @@ def error_line(test: str, failure: Failure | None) -> str:
     return f"{test}: {failure.type}: {headline(failure.message, 200)}" if failure else test
 
 
-def keep(run: Run, bench: Bench, tree: Tree) -> None:
+def stale_marks_reason(suite: SuiteRun, failing: Sequence[str], tools: Toolkit) -> str:
+    """Why a person is needed, if all that still fails are marks that say that a passing test must fail."""
+    stale = stale_marks(suite, failing)
+    if (
+        not stale
+        or len(stale) < len(failing)
+        or tools.workspace.is_allowed(file := suite.results[stale[0]].file)
+    ):
+        return ""
+    marks = "; ".join(
+        f"{test}: {failure.message}" for test in stale[:3] if (failure := suite.failure_of(test))
+    )
+    return f"Only an outdated mark is left ({marks}). Remove it, or give --allow-edit {shlex.quote(file)}."
+
+
+def keep(trees: Trees, tools: Toolkit, tree: Tree) -> None:
     """Make `tree` the one that the next change starts from and is compared with."""
-    suite = bench.report(tree)
-    run.kept, run.targets = tree, tree.targets
+    suite = tools.report(tree)
+    trees.kept = tree
     failures = [(test, failure) for test in tree.targets if (failure := suite.failure_of(test))]
     # One of each kind first, so that a parametrised test does not crowd out the other errors.
     kinds = {(test.partition("[")[0], failure.type): test for test, failure in reversed(failures)}
     leading = set(kinds.values())
-    run.failures = dict(sorted(failures, key=lambda pair: pair[0] not in leading)[:FAILURES_KEPT])
+    trees.failures = dict(sorted(failures, key=lambda pair: pair[0] not in leading)[:FAILURES_KEPT])
 
 
-def gain_foothold(run: Run, bench: Bench, tree: Tree) -> bool:
+def gain_foothold(trees: Trees, tools: Toolkit, tree: Tree) -> bool:
     """Record `tree` as a foothold if more targets pass on it than on the last one."""
-    if tree.passing <= (run.foothold or run.start).passing:
+    if tree.passing <= (trees.foothold or trees.start).passing:
         return False
-    run.foothold = tree
-    if run.best is None or tree.passing > run.best.passing:
-        run.best = tree
-        write_atomically(bench.folder.partial_patch, bench.folder.patch(tree.patch))
+    trees.foothold = tree
+    if trees.best is None or tree.passing > trees.best.passing:
+        trees.best = tree
+        tools.publish(tree, tools.folder.partial_patch)
     return True

@@ -4,7 +4,9 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-Comparison = Literal["same_error", "new_error", "passed", "regression"]
+from ..domain.results import Comparison
+from ..domain.status import RESULTS
+
 NextAction = Literal["continue_debug", "resolved", "revert_all", "escalate", "re_hypothesize"]
 
 
@@ -52,3 +54,10 @@ class Iteration(_Record):
     test_result: ResultRecord
     next_action: NextAction
     iterations_remaining: int | None = None
+
+
+def result_in_words(result: ResultRecord) -> str:
+    """Another agent may record only whether the tests passed."""
+    if result.compared_to_previous:
+        return RESULTS[result.compared_to_previous]
+    return {True: RESULTS["passed"], False: "the tests fail", None: "not tested"}[result.passed]

@@ -1,22 +1,25 @@
-"""One line for each session in a folder. A file that cannot be read spoils its own line only."""
+"""The sessions in a folder: one line for each, and removing old ones."""
 
+import shutil
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
-from typing import Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from ..errors import Outcome, UsageError
-from ..files import read_bytes
-from ..text import headline
+from ..domain.errors import Outcome, UsageError
+from ..domain.status import STATES, Stage, State, Tone
+from ..domain.text import headline
+from ..domain.usage import Usage
+from ..host.files import read_bytes
+from .run import Delivered, Run
 from .schema import FORMAT_VERSION, BugSummary, Dashboard
 from .session import Session
-from .store import SESSION_LIMIT, SessionFolder
-from .usage import Usage
+from .status import status_of
+from .store import SESSION_LIMIT, SessionFolder, SessionHeldError
 
-State = Outcome | Literal["running", "stopped", "in_progress", "complete", "blocked", "unreadable"]
-"""The loop's outcome; `running`, or `stopped` if its process died; the status of another agent's session."""
+_DAY = 86_400
 
 
 class SessionSummary(BaseModel, frozen=True, defer_build=True):
@@ -30,10 +33,15 @@ class SessionSummary(BaseModel, frozen=True, defer_build=True):
     cost_usd: float | None = None
     error: str = ""
     """Why the session is unreadable."""
+    stage: Stage = "failed"
+    label: str = STATES["unreadable"].label
+    tone: Tone = Field(default="bad", exclude=True)
+    next_steps: list[str] = []
 
 
 class _Ending(BaseModel, defer_build=True):
     outcome: Outcome | None = None
+    delivery: Delivered = Field(default_factory=Delivered)
 
 
 class _Version(BaseModel, defer_build=True):
@@ -50,31 +58,24 @@ class _Head(BaseModel, defer_build=True):
     run: _Ending | None = None
 
 
-def state_of(session: Session | _Head, held: bool) -> State:
-    """Ask whether it is held before loading it, or a run that ends in between looks stopped."""
-    if session.run is None:
-        return session.dashboard.status
-    return session.run.outcome or ("running" if held else "stopped")
-
-
 def summaries(sessions: Path) -> list[SessionSummary]:
     """The one written last comes first."""
     found = []
     for file in sessions.glob("*/session.json"):
         folder = SessionFolder(file.parent)
         try:
-            summary = _summary_now(folder)
+            summary = summary_of(folder)
             if summary.state == "stopped":
-                summary = _summary_now(folder, held=folder.is_held())
+                summary = summary_of(folder, held=folder.is_held())
         except FileNotFoundError:
             continue  # Pruned meanwhile.
         found.append(summary)
     return sorted(found, key=lambda summary: (summary.updated_at, summary.id), reverse=True)
 
 
-def _summary_now(folder: SessionFolder, held: bool = False) -> SessionSummary:
+def summary_of(folder: SessionFolder, held: bool = False) -> SessionSummary:
     status = folder.file.stat()
-    return _summary(folder, held, status.st_mtime, (status.st_ino, status.st_size))
+    return _summary(folder, held, status.st_mtime, (status.st_ino, status.st_size, Path.cwd()))
 
 
 @lru_cache(maxsize=20_000)
@@ -84,9 +85,14 @@ def _summary(folder: SessionFolder, held: bool, modified: float, _identity: obje
         head = _head(folder)
     except UsageError as error:
         return SessionSummary(id=folder.id, state="unreadable", updated_at=updated_at, error=str(error))
+    status = status_of(head, folder, held)
     return SessionSummary(
         id=folder.id,
-        state=state_of(head, held),
+        state=status.state,
+        stage=status.stage,
+        label=status.label,
+        tone=status.tone,
+        next_steps=status.next_steps,
         updated_at=updated_at,
         title=head.dashboard.title or headline(head.bug_summary.title),
         ticket_id=head.dashboard.ticket_id,
@@ -96,8 +102,35 @@ def _summary(folder: SessionFolder, held: bool, modified: float, _identity: obje
     )
 
 
-def _head(folder: SessionFolder) -> Session | _Head:
+def _head(folder: SessionFolder) -> Session:
+    """Just the head where the next step does not depend on the rest, as for most."""
+    with suppress(ValidationError):  # `load` has the last word on what is valid, and says best what is wrong.
+        head = _Head.model_validate_json(read_bytes(folder.file, SESSION_LIMIT))
+        ending = head.run
+        if not ending or (ending.outcome in ("resolved", "nothing_to_fix") and not ending.delivery.error):
+            run = Run(id=folder.id, repo="", **dict(ending)) if ending else None
+            return Session(dashboard=head.dashboard, bug_summary=head.bug_summary, usage=head.usage, run=run)
+    return folder.load()
+
+
+def old_sessions(sessions: Path, days: float, keep: int) -> list[SessionFolder]:
+    """Those last written more than `days` ago, but for the newest `keep` and any that a run holds."""
+    now = datetime.now(UTC)
+    return [
+        SessionFolder(sessions / summary.id)
+        for summary in summaries(sessions)[keep:]
+        if (now - summary.updated_at).total_seconds() > days * _DAY and summary.state != "running"
+    ]
+
+
+def remove(folder: SessionFolder) -> bool:
+    """False if a run has taken the session meanwhile. Of a link, only the link goes."""
+    if folder.path.is_symlink():
+        folder.path.unlink()
+        return True
     try:
-        return _Head.model_validate_json(read_bytes(folder.file, SESSION_LIMIT))
-    except ValidationError:
-        return folder.load()  # It has the last word on what is valid, and says best what is wrong.
+        with folder.held():
+            shutil.rmtree(folder.path)
+    except SessionHeldError:
+        return False
+    return True

@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from ..errors import UsageError
-from ..text import counted, headline
+from ..domain.errors import UsageError
+from ..domain.text import counted, headline
 
 LENGTH_LIMIT = 1000
 DEPTH_LIMIT = 32

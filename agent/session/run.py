@@ -4,14 +4,16 @@ from typing import Literal
 
 from pydantic import Field, JsonValue
 
-from ..errors import Outcome
-from ..evidence.model import Evidence, Finding, Request
-from ..runners.results import Failure
-from .iteration import ChangeRecord, Comparison, ErrorAnalysis, HypothesisUpdate
-from .schema import Section
+from ..domain.errors import Outcome
+from ..domain.results import Comparison, Failure
+from ..domain.suspects import Evidence, Finding, Lookup
+from .iteration import ChangeRecord, ErrorAnalysis, HypothesisUpdate
+from .schema import PlannedChange, Section
 
 Node = Literal[
+    "write_test",
     "reproduce",
+    "bisect",
     "locate",
     "consult",
     "analyze",
@@ -34,7 +36,7 @@ class Tree(Section):
     patch: str = ""
     """The stored patch that leads here from the start; empty for the start itself."""
     report: str = ""
-    """The stored run of the whole suite on it."""
+    """The stored results of the whole suite on it."""
     changes: list[str] = []
     """The stored patches of the single changes that make it up, in order."""
     targets: list[str] = []
@@ -52,7 +54,7 @@ class Diagnosis(Section):
     confidence: float
     still_valid: bool = True
     related_to_change: bool = True
-    requests: list[Request] = []
+    requests: list[Lookup] = []
     handover: str = ""
 
 
@@ -73,9 +75,11 @@ class Draft(Section):
     rethought: bool = False
     refusals: list[Refusal] = []
     change: ChangeRecord = Field(default_factory=ChangeRecord)
+    plan: PlannedChange | None = None
     change_patch: str = ""
     tree_patch: str = ""
-    new_lines: list[int] = []
+    new_lines: dict[str, list[int]] = {}
+    component: str = ""
     first_of_two: bool = False
     passed: Tree | None = None
     """Set while a pass awaits verification."""
@@ -94,8 +98,17 @@ class Attempt(Section):
     kept: bool = False
     progress: bool = False
     first_of_two: bool = False
+    planned: bool = False
+    won_foothold: bool = False
     refusals: int = 0
     detail: str = ""
+
+
+class Mending(Section):
+    """A planned change that broke tests, and stays while small steps try to mend them."""
+
+    before: Tree
+    steps_left: int
 
 
 class Consult(Section):
@@ -116,7 +129,153 @@ class Handover(Section):
     """Notes past this point are a person's, and `resume` passes them on as hints."""
 
 
+class Delivered(Section):
+    """What has been done with the patch."""
+
+    applied: list[str] = []
+    branch: str = ""
+    pull_request: str = ""
+    error: str = ""
+    """Why the last delivery failed."""
+    retry: list[str] | None = None
+    """The flags with which to ask for it again, if the patch itself is not at fault."""
+
+    @property
+    def is_done(self) -> bool:
+        return bool(self.applied or self.branch or self.pull_request)
+
+
+class GivenStart(Section):
+    """A run of the whole suite that was made before the session, and serves as its start."""
+
+    report: str
+    base: str
+    """The fingerprint of the files that it was made on."""
+    in_batch: bool = False
+    """The batch runs the whole suite on all its patches together, so the session need not."""
+
+
+class Task(Section):
+    """What the caller asked for, and told us."""
+
+    requested: list[str] = []
+    bug: str = ""
+    """A bug report, from which a test is written first."""
+    test_only: bool = False
+    """The run stops once it has that test."""
+    since: str = ""
+    bisect: bool = False
+    reported_change: str = ""
+    reported_error: str = ""
+    hints: list[str] = []
+    given_start: GivenStart | None = None
+    reports: list[str] = []
+    """JUnit reports of these very files, which may serve as the start."""
+
+
+class Reproduction(Section):
+    """Writing a test from a bug report."""
+
+    before: GivenStart | None = None
+    """The suite without it."""
+    refusals: list[Refusal] = []
+    tries_left: int = 3
+    patch: str = ""
+    """The stored patch of the test that was accepted. The start includes it."""
+    diff: str = ""
+    tests: list[str] = []
+    failing: list[str] = []
+    failure: str = ""
+    start: GivenStart | None = None
+
+
+class Setup(Section):
+    """What the run works with. No step touches it."""
+
+    settings: dict[str, JsonValue] = {}
+    flags: list[str] = []
+    """The settings that were given for this session alone, and not by a file or a variable."""
+    seal: str = ""
+    """Shows that this user gave these settings, for this folder."""
+    model: str = ""
+    prompts: str = ""
+    prompts_hash: str = ""
+    adaptations: list[str] = []
+    test_code: dict[str, list[str]] = {}
+    """What the runs have shown to be test code: by file, its top-level names or `*`."""
+
+
+class Baseline(Section):
+    """What is known of the project and its tests as the user left them."""
+
+    command: str = ""
+    interpreter: str = ""
+    base: str = ""
+    """A fingerprint of the user's files when they were copied."""
+    previous_change: str = ""
+    guilty_lines: dict[str, list[int]] = {}
+    """What the guilty commit changed, by today's files and line numbers."""
+    generated_description: str = ""
+    """What we wrote into the bug summary ourselves; a model is shown only what a person wrote there."""
+    unstable: list[str] = []
+    """Tests whose results say nothing about a change: they vary, or their ids do."""
+    needs_order: bool = False
+    """The targets fail only within the whole suite, so they are never run alone."""
+
+
+class Trees(Section):
+    """The tested states of the copy that the loop may return to."""
+
+    start: Tree = Field(default_factory=Tree)
+    kept: Tree = Field(default_factory=Tree)
+    foothold: Tree | None = None
+    """Where a new hypothesis starts from; `revert_all` clears it."""
+    best: Tree | None = None
+    """The best foothold ever reached, saved as partial.patch."""
+    dead_ends: list[str] = []
+    failures: dict[str, Failure] = {}
+    """Of the first few targets that fail on the kept tree."""
+
+
+class Located(Section):
+    """Where the fault may be, and what the model asked to see."""
+
+    evidence: Evidence = Field(default_factory=Evidence)
+    evidence_patch: str = ""
+    """The tree that the evidence describes."""
+    findings: list[Finding] = []
+
+
+class Progress(Section):
+    """The iterations, done and under way: all that the decision tree reads."""
+
+    earlier_iterations: int = 0
+    """Iterations that the caller spent before this session."""
+    limit: int = 5
+    consults_allowed: bool = True
+    breadth: int = 0
+    """How many misses have widened the evidence."""
+    hypothesis: str = ""
+    draft: Draft = Field(default_factory=Draft)
+    attempts: list[Attempt] = []
+    before_pair: Tree | None = None
+    """The tree to return to if the second step of a two-file fix does not help."""
+    mending: Mending | None = None
+    consult: Consult | None = None
+    escalation: str = ""
+    """Why a person is needed before the iterations are used up; set on the way to `escalate`."""
+    outdated_test: str = ""
+    """The file of a test that is itself what needs to change, if that is why."""
+
+    @property
+    def iteration(self) -> int:
+        """The number of the iteration under way. It never resets."""
+        return self.earlier_iterations + len(self.attempts) + 1
+
+
 class Run(Section):
+    """The journal keeps the first few fields. A step names the parts that it reads, and those it changes."""
+
     id: str
     repo: str
     node: Node = "reproduce"
@@ -124,65 +283,19 @@ class Run(Section):
     outcome: Outcome | None = None
     reason: str = ""
     """Why the run ended, in a sentence."""
-    escalation: str = ""
-    """Why a person is needed before the iterations are used up; set on the way to `escalate`."""
-    settings: dict[str, JsonValue] = {}
-    flags: list[str] = []
-    """The settings that were given for this session alone, and not by a file or a variable."""
-    model: str = ""
-    prompts: str = ""
-    prompts_hash: str = ""
-    adaptations: list[str] = []
-
-    command: str = ""
-    interpreter: str = ""
-    requested: list[str] = []
-    targets: list[str] = []
-    failures: dict[str, Failure] = {}
-    """Of the first few targets that fail on the kept tree."""
-    unstable: list[str] = []
-    """Tests whose results say nothing about a change: they vary, or their ids do."""
-    needs_order: bool = False
-    """The targets fail only within the whole suite, so they are never run alone."""
-
-    base: str = ""
-    """A fingerprint of the user's files when they were copied."""
-    since: str = ""
-    previous_change: str = ""
-    reported_change: str = ""
-    reported_error: str = ""
-    generated_description: str = ""
-    """What we wrote into the bug summary ourselves; a model is shown only what a person wrote there."""
-    hints: list[str] = []
-
-    earlier_iterations: int = 0
-    """Iterations that the caller spent before this session."""
-    limit: int = 5
-    consults_allowed: bool = True
-    start: Tree = Field(default_factory=Tree)
-    kept: Tree = Field(default_factory=Tree)
-    foothold: Tree | None = None
-    """Where a new hypothesis starts from; `revert_all` clears it."""
-    best: Tree | None = None
-    """The best foothold ever reached, saved as partial.patch."""
-    before_pair: Tree | None = None
-    """The tree to return to if the second step of a two-file fix does not help."""
-    dead_ends: list[str] = []
-
-    evidence: Evidence = Field(default_factory=Evidence)
-    evidence_patch: str = ""
-    """The tree that the evidence describes."""
-    findings: list[Finding] = []
-    breadth: int = 0
-    hypothesis: str = ""
-    draft: Draft = Field(default_factory=Draft)
-    attempts: list[Attempt] = []
-    consult: Consult | None = None
     handover: Handover | None = None
     warnings: list[str] = []
     """What a reader of the result must know."""
+    delivery: Delivered = Field(default_factory=Delivered)
+
+    task: Task = Field(default_factory=Task)
+    reproduction: Reproduction = Field(default_factory=Reproduction)
+    setup: Setup = Field(default_factory=Setup)
+    baseline: Baseline = Field(default_factory=Baseline)
+    trees: Trees = Field(default_factory=Trees)
+    located: Located = Field(default_factory=Located)
+    progress: Progress = Field(default_factory=Progress)
 
     @property
-    def iteration(self) -> int:
-        """The number of the iteration under way. It never resets."""
-        return self.earlier_iterations + len(self.attempts) + 1
+    def targets(self) -> list[str]:
+        return self.trees.kept.targets

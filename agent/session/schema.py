@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue
 from pydantic.alias_generators import to_camel
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def now() -> str:
@@ -203,6 +203,16 @@ class Fix(Section):
     risk_assessment: str
     testing_strategy: str
     implementation: str
+
+
+class PlannedChange(Section):
+    iteration: int
+    reason: str
+    files: list[str]
+    diff: str
+    lines_changed: int
+    untested: list[str] = []
+    """Places that the final patch changes like others, though no test needs it."""
 
 
 class Recommendations(Section):

@@ -2,10 +2,13 @@
 
 from typing import Any
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from ..errors import UsageError
+from ..domain.errors import UsageError
+from ..domain.suspects import GuiltyCommit
+from ..domain.usage import Usage
 from .iteration import Iteration
+from .migration import migrated
 from .run import Run
 from .schema import (
     BugSummary,
@@ -17,12 +20,12 @@ from .schema import (
     Hypothesis,
     Metadata,
     Phases,
+    PlannedChange,
     Recommendations,
     RootCause,
     RuledOut,
     Section,
 )
-from .usage import Usage
 
 
 class Session(Section):
@@ -41,8 +44,15 @@ class Session(Section):
     recommendations: Recommendations | None = None
     metadata: Metadata = Field(default_factory=Metadata)
     iterations: list[Iteration] = []
+    planned_changes: list[PlannedChange] = []
+    guilty_commit: GuiltyCommit | None = None
     usage: Usage = Field(default_factory=Usage)
     run: Run | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _up_to_date(cls, document: Any) -> Any:
+        return migrated(document)
 
     @property
     def loop(self) -> Run:
@@ -55,4 +65,7 @@ class Session(Section):
 
     def document(self) -> dict[str, Any]:
         """The session as it stands on disk: what is unknown is left out."""
-        return self.model_dump(mode="json", exclude_none=True) | {"usage": self.usage.model_dump()}
+        unused = set() if self.planned_changes else {"planned_changes"}
+        return self.model_dump(mode="json", exclude_none=True, exclude=unused) | {
+            "usage": self.usage.model_dump()
+        }

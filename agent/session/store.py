@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from ..errors import UsageError
-from ..files import MEGABYTE, read_bytes, write_atomically
-from ..formats import read_stored, validated
-from ..locks import has_writer, sole_writer
-from ..runners.results import SuiteRun
-from ..text import headline
+from pydantic import RootModel
+
+from ..domain.errors import UsageError
+from ..domain.results import SuiteRun
+from ..domain.text import headline
+from ..host.files import MEGABYTE, parse_json, read_bytes, read_stored, validated, write_atomically
+from ..host.locks import has_writer, sole_writer
 from .schema import FORMAT_VERSION
 from .session import Session
 
@@ -30,14 +31,6 @@ class SessionHeldError(UsageError):
 def new_id() -> str:
     """An id that sorts by time and is safe as a folder name."""
     return f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
-
-
-def state_folder(repo: Path) -> Path:
-    """`.debugloop` in the repository, made on first use; it hides itself from git."""
-    folder = repo / ".debugloop"
-    if not (folder / ".gitignore").exists():
-        write_atomically(folder / ".gitignore", b"*\n")
-    return folder
 
 
 def sessions_folder(repo: Path) -> Path:
@@ -86,8 +79,22 @@ class SessionFolder:
         return self.path / "partial.patch"
 
     @property
+    def test_patch(self) -> Path:
+        """The test that was written from a bug report, alone."""
+        return self.path / "test.patch"
+
+    @property
+    def bug(self) -> Path:
+        return self.path / "bug.md"
+
+    @property
     def calls(self) -> Path:
         return self.path / "calls.jsonl"
+
+    @property
+    def digests(self) -> Path:
+        """Of the user's files, as they were tested."""
+        return self.path / "files.json"
 
     @property
     def logs(self) -> Path:
@@ -116,6 +123,15 @@ class SessionFolder:
 
     def patch(self, name: str) -> bytes:
         return read_bytes(self.path / "patches" / Path(name).name, ARTIFACT_LIMIT) if name else b""
+
+    def tested_files(self) -> dict[str, str]:
+        """Their digests; none in a session of format version 1."""
+        stored = (
+            parse_json(read_bytes(self.digests, ARTIFACT_LIMIT), self.digests)
+            if self.digests.exists()
+            else {}
+        )
+        return validated(RootModel[dict[str, str]], stored, self.digests, "list of files").root
 
     def put_report(self, run: SuiteRun) -> str:
         return self._put(self.logs, json.dumps(run.model_dump(exclude_defaults=True)).encode(), ".json")

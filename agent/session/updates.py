@@ -7,9 +7,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from ..errors import UsageError
-from ..files import MEGABYTE
-from ..text import headline, problems_in
+from ..domain.errors import UsageError
+from ..domain.text import headline, problems_in
+from ..host.files import MEGABYTE
 from .json_schema import check_path
 from .paths import DEPTH_LIMIT, PathError, assign, parse, value_at
 from .session import Session
@@ -18,7 +18,7 @@ SIZE_LIMIT = 8 * MEGABYTE
 COUNT_LIMIT = 1000
 
 _FIXED = ("run", "metadata.formatVersion")
-_KEPT_BY_THE_LOOP = ("iterations", "usage")
+_KEPT_BY_THE_LOOP = ("iterations", "plannedChanges", "usage")
 
 
 def read(session: Session, path: str = "") -> Any:

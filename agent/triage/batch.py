@@ -6,12 +6,12 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from ..errors import EXIT_STATUS, Outcome, UsageError
-from ..evidence.model import Suspect
-from ..files import MEGABYTE, write_atomically
-from ..formats import read_stored, validated
-from ..runners.results import Failure
-from ..session.usage import Usage
+from ..domain.errors import EXIT_STATUS, Outcome, UsageError
+from ..domain.results import Failure
+from ..domain.status import Stage
+from ..domain.suspects import GuiltyCommit, Suspect
+from ..domain.usage import Usage
+from ..host.files import MEGABYTE, read_stored, validated, write_atomically
 
 FORMAT_VERSION = 1
 BATCH_LIMIT = 512 * MEGABYTE
@@ -36,6 +36,7 @@ class Group(BaseModel):
     failure: Failure | None = None
     """That of the first test; kept for the first 200 groups."""
     polluters: list[str] = []
+    guilty_commit: GuiltyCommit | None = None
     trend: Literal["new", "still_failing"] | None = None
     diagnosis: str = ""
 
@@ -50,6 +51,11 @@ class Group(BaseModel):
     usage: Usage = Field(default_factory=Usage)
     step: str = Field(default="", exclude=True)
     """What its session is doing now."""
+
+    @property
+    def state(self) -> str:
+        """In words."""
+        return self.step or (self.outcome or "").replace("_", " ")
 
     @property
     def awaits_fix(self) -> bool:
@@ -95,6 +101,14 @@ class Batch(BaseModel):
     branch: str = ""
     delivery_error: str = ""
     """Why a patch that was to be applied or committed was not."""
+    pull_request: str | None = None
+    retry: list[str] | None = None
+    """The flags with which to ask for a failed delivery again, if the patch itself is not at fault."""
+    arguments: list[str] = []
+    """Those of the command that asks for this triage."""
+    stage: Stage | None = None
+    next_steps: list[str] = []
+    """These two are true of the moment at which a caller is given the batch."""
     step: str = Field(default="", exclude=True)
     """What the triage is doing now."""
 
@@ -124,3 +138,9 @@ class Batch(BaseModel):
 def triage_folder(repo: Path) -> Path:
     """Holds one folder per batch, each with a triage.json. It need not exist."""
     return repo / ".debugloop" / "triage"
+
+
+def folder_of(repo: Path, batch_id: str | None) -> Path | None:
+    """None if the repository has no triage of that id."""
+    stored = triage_folder(repo).glob("*/triage.json") if batch_id else ()
+    return next((file.parent for file in stored if file.parent.name == batch_id), None)

@@ -1,16 +1,15 @@
 """The kinds that a failure shows by itself, without running anything."""
 
 import re
-from collections.abc import Callable, Iterable
 from functools import lru_cache
 
-from ..runners.results import CaseResult, Failure
+from ..domain.results import CaseResult, Failure
+from ..evidence.symptoms import steady
+from ..frameworks.junit.sets import MissingModule
 from .batch import Kind
-from .symptoms import steady
 
-Finding = tuple[Kind, str]
+Classification = tuple[Kind, str]
 """A kind, and the evidence for it."""
-MissingModule = Callable[[Failure], str | None]
 
 _TIMEOUT = re.compile(
     r"(?i:test timed out|hook timed out|exceeded timeout of|timeout of # ?ms exceeded)|"
@@ -33,10 +32,9 @@ _SURROUNDINGS = {
     "an environment variable is not set": r"environment variable.{0,60}(?:not set|missing|required)",
 }
 _ANY_SURROUNDING = re.compile("|".join(f"({pattern})" for pattern in _SURROUNDINGS.values()))
-_NO_MODULE = re.compile(r"No module named '(\w+)'|Cannot find (?:module|package) '([\w@][^':\\]*)'")
 
 
-def kind_shown(result: CaseResult, missing_module: MissingModule) -> Finding:
+def kind_shown(result: CaseResult, missing_module: MissingModule) -> Classification:
     failure = result.failure
     if result.status == "flaky" or failure is None:
         return "flaky", "It failed and then passed on a retry within one run."
@@ -55,24 +53,8 @@ def kind_shown(result: CaseResult, missing_module: MissingModule) -> Finding:
     return "bug", ""
 
 
-def missing_by_report(results: Iterable[CaseResult]) -> MissingModule:
-    """For reports alone: a module counts as a dependency unless a file of the project bears its name."""
-    own: set[str] = set()
-
-    def missing(failure: Failure) -> str | None:
-        found = _NO_MODULE.match(failure.message)
-        if found and not own:
-            frames = (frame for result in results if result.failure for frame in result.failure.frames)
-            for file in {frame.file for frame in frames if frame.in_project}:
-                own.update(file.removesuffix(".py").split("/"))
-        module = found and (found[1] or found[2])
-        return None if module in own else module
-
-    return missing
-
-
 @lru_cache(maxsize=4096)
-def _kind_said(error: str, said: str) -> Finding | None:
+def _kind_said(error: str, said: str) -> Classification | None:
     text = f"{error}: {said}"
     if _TIMEOUT.search(text):
         return "timeout", "The test runner stopped it for taking too long."
@@ -81,11 +63,11 @@ def _kind_said(error: str, said: str) -> Finding | None:
     return None
 
 
-def _absent(failure: Failure) -> Finding | None:
+def _absent(failure: Failure) -> Classification | None:
     """These two errors are the machine's only when they come from os.environ or from starting a program."""
     last = failure.frames[-1] if failure.frames else None
     if failure.type == "FileNotFoundError":
-        from_exec = last is not None and not last.in_project and last.file.endswith("subprocess.py")
+        from_exec = last is not None and not last.in_project and last.function == "_execute_child"
         return ("environment", "A program that it starts is not installed.") if from_exec else None
     name = failure.message.strip("'")
     if f'environ["{name}"]' in failure.text or f"environ['{name}']" in failure.text:

@@ -3,15 +3,16 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from ..runners.results import SuiteRun
-from ..runners.runner import Runner
-from ..text import counted
-from .kinds import Finding
+from ..domain.results import SuiteRun
+from ..domain.text import counted
+from ..frameworks.registry import framework_of
+from ..frameworks.runner import Runner
+from .kinds import Classification
 
 MAX_BISECTIONS = 10
 MAX_BISECTION_RUNS = 60
 
-_VARIES: Finding = ("flaky", "It both passed and failed on the same code, in the same order.")
+_VARIES: Classification = ("flaky", "It both passed and failed on the same code, in the same order.")
 
 
 @dataclass
@@ -22,13 +23,13 @@ class Reruns:
     suite: SuiteRun
     times: int
     announce: Callable[[str], None]
-    findings: dict[str, Finding] = field(default_factory=dict)
+    findings: dict[str, Classification] = field(default_factory=dict)
     polluters: dict[str, list[str]] = field(default_factory=dict)
 
     def examine(self, tests: Sequence[str]) -> None:
         """`tests` failed in the suite, and are in its order."""
         self.announce(f"Rerunning {counted(len(tests), 'failing test')}")
-        selects = self.suite.kind == "pytest"
+        selects = framework_of(self.suite).orders
         runs = [self._run(tests) for _ in range(self.times)]
         # Backwards, a test comes before any failing test that polluted it.
         backwards = self._run(tests[::-1]) if selects else runs[0]

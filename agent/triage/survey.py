@@ -1,109 +1,113 @@
 """The first two steps: finding what fails, and of which kind each failure is."""
 
-from ..errors import UnrunnableTestsError, UsageError
-from ..runners.dependencies import dependency_check
-from ..runners.results import WHOLE_COMMAND, SuiteRun
-from ..runners.runnable import check_runnable
-from ..text import counted
-from ..workspace.delivery import check_branch
+from ..domain.errors import UnrunnableTestsError, UsageError
+from ..domain.results import WHOLE_COMMAND, SuiteRun
+from ..domain.text import counted
+from ..frameworks.borrowing import borrowed_start
+from ..frameworks.junit.sets import Reports, files_matching, missing_by_report, read_reports
+from ..frameworks.registry import framework_of
 from . import history
-from .desk import Desk
-from .kinds import kind_shown, missing_by_report
-from .reports import Reports, files_matching, read_reports
+from .kinds import kind_shown
 from .reruns import Reruns
+from .state import Triage
 
 _CHECKOUT_MARKS = (".git", "pyproject.toml", "package.json", "pom.xml", "go.mod", "Cargo.toml")
 
 
-def collect(desk: Desk) -> None:
+def collect(triage: Triage) -> None:
     """Read the reports or run the suite. With `fix`, a stopped batch of the same failures is taken up."""
-    request = desk.request
-    if not request.fix and (request.apply or request.branch or request.scheduler or request.worker_setup):
-        raise UsageError("--apply, --branch, --scheduler and --worker-setup need --fix")
-    if request.branch:
-        check_branch(desk.repo, request.branch)
+    request = triage.request
+    if not request.fix and (any(request.destination) or request.scheduler or request.worker_setup):
+        raise UsageError("--apply, --branch, --pr, --scheduler and --worker-setup need --fix")
+    request.destination.check(triage.repo)
     if request.baseline:
-        desk.baseline = history.find_baseline(desk.repo, request.baseline)
-    if request.junit and not request.run_suite:
-        results = _read_reports(desk).results
-        desk.failed = {test: each for test, each in results.items() if each.status in ("failed", "flaky")}
+        triage.baseline = history.find_baseline(triage.repo, request.baseline)
+    # A report that the command itself writes may not be there yet.
+    is_written = any(pattern in triage.settings.test_cmd for pattern in request.junit)
+    if request.junit and (
+        not request.run_suite or (request.fix and not is_written and all(map(files_matching, request.junit)))
+    ):
+        results = _read_reports(triage).results
+        triage.failed = {test: each for test, each in results.items() if each.status in ("failed", "flaky")}
     if not request.reads_reports_only:
-        _run_suite(desk)
+        _run_suite(triage)
     if request.fix:
-        stopped = history.stopped_batch(desk.repo, desk.batch, desk.failed)
-        desk.hold(stopped or desk.batch)
+        stopped = history.stopped_batch(triage.repo, triage.batch, triage.failed)
+        triage.hold(stopped or triage.batch)
         if stopped:
-            desk.resumed, stopped.outcome, stopped.reason = True, None, ""
-            desk.announce(f"Resuming triage {stopped.id}")
+            triage.resumed, stopped.outcome, stopped.reason = True, None, ""
+            triage.save()
+            triage.announce(f"Resuming triage {stopped.id}")
 
 
-def classify(desk: Desk) -> None:
+def classify(triage: Triage) -> None:
     """Give each failure a kind: from what it says and, where the suite can run, from rerunning it."""
-    if desk.suite is None:
-        missing = missing_by_report(desk.failed.values())
-    else:
-        missing = dependency_check(desk.workspace)
-    desk.findings = {
-        test: kind_shown(result, missing) for test, result in desk.failed.items()
-    } | desk.findings
-    if desk.suite is None:
+    missing = triage.runner.missing if triage.suite else missing_by_report(triage.failed.values())
+    triage.findings = {
+        test: kind_shown(result, missing) for test, result in triage.failed.items()
+    } | triage.findings
+    if triage.suite is None:
         return
     doubtful = [
         test
-        for test, result in desk.failed.items()
-        if desk.findings[test][0] == "bug" and result.failure and result.failure.kind == "error"
+        for test, result in triage.failed.items()
+        if triage.findings[test][0] == "bug" and result.failure and result.failure.kind == "error"
     ]
     if doubtful:
-        reruns = Reruns(desk.runner, desk.suite, desk.settings.reruns, desk.announce)
+        reruns = Reruns(triage.runner, triage.suite, triage.settings.reruns, triage.announce)
         reruns.examine(doubtful)
-        desk.findings |= reruns.findings
-        desk.polluters = reruns.polluters
+        triage.findings |= reruns.findings
+        triage.polluters = reruns.polluters
 
 
-def _read_reports(desk: Desk) -> Reports:
-    desk.announce("Reading reports")
-    root = desk.repo if any((desk.repo / mark).exists() for mark in _CHECKOUT_MARKS) else None
-    reports = desk.reports = read_reports(desk.request.junit, root)
-    desk.batch.reports, desk.batch.total = [str(file) for file in reports.files], len(reports.results)
+def _read_reports(triage: Triage) -> Reports:
+    triage.announce("Reading reports")
+    root = triage.repo if any((triage.repo / mark).exists() for mark in _CHECKOUT_MARKS) else None
+    reports = triage.reports = read_reports(triage.request.junit, root)
+    triage.batch.reports, triage.batch.total = [str(file) for file in reports.files], len(reports.results)
     if reports.empty:
-        desk.warn(f"No test cases in {counted(len(reports.empty), 'report')}, such as {reports.empty[0]}")
+        triage.warn(f"No test cases in {counted(len(reports.empty), 'report')}, such as {reports.empty[0]}")
     return reports
 
 
-def _run_suite(desk: Desk) -> None:
-    desk.announce("Running the suite")
-    request, batch = desk.request, desk.batch
-    written = [pattern for pattern in request.junit if pattern in desk.settings.test_cmd]
+def _run_suite(triage: Triage) -> None:
+    triage.announce("Running the suite")
+    request, batch = triage.request, triage.batch
+    written = [pattern for pattern in request.junit if pattern in triage.settings.test_cmd]
     if written:
-        desk.settings = desk.settings.changed(junit=written)
-    suite = desk.suite = desk.runner.run()
-    batch.command, batch.base = suite.command, desk.workspace.base
-    desk.failed = {test: suite.results[test] for test in suite.having("failed", "flaky")}
-    _check_runnable(desk, suite)
-    # pytest needs no report of its own, so one that is given comes from elsewhere.
-    if suite.kind == "pytest" and not written and any(map(files_matching, request.junit)):
-        _add_failures_from_elsewhere(desk, suite)
+        triage.settings = triage.settings.changed(junit=written)
+    suite = None
+    if triage.reports and request.fix:
+        suite, said = borrowed_start(triage.runner, request.junit)
+        triage.announce(said)
+    suite = triage.suite = suite or triage.runner.run()
+    batch.command, batch.base = suite.command, triage.workspace.base
+    triage.failed = {test: suite.results[test] for test in suite.having("failed", "flaky")}
+    _check_runnable(triage, suite)
+    # A framework that we drive needs no report of its own, so one that is given comes from elsewhere.
+    if framework_of(suite).selects and not written and any(map(files_matching, request.junit)):
+        _add_failures_from_elsewhere(triage, suite)
     batch.total = len(suite.results)
-    if suite.kind == "plain":
-        desk.warn("The command writes no test report, so it counts as one test: make it write JUnit XML")
+    if not framework_of(suite).itemizes:
+        triage.warn("The command writes no test report, so it counts as one test: make it write JUnit XML")
     if suite.unreached:
-        desk.warn(f"The run ended before {counted(suite.unreached, 'test')}, so more may fail")
-    for warning in desk.workspace.warnings:
-        desk.warn(warning)
+        triage.warn(f"The run ended before {counted(suite.unreached, 'test')}, so more may fail")
+    for warning in triage.workspace.warnings:
+        triage.warn(warning)
 
 
-def _check_runnable(desk: Desk, suite: SuiteRun) -> None:
+def _check_runnable(triage: Triage, suite: SuiteRun) -> None:
     try:
-        check_runnable(suite, desk.workspace, desk.settings, desk.runner.interpreter)
+        triage.runner.check_runnable(suite)
     except UnrunnableTestsError as error:
-        if not desk.failed or WHOLE_COMMAND in desk.failed:
+        if not triage.failed or WHOLE_COMMAND in triage.failed:
             raise
-        desk.stop = error.outcome, str(error)  # Dependencies are missing: the groups show which.
+        triage.stop = error.outcome, str(error)  # Dependencies are missing: the groups show which.
 
 
-def _add_failures_from_elsewhere(desk: Desk, suite: SuiteRun) -> None:
-    for test, result in (desk.reports or _read_reports(desk)).results.items():
-        if result.status == "failed" and test not in desk.failed:
+def _add_failures_from_elsewhere(triage: Triage, suite: SuiteRun) -> None:
+    for test, result in (triage.reports or _read_reports(triage)).results.items():
+        if result.status == "failed" and test not in triage.failed:
             here = "passes here" if suite.passed(test) else "does not run here"
-            desk.failed[test] = result
-            desk.findings[test] = "environment", f"It fails in the report and {here}."
+            triage.failed[test] = result
+            triage.findings[test] = "environment", f"It fails in the report and {here}."

@@ -5,8 +5,8 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from . import guards
-from .git import GitError, enclosing_top, git, git_folder, names, prefix_of
+from ..domain import file_names
+from ..host.git import GitError, enclosing_top, git, git_folder, names, prefix_of
 from .listing import top_of, without_machinery
 
 UNCOMMITTED_MESSAGE = """Uncommitted work
@@ -17,7 +17,7 @@ _FALLBACK_IDENTITY = {"NAME": "debugloop", "EMAIL": "debugloop@localhost"}
 
 
 def commit_change(
-    repo: Path, index: Path, files: Mapping[str, tuple[bytes | None, bytes]], message: str
+    repo: Path, index: Path, files: Mapping[str, tuple[bytes | None, bytes | None]], message: str
 ) -> str:
     """The id of a commit that takes each file from its first version to its second, and does no more.
 
@@ -25,10 +25,15 @@ def commit_change(
     files that hold secrets are as the index has them.
     """
     top, prefix = enclosing_top(repo) or repo, prefix_of(repo)
-    variables = {"GIT_INDEX_FILE": str(index), **_missing_identity(top)}
+    variables = {"GIT_INDEX_FILE": str(index), **missing_identity(top)}
 
     def run(*arguments: str, stdin: bytes = b"") -> str:
         return os.fsdecode(git(top, *arguments, stdin=stdin, accept=(0,), **variables)).strip()
+
+    def is_committed_with_crlf(path: str) -> bool:
+        entry = run("ls-files", "--stage", "--", prefix + path).split()[1:2]
+        with_crlf = [data for data in files[path] if data and b"\r\n" in data]
+        return any([run("hash-object", "--stdin", "--no-filters", stdin=data)] == entry for data in with_crlf)
 
     def tree_with(version: int) -> str:
         for path, versions in files.items():
@@ -36,7 +41,8 @@ def commit_change(
                 run("update-index", "--force-remove", "--", prefix + path)
                 continue
             mode = run("ls-files", "--stage", "--", prefix + path)[:6] or "100644"
-            blob = run("hash-object", "-w", "--stdin", f"--path={prefix}{path}", stdin=data)
+            conversion = "--no-filters" if path in verbatim else f"--path={prefix}{path}"
+            blob = run("hash-object", "-w", "--stdin", conversion, stdin=data)
             run("update-index", "--add", "--cacheinfo", mode, blob, prefix + path)
         return run("write-tree")
 
@@ -46,8 +52,13 @@ def commit_change(
     if (own := (git_folder(top) or top) / "index").exists():
         shutil.copy2(own, index)
     work = names(git(top, "ls-files", "-z", "--modified")) + _untracked(top, top_of(repo))
-    listed = "".join(f"{path}\0" for path in work if not guards.is_secret_file(path))
+    listed = "".join(f"{path}\0" for path in work if not file_names.is_secret_file(path))
     run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=os.fsencode(listed))
+
+    # `git add` leaves such a file's line endings alone under autocrlf; `hash-object` does not know to.
+    verbatim = set(filter(is_committed_with_crlf, files))
+    if any(files[path][1] is None for path in verbatim):  # It may have been renamed.
+        verbatim |= {path for path, (old, _) in files.items() if old is None}
 
     head = git(top, "rev-parse", "--verify", "--quiet", "HEAD", accept=(0, 1)).decode().strip()
     before = tree_with(0)
@@ -62,7 +73,7 @@ def _untracked(top: Path, copied: Path) -> list[str]:
     return [str((copied / path).relative_to(top)) for path in without_machinery(copied, listed)]
 
 
-def _missing_identity(top: Path) -> dict[str, str]:
+def missing_identity(top: Path) -> dict[str, str]:
     """A CI machine often has no name and address for commits."""
     variables: dict[str, str] = {}
     for role in ("AUTHOR", "COMMITTER"):

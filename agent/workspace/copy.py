@@ -3,6 +3,7 @@
 import errno
 import hashlib
 import os
+import shutil
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -10,18 +11,22 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from ..errors import UsageError
-from ..files import MEGABYTE, read_bytes
-from ..settings import Settings
-from . import guards, history
-from .git import GitError, prefix_of
-from .home import Home, remove_tree
-from .listing import list_files, top_of, without_machinery
+from ..domain import file_names
+from ..domain.change import ChangeSet
+from ..domain.errors import UsageError
+from ..host.files import MEGABYTE, read_bytes
+from ..host.git import GitError, prefix_of
+from ..host.settings import Settings
+from ..host.temp import TempFolder, remove_tree
+from . import history
+from .bulk import Bulk
+from .listing import ignored_files, list_files, top_of, without_machinery
 from .patches import PatchConflictError, file_patch, patched
 from .textfile import TextFile
 from .tree import TreeCopy
 
 FILE_LIMIT = 8 * MEGABYTE
+WHOLE_FILE = "*"
 
 
 class Workspace:
@@ -31,23 +36,31 @@ class Workspace:
     work tree around them. `scratch` is for anything else that should vanish with the workspace.
     """
 
-    def __init__(self, original: Path, settings: Settings, home: Home) -> None:
-        self._home = home
-        self._is_ignored = _matcher("ignore", settings.ignore)
+    def __init__(self, original: Path, settings: Settings, folder: TempFolder) -> None:
+        self._folder = folder
+        self.is_ignored = _matcher("ignore", settings.ignore)
         self.is_allowed = _matcher("allow_edits", settings.allow_edits)
         self.original, self.original_top = original, top_of(original)
         inner = original.relative_to(self.original_top)
-        self.top = home.path / "tree" / (self.original_top.name or "root")
-        self.root, self.scratch = self.top / inner, home.scratch
+        self.top = folder.path / "tree" / (self.original_top.name or "root")
+        self.root, self.scratch = self.top / inner, folder.scratch
         self._inner = "".join(f"{part}/" for part in inner.parts)
         self._prefix = prefix_of(original)
         self._listing = list_files(self.original_top)
-        self._tree = TreeCopy(self.original_top, self.top, original, self._listing)
+        leave_out = _matcher("leave_out", settings.leave_out)
+        bulk = Bulk(
+            lambda path: leave_out(path.removeprefix(self._inner)), None if settings.wrapper else self.scratch
+        )
+        self._tree = TreeCopy(self.original_top, self.top, original, self._listing, bulk)
         self.base = self._tree.run()
+        self.command_prefix = bulk.prefix
         self.environments, self.warnings = self._tree.environments, self._tree.warnings
-        self._tests: set[str] = set()
+        self.digests = self._tree.digests
+        self.test_code: dict[str, set[str]] = {}
+        """What runs have shown to be test code: by file, its top-level names or WHOLE_FILE."""
         self._start: dict[str, bytes | None] = {}
-        self._edited: dict[str, bytes] = {}
+        self._edited: dict[str, bytes | None] = {}
+        self._adopted: dict[str, bytes | None] = {}
         self._patch: bytes | None = b""
         self._stamps: dict[str, int] = {}
 
@@ -57,11 +70,11 @@ class Workspace:
         if not repo.is_dir():
             raise UsageError(f"{repo} is not a folder")
         try:
-            home = Home(repo)
+            folder = TempFolder(repo)
             try:
-                return cls(repo.resolve(), settings, home)
+                return cls(repo.resolve(), settings, folder)
             except BaseException:
-                home.remove()
+                folder.remove()
                 raise
         except OSError as error:
             remedy = "; free some space, or point TMPDIR elsewhere" * (error.errno == errno.ENOSPC)
@@ -74,67 +87,118 @@ class Workspace:
         self.close()
 
     def close(self) -> None:
-        self._home.remove()
+        self._folder.remove()
 
     def files(self) -> list[str]:
         """The files that a model may see: not ignored by git or the settings, and no store of secrets."""
-        return sorted(self._visible.union(filter(self.may_show, self._edited)))
+        return sorted(filter(self._exists, self._visible.union(filter(self.may_show, self._edited))))
 
     def is_visible(self, path: str) -> bool:
-        return (self._inner + path in self._tree.files or path in self._edited) and self.may_show(path)
+        return self._exists(path) and self.may_show(path)
+
+    def _exists(self, path: str) -> bool:
+        return (
+            self._edited[path] is not None if path in self._edited else self._inner + path in self._tree.files
+        )
 
     def may_show(self, path: str) -> bool:
         """Whether a file of this name, if there were one, could be shown."""
-        return not (guards.is_secret_file(path) or "/node_modules/" in f"/{path}" or self._is_ignored(path))
+        return not (
+            file_names.is_secret_file(path) or "/node_modules/" in f"/{path}" or self.is_ignored(path)
+        )
 
     def is_protected(self, path: str) -> bool:
         """Whether the file is a test, or test, build or CI configuration, that the user has not opened up."""
-        is_guarded = path in self._tests or guards.is_test_file(path) or guards.is_configuration(path)
-        return is_guarded and not self.is_allowed(path)
+        return (self.is_test(path) or file_names.is_configuration(path)) and not self.is_allowed(path)
+
+    def is_test(self, path: str) -> bool:
+        """Whether all of the file is test code, by its name or by what a run showed."""
+        return WHOLE_FILE in self.test_code.get(path, ()) or file_names.is_test_file(path)
 
     def protect(self, paths: Iterable[str]) -> None:
         """Treat these files as tests, whatever their names."""
-        self._tests.update(paths)
+        for path in paths:
+            self.test_code.setdefault(path, set()).add(WHOLE_FILE)
 
     def read(self, path: str) -> str:
         """The file's text, with "\\n" newlines and no byte-order mark. UsageError if it cannot be read."""
         if not Path(os.path.realpath(self.root / path)).is_relative_to(self.top):
             raise UsageError(f"{path} is outside the project")
-        return TextFile(path, read_bytes(self.root / path, FILE_LIMIT)).text
+        return TextFile(read_bytes(self.root / path, FILE_LIMIT)).text
+
+    def text(self, path: str) -> str:
+        """Like `read`, but empty for a file that is missing, too large or hidden."""
+        with suppress(UsageError):
+            return self.read(path) if self.is_visible(path) else ""
+        return ""
 
     def content(self, path: str) -> bytes | None:
         """The file's bytes with our edits and without what tests wrote; None if there is no such file."""
-        return self._edited[path] if path in self._edited else self._start_of(path)
+        return self._edited[path] if path in self._edited else self._as_left(path)
 
-    def write(self, path: str, data: bytes) -> None:
+    def start_lines(self, path: str) -> list[str]:
+        """The file's text before any edit; none if there was no such file."""
+        return TextFile(self.start_of(path) or b"").lines
+
+    def edited(self) -> list[str]:
+        touched = self._edited.keys() | self._adopted.keys()
+        return sorted(path for path in touched if self.content(path) != self.start_of(path))
+
+    def departure(self, path: str) -> bytes | None:
+        """What a visible file holds now, if an edit or a test has written to it."""
+        if path not in self._edited and (
+            not self.is_visible(path) or self._tree.is_intact(self._inner + path)
+        ):
+            return None
+        with suppress(UsageError):
+            return read_bytes(self.root / path, FILE_LIMIT)
+        return b""
+
+    def write(self, path: str, data: bytes | None) -> None:
         """Make an edit. The caller has checked that it is allowed."""
         self._become(self._edited | {path: data})
+
+    def apply(self, change: ChangeSet) -> None:
+        self._become(self._edited | {file.path: file.data for file in change.files})
+
+    def replace(self, files: Mapping[str, bytes | None]) -> None:
+        """Make the tree the start, but for these files."""
+        self._become(files)
 
     def patch(self) -> bytes:
         """From the start to now, for `git apply`. The same tree always gives the same bytes."""
         if self._patch is None:
-            edits = sorted(self._edited.items())
-            self._patch = b"".join(self.patch_for(path, self._start[path], data) for path, data in edits)
+            versions = ((path, self.start_of(path), self.content(path)) for path in self.edited())
+            self._patch = b"".join(self.patch_for(*each) for each in versions)
         return self._patch
 
-    def patch_for(self, path: str, old: bytes | None, new: bytes) -> bytes:
+    def adopt(self, patch: bytes) -> None:
+        """Make the start, and the tree, the user's files plus this patch, which is then no edit any more."""
+        self._adopted = {}
+        self._become({})
+        self.restore(patch)
+        self._adopted, self._patch = dict(self._edited), b""
+
+    def with_adopted(self, patch: bytes) -> bytes:
+        """One patch for the user's files, that holds what was adopted and this."""
+        files = sorted((self._adopted | patched(patch, self._prefix, self.start_of)).items())
+        return b"".join(self.patch_for(path, self._as_left(path), data) for path, data in files)
+
+    def patch_for(self, path: str, old: bytes | None, new: bytes | None) -> bytes:
         return file_patch(self._prefix + path, old, new)
 
     def restore(self, *patches: bytes) -> None:
         """Make the tree the start plus these patches. After a PatchConflictError it is at the start."""
         if b"".join(patches) == self.patch():
             return
-        edits: dict[str, bytes] = {}
+        edits: dict[str, bytes | None] = {}
 
         def content(path: str) -> bytes | None:
-            return edits[path] if path in edits else self._start_of(path)
+            return edits[path] if path in edits else self.start_of(path)
 
         try:
             for patch in patches:
-                for path, data in patched(patch, self._prefix, content).items():
-                    if data is None:
-                        raise PatchConflictError(f"the patch deletes {path}")
-                    edits[path] = data
+                edits |= patched(patch, self._prefix, content)
         except PatchConflictError:
             self._become({})
             raise
@@ -144,7 +208,7 @@ class Workspace:
         """Undo what tests did to files that git does not ignore, so that no later run leans on it."""
         for path, data in self._edited.items():
             with suppress(OSError):
-                if (self.root / path).read_bytes() == data:
+                if ((self.root / path).read_bytes() if os.path.lexists(self.root / path) else None) == data:
                     continue
             self._put(self._inner + path, data)
         for path in self._tree.files:
@@ -159,11 +223,23 @@ class Workspace:
                 if not is_ours and not os.path.lexists(self.original_top / path):
                     self._put(path, None)
 
+    def sweep(self) -> None:
+        """Also undo what tests did to the files that git ignores, but for caches and environments."""
+        self.repair()
+        for path in without_machinery(self.top, ignored_files(self.top)):
+            ours, theirs = self.top / path, self.original_top / path
+            if ours.is_symlink() or path.removeprefix(self._inner) in self._edited:
+                continue
+            with suppress(OSError):
+                if not theirs.is_file() or theirs.stat().st_mtime_ns != ours.stat().st_mtime_ns:
+                    ours.unlink()
+                    shutil.copy2(theirs, ours)
+
     def previous_change(self, since: str = "") -> str:
         """The user's uncommitted diff, or that since a commit, with untracked files; visible files only."""
         copied = self._tree.files
         untracked = (
-            (path, TextFile(path, self._start_of(path) or b"").text)
+            (path, TextFile(self.start_of(path) or b"").text)
             for path in sorted(self._visible)
             if self._inner + path not in self._listing.tracked
             and copied[self._inner + path].size <= history.TEXT_LIMIT
@@ -177,7 +253,11 @@ class Workspace:
         inside = (path.removeprefix(self._inner) for path in self._tree.files if path.startswith(self._inner))
         return frozenset(filter(self.may_show, inside))
 
-    def _start_of(self, path: str) -> bytes | None:
+    def start_of(self, path: str) -> bytes | None:
+        """The file's bytes before any edit; None if there was no such file."""
+        return self._adopted[path] if path in self._adopted else self._as_left(path)
+
+    def _as_left(self, path: str) -> bytes | None:
         if path in self._start:
             return self._start[path]
         if self._inner + path in self._tree.files:
@@ -195,8 +275,9 @@ class Workspace:
                     return data
         raise PatchConflictError(f"{path} was changed by the tests, and has changed in the project too")
 
-    def _become(self, edits: Mapping[str, bytes]) -> None:
-        self._start |= {path: self._start_of(path) for path in edits}
+    def _become(self, edits: Mapping[str, bytes | None]) -> None:
+        edits = {**self._adopted, **edits}
+        self._start |= {path: self._as_left(path) for path in edits}
         for path in sorted(self._edited.keys() | edits.keys()):
             data = edits.get(path, self._start[path])
             if data != self.content(path):
@@ -216,7 +297,9 @@ class Workspace:
         if data is None:
             # An empty folder left behind would still import, as a namespace package.
             for parent in Path(path).parents[:-1]:
-                if not (self.original_top / parent).exists():
+                if not any(each.name != "__pycache__" for each in (self.top / parent).glob("*")) and (
+                    copied or not (self.original_top / parent).exists()
+                ):
                     remove_tree(self.top / parent / "__pycache__")
                     with suppress(OSError):
                         (self.top / parent).rmdir()
@@ -224,12 +307,14 @@ class Workspace:
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(data)
         # Bytecode is matched by size and whole-second mtime, so each version gets a second of its own.
-        first = copied.mtime_ns // 10**9 if copied else 0
-        stamp = self._stamps[path] = max(int(time.time()), self._stamps.get(path, first) + 1)
-        os.utime(file, (stamp, stamp))
+        # To make, cargo and tsc it must also be newer than whatever was built earlier in this second.
+        last = self._stamps.get(path, copied.mtime_ns if copied else 0)
+        stamp = max(time.time_ns(), (last // 10**9 + 1) * 10**9)
+        os.utime(file, ns=(stamp, stamp))
+        stamp = self._stamps[path] = file.stat().st_mtime_ns
         if copied:
             file.chmod(copied.mode)
-            self._tree.files[path] = copied._replace(size=len(data), mtime_ns=stamp * 10**9)
+            self._tree.files[path] = copied._replace(size=len(data), mtime_ns=stamp)
 
 
 def _matcher(setting: str, patterns: Sequence[str]) -> Callable[[str], bool]:

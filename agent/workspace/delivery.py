@@ -1,6 +1,7 @@
-"""Handing a patch to the user: into their files, or onto a new branch."""
+"""Handing a patch to the user: into their files, onto a new branch, or as a pull request."""
 
 import fcntl
+import hashlib
 import os
 import shutil
 import subprocess
@@ -8,18 +9,22 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from ..errors import DebugloopError, UsageError
-from ..files import write_atomically
-from ..session.store import state_folder
-from ..text import headline
+from ..domain.errors import DebugloopError, UsageError
+from ..domain.markdown import inline
+from ..domain.text import headline, listed
+from ..host.files import state_folder, write_atomically
+from ..host.git import GitError, enclosing_top, git, prefix_of
+from ..host.masking import Masker
+from ..host.temp import remove_tree
 from .commits import commit_change
-from .git import GitError, enclosing_top, git, prefix_of
-from .home import remove_tree
+from .forge import Forge, ForgeError
 from .patches import PatchConflictError, patched, split_patch
+from .proposal import Proposal
 
 _STAGING = "staging"
 _SWAP = Path(__file__).with_name("swap.py")
@@ -34,25 +39,99 @@ class _Versions(NamedTuple):
 
     now: bytes | None
     before: bytes | None
-    after: bytes
+    after: bytes | None
 
 
-class Delivery(NamedTuple):
-    applied: list[str]
+class Destination(NamedTuple):
+    """Where a patch is to go."""
+
+    apply: bool = False
     branch: str = ""
+    pr: bool = False
+
+    def check(self, repo: Path) -> None:
+        """Raises UsageError, before any work is done, if it could not get there."""
+        if self.pr:
+            Forge.of(repo)
+        if self.branch:
+            check_branch(repo, self.branch, may_exist=self.pr)
+
+    @property
+    def flags(self) -> list[str]:
+        """Those of `debugloop apply`."""
+        return ["--branch", self.branch] * bool(self.branch) + ["--pr"] * self.pr
+
+
+class Description(NamedTuple):
+    message: str
+    """Of the commit. Its first line is also the title of a pull request."""
+    body: str
+    failure: str
+    """The same whenever the same thing is broken, so that its request is found again."""
+
+
+@dataclass
+class Delivery:
+    applied: list[str] = field(default_factory=list)
+    branch: str = ""
+    pull_request: str = ""
     error: str = ""
+    retry: list[str] | None = None
+    """The flags with which to ask again, if the patch itself is not at fault."""
+    warnings: list[str] = field(default_factory=list)
 
 
-def deliver_patch(repo: Path, patch: bytes, *, apply: bool, branch: str, message: str) -> Delivery:
-    """Commit the patch to `branch` if one is named, then apply it if asked. It stops at the first failure."""
-    made = ""
+def deliver_patch(repo: Path, patch: bytes, to: Destination, description: Description) -> Delivery:
+    """Commit the patch, push it and apply it, as far as each is asked for. It stops at the first failure."""
+    done = Delivery()
     try:
-        if branch:
-            commit_to_branch(repo, patch, branch, message)
-            made = branch
-        return Delivery(apply_patch(repo, patch) if apply else [], made)
+        if to.pr:
+            _propose(repo.resolve(), patch, to, description, done)
+        elif to.branch:
+            commit_to_branch(repo, patch, to.branch, description.message)
+            done.branch = to.branch
+        done.applied = apply_patch(repo, patch) if to.apply else []
     except DeliveryError as error:
-        return Delivery([], made, str(error))
+        done.error = Masker().mask(str(error))
+    return done
+
+
+def _propose(repo: Path, patch: bytes, to: Destination, description: Description, done: Delivery) -> None:
+    forge, top = Forge.of(repo), enclosing_top(repo) or repo
+    key = hashlib.sha256(f"{forge.base} {prefix_of(repo)} {description.failure}".encode()).hexdigest()[:10]
+    branch = to.branch or f"debugloop/fix-{key}"
+
+    def keep(tip: str) -> str:
+        """The local branch gets the commit first, so that a failure to push loses nothing."""
+        ref = f"refs/heads/{branch}"
+        found = git(top, "for-each-ref", "--format=%(objectname) %(worktreepath)", ref)
+        local, _, checkout = os.fsdecode(found).strip().partition(" ")
+        if checkout or not all(map(proposal.is_ours, filter(None, (local, tip)))):
+            done.retry = ["--branch", f"{branch}-{proposal.commit[:7]}", "--pr"]
+            raise DeliveryError(f"someone has worked on the branch {branch}, so it was left as it is")
+        git(top, "update-ref", "-m", "debugloop", ref, commit := proposal.on_top_of(tip), local)
+        done.branch = branch
+        return commit
+
+    try:
+        proposal = Proposal(top, _commit(repo, patch, description.message))
+        if work := proposal.left_out():
+            done.warnings.append(
+                f"The tests ran with uncommitted work that is not in the request: {listed(work)}"
+            )
+        try:
+            if tip := forge.tip(branch):
+                forge.fetch(branch)
+        except GitError:
+            keep("")
+            raise
+        forge.push(keep(tip), branch)
+        body = "".join(f"> **Warning:** {inline(each)}\n\n" for each in done.warnings) + description.body
+        done.pull_request = forge.request(branch, headline(description.message, 200), body)
+    except (GitError, ForgeError, OSError) as error:
+        done.retry = to.flags
+        kept = f"; the patch is on the local branch {branch}" if done.branch else ""
+        raise DeliveryError(f"no pull request was made: {error}{kept}") from error
 
 
 def apply_patch(repo: Path, patch: bytes) -> list[str]:
@@ -72,7 +151,13 @@ def apply_patch(repo: Path, patch: bytes) -> list[str]:
     return list(files)
 
 
-def check_branch(repo: Path, name: str) -> None:
+def is_applied(repo: Path, patch: bytes) -> bool:
+    with suppress(DeliveryError, OSError):
+        return all(file.now == file.after for file in _versions(repo.resolve(), patch).values())
+    return False
+
+
+def check_branch(repo: Path, name: str, *, may_exist: bool = False) -> None:
     """Raises UsageError unless a branch of this name can be made."""
     if not enclosing_top(repo.resolve()):
         raise UsageError(f"--branch needs a git repository, and {repo} is in none: use --apply")
@@ -86,7 +171,8 @@ def check_branch(repo: Path, name: str) -> None:
     # With no commit yet, the current branch has no ref, and making it would move HEAD.
     taken += git(repo, "branch", "--show-current")
     for other in os.fsdecode(taken).split():
-        if f"{other}/".startswith(f"{name}/") or name.startswith(f"{other}/"):
+        is_clash = f"{other}/".startswith(f"{name}/") or name.startswith(f"{other}/")
+        if is_clash and not (may_exist and other == name):
             raise UsageError(f"there is already a branch {other}: choose another name than {name}")
 
 
@@ -99,13 +185,17 @@ def commit_to_branch(repo: Path, patch: bytes, name: str, message: str) -> str:
     check_branch(repo, name)
     repo = repo.resolve()
     try:
-        files = {path: (file.before, file.after) for path, file in _versions(repo, patch).items()}
-        with TemporaryDirectory(prefix="debugloop-index-") as folder:
-            commit = commit_change(repo, Path(folder) / "index", files, message)
+        commit = _commit(repo, patch, message)
         git(repo, "update-ref", "-m", "debugloop", f"refs/heads/{name}", commit, "")
     except (GitError, OSError) as error:
         raise DeliveryError(f"cannot make the branch {name}: {error}") from error
     return commit
+
+
+def _commit(repo: Path, patch: bytes, message: str) -> str:
+    files = {path: (file.before, file.after) for path, file in _versions(repo, patch).items()}
+    with TemporaryDirectory(prefix="debugloop-index-") as folder:
+        return commit_change(repo, Path(folder) / "index", files, message)
 
 
 def _versions(repo: Path, patch: bytes) -> dict[str, _Versions]:
@@ -123,15 +213,15 @@ def _versions(repo: Path, patch: bytes) -> dict[str, _Versions]:
         for part in split_patch(patch):
             try:
                 for path, after in patched(part, prefix, content).items():
-                    if after is None or path in files:
-                        raise PatchConflictError(f"it deletes {path}, or changes it twice")
+                    if path in files:
+                        raise PatchConflictError(f"it changes {path} twice")
                     files[path] = _Versions(now[path], now[path], after)
             except PatchConflictError as conflict:
                 try:
                     undone = patched(part, prefix, content, reverse=True)
                 except PatchConflictError:
                     raise conflict from None
-                files |= {path: _Versions(now[path], old, now[path] or b"") for path, old in undone.items()}
+                files |= {path: _Versions(now[path], old, now[path]) for path, old in undone.items()}
     except PatchConflictError as error:
         raise DeliveryError(
             f"the patch no longer fits your files ({error}). Nothing was changed, and the patch is kept"
@@ -159,13 +249,17 @@ def _replace(repo: Path, files: dict[str, _Versions], lock: int) -> None:
     try:
         for number, (path, file) in enumerate(files.items()):
             staged, backup = staging / f"{number}.new", staging / f"{number}.old"
-            _stage(staged, file.after, None if file.now is None else repo / path)
+            _stage(staged, file.after or b"", None if file.now is None else repo / path)
             if file.now is not None:
                 _stage(backup, file.now, repo / path)
                 # Bytecode is matched by size and whole-second mtime, which may both be as they were.
                 stamp = max(time.time(), int(backup.stat().st_mtime) + 1)
                 os.utime(staged, (stamp, stamp))
-            moves += [str(staged), str(repo / path), "" if file.now is None else str(backup)]
+            moves += [
+                "" if file.after is None else str(staged),
+                str(repo / path),
+                "" if file.now is None else str(backup),
+            ]
         for path, file in files.items():
             if ((repo / path).read_bytes() if (repo / path).exists() else None) != file.now:
                 raise DeliveryError(f"{path} was saved just now. Nothing was changed: apply the patch again")

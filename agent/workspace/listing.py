@@ -1,12 +1,13 @@
 """Asking git which of a folder's files are the user's work, as opposed to ignored."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from .git import enclosing_top, git, git_folder, names
+from ..host.git import GitError, enclosing_top, git, git_folder, names
 
 _LIST = ("ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard")
 CACHES = frozenset(
@@ -15,7 +16,7 @@ CACHES = frozenset(
 
 
 @dataclass
-class Listing:
+class FileList:
     """Paths relative to the top. Submodules and nested repositories are listed through."""
 
     tracked: set[str] = field(default_factory=set)
@@ -35,18 +36,30 @@ def top_of(project: Path) -> Path:
     return top if top and (top == project or git(project, "ls-files", "-z")) else project
 
 
-def list_files(top: Path) -> Listing:
-    listing = Listing()
+def list_files(top: Path) -> FileList:
+    listing = FileList()
+    with _as_repository(top) as options:
+        listing.add(top, "", *options)
+    return listing
+
+
+def ignored_files(top: Path) -> list[str]:
+    with suppress(GitError), _as_repository(top) as options:
+        return names(git(top, *options, "ls-files", "-z", "--others", "--ignored", "--exclude-standard"))
+    return []
+
+
+@contextmanager
+def _as_repository(top: Path) -> Iterator[list[str]]:
+    """Options for git. An empty repository elsewhere lets it read the .gitignore of a folder that is none."""
     if git_folder(top):
-        listing.add(top)
-        return listing
-    # An empty repository elsewhere lets git read the .gitignore files of a folder that is none.
+        yield []
+        return
     with TemporaryDirectory(prefix="debugloop-git-") as empty:
         for name in ("objects", "refs"):
             Path(empty, name).mkdir()
         Path(empty, "HEAD").write_text("ref: refs/heads/main\n")
-        listing.add(top, "", f"--git-dir={empty}", "--work-tree=.")
-    return listing
+        yield [f"--git-dir={empty}", "--work-tree=."]
 
 
 def without_machinery(top: Path, paths: Iterable[str]) -> list[str]:

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
 
-from ..errors import DebugloopError
-from .git import GitError, names, plain_git
+from ..domain.change import Hunk
+from ..domain.diffs import hunks_in, spans_in
+from ..domain.errors import DebugloopError
+from ..host.git import GitError, names, plain_git
 
-_HUNK_HEADER = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 _NEEDS_QUOTING = re.compile(rb'["\\\x00-\x1f\x7f]')
 
 
@@ -19,19 +19,12 @@ class PatchConflictError(DebugloopError):
     """A patch does not fit the files that it is applied to."""
 
 
-class Hunk(NamedTuple):
-    """Lines `old` became lines `new`; both count from 0."""
-
-    old: range
-    new: range
-
-
 def hunks_between(old: bytes, new: bytes) -> list[Hunk]:
-    return _hunks_in(unified_diff(old, new, context=0))
+    return hunks_in(_as_text(unified_diff(old, new, context=0))).get("file", [])
 
 
-def file_patch(path: str, old: bytes | None, new: bytes) -> bytes:
-    """A patch for `git apply`; `old` is None for a new file.
+def file_patch(path: str, old: bytes | None, new: bytes | None) -> bytes:
+    """A patch for `git apply`; `old` is None for a new file, and `new` for one that is deleted.
 
     The context is widened until each hunk fits in one place only. Otherwise git would move a hunk
     whose lines the user has since edited to a look-alike elsewhere in the file.
@@ -42,12 +35,14 @@ def file_patch(path: str, old: bytes | None, new: bytes) -> bytes:
     header = b"diff --git %s %s\n" % (before, after)
     if old is None:
         header, before, old = header + b"new file mode 100644\n", b"/dev/null", b""
+    if new is None:
+        header, after, new = header + b"deleted file mode 100644\n", b"/dev/null", b""
     if old == new:
         return header
     lines, context = old.split(b"\n"), 3
     while True:
         body = unified_diff(old, new, context)
-        places = (b"\n".join(lines[hunk.old.start : hunk.old.stop]) for hunk in _hunks_in(body))
+        places = (b"\n".join(lines[span.start : span.stop]) for span in spans_in(_as_text(body)))
         if context > len(lines) or all(old.find(place) == old.rfind(place) for place in places):
             break
         context *= 2
@@ -110,17 +105,11 @@ def unified_diff(old: bytes, new: bytes, context: int = 3) -> bytes:
         (folder / "new").write_bytes(new)
         options = ("--no-index", "--text", "--minimal", f"--unified={context}")
         output = plain_git(folder, "diff", *options, "old", "new", accept=(0, 1))
-    first = _HUNK_HEADER.search(output)
-    return output[first.start() :] if first else b""
+    return b"".join(output.partition(b"\n@@ ")[1:])[1:]
 
 
-def _hunks_in(diff: bytes) -> list[Hunk]:
-    def span(first: bytes, count: bytes) -> range:
-        length = int(count or 1)
-        start = int(first) - bool(length)
-        return range(start, start + length)
-
-    return [Hunk(span(*found[:2]), span(*found[2:])) for found in _HUNK_HEADER.findall(diff)]
+def _as_text(hunks: bytes) -> str:
+    return f"--- a/file\n+++ b/file\n{hunks.decode('latin-1')}"
 
 
 def _quoted(path: str) -> bytes:

@@ -1,6 +1,6 @@
 """Moves staged files into place. Runs as a script in a session of its own, to outlive its parent.
 
-Arguments come in threes: the staged file, its place, and a backup ('' for a new file).
+Arguments come in threes: the staged file ('' to delete), its place, and a backup ('' for a new file).
 """
 
 import os
@@ -20,7 +20,7 @@ def swap(moves: list[tuple[str, str, str]]) -> None:
                 folder.mkdir()
                 folders.append(folder)
         for staged, place, backup in moves:
-            Path(staged).replace(place)
+            Path(staged).replace(place) if staged else Path(place).unlink()
             made.append((place, backup))
     except OSError:
         for place, backup in made:

@@ -5,12 +5,15 @@ import io
 import tokenize
 from collections.abc import Sequence
 
-from .patches import Hunk
+from ..domain.change import Hunk
+from ..domain.lines import split_lines
 
 
 class TextFile:
-    def __init__(self, path: str, data: bytes) -> None:
-        self.encoding = _encoding(data) if path.endswith((".py", ".pyi")) else "utf-8"
+    """In UTF-8, unless a `coding:` comment at its top declares another encoding."""
+
+    def __init__(self, data: bytes) -> None:
+        self.encoding = _encoding(data)
         self._mark = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
         self._data = data.removeprefix(self._mark)
         self.text = self._data.decode(self.encoding, "replace").replace("\r\n", "\n").replace("\r", "\n")
@@ -39,15 +42,6 @@ class TextFile:
         if unfinished and new:
             new[-1] = new[-1].rstrip(b"\r\n") or new[-1]
         return self._mark + b"".join(new)
-
-
-def split_lines(text: str) -> list[str]:
-    """Unlike str.splitlines, it breaks only where Python and git do: not at form feeds or U+2028."""
-    return text.removesuffix("\n").split("\n") if text else []
-
-
-def join_lines(lines: Sequence[str]) -> str:
-    return "".join(f"{line}\n" for line in lines)
 
 
 def _ending(line: bytes) -> bytes:

@@ -1,25 +1,44 @@
-"""Copying a working tree so that nothing done to the copy reaches the original."""
+"""Copying a working tree, with a private .git, so that nothing done to the copy reaches the original."""
 
 import hashlib
 import os
+import re
+import shutil
 import stat
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ..errors import UsageError
-from ..files import MEGABYTE
-from . import home
-from .git import git_folder
-from .listing import CACHES, Listing, is_environment
-from .mirror import mirror_repository
+from ..domain.errors import UsageError
+from ..host import temp
+from ..host.files import MEGABYTE
+from ..host.git import git_folder
+from .bulk import GIGABYTE, Bulk
+from .listing import CACHES, FileList, is_environment, list_files, top_of, without_machinery
 
-GIGABYTE = 1024 * MEGABYTE
 FILE_COUNT_LIMIT = 1_000_000
 WORK_LIMIT = 20 * GIGABYTE
-IGNORED_LIMIT = 4 * GIGABYTE
 DEPTH_LIMIT = 200
+
+_CARGO_WORK = (".fingerprint", "build", "deps", "examples", "incremental")
+_OWN = ("HEAD", "config.worktree", "index", "sharedindex.*", "info/sparse-checkout")
+_SHARED = ("config", "packed-refs", "shallow", "info/exclude", "info/attributes", "refs", "reftable")
+# CI systems leave the forge's token in these sections, in a file that they include, or in the remote's URL.
+_LOGINS = re.compile(
+    rb"^[ \t]*\[(?:http|credential|include).*(?:\n(?![ \t]*\[).*)*|(?:(?<=https://)|(?<=http://))[^/\s]*@",
+    re.MULTILINE | re.IGNORECASE,
+)
+_OVERRIDES = f"""
+[core]
+\tbare = false
+\tworktree = ..
+\tfsmonitor = false
+\thooksPath = {os.devnull}
+[gc]
+\tauto = 0
+"""
 
 
 class Copied(NamedTuple):
@@ -34,13 +53,15 @@ class Copied(NamedTuple):
 class TreeCopy:
     """Paths here are strings relative to the top: pathlib would cost more than the copying does."""
 
-    def __init__(self, source: Path, target: Path, project: Path, listing: Listing) -> None:
+    def __init__(self, source: Path, target: Path, project: Path, listing: FileList, bulk: Bulk) -> None:
         self.source, self.target = source, target
         self.files: dict[str, Copied] = {}
+        self.digests: dict[str, str] = {}
+        """Of the files and links that git does not ignore, for `changed_since`."""
         self.environments: list[Path] = []
         self.warnings: list[str] = []
         self._project, self._listing = project, listing
-        self._ignored: dict[str, list[tuple[str, int]]] = {}
+        self._bulk = bulk
         self._fingerprint = hashlib.sha256()
         self._bytes = 0
 
@@ -49,7 +70,9 @@ class TreeCopy:
         if len(self._listing.tracked) + len(self._listing.untracked) > FILE_COUNT_LIMIT:
             raise UsageError(f"{self.source} holds more than the limit of {FILE_COUNT_LIMIT:,} files")
         self._copy_folder("")
-        self._copy_ignored()
+        for path in self._bulk.to_copy(self.source, self.target, self.files):
+            self._copy_file(path, is_work=False)
+        self.warnings += self._bulk.warnings
         return self._fingerprint.hexdigest()
 
     def is_intact(self, path: str) -> bool:
@@ -72,6 +95,9 @@ class TreeCopy:
         if ("pyvenv.cfg" in entries or "conda-meta" in entries) and self._leaves_environment(folder):
             return
         (self.target / folder).mkdir(parents=True)
+        if ".cargo-lock" in entries and f"{folder}.cargo-lock" not in self._listing:
+            # Nearly all of cargo's target/, and of no use to a build elsewhere. What it finally built stays.
+            entries = {name: entry for name, entry in entries.items() if name not in _CARGO_WORK}
         if entries.pop(".git", None) and (repository := git_folder(self.source / folder)):
             mirror_repository(repository, self.target / folder / ".git")
             if folder and (folder in self._listing or folder[:-1] in self._listing):
@@ -80,7 +106,7 @@ class TreeCopy:
             self._copy_entry(entries[name], folder + name)
 
     def _copy_entry(self, entry: os.DirEntry[str], path: str) -> None:
-        if entry.name == ".debugloop" or entry.name.startswith(home.PREFIX):
+        if entry.name == ".debugloop" or entry.name.startswith(temp.PREFIX):
             return
         if entry.is_symlink():
             self._copy_link(path)
@@ -91,8 +117,7 @@ class TreeCopy:
             self._copy_file(path, is_work=True)
         elif entry.is_file():
             with suppress(FileNotFoundError):
-                group = "/".join(path.split("/", 2)[:2])
-                self._ignored.setdefault(group, []).append((path, entry.stat().st_size))
+                self._bulk.files[path] = entry.stat()
 
     def _is_wanted(self, cache: str, name: str) -> bool:
         inside = f"{cache}/"
@@ -111,7 +136,11 @@ class TreeCopy:
         text, real = str(link.readlink()), Path(os.path.realpath(link))
         if path in self._listing:
             self._fingerprint.update(os.fsencode(f"{path}\0{text}\0"))
+            self.digests[path] = text
         if os.path.isdir(real) and self._leaves_environment(f"{path}/"):  # noqa: PTH112 (it never raises)
+            return
+        if link.name == "node_modules" and real.is_dir() and not real.is_relative_to(self.source):
+            self._link_packages(real, self.target / path)
             return
         if os.path.normpath(Path(path).parent / text).split("/")[0] in ("", ".."):
             if real.is_relative_to(self.source):
@@ -123,24 +152,17 @@ class TreeCopy:
                 text = str(real)
         (self.target / path).symlink_to(text)
 
-    def _copy_ignored(self) -> None:
-        """Smallest first, so that a folder of data sets cannot crowd out a generated module."""
-        sizes = {group: sum(size for _, size in files) for group, files in self._ignored.items()}
-        room, count = IGNORED_LIMIT, FILE_COUNT_LIMIT
-        left_out = []
-        for group in sorted(sizes, key=sizes.__getitem__):
-            files = self._ignored.pop(group)
-            room, count = room - sizes[group], count - len(files)
-            if room < 0 or count < 0:
-                left_out.append(group)
-                continue
-            for path, _ in files:
-                self._copy_file(path, is_work=False)
-        if left_out:
-            self.warnings.append(
-                f"ignored files exceed the limit of {IGNORED_LIMIT / GIGABYTE:g} GB or {FILE_COUNT_LIMIT:,} "
-                f"files, so the copy lacks {', '.join(left_out[::-1][:5])}{', ...' * (len(left_out) > 5)}"
-            )
+    def _link_packages(self, shared: Path, folder: Path) -> None:
+        """Tools keep their caches in node_modules, so one that lies outside gets a folder of our own."""
+        folder.mkdir()
+        for package in shared.iterdir():
+            real = Path(os.path.realpath(package))
+            if real.is_relative_to(self.source):
+                (folder / package.name).symlink_to(self.target / real.relative_to(self.source))
+            elif package.name.startswith("@") and real.is_dir():
+                self._link_packages(real, folder / package.name)
+            elif package.name in (".bin", ".pnpm") or not package.name.startswith("."):
+                (folder / package.name).symlink_to(real)
 
     def _copy_file(self, path: str, *, is_work: bool) -> None:
         try:
@@ -160,8 +182,30 @@ class TreeCopy:
         finally:
             os.close(source)
         if is_work:
-            self.files[path] = copied
+            self.files[path], self.digests[path] = copied, _short(copied.digest, copied.mode)
             self._fingerprint.update(os.fsencode(f"{path}\0{status.st_mode & stat.S_IXUSR}") + copied.digest)
+
+
+def changed_since(project: Path, digests: Mapping[str, str]) -> list[str]:
+    """The user's files that were edited, added or removed since a copy with these digests was made."""
+    top = top_of(project)
+    listing = list_files(top)
+    listed = without_machinery(top, (listing.tracked | listing.untracked) - digests.keys())
+    return sorted(path for path in (*digests, *listed) if _digest_of(top / path) != digests.get(path))
+
+
+def _digest_of(path: Path) -> str | None:
+    with suppress(OSError):
+        if path.is_symlink():
+            return str(path.readlink())
+        if path.is_file():
+            with path.open("rb") as file:
+                return _short(hashlib.file_digest(file, "sha256").digest(), path.stat().st_mode)
+    return None
+
+
+def _short(digest: bytes, mode: int) -> str:
+    return digest[:8].hex() + "x" * bool(mode & stat.S_IXUSR)
 
 
 def _copy_content(source: int, path: str, status: os.stat_result, *, needs_digest: bool) -> Copied:
@@ -183,3 +227,22 @@ def _copy_content(source: int, path: str, status: os.stat_result, *, needs_diges
     finally:
         os.close(target)
     return Copied(digest.digest(), status.st_mode & 0o777, size, status.st_mtime_ns)
+
+
+def mirror_repository(source: Path, target: Path) -> None:
+    """Copy the refs, index and settings of the git folder `source`. Its objects are borrowed, not copied."""
+    pointer = source / "commondir"
+    common = (source / os.fsdecode(pointer.read_bytes()).strip()).resolve() if pointer.exists() else source
+    for name in ("objects/info", "refs", "info"):
+        (target / name).mkdir(parents=True)
+    for folder, patterns in ((common, _SHARED), (source, _OWN)):
+        for path in (path for pattern in patterns for path in folder.glob(pattern)):
+            copy = target / path.relative_to(folder)
+            if path.is_dir():
+                shutil.copytree(path, copy, ignore=shutil.ignore_patterns("*.lock"), dirs_exist_ok=True)
+            else:
+                shutil.copyfile(path, copy)
+    (target / "objects/info/alternates").write_bytes(os.fsencode(common / "objects") + b"\n")
+    for name in ("config", "config.worktree"):  # The second wins, where the first turns it on.
+        text = (target / name).read_bytes() if (target / name).exists() else b""
+        (target / name).write_bytes(_LOGINS.sub(b"", text) + _OVERRIDES.encode())

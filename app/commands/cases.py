@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
-from ...agent.errors import UsageError
-from ...agent.files import write_atomically
-from ...agent.text import counted, headline
+from ...agent.domain.errors import UsageError
+from ...agent.domain.text import counted, headline
+from ...agent.host.files import write_atomically
 from .. import options
 from ..terminal import err, out, plain, print_json
 
@@ -35,8 +35,8 @@ def cases(
     """Make a suite for `eval` from commits that fixed a bug and tested the fix."""
     from ...agent.evaluation.history import UnfitCommitError, candidates, mended_tests
     from ...agent.evaluation.suite import Case
-    from ...agent.session.store import state_folder
-    from ...agent.settings import load_settings
+    from ...agent.host.files import state_folder
+    from ...agent.host.settings import load_settings
 
     if overrides.get("python") and not overrides.get("test_cmd"):
         overrides["test_cmd"] = f"{shlex.quote(overrides['python'])} -m pytest"

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ...agent.errors import UsageError
+from ...agent.domain.errors import UsageError
 from .. import options
 from ..extras import require_extra
 from ..terminal import err

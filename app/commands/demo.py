@@ -23,7 +23,7 @@ def demo(
     as_json: options.Json = False,
 ) -> None:
     """Run the real loop on a copy of a small example project that has a bug."""
-    from ...agent.files import shipped
+    from ...agent.host.files import shipped
     from ...graphs import api
     from ..fix_view import LiveRun
 
@@ -36,4 +36,4 @@ def demo(
     err.print(plain(f"The example project is in {project}"))
     with LiveRun() as view:
         result = api.fix(project, settings=settings, on_progress=view)
-    finish(result, project, as_json)
+    finish(result, as_json)

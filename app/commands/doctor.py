@@ -19,8 +19,8 @@ def doctor(
     as_json: options.Json = False,
 ) -> None:
     """Check git, the interpreter, the tests and the model endpoint."""
-    from ...agent.checkup import check_all
-    from ...agent.settings import load_settings
+    from ...agent.host.settings import load_settings
+    from ...graphs.doctor import check_all
 
     checks = []
     for check in check_all(repo, load_settings(repo, **overrides)):

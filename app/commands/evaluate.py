@@ -1,15 +1,14 @@
 """`debugloop eval`: compare variants on a suite of bugs."""
 
-import shlex
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ...agent.files import write_atomically
+from ...agent.host.files import write_atomically
 from .. import options
-from ..terminal import err, out, plain, print_json
+from ..terminal import err, labelled, out, plain, print_json
 
 if TYPE_CHECKING:
     from ...agent.evaluation.summary import Evaluation
@@ -51,12 +50,12 @@ def compare_variants(
     as_json: options.Json = False,
 ) -> None:
     """Compare prompt variants, models or settings on a suite of bugs."""
-    from ...agent.evaluation.request import Request
-    from ...agent.settings import load_settings
+    from ...agent.evaluation.options import EvaluationOptions
+    from ...agent.host.settings import load_settings
     from ..evaluation import table
 
     settings = load_settings(repo, **overrides)
-    request = Request.checked(
+    request = EvaluationOptions.checked(
         suite=suite,
         variants=variants or [],
         repeats=repeats,
@@ -88,10 +87,19 @@ def compare_variants(
 
 
 def _report(evaluation: "Evaluation", as_json: bool) -> None:
+    from ...agent.session.store import SessionFolder
+    from ..dashboard.pages import session_page
     from ..evaluation import figures, page, spreadsheet, table
 
     report = evaluation.out / "report.html"
     write_atomically(report, page.as_html(evaluation).encode())
+    for name in filter(None, (result.session for result in evaluation.results)):
+        folder = SessionFolder.named(evaluation.out / "sessions", name)
+        shown = folder.path / "report.html"
+        if folder.file.exists() and not (
+            shown.exists() and shown.stat().st_mtime > folder.file.stat().st_mtime
+        ):
+            write_atomically(shown, session_page(folder, live=False).encode())
     # Without the byte-order mark, Excel misreads every accent.
     write_atomically(evaluation.out / "results.csv", spreadsheet.as_csv(evaluation).encode("utf-8-sig"))
     if as_json:
@@ -101,6 +109,5 @@ def _report(evaluation: "Evaluation", as_json: bool) -> None:
         out.print(plain(f"Report: {report} (beside it: eval.json, results.csv, sessions)"))
     for warning in filter(None, [*evaluation.warnings, figures.shortfall(evaluation)]):
         err.print(plain("warning: ", "yellow") + plain(warning))
-    if evaluation.ending != "complete" or any(variant.errors for variant in evaluation.variants):
-        again = f"--out {shlex.quote(str(evaluation.out))}"
-        err.print(plain(f"To run what is missing or errored, repeat the command with {again}"))
+    for step in evaluation.next_steps:
+        err.print(labelled("Next, for what is missing or errored", step, "bold cyan"))

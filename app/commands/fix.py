@@ -1,11 +1,13 @@
 """`debugloop fix`, `resume` and `apply`."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 from typer import Option
 
+from ...agent.host.files import MEGABYTE
 from .. import options
 from ..terminal import err, out, print_json
 
@@ -20,8 +22,19 @@ Branch = Annotated[
 ]
 
 
+PullRequest = Annotated[
+    bool,
+    Option(
+        "--pr", help="Push the patch and open a pull request, with gh or glab.", rich_help_panel=_DELIVERY
+    ),
+]
+_BUG = Option("--bug", metavar="FILE", help="A bug report to write the test from; - is standard input.")
+Ticket = Annotated[str, Option(help="The ticket's id.", rich_help_panel=_CONTEXT)]
+Title = Annotated[str, Option(help="A short name for the bug.", rich_help_panel=_CONTEXT)]
+
+
 def register(app: typer.Typer) -> None:
-    for command in (fix, resume, apply):
+    for command in (fix, reproduce, resume, apply):
         app.command()(command)
 
 
@@ -33,14 +46,25 @@ def fix(
     as_json: options.Json = False,
     apply: Apply = False,
     branch: Branch = "",
-    ticket: Annotated[str, Option(help="The ticket's id.", rich_help_panel=_CONTEXT)] = "",
-    title: Annotated[str, Option(help="A short name for the bug.", rich_help_panel=_CONTEXT)] = "",
+    pr: PullRequest = False,
+    bug: Annotated[str | None, _BUG] = None,
+    ticket: Ticket = "",
+    title: Title = "",
     description: Annotated[
         str, Option(help="What you know; the model reads it.", rich_help_panel=_CONTEXT)
     ] = "",
     since: Annotated[
         str, Option(metavar="REF", help="Suspect what changed since this commit.", rich_help_panel=_CONTEXT)
     ] = "",
+    bisect: options.Bisect = False,
+    junit: Annotated[
+        list[str] | None,
+        Option(
+            metavar="REPORT",
+            help="A fresh JUnit report, in place of the first run.",
+            rich_help_panel=_CONTEXT,
+        ),
+    ] = None,
     input_file: Annotated[
         Path | None, Option("--input", help="JSON or YAML from earlier stages.", rich_help_panel=_CONTEXT)
     ] = None,
@@ -54,17 +78,57 @@ def fix(
         result = api.fix(
             repo,
             tests or (),
+            bug=None if bug is None else _report(bug),
             settings=settings,
             title=title,
             description=description,
             ticket=ticket,
             since=since,
+            bisect=bisect,
+            junit=junit or (),
             input_file=input_file,
             apply=apply,
             branch=branch,
+            pr=pr,
             on_progress=view,
         )
-    finish(result, repo, as_json)
+    finish(result, as_json)
+
+
+@options.setting_flags("Tests", "Model", "Limits", without=("allow_edits",))
+def reproduce(
+    overrides: options.Overrides,
+    bug: Annotated[str, _BUG],
+    repo: options.Repo = Path(),
+    as_json: options.Json = False,
+    apply: Apply = False,
+    branch: Branch = "",
+    pr: PullRequest = False,
+    ticket: Ticket = "",
+    title: Title = "",
+) -> None:
+    """Write a test that fails as a bug report says, and stop there."""
+    from ...graphs import api
+    from ..fix_view import LiveRun
+
+    settings = api.load_settings(repo, **overrides)
+    with LiveRun() as view:
+        result = api.reproduce(
+            repo,
+            bug=_report(bug),
+            settings=settings,
+            title=title,
+            ticket=ticket,
+            apply=apply,
+            branch=branch,
+            pr=pr,
+            on_progress=view,
+        )
+    finish(result, as_json)
+
+
+def _report(name: str) -> str | Path:
+    return sys.stdin.buffer.read(MEGABYTE).decode(errors="replace") if name == "-" else Path(name)
 
 
 @options.setting_flags("Tests", "Model", "Limits")
@@ -76,6 +140,7 @@ def resume(
     as_json: options.Json = False,
     apply: Apply = False,
     branch: Branch = "",
+    pr: PullRequest = False,
 ) -> None:
     """Go on with a session that was stopped or escalated."""
     from ...agent.loop.starting import settings_for
@@ -89,33 +154,63 @@ def resume(
     settings = settings_for(session, **overrides)
     with LiveRun(events_seen=len(session.timeline)) as view:
         result = api.resume(
-            repo, folder.id, hint=hint, settings=settings, apply=apply, branch=branch, on_progress=view
+            repo,
+            folder.id,
+            hint=hint,
+            settings=settings,
+            max_iterations=overrides.get("max_iterations"),
+            apply=apply,
+            branch=branch,
+            pr=pr,
+            on_progress=view,
         )
-    finish(result, repo, as_json)
+    finish(result, as_json)
 
 
 def apply(
     session_id: options.SessionId = None,
     partial: Annotated[bool, Option("--partial", help="Take an unresolved session's best patch.")] = False,
     branch: Branch = "",
+    pr: PullRequest = False,
     repo: options.Repo = Path(),
     as_json: options.Json = False,
 ) -> None:
-    """Apply a session's patch to your files: all of it, or none."""
+    """Apply the patch of a session or a triage to your files: all of it, or none."""
+    from ...agent.triage.batch import Batch, folder_of
     from ...graphs import api
-    from ..fix_view import delivery
+    from ..fix_view import delivery, warnings
 
-    result = api.apply(repo, session_id, partial=partial, branch=branch)
-    (err if as_json else out).print(*delivery(result), sep="\n")
+    result: FixResult | Batch
+    session_id = session_id or (None if partial else _latest(repo))
+    if session_id and folder_of(repo, session_id):
+        from ...graphs.triage import apply_triage
+
+        result = apply_triage(repo, session_id, branch=branch, pr=pr)
+    else:
+        result = api.apply(repo, session_id, partial=partial, branch=branch, pr=pr)
+    (err if as_json else out).print(*warnings(result), *delivery(result), sep="\n")
     if as_json:
         print_json(result.model_dump(mode="json"))
     raise typer.Exit(1 if result.delivery_error else 0)
 
 
-def finish(result: "FixResult", repo: Path, as_json: bool) -> NoReturn:
+def _latest(repo: Path) -> str:
+    """The session that was written last, or its triage if that has since combined its patch with others."""
+    from ...agent.session.store import SessionFolder, sessions_folder
+    from ...agent.triage.batch import folder_of
+
+    session = SessionFolder.find(sessions_folder(repo))
+    triage = folder_of(repo, session.id.rpartition("-")[0])
+    if triage and (triage / "fix.patch").exists():
+        is_later = (triage / "fix.patch").stat().st_mtime_ns >= session.file.stat().st_mtime_ns
+        return triage.name if is_later else session.id
+    return session.id
+
+
+def finish(result: "FixResult", as_json: bool) -> NoReturn:
     from ..fix_view import summary
 
-    (err if as_json else out).print(*summary(result, repo), sep="\n")
+    (err if as_json else out).print(*summary(result), sep="\n")
     if as_json:
         print_json(result.model_dump(mode="json"))
     raise typer.Exit(result.exit_status)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ...agent.text import counted, headline
+from ...agent.domain.text import counted, headline
 from .. import options
 from ..terminal import err, out, plain, print_json
 
@@ -25,11 +25,12 @@ def locate(
     tests: options.TestIds = None,
     repo: options.Repo = Path(),
     since: Annotated[str, typer.Option(help="Count the changes since this revision as recent.")] = "",
+    bisect: options.Bisect = False,
     top: Annotated[int, typer.Option(min=1, max=15, help="Suspects to print; --json holds them all.")] = 5,
     as_json: options.Json = False,
 ) -> None:
     """Rank the code that may make the tests fail. Needs no model and no key."""
-    from ...agent.settings import load_settings
+    from ...agent.host.settings import load_settings
     from ...graphs.locate import locate
 
     settings = load_settings(repo, **overrides)
@@ -38,6 +39,7 @@ def locate(
         tests or (),
         settings=settings,
         since=since,
+        bisect=bisect,
         on_progress=lambda step: err.print(plain(step, "dim")),
     )
     if as_json:

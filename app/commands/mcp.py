@@ -17,13 +17,13 @@ def register(app: typer.Typer) -> None:
 def mcp(repo: options.Repo = Path()) -> None:
     """Run an MCP server on stdin and stdout, with tools for sessions, locate, triage and fix."""
     require_extra("mcp", "mcp")
-    from ..mcp.jobs import Jobs
+    from ..mcp.calls import ToolCalls
     from ..mcp.loop_tools import add_loop_tools
     from ..mcp.server import session_server
 
     server = session_server(repo)
     # Clients start servers anywhere, and name files from the project's folder.
-    with chdir(repo), Jobs() as jobs:
+    with chdir(repo), ToolCalls() as jobs:
         add_loop_tools(server, repo, jobs)
         # On the main thread the SDK would answer a signal only after the next line of stdin.
         serving = Thread(target=server.run, daemon=True)

@@ -1,4 +1,4 @@
-"""`debugloop report`: one session as a file to share."""
+"""`debugloop report`: one session or triage as a file to share."""
 
 import sys
 from pathlib import Path
@@ -20,23 +20,42 @@ def report(
         Path | None, typer.Option(dir_okay=False, metavar="FILE", help="Default: standard output.")
     ] = None,
     form: Annotated[
-        Literal["html", "markdown"] | None,
+        Literal["html", "markdown", "github"] | None,
         typer.Option("--format", help="Default: html, unless FILE ends in .md or output is to a terminal."),
     ] = None,
     repo: options.Repo = Path(),
 ) -> None:
-    """Write a session as one self-contained HTML page, or as Markdown for a pull request."""
-    from ...agent.session.store import SessionFolder, sessions_folder
-    from ..dashboard.pages import session_page
-    from ..markdown_report import markdown_report
-
-    folder = SessionFolder.find(sessions_folder(repo), session_id)
+    """Write a session or a triage as one HTML page, as Markdown, or as GitHub annotations."""
     suits_markdown = out.suffix.lower() in (".md", ".markdown") if out else sys.stdout.isatty()
-    as_markdown = form == "markdown" if form else suits_markdown
-    data = (markdown_report(folder) if as_markdown else session_page(folder, live=False)).encode()
+    data = _written(repo, session_id, form or ("markdown" if suits_markdown else "html")).encode()
     if out:
         out.parent.mkdir(parents=True, exist_ok=True)
         out.write_bytes(data)
         err.print(plain(f"Wrote {out}"))
     else:
         typer.echo(data, nl=False)
+
+
+def _written(repo: Path, name: str | None, form: str) -> str:
+    from ...agent.host.git import prefix_of
+    from ...agent.session.markdown import markdown_report
+    from ...agent.session.store import SessionFolder, sessions_folder
+    from ...agent.session.view import SessionView
+    from ...agent.triage.batch import folder_of
+    from ...agent.triage.markdown import job_summary
+    from ...agent.triage.status import current
+    from .. import annotations
+    from ..dashboard.overview import triage_page
+    from ..dashboard.pages import session_page
+
+    if triage := folder_of(repo, name):
+        batch, _ = current(triage)
+        if form == "github":
+            return "".join(f"{line}\n" for line in annotations.of_triage(batch, prefix_of(repo)))
+        return job_summary(batch) if form == "markdown" else triage_page(triage, live=False)
+    folder = SessionFolder.find(sessions_folder(repo), name)
+    if form == "github":
+        return "".join(f"{line}\n" for line in annotations.of_session(folder.load(), prefix_of(repo)))
+    return (
+        markdown_report(SessionView.load(folder)) if form == "markdown" else session_page(folder, live=False)
+    )

@@ -1,21 +1,19 @@
-"""`debugloop session`: list, show, update and prune sessions."""
+"""`debugloop session`: create, list, show, update and prune sessions."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from ...agent.text import counted, headline
+from ...agent.domain.text import counted, headline
 from .. import options
-from ..terminal import err, out, plain, print_json
-
-_COLOURS = {"good": "green", "live": "cyan", "warn": "yellow", "bad": "red", "idle": "dim"}
+from ..terminal import COLOURS, err, out, plain, print_json
 
 
 def register(app: typer.Typer) -> None:
-    group = typer.Typer(no_args_is_help=True, help="List, read, update and prune sessions.")
+    group = typer.Typer(no_args_is_help=True, help="Create, list, read, update and prune sessions.")
     group.command("list")(list_)
-    for command in (show, update, prune, schema):
+    for command in (create, show, update, prune, schema):
         group.command()(command)
     app.add_typer(group, name="session")
 
@@ -23,7 +21,6 @@ def register(app: typer.Typer) -> None:
 def list_(repo: options.Repo = Path(), as_json: options.Json = False) -> None:
     """List the sessions, the latest first."""
     from ...graphs.sessions import list_sessions
-    from ..dashboard.states import STATES
 
     sessions = list_sessions(repo)
     if as_json:
@@ -32,15 +29,37 @@ def list_(repo: options.Repo = Path(), as_json: options.Json = False) -> None:
         err.print("No sessions yet. Start one with `debugloop fix`.")
     else:
         id_width = max(len(session.id) for session in sessions)
-        state_width = max(len(session.state) for session in sessions)
+        state_width = max(len(session.label) for session in sessions)
         lines = (
             plain(f"{session.id:{id_width}}  ")
-            + plain(f"{session.state:{state_width}}  ", _COLOURS[STATES[session.state].tone])
+            + plain(f"{session.label.lower():{state_width}}  ", COLOURS[session.tone])
             + plain(f"{session.updated_at.astimezone():%Y-%m-%d %H:%M}  ", "dim")
             + plain(headline(session.error or session.title, 400))
             for session in sessions
         )
         out.print(plain("\n").join(lines))
+
+
+def create(
+    session_id: Annotated[str, typer.Argument(metavar="ID")],
+    data: Annotated[str, typer.Argument(metavar="[JSON]", help="First values, as for update.")] = "{}",
+    repo: options.Repo = Path(),
+    _as_json: Annotated[bool, typer.Option("--json", help="It is JSON with or without this.")] = False,
+) -> None:
+    """Start a session that you or another agent keep, and print it."""
+    from ...graphs.sessions import create_session, read_session
+
+    print_json(read_session(create_session(session_id, _values(data), repo=repo), repo=repo))
+
+
+def _values(argument: str) -> Any:
+    from ...agent.host.files import parse_json, read_text
+    from ...agent.session.updates import SIZE_LIMIT
+
+    if argument != "-" and not argument.startswith("@"):
+        return parse_json(argument, "the argument")
+    file = Path("/dev/stdin" if argument == "-" else argument[1:])
+    return parse_json(read_text(file, SIZE_LIMIT), file)
 
 
 def show(
@@ -67,17 +86,9 @@ def update(
     as_json: options.Json = False,
 ) -> None:
     """Set paths in a session to new values: all of them or none."""
-    from ...agent.files import read_text
-    from ...agent.formats import parse_json
-    from ...agent.session.updates import SIZE_LIMIT
     from ...graphs.sessions import update_session
 
-    if updates == "-" or updates.startswith("@"):
-        file = Path("/dev/stdin" if updates == "-" else updates[1:])
-        values = parse_json(read_text(file, SIZE_LIMIT), file)
-    else:
-        values = parse_json(updates, "the argument")
-    update_session(session_id, values, repo=repo)
+    update_session(session_id, values := _values(updates), repo=repo)
     if as_json:
         print_json({"session_id": session_id, "updated": list(values)})
     else:

@@ -6,10 +6,10 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from ...agent.errors import UsageError
+from ...agent.domain.errors import UsageError
 from .. import options
 from ..terminal import err, out, print_json
-from .fix import Apply, Branch
+from .fix import Apply, Branch, PullRequest
 
 _FIXING = "Fixing"
 
@@ -41,6 +41,8 @@ def triage(
     explain: Annotated[
         bool, Option("--explain", help="Ask the model for a diagnosis of each group.")
     ] = False,
+    bisect: options.Bisect = False,
+    since: Annotated[str, Option(metavar="REF", help="A commit that was good, for --bisect.")] = "",
     fix: Annotated[
         bool, Option("--fix", help="Fix each group; resumes a stopped batch.", rich_help_panel=_FIXING)
     ] = False,
@@ -51,11 +53,12 @@ def triage(
     ] = "",
     apply: Apply = False,
     branch: Branch = "",
+    pr: PullRequest = False,
 ) -> None:
     """Group failing tests by cause and, with --fix, patch each group within one --max-cost."""
-    from ...agent.settings import load_settings
+    from ...agent.host.settings import load_settings
+    from ...agent.triage.markdown import job_summary
     from ...graphs import triage as api
-    from ..triage_markdown import job_summary
     from ..triage_view import LiveBatch, summary
 
     to_stdout = markdown == Path("-")
@@ -70,6 +73,8 @@ def triage(
             settings=load_settings(repo, **overrides),
             run_suite=bool(overrides.get("test_cmd")),
             explain=explain,
+            bisect=bisect,
+            since=since,
             baseline=baseline,
             fix=fix,
             jobs=jobs,
@@ -77,6 +82,7 @@ def triage(
             worker_setup=worker_setup,
             apply=apply,
             branch=branch,
+            pr=pr,
             on_progress=view,
         )
     (err if as_json or to_stdout else out).print(*summary(batch), sep="\n")

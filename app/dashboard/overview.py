@@ -1,20 +1,23 @@
 """The first page, which lists everything, and the pages of triage batches and evaluations."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from ...agent.errors import UsageError
-from ...agent.evaluation.summary import Evaluation
+from ...agent.domain.errors import UsageError
+from ...agent.domain.status import Status, Tone
+from ...agent.domain.text import counted
+from ...agent.evaluation import status as evaluations
+from ...agent.host.locks import has_writer
 from ...agent.session.listing import summaries
 from ...agent.session.store import sessions_folder
-from ...agent.text import counted
-from ...agent.triage.batch import Batch, triage_folder
+from ...agent.session.view import read_patch
+from ...agent.triage import status as triages
+from ...agent.triage.batch import triage_folder
 from .pages import render
-from .view import read_patch
 
 PAGE_SIZE = 100
 
@@ -22,8 +25,10 @@ PAGE_SIZE = 100
 class BatchRow(NamedTuple):
     updated_at: datetime
     id: str
-    ending: str
-    text: str
+    state: str
+    label: str
+    tone: Tone
+    title: str
     cost_usd: float | None = None
 
 
@@ -36,15 +41,22 @@ def evaluation_files(repo: Path) -> dict[str, Path]:
 
 
 def index_page(repo: Path, query: Mapping[str, str]) -> str:
-    """The query may hold `q`, words to look for; `state`; and `page`, from 1."""
+    """The query may hold `q`, words to look for in any order; `state`; and `page`, from 1."""
     words, state, page = query.get("q", ""), query.get("state", ""), query.get("page", "")
+
+    def matches(*texts: str) -> bool:
+        text = " ".join(texts).casefold()
+        return all(word in text for word in words.casefold().split())
+
+    def batch_rows(files: Iterable[Path], describe: Describe) -> list[BatchRow]:
+        rows = (_row(file, file.stat().st_mtime, has_writer(file.parent), describe) for file in files)
+        return sorted((row for row in rows if matches(row.id, row.title)), reverse=True)
+
     everything = summaries(sessions_folder(repo))
-    found = [
-        each
-        for each in everything
-        if words.casefold() in f"{each.id} {each.ticket_id} {each.title}".casefold()
-    ]
+    found = [each for each in everything if matches(each.id, each.ticket_id, each.title)]
     chosen = [each for each in found if state in ("", each.state)]
+    batches = batch_rows(triage_files(repo).values(), _describe_triage)
+    comparisons = batch_rows(evaluation_files(repo).values(), _describe_evaluation)
     pages = {str(number): start for number, start in enumerate(range(0, len(chosen), PAGE_SIZE), 1)}
     start = pages.get(page, 0)
     return render(
@@ -57,49 +69,54 @@ def index_page(repo: Path, query: Mapping[str, str]) -> str:
         sessions=chosen[start : start + PAGE_SIZE],
         page=start // PAGE_SIZE + 1,
         pages=len(pages),
-        batches=_rows(triage_files(repo), _describe_triage),
-        evaluations=_rows(evaluation_files(repo), _describe_evaluation),
+        batches=[row for row in batches if state in ("", row.state)],
+        evaluations=[row for row in comparisons if state in ("", row.state)],
     )
 
 
-def triage_page(file: Path) -> str:
-    batch = Batch.load(file)
-    patch = read_patch(file.with_name("fix.patch")) if batch.patch_file else ""
-    return render("triage.html", batch=batch, patch=patch)
+def triage_page(folder: Path, *, live: bool = True) -> str:
+    batch, status = triages.current(folder)
+    patch = read_patch(folder / "fix.patch") if batch.patch_file else ""
+    return render("triage.html", live=live, batch=batch, status=status, patch=patch)
 
 
-def evaluation_page(file: Path) -> str:
-    evaluation = Evaluation.load(file)
+def evaluation_page(folder: Path) -> str:
+    evaluation, status = evaluations.current(folder)
     grid: dict[tuple[str, str], list[object]] = {}
     for result in evaluation.results:
         grid.setdefault((result.case, result.variant), []).append(result)
-    return render("evaluation.html", name=file.parent.name, evaluation=evaluation, grid=grid)
+    report = folder.resolve() / "report.html"
+    return render(
+        "evaluation.html",
+        name=folder.name,
+        evaluation=evaluation,
+        status=status,
+        grid=grid,
+        report=report if report.exists() else None,
+    )
 
 
-Describe = Callable[[Path], tuple[str, str, float | None]]
-"""From a stored batch to its ending, one line about it, and its cost."""
+Describe = Callable[[Path], tuple[Status, str, float | None]]
+"""From a batch's folder to its status, one line about it, and its cost."""
 
 
-def _describe_triage(file: Path) -> tuple[str, str, float | None]:
-    batch = Batch.load(file)
+def _describe_triage(folder: Path) -> tuple[Status, str, float | None]:
+    batch, status = triages.current(folder)
     text = f"{counted(batch.failing, 'failing test')} in {counted(len(batch.groups), 'group')}"
-    return batch.outcome or "unfinished", text, batch.usage.cost_usd
+    return status, text, batch.usage.cost_usd
 
 
-def _describe_evaluation(file: Path) -> tuple[str, str, float | None]:
-    evaluation = Evaluation.load(file)
+def _describe_evaluation(folder: Path) -> tuple[Status, str, float | None]:
+    evaluation, status = evaluations.current(folder)
     names = " against ".join(variant.name for variant in evaluation.variants)
-    return evaluation.ending, f"{names}, on {counted(len(evaluation.cases), 'case')}", evaluation.cost_usd
-
-
-def _rows(files: Mapping[str, Path], describe: Describe) -> list[BatchRow]:
-    return sorted((_row(file, file.stat().st_mtime, describe) for file in files.values()), reverse=True)
+    return status, f"{names}, on {counted(len(evaluation.cases), 'case')}", evaluation.cost_usd
 
 
 @lru_cache(maxsize=5000)
-def _row(file: Path, modified: float, describe: Describe) -> BatchRow:
-    updated_at = datetime.fromtimestamp(modified, UTC)
+def _row(file: Path, modified: float, _held: bool, describe: Describe) -> BatchRow:
     try:
-        return BatchRow(updated_at, file.parent.name, *describe(file))
+        status, title, cost = describe(file.parent)
     except UsageError as error:
-        return BatchRow(updated_at, file.parent.name, "unreadable", str(error))
+        status, title, cost = Status.of("unreadable"), str(error), None
+    updated_at = datetime.fromtimestamp(modified, UTC)
+    return BatchRow(updated_at, file.parent.name, status.state, status.label, status.tone, title, cost)

@@ -10,14 +10,15 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from ...agent.errors import UsageError
+from ...agent.domain.errors import UsageError
+from ...agent.domain.status import NEXT_ACTIONS, STATES, deeds
+from ...agent.domain.text import counted, dollars, printable
 from ...agent.llm.calls import read_calls
+from ...agent.session.iteration import result_in_words
 from ...agent.session.store import SessionFolder
-from ...agent.text import counted, printable
-from ..terminal import dollars
+from ...agent.session.view import SessionView
 from . import figures
-from .states import STATES
-from .view import SessionView, diff_lines
+from .diffs import diff_lines
 
 TEMPLATES = Path(__file__).parent / "templates"
 _STYLE = (TEMPLATES / "style.css").read_text(encoding="utf-8")
@@ -36,8 +37,8 @@ def render(template: str, *, live: bool = True, **variables: object) -> str:
     return _environment().get_template(template).render(variables, live=live, policy=content_policy(live))
 
 
-def session_page(folder: SessionFolder, *, live: bool, in_repo: bool = True) -> str:
-    """Without `live`, one file that needs no server. Only sessions `in_repo` can be applied or resumed."""
+def session_page(folder: SessionFolder, *, live: bool, batch: str = "") -> str:
+    """Without `live`, one file that needs no server. `batch` is the address of its batch's page."""
     view = SessionView.load(folder)
     try:
         calls, calls_error = read_calls(folder.calls), ""
@@ -51,7 +52,7 @@ def session_page(folder: SessionFolder, *, live: bool, in_repo: bool = True) -> 
         run=view.session.run,
         calls=calls,
         calls_error=calls_error,
-        next_command=view.next_command if in_repo else "",
+        batch=batch,
     )
 
 
@@ -65,11 +66,13 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         finalize=_shown,
     )
-    environment.globals.update(style=Markup(_STYLE), script=Markup(_SCRIPT), figures=figures, STATES=STATES)
+    environment.globals.update(style=Markup(_STYLE), script=Markup(_SCRIPT), figures=figures)
+    environment.globals.update(STATES=STATES, NEXT_ACTIONS=NEXT_ACTIONS, deeds=deeds)
     environment.filters.update(
         counted=counted,
         diff_lines=diff_lines,
         dollars=dollars,
+        in_words=result_in_words,
         duration=_duration,
         json=lambda value: json.dumps(value, indent=2, ensure_ascii=False),
         moment=_moment,
@@ -99,4 +102,6 @@ def _moment(when: str | datetime, form: str = "%Y-%m-%d %H:%M") -> str:
 
 
 def _duration(seconds: float) -> str:
+    if seconds >= 3600:
+        return f"{seconds // 3600:.0f} h {seconds % 3600 // 60:.0f} min"
     return f"{seconds:.1f} s" if seconds < 60 else f"{seconds // 60:.0f} min {seconds % 60 // 1:.0f} s"

@@ -2,8 +2,10 @@
 
 import hashlib
 import socket
+import time
 from collections.abc import Callable
 from pathlib import Path
+from urllib.parse import quote
 
 import uvicorn
 from starlette.applications import Starlette
@@ -11,11 +13,13 @@ from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, Response
+from starlette.responses import FileResponse, HTMLResponse, Response
 from starlette.routing import Route
 
-from ...agent.errors import UsageError
+from ...agent.domain.errors import UsageError
+from ...agent.session.listing import summary_of
 from ...agent.session.store import SessionFolder, sessions_folder
+from ...agent.triage.batch import folder_of
 from . import overview
 from .pages import content_policy, render, session_page
 
@@ -36,21 +40,29 @@ def application(repo: Path) -> Starlette:
     def triage(request: Request) -> Response:
         return _page(request, overview.triage_page(_batch(request, overview.triage_files(repo))))
 
+    def patch(request: Request) -> Response:
+        file = _batch(request, overview.triage_files(repo)) / "fix.patch"
+        if not file.is_file():
+            raise HTTPException(404, "this triage has no patch")
+        return FileResponse(file, headers=_HEADERS, media_type="text/plain", filename=file.name)
+
     def evaluation(request: Request) -> Response:
         return _page(request, overview.evaluation_page(_batch(request, overview.evaluation_files(repo))))
 
     def session(request: Request) -> Response:
-        return _session(request, sessions_folder(repo), in_repo=True)
+        owner = request.path_params["session"].rpartition("-")[0]
+        return _session(request, sessions_folder(repo), f"/triage/{owner}" if folder_of(repo, owner) else "")
 
     def attempt(request: Request) -> Response:
-        out = _batch(request, overview.evaluation_files(repo)).parent
-        return _session(request, out / "sessions", in_repo=False)
+        out = _batch(request, overview.evaluation_files(repo))
+        return _session(request, out / "sessions", f"/evals/{quote(out.name)}")
 
     return Starlette(
         routes=[
             Route("/", index),
             Route("/sessions/{session}", session),
             Route("/triage/{batch}", triage),
+            Route("/triage/{batch}/fix.patch", patch),
             Route("/evals/{batch}", evaluation),
             Route("/evals/{batch}/sessions/{session}", attempt),
         ],
@@ -76,17 +88,18 @@ def web_server(repo: Path) -> uvicorn.Server:
 def _batch(request: Request, files: dict[str, Path]) -> Path:
     if (file := files.get(request.path_params["batch"])) is None:
         raise HTTPException(404)
-    return file
+    return file.parent
 
 
-def _session(request: Request, sessions: Path, in_repo: bool) -> Response:
+def _session(request: Request, sessions: Path, batch: str) -> Response:
     try:
         folder = SessionFolder.find(sessions, request.path_params["session"])
     except UsageError as error:
         raise HTTPException(404, str(error)) from error
     files = [file.stat() for file in (folder.file, folder.calls) if file.exists()]
-    version = [(file.st_ino, file.st_mtime_ns, file.st_size) for file in files], folder.is_held()
-    return _if_changed(request, repr(version), lambda: session_page(folder, live=True, in_repo=in_repo))
+    clock = int(time.time()) if summary_of(folder).state in ("in_progress", "blocked") else 0
+    version = [(file.st_ino, file.st_mtime_ns, file.st_size) for file in files], folder.is_held(), clock
+    return _if_changed(request, repr(version), lambda: session_page(folder, live=True, batch=batch))
 
 
 def _page(request: Request, html: str) -> Response:

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
+from ...agent.domain.text import counted
 from ...agent.evaluation.summary import Comparison, Evaluation, Interval, VariantSummary
-from ...agent.text import counted
 
 UNKNOWN = "-"
 _SHOWN_K = {2, 3, 5, 10}

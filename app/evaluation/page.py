@@ -5,8 +5,8 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from ...agent.domain.text import headline, printable
 from ...agent.evaluation.summary import Evaluation, Result
-from ...agent.text import headline, printable
 from . import figures
 
 

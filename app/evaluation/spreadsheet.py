@@ -3,9 +3,9 @@
 import csv
 import io
 
+from ...agent.domain.text import printable
+from ...agent.domain.usage import Usage
 from ...agent.evaluation.summary import Evaluation, Result
-from ...agent.session.usage import Usage
-from ...agent.text import printable
 
 _COLUMNS = [
     *(name for name in Result.model_fields if name not in ("usage", "reply_id", "replies_hash")),

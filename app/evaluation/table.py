@@ -4,14 +4,13 @@ from rich import box
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
+from ...agent.domain.text import counted, headline
 from ...agent.evaluation.plan import Estimate
 from ...agent.evaluation.summary import Evaluation, Result
-from ...agent.text import counted, headline
-from ..terminal import err, out, plain
+from ..terminal import COLOURS, err, out, plain
 from . import figures
 
 _DIFFERING_SHOWN = 10
-_STYLES = {"fixed": "green", "not_fixed": "red"}
 
 
 def describe(estimate: Estimate) -> str:
@@ -47,7 +46,7 @@ class Watcher:
         place = (
             f"[{len(self._results)}/{self._total}] {result.case}, {result.variant}, repeat {result.repeat}: "
         )
-        status = plain(result.status.replace("_", " "), _STYLES.get(result.status, "yellow"))
+        status = plain(result.verdict[0], COLOURS[result.verdict[1]])
         reason = "" if result.fixed or not result.reason else f" ({headline(result.reason)})"
         err.print(plain(place) + status + plain(reason, "dim"))
         fixed = sum(result.fixed for result in self._results)

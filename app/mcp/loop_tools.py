@@ -1,4 +1,4 @@
-"""The MCP tools that run tests: locate, triage, fix and resume. They report progress and can be cancelled."""
+"""The MCP tools that run tests: they report progress, and can be cancelled."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,31 +8,36 @@ from mcp.server.mcpserver import Context
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
+from ...agent.host.settings import load_settings
 from ...agent.loop.starting import settings_for
 from ...agent.session.store import SessionFolder, sessions_folder
-from ...agent.settings import load_settings
+from ...agent.session.view import read_patch
 from ...agent.triage.batch import Batch
 from ...graphs import api
 from ...graphs.locate import locate as locate_fault
-from ..dashboard.view import read_patch
-from .jobs import Jobs
+from .calls import ToolCalls
 from .server import SessionId
 
 TESTS_NAMED = 20
 
 Tests = Annotated[list[str] | None, Field(description="Test ids or files. Default: all that fail.")]
-TestCmd = Annotated[str | None, Field(description="The suite. Default: the project's python -m pytest.")]
+TestCmd = Annotated[str | None, Field(description="The suite. Default: found from the project's files.")]
 Apply = Annotated[bool, Field(description="Apply a patch that passes to the project's files.")]
 MaxCost = Annotated[float | None, Field(description="In US dollars.")]
+Bisect = Annotated[bool, Field(description="Find the commit that broke the tests.")]
 Limit = Annotated[int, Field(ge=1, description="The most to return.")]
 
 _RUNS_CODE = ToolAnnotations(read_only_hint=False, open_world_hint=True)
 
 
-def add_loop_tools(server: MCPServer, repo: Path, jobs: Jobs) -> None:
+def add_loop_tools(server: MCPServer, repo: Path, jobs: ToolCalls) -> None:
     @server.tool(annotations=_RUNS_CODE)
     async def locate(
-        context: Context, tests: Tests = None, test_cmd: TestCmd = None, limit: Limit = 5
+        context: Context,
+        tests: Tests = None,
+        test_cmd: TestCmd = None,
+        limit: Limit = 5,
+        bisect: Bisect = False,
     ) -> dict[str, Any]:
         """Run the tests in a private copy and rank the functions that may make them fail, with their source.
 
@@ -44,6 +49,7 @@ def add_loop_tools(server: MCPServer, repo: Path, jobs: Jobs) -> None:
                 repo,
                 tests or (),
                 settings=load_settings(repo, test_cmd=test_cmd),
+                bisect=bisect,
                 on_progress=job.say,
                 cancel=job.cancel,
             )
@@ -60,6 +66,7 @@ def add_loop_tools(server: MCPServer, repo: Path, jobs: Jobs) -> None:
         apply: Apply = False,
         max_cost: MaxCost = None,
         limit: Limit = 10,
+        bisect: Bisect = False,
     ) -> dict[str, Any]:
         """Group failing tests by cause, most important first, each with its kind, suspects and command."""
         job = jobs.new(context)
@@ -72,6 +79,7 @@ def add_loop_tools(server: MCPServer, repo: Path, jobs: Jobs) -> None:
                 junit or (),
                 settings=load_settings(repo, test_cmd=test_cmd, max_cost=max_cost),
                 fix=fix,
+                bisect=bisect,
                 apply=apply,
                 on_progress=lambda batch: job.say(batch.step),
                 cancel=job.cancel,
@@ -89,6 +97,8 @@ def add_loop_tools(server: MCPServer, repo: Path, jobs: Jobs) -> None:
         apply: Apply = False,
         max_iterations: int | None = None,
         max_cost: MaxCost = None,
+        bug: Annotated[str | None, Field(description="A bug report's text, if no test fails yet.")] = None,
+        bisect: Bisect = False,
     ) -> dict[str, Any]:
         """Find the smallest patch that makes failing tests pass, in a private copy, with debugloop's model.
 
@@ -104,11 +114,34 @@ def add_loop_tools(server: MCPServer, repo: Path, jobs: Jobs) -> None:
                     repo, test_cmd=test_cmd, max_iterations=max_iterations, max_cost=max_cost
                 ),
                 description=description,
+                bug=bug,
+                bisect=bisect,
                 apply=apply,
                 on_progress=job.follow,
                 cancel=job.cancel,
             )
             return _with_patch(result)
+
+        return await job.run(work)
+
+    @server.tool(annotations=_RUNS_CODE)
+    async def reproduce(
+        context: Context,
+        bug: Annotated[str, Field(description="The bug report's text.")],
+        test_cmd: TestCmd = None,
+        apply: Apply = False,
+        max_cost: MaxCost = None,
+    ) -> dict[str, Any]:
+        """Write a test that fails as a bug report says, with debugloop's model. `resume` then fixes it."""
+        job = jobs.new(context)
+
+        def work() -> dict[str, Any]:
+            settings = load_settings(repo, test_cmd=test_cmd, max_cost=max_cost)
+            return _with_patch(
+                api.reproduce(
+                    repo, bug=bug, settings=settings, apply=apply, on_progress=job.follow, cancel=job.cancel
+                )
+            )
 
         return await job.run(work)
 

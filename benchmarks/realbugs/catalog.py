@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import argparse
+import ast
 import difflib
 import hashlib
 import html
@@ -16,6 +17,8 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -25,6 +28,7 @@ from urllib.request import urlopen
 Case = dict[str, Any]
 Tree = dict[str, bytes]
 MANIFEST = Path(__file__).resolve().with_name("cases.json")
+HARD = MANIFEST.with_name("hard.json")
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "realbugs"
 PYTHON = ".venv/Scripts/python.exe" if os.name == "nt" else ".venv/bin/python"
 IGNORED = [".venv/", "__pycache__/", "*.egg-info/", ".pytest_cache/", ".coverage"]
@@ -99,6 +103,56 @@ def buggy_tree(cases: list[Case]) -> Tree:
     return tree
 
 
+def without_tests(tree: Tree, tests: list[str]) -> Tree:
+    """The tree without these tests: each with all its cases, and wherever it is inherited from."""
+    tree = dict(tree)
+    for test in dict.fromkeys(test.partition("[")[0] for test in tests):
+        file, *names = test.split("::")
+        if not names:
+            tree.pop(file, None)
+            continue
+        places = [(file, names), (file, names[-1:]), *((name, names[-1:]) for name in tree)]
+        for name, wanted in places:
+            if is_test_file(name) and name.endswith(".py") and (rest := _without(tree[name], wanted)):
+                tree[name] = rest
+                break
+    return tree
+
+
+def _without(source: bytes, names: list[str]) -> bytes | None:
+    """None if no function has this name, in the class of the name before it."""
+    lines = source.splitlines(keepends=True)
+    for owner in ast.walk(ast.parse(source)) if names[-1].encode() in source else ():
+        if isinstance(owner, ast.Module | ast.ClassDef) and names[-2:-1] in (
+            [],
+            [getattr(owner, "name", "")],
+        ):
+            for node in owner.body:
+                if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.name == names[-1]:
+                    first = min(each.lineno for each in (node, *node.decorator_list)) - 1
+                    # A comment above it may give the bug away.
+                    while first and lines[first - 1].strip()[:1] in (b"", b"#"):
+                        first -= 1
+                    filler = b" " * node.col_offset + b"pass\n" if len(owner.body) == 1 else b""
+                    return b"".join([*lines[:first], filler, *lines[node.end_lineno :]])
+    return None
+
+
+@contextmanager
+def maintainers_tests(case: Case, dest: Path) -> Iterator[None]:
+    """Put the release's test files in the place of those in DEST, for a while."""
+    theirs = {dest / name: content for name, content in clean_tree(case).items() if is_test_file(name)}
+    found = {path: path.read_bytes() for path in theirs if path.is_file()}
+    try:
+        for path, content in theirs.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+        yield
+    finally:
+        for path in theirs:
+            path.write_bytes(found[path]) if path in found else path.unlink(missing_ok=True)
+
+
 def install(case: Case, tree: Tree, dest: Path) -> None:
     """Write the tree and install it, editable, in its own .venv."""
     for name, content in tree.items():
@@ -114,10 +168,12 @@ def install(case: Case, tree: Tree, dest: Path) -> None:
     run(*installer, "-e", dest, *case["requirements"], SETUPTOOLS_SCM_PRETEND_VERSION=case["new"])
 
 
-def build(cases: list[Case], dest: Path) -> None:
+def build(cases: list[Case], dest: Path, *, fixed: bool = False, untested: bool = False) -> None:
     if dest.exists() and (not dest.is_dir() or any(dest.iterdir())):
         sys.exit(f"{dest} exists and is not an empty folder")
-    tree = buggy_tree(cases)
+    tree = clean_tree(cases[0]) if fixed else buggy_tree(cases)
+    if untested:
+        tree = without_tests(tree, [test for case in cases for test in case["failing_tests"]])
     install(cases[0], tree, dest)
     git = ["git", "-c", "user.name=dev", "-c", "user.email=dev@example.invalid"]
     git += ["-c", "core.autocrlf=false", "-c", "commit.gpgsign=false"]
@@ -132,15 +188,18 @@ def test_command(cases: list[Case]) -> str:
     return shlex.join([PYTHON, "-m", "pytest", *cases[0]["pytest_args"]])
 
 
-def load(manifest: Path = MANIFEST) -> dict[str, list[Case]]:
-    """Every case (a list of one) and every mix (a list of several), by id."""
-    entries = json.loads(manifest.read_text(encoding="utf-8"))
-    sets = {case["id"]: [case] for case in entries["cases"]}
-    return sets | {mix["id"]: [sets[id_][0] for id_ in mix["cases"]] for mix in entries["mixes"]}
+def load(*manifests: Path) -> dict[str, list[Case]]:
+    """Every case (a list of one) and every mix (a list of several), by id. By default, small and hard."""
+    sets: dict[str, list[Case]] = {}
+    for manifest in manifests or (MANIFEST, HARD):
+        entries = json.loads(manifest.read_text(encoding="utf-8"))
+        sets |= {case["id"]: [case] for case in entries["cases"]}
+        sets |= {mix["id"]: [sets[id_][0] for id_ in mix["cases"]] for mix in entries["mixes"]}
+    return sets
 
 
-def singles() -> dict[str, Case]:
-    return {name: cases[0] for name, cases in load().items() if len(cases) == 1}
+def singles(manifest: Path = MANIFEST) -> dict[str, Case]:
+    return {name: cases[0] for name, cases in load(manifest).items() if len(cases) == 1}
 
 
 def mixes() -> dict[str, list[Case]]:
@@ -243,15 +302,23 @@ def main() -> int:
     for name, text in [
         ("build", "make a buggy git repository and print its test command"),
         ("gold", "print the right fix as a unified diff"),
+        ("report", "print the bug as a user would report it; a small case has only its description"),
         ("check", "exit 0 only if DEST is fixed"),
     ]:
         command = commands.add_parser(name, parents=[shared], help=text)
         command.add_argument("id", metavar="ID")
-        if name != "gold":
+        if name in ("build", "check"):
             command.add_argument("dest", metavar="DEST", type=lambda path: Path(path).resolve())
+            command.add_argument(
+                "--without-tests",
+                action="store_true",
+                help="leave the failing tests out" if name == "build" else "put them back for the check",
+            )
+        if name == "build":
+            command.add_argument("--fixed", action="store_true", help="leave the bug out")
     args = parser.parse_args()
     try:
-        sets = load(getattr(args, "cases", MANIFEST))
+        sets = load(args.cases) if "cases" in args else load()
         if args.command == "list":
             for name, cases in sets.items():
                 members = " + ".join(case["id"] for case in cases)
@@ -259,12 +326,16 @@ def main() -> int:
         elif args.id not in sets:
             parser.error(f"no case or mix named {args.id}; see `list`")
         elif args.command == "build":
-            build(sets[args.id], args.dest)
+            build(sets[args.id], args.dest, fixed=args.fixed, untested=args.without_tests)
             print(test_command(sets[args.id]))
+        elif args.command == "report":
+            print("\n\n".join(case.get("report", case["description"]) for case in sets[args.id]))
         elif args.command == "gold":
             sys.stdout.buffer.write(gold(sets[args.id]))
         else:
-            problems = check(sets[args.id], args.dest)
+            puts_back = args.without_tests and (args.dest / PYTHON).exists()
+            with maintainers_tests(sets[args.id][0], args.dest) if puts_back else nullcontext():
+                problems = check(sets[args.id], args.dest)
             print("\n".join(problems) or "fixed")
             return 1 if problems else 0
     except (OSError, json.JSONDecodeError) as error:

@@ -10,8 +10,17 @@ from .catalog import Case, buggy_tree
 
 
 def fix_reply(case: Case, among: list[Case]) -> str:
-    """The fix of `case` as SEARCH/REPLACE blocks for the tree that holds the bugs `among`."""
-    file = case["hunks"][0]["file"]
+    """The fix of `case` as SEARCH/REPLACE blocks for the tree that holds the bugs `among`.
+
+    That of a hard case is one planned change.
+    """
+    files = dict.fromkeys(hunk["file"] for hunk in case["hunks"])
+    opening = "PLAN: mend" if "files" in case else "Mend"
+    edits = "".join(f"{file}\n{_edits(case, among, file)}" for file in files)
+    return f"{opening} {case['hunks'][0]['function']}.\n\n{edits}"
+
+
+def _edits(case: Case, among: list[Case], file: str) -> str:
     before = buggy_tree(among)[file].decode().splitlines()
     others = [other for other in among if other["id"] != case["id"]]
     after = buggy_tree(others or [case | {"hunks": []}])[file].decode().splitlines()
@@ -23,8 +32,7 @@ def fix_reply(case: Case, among: list[Case]) -> str:
         ]
         if all(old.strip() and whole.count(f"\n{old}\n") == 1 for old, _ in blocks):
             break
-    edits = "".join(f"<<<<<<< SEARCH\n{old}\n=======\n{new}\n>>>>>>> REPLACE\n" for old, new in blocks)
-    return f"Mend {case['hunks'][0]['function']}.\n\n{file}\n{edits}"
+    return "".join(f"<<<<<<< SEARCH\n{old}\n=======\n{new}\n>>>>>>> REPLACE\n" for old, new in blocks)
 
 
 def answerer(cases: list[Case]) -> Callable[[dict[str, Any]], str]:

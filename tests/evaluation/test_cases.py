@@ -10,7 +10,7 @@ from scripted import text_of
 
 from debugloop.agent.evaluation.checkout import check_out
 from debugloop.agent.evaluation.history import candidates
-from debugloop.agent.settings import Settings
+from debugloop.agent.host.settings import Settings
 from debugloop.graphs.evaluate import evaluate
 
 BUG, FIX = EXAMPLE_FIXES["scores.py"]

@@ -82,3 +82,27 @@ def test_simulated_identical_variants_are_rarely_told_apart(repeats, trials):
     shares = simulate(40, repeats, 0, trials)
     assert shares.verdicts <= 0.06
     assert min(shares.rate_covered, shares.difference_covered) >= 0.93
+
+
+FIFTHS, HALVES = [n % 5 / 5 for n in range(40)], [n % 3 / 2 for n in range(40)]
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "comparisons", "figures"),
+    [
+        ([0] * 9 + [1] * 31, [1] * 9 + [0] + [1] * 30, 1, (0.040661988442, 0.34029039251, 0.021484375, None)),
+        (
+            [0, 0.2, 0.4, 0.2, 1, 0.6, 0, 0.8],
+            [0.4, 0.2, 1, 0.8, 0.8, 1, 0.6, 1],
+            1,
+            (-0.060272600429, 0.580272600429, 0.099473093515, 19),
+        ),
+        (FIFTHS, HALVES, 1, (-0.079234927653, 0.24590159432, 0.306630439917, 214)),
+        (FIFTHS, HALVES, 3, (-0.117604513466, 0.284271180133, 0.919891319752, 285)),
+        ([0], [1], 190, (-1, 1, 1, 17)),
+        ([1] * 2000 + [0] * 20, [1] * 2005 + [0] * 15, 1, (0, 0.004846698145, 0.0625, None)),
+    ],
+)
+def test_figures_equal_those_from_scipy_and_statsmodels(a, b, comparisons, figures):
+    found = paired_difference(a, b, comparisons)
+    assert (*found.interval, found.p_value, found.cases_needed) == pytest.approx(figures, abs=1e-11)

@@ -4,13 +4,13 @@ from shutil import copytree
 import pytest
 from eval_examples import EXAMPLE_FIXES, make_suite, variant
 
-from debugloop.agent.errors import UsageError
+from debugloop.agent.domain.errors import UsageError
+from debugloop.agent.evaluation.options import EvaluationOptions
 from debugloop.agent.evaluation.plan import Plan
-from debugloop.agent.evaluation.request import Request
 from debugloop.agent.evaluation.suite import Case, Suite
 from debugloop.agent.evaluation.variants import load_variants
-from debugloop.agent.prompts import Prompts
-from debugloop.agent.settings import Settings
+from debugloop.agent.host.settings import Settings
+from debugloop.agent.llm.prompts import Prompts
 
 CASE = '[[case]]\nid = "a"\n'
 
@@ -38,7 +38,7 @@ CASE = '[[case]]\nid = "a"\n'
 def test_a_bad_suite_is_refused_with_its_cause(tmp_path, text, message):
     (tmp_path / "bugs.toml").write_text(text)
     with pytest.raises(UsageError, match=message):
-        Request(suite=str(tmp_path / "bugs.toml"), repo=tmp_path).ledger()
+        EvaluationOptions(suite=str(tmp_path / "bugs.toml"), repo=tmp_path).ledger()
     assert not (tmp_path / ".debugloop").exists()
 
 
@@ -93,7 +93,7 @@ def test_a_cases_repo_keeps_its_private_files_private_but_does_not_choose_the_mo
     make_suite(tmp_path, "a").write(
         {"debugloop.toml": 'ignore = ["vault/"]\nmodel = "other"\nsandbox = true'}
     )
-    [attempt] = Request(suite=str(tmp_path), repo=tmp_path).ledger().plan.attempts
+    [attempt] = EvaluationOptions(suite=str(tmp_path), repo=tmp_path).ledger().plan.attempts
     assert (attempt.settings.ignore, attempt.settings.model) == (["vault/"], "scripted")
     assert attempt.settings.sandbox
 
@@ -101,7 +101,7 @@ def test_a_cases_repo_keeps_its_private_files_private_but_does_not_choose_the_mo
 def test_the_estimate_follows_prices_and_repeats(tmp_path):
     def estimate(repeats, **prices):
         settings = Settings(model="scripted", base_url="http://127.0.0.1:9/v1", **prices)
-        return Request(repeats=repeats, repo=tmp_path, settings=settings).ledger().estimate()
+        return EvaluationOptions(repeats=repeats, repo=tmp_path, settings=settings).ledger().estimate()
 
     priced = estimate(2, input_price=1, output_price=1)
     assert priced.to_run == 12

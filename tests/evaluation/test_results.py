@@ -1,16 +1,16 @@
 import csv
 import io
 import re
+from html.parser import HTMLParser
 
 import pytest
-from bs4 import BeautifulSoup
 from eval_examples import ledger_with
 
-from debugloop.agent.errors import UsageError
+from debugloop.agent.domain.errors import UsageError
+from debugloop.agent.domain.usage import Usage
 from debugloop.agent.evaluation.analysis import analyse
 from debugloop.agent.evaluation.ledger import Ledger
 from debugloop.agent.evaluation.summary import Evaluation
-from debugloop.agent.session.usage import Usage
 from debugloop.app.evaluation import page, spreadsheet, table
 
 
@@ -67,11 +67,14 @@ def test_text_from_suites_and_models_stays_text(tmp_path, capsys):
     evaluation = evaluated(tmp_path, {"a": {case: "NS"}, name: {case: "FF"}}, reason=reason, model=markup)
 
     html = page.as_html(evaluation)
-    soup = BeautifulSoup(html, "html.parser")
-    assert not soup.select("script, link, img, [src]")
-    assert '"><script>x</script>[red]' in soup.get_text()
-    assert {link["href"] for link in soup.select("a[href]")} == {
-        f"sessions/{result.session}/session.json" for result in evaluation.results
+    parser, tags, texts = HTMLParser(), [], []
+    parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
+    parser.handle_data = texts.append
+    parser.feed(html)
+    assert not [tag for tag, attributes in tags if tag in ("script", "link", "img") or "src" in attributes]
+    assert '"><script>x</script>[red]' in "".join(texts)
+    assert {link["href"] for tag, link in tags if tag == "a" and "href" in link} == {
+        f"sessions/{result.session}/report.html" for result in evaluation.results
     }
 
     rows = list(csv.DictReader(io.StringIO(spreadsheet.as_csv(evaluation))))

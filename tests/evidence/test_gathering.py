@@ -1,5 +1,7 @@
 import pytest
 
+from debugloop.agent.evidence.installed import Installed
+
 
 @pytest.mark.parametrize(
     ("kind", "target", "expected"),
@@ -12,6 +14,11 @@ import pytest
         ("lines", "prices.py:4-5", "shop/prices.py, lines 4-5:\ndef tax(amount):\n    return amount + RATE"),
         ("lines", "./shop\\prices.py:18-900", "lines 18-19"),
         ("search", "RATE", "shop/prices.py:1: RATE = 2\nshop/prices.py:5: return amount + RATE"),
+        ("search", "RATE in shop", "shop/prices.py:1: RATE = 2"),
+        ("definition", "iniconfig.IniConfig.get", "iniconfig/__init__.py, lines"),
+        ("definition", "textwrap.dedent", "def dedent(text):"),
+        ("lines", "/any/site-packages/pluggy/_hooks.py:1-3", "pluggy/_hooks.py, lines 1-3"),
+        ("search", "class ParseError in iniconfig", "iniconfig/exceptions.py:"),
     ],
 )
 def test_code_is_fetched(shop, kind, target, expected):
@@ -24,6 +31,7 @@ def test_code_is_fetched(shop, kind, target, expected):
     ("kind", "target", "expected"),
     [
         ("lines", "../outside.py:1-3", "No readable file"),
+        ("lines", "pluggy/../../../../pyvenv.cfg", "No readable file"),
         ("lines", ".git/config", "No readable file"),
         ("lines", "lib/prices.py:1-3", "There is: shop/prices.py"),
         ("lines", "shop/prices.py:90-99", "has lines 1-19"),
@@ -60,3 +68,8 @@ def test_a_long_loop_shows_its_start_and_its_end(scene):
     assert "5000 times\n  n=0\n" in text
     assert text.endswith("(last) n=4999")
     assert len(text) < 200
+
+
+def test_the_ignore_setting_hides_an_installed_package(rig):
+    runner = rig({"test_a.py": "def test_a(): ..."}, ignore=["iniconfig/"]).runner
+    assert Installed(runner).package("iniconfig") is None and Installed(runner).package("pluggy")

@@ -1,9 +1,9 @@
 import pytest
 
+from debugloop.agent.domain.results import CaseResult, Failure, Frame, SuiteRun
 from debugloop.agent.evidence.locate import locate
-from debugloop.agent.evidence.outline import Outline
 from debugloop.agent.evidence.source import source_of_test
-from debugloop.agent.runners.results import CaseResult, Failure, Frame, SuiteRun
+from debugloop.agent.languages.outline import Outline
 
 NODE = {
     "src/cart.js": """
@@ -50,7 +50,7 @@ CASES = {
             "cart/cart_test.go": "package cart\n\nfunc TestEmpty(t *testing.T) {\n\tcart.Total()\n}\n",
         },
         "example.invalid/shop/cart::TestEmpty/none",
-        "cart/sum.go::Total",
+        "cart/sum.go::Cart.Total",
         "cart.Total()",
     ),
     "java": (
@@ -59,7 +59,7 @@ CASES = {
             "src/test/java/shop/CartTest.java": "class CartTest {\n void sums() {\n  cart.total(1);\n }\n}",
         },
         "shop.CartTest::sums",
-        "src/main/java/shop/Cart.java::total",
+        "src/main/java/shop/Cart.java::Cart.total",
         "cart.total(1)",
     ),
     "rust": (
@@ -71,6 +71,19 @@ CASES = {
         "shop::sums::adds",
         "src/cart.rs::total",
         "assert_eq!(total(), 1)",
+    ),
+    "rust macro and implied call": (
+        {
+            "src/lib.rs": "pub struct Cart;\nimpl Cart {\n    pub fn other() {}\n}\n"
+            "impl Display for Cart {\n    fn fmt(&self) {}\n}\n",
+            "tests/sums.rs": "use shop::*;\n\nmacro_rules! case {\n"
+            "    ($name:ident, $a:expr) => { #[test] fn $name() { $a.to_string(); } };\n}\n"
+            + "\n" * 40
+            + "case!(shown_twice, 2);\ncase!(shown, Cart);\n",
+        },
+        "tests/sums.rs::shown",
+        "src/lib.rs::Cart.fmt",
+        "case!(shown, Cart);",
     ),
 }
 

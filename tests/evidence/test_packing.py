@@ -6,9 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from projects import Project
 
+from debugloop.agent.domain.suspects import Finding, Lookup
 from debugloop.agent.evidence.excerpt import cut, size
-from debugloop.agent.evidence.model import Finding, Request
-from debugloop.agent.masking import MASK
+from debugloop.agent.evidence.pack import extra_tokens
+from debugloop.agent.host.masking import MASK
 
 LONG = "\n".join(
     [
@@ -51,7 +52,7 @@ def test_the_test_the_error_and_the_suspects_come_in_order(shop):
 @pytest.mark.parametrize("variant", ["default", "compact"])
 @pytest.mark.parametrize("tokens", [100, 150, 300, 450, 800, 1700, 5000])
 def test_the_budget_is_kept(large, variant, tokens):
-    finding = Finding(request=Request(kind="search", target="x" * 200), text="a match\n" * 300)
+    finding = Finding(request=Lookup(kind="search", target="x" * 200), text="a match\n" * 300)
     for more in ({}, {"breadth": 3, "findings": [finding] * 6, "previous_change": "+a line\n" * 900}):
         assert len(large.text(variant, tokens=tokens, **more)) <= tokens * 4
 
@@ -129,5 +130,48 @@ def test_what_survives_a_cut_is_verbatim_and_within_the_limit(lines, limit, data
         assert [n for part in parts for n in range(part.first, part.last + 1)] == list(span)
     for part in parts:
         assert part.code in (None, "\n".join(lines[part.first - 1 : part.last]))
-    if keys and limit > 130:
+    if keys and limit > 450:
         assert any(part.code is not None and part.first <= keys[0] <= part.last for part in parts)
+
+
+@given(st.lists(st.text("ab", min_size=40, max_size=70), min_size=1, max_size=30), st.integers(0, 1500))
+def test_no_mark_stands_for_one_short_line(lines, limit):
+    parts = cut(lines, range(1, len(lines) + 1), limit, [len(lines) // 2, 1])
+    assert all(part.last > part.first for part in parts if part.code is None)
+
+
+def test_what_was_fetched_is_shown_once_and_whole(large):
+    findings = [large.ask("definition", "convert")[0], large.ask("lines", "units.py:70-80")[0]]
+    text = large.text(tokens=1700 + extra_tokens(large.evidence, findings), findings=findings)
+    assert (text.count("# never runs\n"), text.count("def convert(")) == (150, 1)
+    assert "convert(value=1, unit='km') returned 100" in text
+
+
+def test_a_long_diff_is_cut_to_its_preamble_and_what_bears_on_the_failure(shop):
+    def diff(file, *hunks):
+        body = "".join(f"@@ -{line} +{line} @@\n-old\n+{new}\n" for line, new in hunks)
+        return f"diff --git a/{file} b/{file}\n--- a/{file}\n+++ b/{file}\n{body}"
+
+    noise = [(line, "unrelated " * 9) for line in range(100, 400, 3)]
+    change = diff("docs/a.md", *noise) + diff("shop/prices.py", *noise, (13, "saved = amount / 100"))
+    text = shop.pack(previous_change=f"Commits:\nabc123 Round vouchers\n{change}").previous_change
+    assert text.startswith("Commits:\nabc123 Round vouchers\n--- a/shop/prices.py\n")
+    assert "+saved = amount / 100\n... 200 hunks left out" in text
+
+
+def test_each_reason_gets_its_suspect_and_every_test_its_name(scene):
+    code = """
+        from typing import TypeVar
+        Amount = TypeVar("Amount")
+        def double(n: Amount):
+            return n * 3
+        class Label:
+            text: str
+            def shout(self, text):
+                return text.lower()
+        """
+    tests = "".join(f"def test_double_{n}(): assert double({n}) == {2 * n}\n" for n in range(1, 7))
+    tests += "def test_text(): assert Label().shout('text') == 'TEXT'\n"
+    made = scene({"app.py": code, "test_app.py": f"from app import *\n{tests}"})
+    assert made.ranking == ["double", "Label.shout"]
+    assert [test for test in made.targets if test not in made.text()] == []

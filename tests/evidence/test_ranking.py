@@ -1,8 +1,10 @@
 import pytest
 from evidence_scenes import SHOP
 
-from debugloop.agent.evidence.describe import describe
-from debugloop.agent.evidence.locate import touched_lines
+from debugloop.agent.domain.diffs import new_lines
+from debugloop.agent.evidence.codebase import Codebase
+from debugloop.agent.evidence.locate import lifted
+from debugloop.agent.loop.locate import describe
 from debugloop.agent.session.session import Session
 
 
@@ -78,7 +80,7 @@ def test_the_previous_change_decides_between_equals(scene, old, new, faulty):
 
 def test_touched_lines_are_numbered_in_the_new_file():
     diff = "--- a/a b.py\t\n+++ b/a b.py\t\n@@ -4,4 +7,4 @@\n one\n-gone\n two\n three\n+added\n"
-    assert touched_lines(diff + "--- /dev/null\n+++ b/n.py\n@@ -0,0 +1 @@\n+x\n") == {
+    assert new_lines(diff + "--- /dev/null\n+++ b/n.py\n@@ -0,0 +1 @@\n+x\n") == {
         "a b.py": {8, 10},
         "n.py": {1},
     }
@@ -158,3 +160,9 @@ def test_an_ignored_file_is_neither_ranked_nor_shown(scene):
     assert "saved" not in made.text(focus="discount() in shop/prices.py")
     for kind, target in [("lines", "shop/prices.py:1-20"), ("search", "saved"), ("definition", "discount")]:
         assert "amount / 100" not in made.ask(kind, target)[0].text
+
+
+def test_a_rust_test_beside_its_subject_is_no_suspect_even_if_the_guilty_commit_changed_it(workspace):
+    code = "fn one() -> i32 {\n    2\n}\n#[test]\nfn is_one() {\n    assert_eq!(one(), 1);\n}\n"
+    suspects = lifted(Codebase(workspace({"src/lib.rs": code})), [], {"src/lib.rs": [2, 6]})
+    assert [suspect.function for suspect in suspects] == ["one"]

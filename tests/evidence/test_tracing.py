@@ -3,9 +3,9 @@ import sys
 import pytest
 from evidence_scenes import SHOP
 
-from debugloop.agent.evidence.plugin.debugloop_trace import glimpse
+from debugloop.agent.domain.results import CaseResult, SuiteRun
 from debugloop.agent.evidence.trace import PASSING_TESTS, neighbours
-from debugloop.agent.runners.results import CaseResult, SuiteRun
+from debugloop.agent.frameworks.python.plugin.tracing import glimpse
 
 
 @pytest.mark.parametrize(
@@ -43,8 +43,10 @@ def test_unittest_classes_threads_and_generators_under_another_root(scene):
     files = {"app.py": code, "tests/test_app.py": test, "tests/pytest.ini": "[pytest]\n"}
     made = scene(files, test_cmd="python -m pytest tests")
     calls = {suspect.function: suspect.calls for suspect in made.evidence.suspects}
-    assert calls["fill"] == ["fill(box=[]) returned None"]
-    assert "numbers() gave 1" in calls["numbers"]
+    assert calls["fill"] == ["fill(box=[]) returned None (earlier, at `thread.start(), thread.join()`)"]
+    assert calls["numbers"] == [
+        "numbers() yielded 1, then finished (earlier, at `thread.start(), thread.join()`)"
+    ]
 
 
 def test_a_test_that_outlasts_the_budget_only_when_traced_is_ended(scene):

@@ -1,9 +1,10 @@
 import pytest
 
+from debugloop.agent.domain.usage import Usage
+from debugloop.agent.host.masking import Masker
+from debugloop.agent.host.settings import load_settings
 from debugloop.agent.llm.client import ModelClient
-from debugloop.agent.masking import Masker
-from debugloop.agent.session.usage import Usage
-from debugloop.agent.settings import load_settings
+from debugloop.agent.llm.providers.chat_model import settings_with
 
 
 @pytest.fixture
@@ -11,10 +12,12 @@ def connect(tmp_path):
     """Call it with settings to get a client that also shows its usage, notices, adaptations and log."""
     clients = []
 
-    def build(*, usage=None, adaptations=(), cancel=None, secrets=(), **settings):
+    def build(*, usage=None, adaptations=(), cancel=None, secrets=(), chat_model=None, **settings):
         usage, notices, adaptations, log = usage or Usage(), [], list(adaptations), tmp_path / "calls.jsonl"
         options = {"adaptations": adaptations, "notify": notices.append, "cancel": cancel}
-        client = ModelClient(load_settings(tmp_path, **settings), usage, log, Masker(secrets), **options)
+        chosen = load_settings(tmp_path, **settings)
+        chosen = settings_with(chat_model, chosen) if chat_model else chosen
+        client = ModelClient(chosen, usage, log, Masker(secrets), chat_model=chat_model, **options)
         client.usage, client.notices, client.adaptations, client.log = usage, notices, adaptations, log
         clients.append(client)
         return client

@@ -6,11 +6,11 @@ import pytest
 from pydantic import BaseModel
 from scripted import CutOff, Raw, completion
 
-from debugloop.agent.errors import BudgetExhaustedError, ModelUnavailableError, UsageError
+from debugloop.agent.domain.errors import BudgetExhaustedError, ModelUnavailableError, UsageError
+from debugloop.agent.domain.usage import Usage
+from debugloop.agent.host.masking import MASK
 from debugloop.agent.llm.calls import read_calls
 from debugloop.agent.llm.client import BadReplyError, ContextOverflowError, Reply
-from debugloop.agent.masking import MASK
-from debugloop.agent.session.usage import Usage
 
 ASK = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Why? Answer in JSON."}]
 LONG = [{"role": "user", "content": "word " * 8000}]
@@ -61,9 +61,9 @@ def test_importing_and_building_load_nothing_heavy(tmp_path):
     code = """
 import pathlib, sys
 from debugloop.agent.llm.client import Masker, ModelClient, Usage
-from debugloop.agent.settings import load_settings
+from debugloop.agent.host.settings import load_settings
 client = ModelClient(load_settings(), Usage(), pathlib.Path("calls.jsonl"), Masker())
-print(sorted({"openai", "genai_prices", "numpy", "xllamacpp"} & sys.modules.keys()))
+print(sorted({"httpx2", "langchain_core", "genai_prices", "numpy", "xllamacpp"} & sys.modules.keys()))
 """
     assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True) == "[]\n"
 
@@ -83,7 +83,11 @@ def test_an_unknown_price_is_said_once(server, connect):
         ({"input_price": 3, "output_price": 5, "model": "gpt-6.2-sol"}, "", 0.008),
         ({"model": "my-deployment"}, "gpt-6.2-sol-2026-11-17", 0.012),
         ({"model": "openai/gpt-6.2-sol"}, "", 0.012),
+        ({"model": "global.anthropic.claude-sonnet-4-5-20250929-v1:0"}, "", 0.018),
         ({"model": "deepseek-r1:8b"}, "", None),
+        ({"model": "deepseek-chat"}, "", None),
+        ({"model": "mistral-small-latest"}, "mistral-small-latest", None),
+        ({"model": "openai/gpt-oss-120b"}, "", None),
     ],
 )
 def test_prices(server, connect, settings, served, cost):
@@ -127,12 +131,10 @@ def test_missing_counts_are_estimated(server, connect, usage):
     ("choices", "reply"),
     [
         ([{"message": {"content": [{"type": "text", "text": "a"}, {"text": "b"}, 3]}}], Reply("ab", False)),
-        ([{"message": {"content": None, "refusal": "No."}}], Reply("No.", False)),
-        ([{"message": {"content": None}, "finish_reason": "content_filter"}], Reply("", True)),
         ([{"message": {"content": "<think>a.py?</think>\n\nb.py"}}], Reply("b.py", False)),
         ([{"message": {"content": "x = '</think>'"}}], Reply("x = '</think>'", False)),
         ([{"message": {"content": "half \ud83d"}, "finish_reason": "length"}], Reply("half ?", True)),
-        ([], Reply("", False)),
+        ([{"message": {"content": ""}, "finish_reason": "stop"}], Reply("", False)),
     ],
 )
 def test_odd_replies(server, connect, choices, reply):

@@ -1,11 +1,14 @@
 import json
 
 import pytest
+from scripted import ScriptedServer
+from shop import FILES
 
-from debugloop.agent.errors import ModelUnavailableError, UsageError
+from debugloop.agent.domain.errors import ModelUnavailableError, UsageError
+from debugloop.agent.host.settings import Settings, load_settings
 from debugloop.agent.llm.endpoint import DEFAULT_EMBEDDED, DEFAULT_MODEL, choose_endpoint, choose_model
 from debugloop.agent.llm.pricing import price
-from debugloop.agent.settings import Settings
+from debugloop.graphs.api import fix, resume
 
 ASK = [{"role": "user", "content": "Why?"}]
 
@@ -121,3 +124,69 @@ def test_a_choice_among_several_models_is_the_users(server, listing, connect):
     with pytest.raises(ModelUnavailableError, match="--model: coder, poet"):
         connect().text("change", ASK)
     assert server.requests == []
+
+
+@pytest.mark.parametrize("profile", ["azure", "anthropic", "gemini", "openrouter", "ollama"])
+def test_a_profile_with_its_own_key_never_takes_openais_address(profile, monkeypatch, tmp_path):
+    own = Settings().changed(profile=profile).base_url
+    assert load_settings(tmp_path, profile=profile).base_url == own
+    assert load_settings(tmp_path).changed(profile=profile).base_url == own
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    (tmp_path / "debugloop").mkdir()
+    (tmp_path / "debugloop/config.toml").write_text(f'profile = "{profile}"')
+    assert load_settings(tmp_path).base_url == own
+    monkeypatch.setenv("DEBUGLOOP_PROFILE", profile)
+    assert load_settings(tmp_path).base_url == own
+
+
+def test_another_profile_keeps_nothing_of_the_first():
+    changed = Settings().changed(profile="anthropic", base_url="http://127.0.0.1:9").changed(profile="azure")
+    assert changed == Settings().changed(profile="azure")
+
+
+def test_nor_does_a_resumed_session_take_it(server, project, monkeypatch):
+    monkeypatch.delenv("OPENAI_BASE_URL")
+    monkeypatch.setenv("AZURE_OPENAI_ENDPOINT", server.url)
+    monkeypatch.setenv("AZURE_OPENAI_API_KEY", "key-4711")
+    repo = project(FILES).path
+    fix(repo, settings=load_settings(repo, profile="azure"))
+    with ScriptedServer() as other:
+        monkeypatch.setenv("OPENAI_BASE_URL", other.url)
+        resume(repo)
+    assert (len(server.requests), other.requests) == (2, [])
+
+
+@pytest.mark.parametrize("profile", ["azure", ""])
+@pytest.mark.parametrize(
+    ("typed", "path"),
+    [
+        ("/openai/deployments/ours/chat/completions?api-version=2025-01-01-preview", ""),
+        (
+            "/openai/deployments/ours?api-version=2024-10-21",
+            "/openai/deployments/ours/chat/completions?api-version=2024-10-21",
+        ),
+        ("/openai/deployments/ours/", "/openai/v1/chat/completions"),
+        ("/openai/responses?api-version=2025-04-01-preview", ""),
+        ("/openai/v1/chat/completions?api-version=preview", ""),
+        ("/models/chat/completions?api-version=2024-05-01-preview", ""),
+    ],
+)
+def test_a_whole_azure_url(server, connect, monkeypatch, profile, typed, path):
+    monkeypatch.setenv("AZURE_OPENAI_API_KEY", "key-4711")
+    model = "" if "deployments" in typed else "ours"
+    with pytest.raises(ModelUnavailableError, match="no more replies"):
+        connect(profile=profile, base_url=server.url.removesuffix("/v1") + typed, model=model).check()
+    assert [(request["path"], request["model"]) for request in server.requests] == [(path or typed, "ours")]
+
+
+def test_anthropics_variable_names_a_gateway(server, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url.removesuffix("/v1"))
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "key-4711")
+    assert choose_endpoint(Settings().changed(profile="anthropic")).url == server.url
+
+
+def test_openais_variables_become_headers_for_it_alone(server, connect, monkeypatch):
+    monkeypatch.setenv("OPENAI_ORG_ID", "org-1")
+    server.answer = "ok"
+    connect().check(), connect(profile="ollama", base_url=server.url).check()
+    assert [request["headers"].get("openai-organization") for request in server.requests] == ["org-1", None]

@@ -1,6 +1,8 @@
 import gzip
 import json
+import os
 import socket
+import socketserver
 import threading
 import time
 from contextlib import suppress
@@ -9,7 +11,7 @@ from email.utils import formatdate
 import pytest
 from scripted import Raw, ScriptedServer, completion
 
-from debugloop.agent.errors import BudgetExhaustedError, CancelledError, ModelUnavailableError
+from debugloop.agent.domain.errors import BudgetExhaustedError, CancelledError, ModelUnavailableError
 from debugloop.agent.llm.calls import read_calls
 
 ASK = [{"role": "user", "content": "Why?"}]
@@ -48,6 +50,8 @@ def endless(request, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{listener.getsockname()[1]}/v1")
     with listener:
         yield asked, hung_up
+        # Closing does not wake the thread, which could then accept on the next socket with this number.
+        listener.shutdown(socket.SHUT_RDWR)
 
 
 def test_an_endless_reply_meets_the_request_timeout(endless, connect, waits):
@@ -162,3 +166,40 @@ def test_code_is_sent_to_the_chosen_endpoint_only(server, connect, monkeypatch):
         with pytest.raises(ModelUnavailableError, match="HTTP 307"):
             connect().text("change", ASK)
         assert other.requests == []
+
+
+@pytest.fixture
+def proxied(monkeypatch, connect):
+    """Call it with a proxy's URL. The endpoint is HTTPS, since plain HTTP to loopback bypasses proxies."""
+    for name in list(os.environ):
+        if name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+
+    def ask(proxy):
+        monkeypatch.setenv("ALL_PROXY", proxy)
+        connect(base_url="https://127.0.0.1:9/v1").text("change", ASK)
+
+    return ask
+
+
+@pytest.mark.parametrize("answer", [b"\x05\xff", b"nonsense"])
+def test_a_socks_proxy_is_used_and_its_faults_are_named(proxied, waits, answer):
+    greetings = []
+
+    class Proxy(socketserver.BaseRequestHandler):
+        def handle(self):
+            greetings.append(self.request.recv(99))
+            self.request.sendall(answer)
+
+    with socketserver.TCPServer(("127.0.0.1", 0), Proxy) as proxy:
+        threading.Thread(target=proxy.serve_forever, args=(0.01,), daemon=True).start()
+        with pytest.raises(ModelUnavailableError):
+            proxied(f"socks5://127.0.0.1:{proxy.server_address[1]}")
+        proxy.shutdown()
+    assert greetings[0].startswith(b"\x05")
+
+
+@pytest.mark.parametrize("proxy", ["socks4://127.0.0.1:9", "socks://127.0.0.1:9", "http://127.0.0.1:port"])
+def test_a_proxy_that_cannot_be_used_is_named(proxied, proxy):
+    with pytest.raises(ModelUnavailableError, match="_PROXY"):
+        proxied(proxy)

@@ -40,12 +40,12 @@ def test_a_first_try_fix_takes_three_calls_and_touches_nothing(project, server):
     repo.git("apply", str(result.patch_file))
 
 
-def test_in_a_larger_suite_a_miss_runs_only_the_targets(project, server):
+def test_a_quick_suite_is_run_whole_after_each_change(project, server):
     many = "".join(f"def test_{number}():\n    assert True\n" for number in range(30))
     server.script(analysis(), useless(1), analysis(), FIX, conclusion())
     _, session = attempt(project(FILES | {"tests/test_many.py": many}))
     summaries = [each["test_result"]["output_summary"].partition(" in ")[0] for each in session["iterations"]]
-    assert summaries == ["1 failed", "32 passed"]
+    assert summaries == ["1 failed, 31 passed", "32 passed"]
 
 
 def test_a_fix_that_spans_two_files(project, server):
@@ -60,7 +60,7 @@ def test_a_fix_that_spans_two_files(project, server):
 def test_a_pair_falls_together(project, server):
     server.script(analysis(), STEP_ONE, analysis(), change("b.py", "    return 1", "    return 4"))
     _, session = attempt(project(TWO_FILES), max_iterations=2)
-    assert session["run"]["kept"]["patch"] == ""
+    assert session["run"]["trees"]["kept"]["patch"] == ""
     assert "Step 1" in text_of(server.requests[3])
 
 
@@ -94,7 +94,7 @@ def test_a_new_hang_is_undone(project, server):
     server.script(analysis(), change("shop/cart.py", BUGGY, "    while True:\n        pass"))
     server.script(analysis(), FIX, conclusion())
     result, session = attempt(project(FILES), test_timeout=8)
-    assert [each["kept"] for each in session["run"]["attempts"]] == [False, True]
+    assert [each["kept"] for each in session["run"]["progress"]["attempts"]] == [False, True]
     assert result.outcome == "resolved"
 
 
@@ -152,7 +152,10 @@ def test_other_failures_are_left_alone_and_named(project, server):
     repo = project(FILES | {"tests/test_other.py": "def test_other():\n    assert False\n"})
     server.script(analysis(), FIX, conclusion())
     result, session = attempt(repo, "tests/test_cart.py::test_total")
-    assert (result.outcome, session["run"]["targets"]) == ("resolved", ["tests/test_cart.py::test_total"])
+    assert (result.outcome, session["run"]["trees"]["kept"]["targets"]) == (
+        "resolved",
+        ["tests/test_cart.py::test_total"],
+    )
     assert result.warnings == ["1 test beside the targets failed in the final run"]
 
 
@@ -205,7 +208,7 @@ def test_ids_that_change_between_runs_are_no_regressions(project, server):
     server.script(analysis(), BREAKS_COUNT, analysis(), FIX, conclusion())
     result, session = attempt(project(FILES | {"tests/test_ids.py": fresh}))
     assert results(session) == [("regression", "revert_all"), ("passed", "resolved")]
-    assert "ids change" in result.warnings[0]
+    assert result.exit_status == 0
 
 
 def test_a_plain_command_says_what_was_not_checked(project, server):

@@ -4,8 +4,10 @@ Each scenario states the whole route that the run must take, and the last test c
 leave out no edge.
 """
 
+import json
 import re
 from itertools import pairwise
+from pathlib import Path
 from textwrap import dedent
 
 import pytest
@@ -24,7 +26,7 @@ ROUTES = {
     "two_step": f"{START} {TRY} {TRY} {END}",
     "nothing": "reproduce",
     "flaky": "reproduce escalate",
-    "gather": f"{START} {THINK} gather {THINK} gather {TRY} {END}",
+    "gather": f"{START} {THINK} gather {THINK} gather minimal_change test {END}",
     "stuck": f"{START} {TRY} {TRY} re_hypothesize consult {TRY} {TRY} re_hypothesize {TRY} escalate",
     "regression": f"{START} {TRY} revert_all re_hypothesize {TRY} consult {TRY} {END}",
     "rethink": f"{START} {TRY} {THINK} re_hypothesize {THINK} escalate",
@@ -33,6 +35,10 @@ ROUTES = {
     "lucky_then_stuck": f"{START} {REFUSED} {TRY} verify consult {THINK} escalate",
     "edited": f"{START} consult {THINK} escalate",
     "completed": "reproduce conclude",
+    "reported": "write_test write_test write_test",
+    "tested": "write_test write_test reproduce",
+    "refitted": f"reproduce write_test write_test reproduce bisect locate {THINK} escalate",
+    "unmended": f"{START} {TRY} {TRY} consult {REFUSED} revert_all re_hypothesize {THINK} escalate",
 }
 
 
@@ -142,14 +148,13 @@ def test_code_that_can_vary_gets_more_reruns(project, server, counted_runs):
     assert run(project({"test_flaky.py": test}), "flaky").status == 1
 
 
-def test_the_model_may_gather_twice_an_iteration(project, server):
-    def asking(kind, target):
-        return analysis(requests=[{"kind": kind, "target": target}])
+def test_a_second_analysis_follows_a_lookup_only_if_the_first_gave_no_theory(project, server):
+    def asking(kind, target, theory):
+        return analysis(theory, requests=[{"kind": kind, "target": target}])
 
     server.script(
-        asking("values", "shop/cart.py:2 prices"),
-        asking("search", "len(items)"),
-        asking("definition", "count"),
+        asking("values", "shop/cart.py:2 prices", ""),
+        asking("search", "len(items)", "One is added."),
         FIX,
         conclusion(),
     )
@@ -207,7 +212,7 @@ def test_an_unrelated_error_that_disproves_the_theory_starts_afresh(project, ser
     done = run(project(FILES), "rethink")
     assert results(done.session) == [("new_error", "continue_debug"), (None, "escalate")]
     assert [entry["title"] for entry in done.session["ruledOut"]] == ["A"]
-    assert done.session["run"]["kept"]["patch"] == ""
+    assert done.session["run"]["trees"]["kept"]["patch"] == ""
     assert "The test expects the wrong sum." in done.json["reason"]
 
 
@@ -250,7 +255,7 @@ def test_resuming_after_the_user_edits_passes_the_gate_too(project, server, coun
     assert repo.run("fix", "--max-iterations", 2).status == 1
     repo.write({"notes.txt": "changed"})
     server.script("Advice.", analysis(handover="Unsure."))
-    assert run(repo, "edited", command="resume").session["run"]["consult"]["iteration"] == 3
+    assert run(repo, "edited", command="resume").session["run"]["progress"]["consult"]["iteration"] == 3
 
 
 def test_correcting_a_wrong_test_completes_the_foothold(project, server):
@@ -267,7 +272,29 @@ def test_correcting_a_wrong_test_completes_the_foothold(project, server):
     assert (done.status, done.json["applied"]) == (0, ["shop/cart.py"])
 
 
+def test_a_report_is_given_up_then_tested_then_tested_again_on_changed_files(project, server):
+    repo, valid = project(FILES | {"bug.md": "The count is wrong."}), '{"valid": true}'
+    test = change("tests/test_cart.py", "", "def test_none():\n    assert count('') == 1")
+    server.script("?", "HANDOVER: Which count?", test, valid, test, valid, analysis(handover="Unsure."))
+    assert run(repo, "reported", "--bug", "bug.md", command="reproduce").status == 1
+    done = run(repo, "tested", "--bug", "bug.md", command="reproduce")
+    repo.write({"tests/test_cart.py": "from shop.cart import count\n\ndef test_one():\n    pass\n"})
+    repo.commit()
+    stored = done.session
+    stored["run"]["task"]["bisect"] = True
+    Path(done.json["session_file"]).write_text(json.dumps(stored))
+    assert run(repo, "refitted", command="resume").status == 1
+
+
+def test_a_plan_whose_last_step_is_refused_is_undone(project, server):
+    remark = change("shop/cart.py", "    return 0", "    return 0  # None.")
+    server.script(analysis(), f"PLAN: both\n{BREAKS_COUNT}", analysis(), remark, "Advice.")
+    server.script(analysis(), "?", "?", "?", analysis(handover="Unsure."))
+    assert run(project(FILES), "unmended").status == 1
+
+
 def test_the_routes_above_cover_every_edge():
     walked = {edge for route in ROUTES.values() for edge in pairwise([*route.split(), "__end__"])}
     drawn = {(edge.source, edge.target) for edge in graph.get_graph().edges if edge.source != "__start__"}
-    assert drawn == walked
+    # `verify` meets a regression only in a suite that is run in part: see test_slow_suites.
+    assert drawn == walked | {("verify", "revert_all")}

@@ -50,7 +50,7 @@ def test_the_real_small_model_ends_in_a_valid_session(project):
     done = repo.run("fix", "--json", "--model", model, "--max-iterations", 1, "--test-timeout", 20)
     session = validate(done.session)
     assert (done.status, done.json["outcome"]) in [(0, "resolved"), (1, "escalated")]
-    assert session["run"]["prompts"] == "compact"
+    assert session["run"]["setup"]["prompts"] == "compact"
     assert session["usage"]["completion_tokens"] > 0
     assert repo.snapshot() == before
 

@@ -3,10 +3,10 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from debugloop.agent import policy
-from debugloop.agent.evidence.model import Request
+from debugloop.agent.domain.suspects import Lookup
+from debugloop.agent.loop import policy
 from debugloop.agent.session.iteration import ChangeRecord, ErrorAnalysis, Iteration, ResultRecord
-from debugloop.agent.session.run import Attempt, Consult, Diagnosis, Draft, Refusal, Run
+from debugloop.agent.session.run import Attempt, Consult, Diagnosis, Draft, Progress, Refusal, Run
 from debugloop.agent.session.session import Session
 from debugloop.graphs.fix import STEP_LIMIT
 
@@ -14,7 +14,7 @@ RESULTS = ["same_error", "same_error", "new_error", "regression", "passed"]
 
 
 def close(session, result, progress=False):
-    run = session.run
+    run = session.run.progress
     kept = result is not None and policy.keeps_change(run, result, self_inflicted=False)
     attempt = Attempt(
         iteration=run.iteration, hypothesis=run.hypothesis, result=result, kept=kept, progress=progress
@@ -29,7 +29,7 @@ def close(session, result, progress=False):
 
 def step(node, session, random):
     """Do to the state only what the policy reads, with whatever a model or a test might answer."""
-    run = session.run
+    run = session.run.progress
     match node:
         case "consult":
             assert run.consult is None and run.iteration >= 3
@@ -37,7 +37,7 @@ def step(node, session, random):
             run.consult = Consult(iteration=run.iteration, model="m", advice="")
             return "analyze"
         case "analyze":
-            requests = [Request(kind="search", target="x")] * random.randint(0, 1)
+            requests = [Lookup(kind="search", target="x")] * random.randint(0, 1)
             valid, related = random.random() < 0.5, random.random() < 0.5
             run.draft.diagnosis = Diagnosis(
                 title="",
@@ -52,7 +52,8 @@ def step(node, session, random):
         case "gather":
             run.draft.gathers += 1
             assert run.draft.gathers <= 2
-            return "analyze"
+            run.draft.diagnosis.theory = random.choice(["", "A theory."])
+            return policy.after_gather(session)
         case "minimal_change" if random.random() < 0.5:
             run.draft.change_patch = "patch"
             return policy.after_change(session)
@@ -75,13 +76,13 @@ def step(node, session, random):
 @settings(max_examples=400)
 @given(st.integers(1, 10), st.randoms(use_true_random=False))
 def test_every_run_ends_within_its_limits(limit, random):
-    session = Session(run=Run(id="s", repo=".", limit=limit))
+    session = Session(run=Run(id="s", repo=".", progress=Progress(limit=limit)))
     route = ["analyze"]
     while route[-1] not in ("conclude", "escalate"):
         route.append(step(route[-1], session, random))
         assert len(route) < STEP_LIMIT / 2
 
-    attempts = session.run.attempts
+    attempts = session.run.progress.attempts
     assert [attempt.iteration for attempt in attempts] == list(range(1, len(attempts) + 1))
     assert len(attempts) <= limit and route.count("consult") <= 1
     assert (route[-1] == "conclude") == (attempts[-1].result == "passed")

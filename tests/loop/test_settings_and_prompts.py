@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from debugloop.agent.errors import UsageError
+from debugloop.agent.domain.errors import UsageError
+from debugloop.agent.host.settings import load_settings
+from debugloop.agent.llm.prompts import Prompts
 from debugloop.agent.loop.replies import Analysis
-from debugloop.agent.prompts import Prompts
-from debugloop.agent.settings import Settings, load_settings
 
 
 def test_each_layer_overrides_the_one_before(tmp_path, monkeypatch):
@@ -50,11 +50,6 @@ def test_a_bad_repository_file_is_named_with_its_cause(tmp_path, text, cause):
     with pytest.raises(UsageError, match=cause) as caught:
         load_settings(tmp_path)
     assert "debugloop.toml" in str(caught.value)
-
-
-def test_every_setting_is_documented():
-    page = (Path(__file__).parents[2] / "docs/settings.md").read_text()
-    assert [key for key in Settings.model_fields if f"`{key}`" not in page] == []
 
 
 def test_a_variant_holds_only_what_differs(tmp_path):

@@ -6,19 +6,19 @@ from pathlib import Path
 
 import jsonschema
 import pytest
-from sample_sessions import RELEASED, finished
+from sample_sessions import LOGIN, RELEASED, TWO_STEP_FIX, finished
 
-from debugloop.agent.errors import UsageError
+from debugloop.agent.domain.errors import UsageError
 from debugloop.agent.evaluation import summary
 from debugloop.agent.evaluation.ledger import Ledger
 from debugloop.agent.evaluation.plan import Plan
 from debugloop.agent.evaluation.suite import Suite
 from debugloop.agent.evaluation.variants import Variant
+from debugloop.agent.host.settings import Settings
 from debugloop.agent.llm.calls import read_calls
 from debugloop.agent.session.json_schema import session_schema
 from debugloop.agent.session.schema import FORMAT_VERSION
 from debugloop.agent.session.store import SessionFolder
-from debugloop.agent.settings import Settings
 from debugloop.agent.triage import batch
 from debugloop.app.dashboard.overview import evaluation_page, triage_page
 from debugloop.app.dashboard.pages import session_page
@@ -36,9 +36,19 @@ def lost(stored, loaded, path=""):
     return [] if stored == loaded else [path]
 
 
+def flat_run(run):
+    """As format version 1 had it."""
+    parts = ("task", "setup", "baseline", "trees", "located", "progress")
+    flat = run | {key: value for part in parts for key, value in run[part].items()}
+    draft = flat["draft"] | {
+        "newLines": [line for lines in flat["draft"]["newLines"].values() for line in lines]
+    }
+    return flat | {"targets": flat["kept"]["targets"], "draft": draft}
+
+
 def test_the_published_schema_is_current():
     jsonschema.Draft202012Validator.check_schema(PUBLISHED)
-    assert session_schema() == PUBLISHED, "run: debugloop session schema > docs/session.schema.json"
+    assert session_schema() == PUBLISHED, "run: make docs"
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
@@ -48,10 +58,14 @@ def test_a_session_of_every_format_version_opens_whole(version):
     assert stored["metadata"]["formatVersion"] == version
     assert stored["run"]["outcome"] == "resolved"
     session = folder.load()
-    assert lost(stored, session.document()) == []
+    opened = session.document()
+    if version == 1:
+        opened["run"] = flat_run(opened["run"])
+        opened["metadata"]["formatVersion"] = 1
+    assert lost(stored, opened) == []
     jsonschema.validate(session.document(), PUBLISHED)
-    assert folder.patch(session.run.kept.patch) == folder.fix_patch.read_bytes()
-    assert folder.report(session.run.start.report).having("failed") == session.run.targets
+    assert folder.patch(session.run.trees.kept.patch) == folder.fix_patch.read_bytes()
+    assert folder.report(session.run.trees.start.report).having("failed") == session.run.targets
     assert len(read_calls(folder.calls)) == session.usage.calls
 
 
@@ -61,7 +75,7 @@ def test_a_triage_of_every_format_version_opens_whole(version):
     stored = json.loads(file.read_text())
     assert (stored["format_version"], stored["outcome"]) == (version, "resolved")
     assert lost(stored, batch.Batch.load(file).model_dump(mode="json")) == []
-    assert "Nobody is active" in triage_page(file)
+    assert "Nobody is active" in triage_page(file.parent)
 
 
 @pytest.mark.parametrize("version", range(1, summary.FORMAT_VERSION + 1))
@@ -71,7 +85,7 @@ def test_an_evaluation_of_every_format_version_opens_whole_and_is_not_run_again(
     assert (stored["format_version"], stored["ending"]) == (version, "complete")
     evaluation = summary.Evaluation.load(out / "eval.json")
     assert lost(stored, evaluation.model_dump(mode="json")) == []
-    assert "timid" in evaluation_page(out / "eval.json")
+    assert "timid" in evaluation_page(out)
 
     (out / "shop").mkdir()
     variants = [Variant(v.name, v.prompts_hash, Settings(model="scripted"), {}) for v in evaluation.variants]
@@ -81,7 +95,8 @@ def test_an_evaluation_of_every_format_version_opens_whole_and_is_not_run_again(
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_released_settings_keep_their_meaning(version):
-    stored = json.loads((RELEASED / f"session/{version}/session.json").read_text())["run"]["settings"]
+    stored = json.loads((RELEASED / f"session/{version}/session.json").read_text())["run"]
+    stored = stored.get("setup", stored)["settings"]
     assert lost(stored, Settings().changed(**stored).model_dump()) == []
 
 
@@ -98,3 +113,22 @@ def test_a_newer_session_is_refused_and_left_alone(tmp_path):
         with pytest.raises(UsageError, match=f"format version {FORMAT_VERSION + 1}.*upgrade debugloop"):
             attempt()
     assert json.loads(folder.file.read_text()) == document
+
+
+@pytest.mark.parametrize("name", ["1-stopped", "1-escalated"])
+def test_a_session_of_version_1_resumes(project, server, name):
+    """The first was stopped with a change about to be tested."""
+    repo = project(LOGIN)
+    shutil.copytree(RELEASED / "session" / name, repo.path / ".debugloop/sessions/earlier")
+    server.script(*TWO_STEP_FIX[2:])
+    done = repo.run("resume", "--json", "--base-url", server.url)
+    assert (done.status, done.session["metadata"]["formatVersion"]) == (0, FORMAT_VERSION)
+    assert server.purposes == ["analyze", "change", "conclude"]
+    assert [each["test_result"]["passed"] for each in done.session["iterations"]] == [False, True]
+
+
+def test_a_copy_of_the_released_default_prompts_works_and_keeps_its_hash(project, server):
+    server.script(*TWO_STEP_FIX)
+    done = project(LOGIN).run("fix", "--json", "--prompts", RELEASED / "prompts")
+    released = json.loads((RELEASED / "session/1/session.json").read_text())["run"]["promptsHash"]
+    assert (done.status, done.session["run"]["setup"]["promptsHash"]) == (0, released)

@@ -11,11 +11,12 @@ import pytest
 from projects import DEBUGLOOP
 from scripted import Raw, analysis, change, conclusion, purpose_of, text_of
 
-from debugloop.agent.settings import load_settings
+from debugloop.agent.host.settings import load_settings
 from debugloop.graphs.api import fix
 from debugloop.graphs.triage import triage
 
-COMMAND = "node --test --test-reporter=junit --test-reporter-destination=report.xml"
+# Without our preload, so that all that is known comes from the JUnit report.
+COMMAND = "DEBUGLOOP_NODE_PLAN= node --test --test-reporter=junit --test-reporter-destination=report.xml"
 
 FILES = {
     "package.json": '{"name": "shop"}',

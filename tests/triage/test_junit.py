@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from debugloop.agent.errors import UsageError
-from debugloop.agent.masking import MASK, Masker
-from debugloop.agent.runners import junit_xml
-from debugloop.agent.runners.junit import is_report, read_report, read_unmasked
-from debugloop.agent.runners.stacks import frames_in
+from debugloop.agent.domain.errors import UsageError
+from debugloop.agent.frameworks.junit import xml
+from debugloop.agent.frameworks.junit.reports import is_report, read_report, read_unmasked
+from debugloop.agent.frameworks.stacks import frames_in
+from debugloop.agent.host.masking import MASK, Masker
 
 REPORTS = Path(__file__).with_name("reports")
 
@@ -141,7 +141,8 @@ SAVED = {
     "utf-8 with a mark": lambda text: text.encode("utf-8-sig"),
     "redirected in powershell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "big-endian": lambda text: codecs.BOM_UTF16_BE + text.encode("utf-16-be"),
-    "set-content": lambda text: text.encode("cp1252"),
+    "declared windows-1252": lambda text: text.replace("utf-8", "windows-1252").encode("cp1252"),
+    "a mark against the declaration": lambda text: text.replace("utf-8", "iso-8859-1").encode("utf-8-sig"),
     "declared latin-1": lambda text: text.replace("utf-8", "iso-8859-1").encode("latin-1"),
     "wrongly declared utf-16": lambda text: text.replace("utf-8", "utf-16").encode(),
     "backslashes": lambda text: text.replace("shop/cart", "shop\\cart").encode(),
@@ -251,8 +252,11 @@ LAUGHS = '<!DOCTYPE testsuite [<!ENTITY a "ha"><!ENTITY b "&a;&a;">]><testsuite 
         (LAUGHS.replace("DOC", "DOC\x01"), "DOCTYPE"),
         ('<!DOCTYPE t [<!ENTITY a SYSTEM "other.txt">]><testsuite>&a;</testsuite>', "DOCTYPE"),
         ("<testsuite>" * 5000, "nested deeper than the limit"),
+        (cases("<failure>café</failure>").encode("cp1252"), "save the file as UTF-8"),
+        ('<?xml version="1.0" encoding="Shift_JIS"?><testsuite/>', "save it as UTF-8"),
+        ('<?xml version="1.0" encoding="unheard-of"?><testsuite/>', "save it as UTF-8"),
     ],
-    ids=range(12),
+    ids=range(15),
 )
 def test_a_bad_report_is_refused_by_name_and_cause(written, content, cause):
     with pytest.raises(UsageError, match=rf"report\.xml.*{cause}"):
@@ -262,7 +266,7 @@ def test_a_bad_report_is_refused_by_name_and_cause(written, content, cause):
 def test_an_oversized_report_is_refused(written):
     report = written(cases(""))
     with report.open("ab") as file:
-        file.truncate(junit_xml.REPORT_LIMIT + 1)
+        file.truncate(xml.REPORT_LIMIT + 1)
     with pytest.raises(UsageError, match=r"report\.xml is larger than the limit of 256 MB"):
         read(report)
 

@@ -4,7 +4,7 @@ import subprocess
 
 from scripted import text_of
 
-from debugloop.agent.settings import Settings
+from debugloop.agent.host.settings import Settings
 from debugloop.agent.triage.reruns import Bisection
 from debugloop.graphs.triage import triage
 

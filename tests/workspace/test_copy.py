@@ -7,12 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from projects import Project
 
-from debugloop.agent.errors import UsageError
-from debugloop.agent.settings import Settings
-from debugloop.agent.workspace import tree
+from debugloop.agent.domain.errors import UsageError
+from debugloop.agent.host.settings import Settings
+from debugloop.agent.host.temp import abandoned, remove_abandoned
+from debugloop.agent.workspace import bulk, tree
 from debugloop.agent.workspace.copy import Workspace
 from debugloop.agent.workspace.delivery import apply_patch
-from debugloop.agent.workspace.home import abandoned, remove_abandoned
 from debugloop.agent.workspace.patches import PatchConflictError
 
 FILES = {"cart.py": "RATE = 1\n", "pkg/tax.py": "TAX = 1\n", ".gitignore": "build/\n*.local\n"}
@@ -308,7 +308,7 @@ def test_two_runs_in_one_repository_do_not_meet(project):
 def test_the_workspace_of_a_killed_run_goes_when_the_next_is_made(project, copy_of):
     repo = project(FILES)
     script = (
-        "import pathlib, sys; from debugloop.agent.settings import Settings;"
+        "import pathlib, sys; from debugloop.agent.host.settings import Settings;"
         "from debugloop.agent.workspace.copy import Workspace;"
         "print(Workspace.create(pathlib.Path('.'), Settings()).top, flush=True); sys.stdin.read()"
     )
@@ -330,7 +330,7 @@ def test_the_workspace_of_a_killed_run_goes_when_the_next_is_made(project, copy_
 def test_limits_leave_out_ignored_data_and_refuse_too_much_work(project, copy_of, monkeypatch, temporary):
     repo = project(FILES)
     repo.write({"build/data/set.bin": b"x" * 500, "build/version.py": "V = 1\n"})
-    monkeypatch.setattr(tree, "IGNORED_LIMIT", 100)
+    monkeypatch.setattr(bulk, "SIZE_LIMIT", 100)
     with copy_of(repo.path) as copy:
         assert (copy.root / "build/version.py").exists() and not (copy.root / "build/data/set.bin").exists()
         assert copy.warnings[0].endswith("the copy lacks build/data")

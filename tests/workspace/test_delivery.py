@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from projects import Project
 
-from debugloop.agent.errors import UsageError
+from debugloop.agent.domain.errors import UsageError
 from debugloop.agent.workspace import delivery
 from debugloop.agent.workspace.delivery import DeliveryError, apply_patch, check_branch, commit_to_branch
 from debugloop.agent.workspace.patches import file_patch

@@ -54,4 +54,18 @@ async function follow(version = "") {
   setTimeout(follow, document.hidden ? 5000 : 1000, version);
 }
 
+// What is typed counts at once: it goes into the address, so that the filters and Back keep it.
+document.addEventListener("input", (event) => {
+  if (event.target.name !== "q") return;
+  const address = new URL(location.href);
+  address.searchParams.set("q", event.target.value);
+  address.searchParams.delete("page");
+  history.replaceState(null, "", address);
+  for (const link of document.querySelectorAll(".filters nav a")) {
+    const target = new URL(link.href);
+    target.searchParams.set("q", event.target.value);
+    link.href = target;
+  }
+});
+
 follow();

@@ -1,0 +1,91 @@
+name: debugloop
+description: Group a red build's failures by cause, fix them, and open a pull request.
+
+inputs:
+  args:
+    description: Flags for `debugloop triage`, such as --junit report.xml or --max-cost 2.
+    default: ""
+  fix:
+    description: Ask a model for patches. Never done for a pull request from a fork.
+    default: "true"
+  pr:
+    description: Open a pull request with the patch. Needs contents and pull-requests write permission.
+    default: "true"
+  token:
+    description: For the pull request. It is given only to the step that opens it, which runs no test.
+    default: ${{ github.token }}
+
+outputs:
+  triage:
+    description: The triage's id.
+    value: ${{ steps.triage.outputs.id }}
+  outcome:
+    description: resolved, escalated, failing, nothing_to_fix, or why it stopped.
+    value: ${{ steps.triage.outputs.outcome }}
+  pull-request:
+    description: The pull request's URL, if there is one.
+    value: ${{ steps.request.outputs.url }}
+
+runs:
+  using: composite
+  steps:
+    - id: python
+      uses: actions/setup-python@v6
+      with:
+        python-version: "3.12"
+        update-environment: false
+    - name: Install debugloop
+      shell: bash
+      env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
+      run: |
+        "$PYTHON" -m venv "$RUNNER_TEMP/debugloop"
+        "$RUNNER_TEMP/debugloop/bin/pip" install --quiet -c "$GITHUB_ACTION_PATH/constraints.txt" "$GITHUB_ACTION_PATH"
+    - id: triage
+      name: Triage
+      shell: bash
+      env:
+        ARGS: ${{ inputs.args }}
+        FIX: ${{ inputs.fix }}
+        SOURCE: ${{ github.event.pull_request.head.repo.full_name || github.event.workflow_run.head_repository.full_name || github.repository }}
+      run: |
+        bin="$RUNNER_TEMP/debugloop/bin"
+        if [[ "$SOURCE" != "$GITHUB_REPOSITORY" && "$GITHUB_EVENT_NAME" != pull_request ]] || [[ "$GITHUB_EVENT_NAME" == pull_request_target ]]; then
+          echo "::error::This event would run a fork's tests beside your secrets. Use push or pull_request."
+          exit 2
+        fi
+        flags=()
+        [[ -z "$ARGS" ]] || mapfile -d '' flags < <(xargs printf '%s\0' <<<"$ARGS")
+        if [[ "$FIX" == true && "$SOURCE" == "$GITHUB_REPOSITORY" ]]; then flags+=(--fix); fi
+        # What tests and models print must not be taken for workflow commands.
+        mark="$("$bin/python" -I -c 'import uuid; print(uuid.uuid4())')"
+        echo "::stop-commands::$mark"
+        status=0
+        "$bin/debugloop" triage "${flags[@]}" --json --markdown "$GITHUB_STEP_SUMMARY" >"$RUNNER_TEMP/triage.json" || status=$?
+        echo "::$mark::"
+        [[ -s "$RUNNER_TEMP/triage.json" ]] || exit "$status"
+        field() { "$bin/python" -I -c 'import json, sys; print(json.load(sys.stdin)[sys.argv[1]] or "")' "$1" <"$RUNNER_TEMP/triage.json"; }
+        printf 'id=%s\noutcome=%s\npatch=%s\n' "$(field id)" "$(field outcome)" "$(field patch_file)" >>"$GITHUB_OUTPUT"
+        ((status < 2)) || exit "$status"
+        "$bin/debugloop" report "$(field id)" --format github
+    - id: request
+      name: Open the pull request
+      if: inputs.pr == 'true' && steps.triage.outputs.patch != ''
+      shell: bash
+      env:
+        GH_TOKEN: ${{ inputs.token }}
+        TRIAGE: ${{ steps.triage.outputs.id }}
+      run: |
+        bin="$RUNNER_TEMP/debugloop/bin"
+        "$bin/debugloop" apply "$TRIAGE" --pr --json >"$RUNNER_TEMP/request.json"
+        url="$("$bin/python" -I -c 'import json, sys; print(json.load(sys.stdin)["pull_request"])' <"$RUNNER_TEMP/request.json")"
+        echo "url=$url" >>"$GITHUB_OUTPUT"
+        printf '\nPull request: %s\n' "$url" >>"$GITHUB_STEP_SUMMARY"
+    - name: Keep the sessions
+      if: ${{ !cancelled() && steps.triage.outputs.id != '' }}
+      uses: actions/upload-artifact@v4
+      with:
+        name: debugloop-${{ steps.triage.outputs.id }}
+        path: .debugloop
+        include-hidden-files: true
+        if-no-files-found: ignore

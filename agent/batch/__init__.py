@@ -1,0 +1,1 @@
+"""Many sessions at once, here or on a Dask cluster."""

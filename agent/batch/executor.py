@@ -1,0 +1,177 @@
+"""Running many sessions at once, on this machine or a cluster, under one budget."""
+
+import signal
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from types import FrameType
+from typing import Protocol, Self
+
+from ..domain.errors import BudgetExhaustedError, UsageError
+from ..session.session import Session
+from ..session.store import SessionFolder
+from .builds import Builds
+from .job import Drive, Job, JobResult, is_about_to_spend, is_finished, run_job
+
+
+class _Place(Protocol):
+    """Where jobs run."""
+
+    slots: int
+
+    def run(
+        self, job: Job, folder: SessionFolder, on_progress: Callable[[Session], None], cancel: threading.Event
+    ) -> JobResult:
+        """Stops the session, resumably, when `cancel` is set or `on_progress` raises BudgetExhaustedError."""
+
+    def close(self) -> None: ...
+
+
+class _Here:
+    def __init__(self, drive: Drive, slots: int) -> None:
+        self._drive, self.slots = drive, slots
+        self._builds = Builds()
+
+    def run(
+        self, job: Job, folder: SessionFolder, on_progress: Callable[[Session], None], cancel: threading.Event
+    ) -> JobResult:
+        return run_job(
+            self._drive, job, lambda: self._builds.repo_of(job, cancel), folder, on_progress, cancel
+        )
+
+    def close(self) -> None:
+        self._builds.close()
+
+
+class Executor:
+    """Runs at most `slots` jobs at a time. Leaving its `with` block, or Ctrl-C in it, stops them all.
+
+    With a `scheduler`, `jobs=1` means one job for each of the cluster's threads. `max_cost` caps what
+    this executor spends; `on_progress` gets a job's id and its session after every step.
+    """
+
+    def __init__(
+        self,
+        drive: Drive,
+        sessions: Path,
+        *,
+        jobs: int = 1,
+        scheduler: str = "",
+        max_cost: float | None = None,
+        on_progress: Callable[[str, Session], None] | None = None,
+    ) -> None:
+        if jobs < 1:
+            raise UsageError("at least one job must run at a time")
+        self._place = _connect(drive, scheduler, jobs) if scheduler else _Here(drive, jobs)
+        self.slots = self._place.slots
+        self.exhausted = False
+        """Whether the total budget has stopped a job, as opposed to a session's own caps."""
+        self._sessions, self._max_cost, self._on_progress = sessions, max_cost, on_progress
+        self._spent = 0.0
+        self._cancelled = False
+        self._running: dict[str, threading.Event] = {}
+        self._changed = threading.Condition()
+        self._exits = ExitStack()
+
+    def __enter__(self) -> Self:
+        # A graph waits for its threads before it lets KeyboardInterrupt out, so `__exit__` comes too late.
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+                self._cancel_on(number)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._exits:
+            self._exits.callback(self._place.close)
+            self.cancel()
+            with self._changed:
+                self._changed.wait_for(lambda: not self._running)
+
+    def cancel(self) -> None:
+        """Running jobs end as `interrupted`, and no other starts."""
+        with self._changed:
+            self._cancelled = True
+            for cancel in self._running.values():
+                cancel.set()
+            self._changed.notify_all()
+
+    def run(self, job: Job) -> JobResult:
+        """Blocks until the job is over. An unfinished session is resumed; a finished one is only checked."""
+        cancel = threading.Event()
+        with self._changed:
+            self._changed.wait_for(
+                lambda: self._cancelled or (len(self._running) < self.slots and job.id not in self._running)
+            )
+            if self._cancelled:
+                return JobResult(id=job.id, outcome="interrupted")
+            self._running[job.id] = cancel
+        try:
+            return self._run(job, cancel)
+        finally:
+            with self._changed:
+                del self._running[job.id]
+                self._changed.notify_all()
+
+    def _run(self, job: Job, cancel: threading.Event) -> JobResult:
+        try:
+            folder = SessionFolder.named(self._sessions, job.id)
+            earlier = folder.load() if folder.file.exists() else None
+            result = JobResult.of(earlier, folder.path) if earlier else JobResult(id=job.id)
+        except UsageError as error:
+            return JobResult(id=job.id, error=str(error))
+        if earlier and is_finished(earlier):
+            if not (job.check and result.outcome == "resolved"):
+                return result
+        elif self._is_stopped_by_budget():
+            return result.model_copy(update={"outcome": "budget_exhausted", "error": ""})
+        counted = result.usage.cost_usd or 0
+
+        def count(cost: float | None) -> None:
+            nonlocal counted
+            with self._changed:
+                # A lower figure means that a worker died and the job began again; its cost was real.
+                self._spent += max(0, (cost or 0) - counted)
+                counted = cost or 0
+
+        def on_progress(session: Session) -> None:
+            count(session.usage.cost_usd)
+            if self._on_progress:
+                self._on_progress(job.id, session)
+            if is_about_to_spend(session) and self._is_stopped_by_budget():
+                raise BudgetExhaustedError(f"the batch reached its total budget of ${self._max_cost:g}")
+
+        if self._max_cost == 0:
+            # Only the client knows whether a model is free.
+            job = job.model_copy(update={"settings": job.settings.changed(max_cost=0)})
+        result = self._place.run(job, folder, on_progress, cancel)
+        count(result.usage.cost_usd)
+        if self._max_cost == 0 and result.outcome == "budget_exhausted":
+            self.exhausted = True
+        return result
+
+    def _is_stopped_by_budget(self) -> bool:
+        if self._max_cost and self._spent >= self._max_cost:
+            self.exhausted = True
+        return self.exhausted
+
+    def _cancel_on(self, number: signal.Signals) -> None:
+        previous = signal.getsignal(number)
+        if callable(previous):
+
+            def handler(received: int, frame: FrameType | None) -> None:
+                self.cancel()
+                previous(received, frame)
+
+            signal.signal(number, handler)
+            self._exits.callback(signal.signal, number, previous)
+
+
+def _connect(drive: Drive, scheduler: str, jobs: int) -> _Place:
+    try:
+        from .cluster import Cluster
+    except ModuleNotFoundError as error:
+        raise UsageError(
+            f'--scheduler needs {error.name}: in debugloop\'s checkout, run `pip install ".[cluster]"`'
+        ) from error
+    return Cluster(drive, scheduler, jobs)

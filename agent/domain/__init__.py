@@ -1,0 +1,1 @@
+"""Tests, failures, suspects, changes and outcomes: plain types with no I/O."""

@@ -1,0 +1,100 @@
+"""A change to the project's files, and the parts of a reply that ask for one."""
+
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+EDIT_LIMIT = 30
+
+
+_ELISION = re.compile(
+    r"""(?:^|\s)(?:\#|//|/\*|<!--)\s*[(\[]?(?:
+        \.\.\.|…
+      | (?:the\s)?(?:rest|remainder)\sof\s(?:the\s|your\s|this\s)?
+        (?:code|function|method|class|file|impl|logic|body)
+      | (?:keep\s(?:the\s)?)?(?:existing|remaining|original|previous|other|your)\s(?:code|logic|impl|methods)
+        \w*\W*(?:$|here|goes|remain|stay|unchanged|continue|as\s)
+      | (?:(?:code|rest|everything\selse)\s)?(?:(?:is|remains|stays)\s)?
+        (?:unchanged|omitted(?:\sfor\sbrevity)?|(?:the\s)?same(?:\sas\s(?:before|above))?|as\sbefore)\W*$
+    )|^\s*(?:\.\.\.|…)\s*[A-Za-z(]""",
+    re.IGNORECASE | re.VERBOSE,
+)
+
+
+class Hunk(NamedTuple):
+    """Lines `old` became lines `new`; both count from 0."""
+
+    old: range
+    new: range
+
+
+@dataclass(frozen=True)
+class FileChange:
+    path: str
+    data: bytes | None
+    """What the file becomes; None if it is deleted."""
+    patch: bytes
+    diff: str
+    """For reading: decoded, with plain newlines."""
+    added: list[int]
+    """The numbers of its new lines."""
+    removed: int
+
+
+@dataclass(frozen=True)
+class ChangeSet:
+    """Files that are changed, tested and undone as one. A small change has a single file."""
+
+    files: list[FileChange]
+    description: str = ""
+    first_of_two: bool = False
+    plan: str | None = None
+    """Why it is a planned change, if it is one."""
+
+    @property
+    def file(self) -> str:
+        return self.files[0].path
+
+    @property
+    def patch(self) -> bytes:
+        """From the previous tree to this one."""
+        return b"".join(file.patch for file in self.files)
+
+    @property
+    def diff(self) -> str:
+        return "".join(file.diff for file in self.files)
+
+    @property
+    def lines_changed(self) -> int:
+        return sum(max(len(file.added), file.removed) for file in self.files)
+
+    @property
+    def new_lines(self) -> dict[str, list[int]]:
+        return {file.path: file.added for file in self.files}
+
+
+class EditRefusedError(Exception):
+    """Nothing was changed. The message says why, and tells the model how to do better."""
+
+
+class Heading(NamedTuple):
+    """A line that may name a file, as in `src/cart.py` or `src/cart.py::Cart.total`."""
+
+    path: str
+    function: str = ""
+    certain: bool = False
+    """False for what may be prose, and counts only if there is such a file."""
+
+
+@dataclass
+class Snippet:
+    """Fenced code."""
+
+    headings: list[Heading]
+    lines: list[str]
+    language: str = ""
+
+
+def is_elision(line: str) -> bool:
+    """Whether the line has a comment that stands in for code, such as `# ... rest of the function`."""
+    return bool(_ELISION.search(line[:500]))

@@ -1,0 +1,91 @@
+"""What a file's name says of it, by the conventions of any common language."""
+
+import re
+from fnmatch import translate
+
+
+def _any_of(patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(map(translate, patterns.split())))
+
+
+_TEST_FOLDERS = _any_of(
+    """test tests __tests__ __mocks__ __fixtures__ __snapshots__ testdata test_data test-data test-utils
+    testsuite test_suite unittests *_tests *-tests *.tests *.unittests e2e cypress androidtest testfixtures"""
+)
+_TEST_NAMES = _any_of(
+    """test_* test-*.* *_test.* *-test.* *_tests.* *_unittest.* test.* tests.* conftest.py *.test.*
+    *.test-d.ts *.spec.[cm][jt]s *.spec.[jt]s *.spec.[jt]sx *.cy.[jt]s *_spec.rb *_spec.lua spec_helper.rb
+    *.feature *.bats *.robot *.doctest *.snap *.snap.new *.ambr *.golden *.approved.* *.verified.*
+    *.expected"""
+)
+_TEST_CLASSES = re.compile(
+    r"(Test[A-Z_]\w*|\w*(Tests?|TestCase|[a-z]IT))\.(java|kt|scala|groovy|cs|fs|php|swift|m|cpp)"
+    r"|\w+Spec\.(scala|groovy|hs)"
+)
+# Ordinary packages have these names too, so only their files in other languages count.
+_DATA_FOLDERS = frozenset({"spec", "specs", "snapshots", "golden", "goldens", "fixtures", "cassettes"})
+_MODULES = _any_of("*.py")
+
+_SHARED_SETUP = frozenset({"conftest.py"})
+
+_CONFIG_FOLDERS = _any_of(
+    """.github .gitlab .circleci .ci .buildkite .azure-pipelines .woodpecker .husky .githooks .cargo .mvn
+    .config .devcontainer .debugloop site-packages node_modules"""
+)
+_CONFIG_NAMES = _any_of(
+    """pyproject.toml setup.py setup.cfg pytest.ini .pytest.ini pytest.toml .pytest.toml tox.ini tox.toml
+    noxfile.py toxfile.py hatch.toml hatch_build.py uv.toml poetry.toml pdm.toml pixi.toml .coveragerc
+    runtests.* run_tests.* run-tests.* manifest.in pipfile requirements*.txt requirements*.in constraints*.txt
+    *-requirements.txt environment.yml environment.yaml .python-version *.lock *-lock.json *-lock.yaml
+    debugloop.toml agents.md makefile gnumakefile makefile.* *.mk justfile taskfile.y*ml cmakelists.txt
+    *.cmake meson.build build.bazel *.bzl dockerfile dockerfile.* *compose.y*ml jenkinsfile .gitlab-ci.yml
+    .travis.yml azure-pipelines.yml bitbucket-pipelines.yml appveyor.yml .appveyor.yml .drone.yml
+    .pre-commit-config.yaml .gitignore .gitattributes .gitmodules package.json tsconfig*.json deno.json*
+    bunfig.toml .babelrc* .mocharc* .nycrc* .swcrc jest.config.* jest.setup.* vitest.config.* vitest.setup.*
+    vitest.workspace.* vite.config.* babel.config.* karma.conf.* playwright.config.* cypress.config.*
+    ava.config.* setuptests.* go.mod go.sum go.work cargo.toml build.rs pom.xml *.gradle *.gradle.kts
+    gradle.properties gradlew mvnw build.sbt testng.xml gemfile rakefile .rspec composer.json phpunit.xml*
+    *.csproj *.sln *.runsettings mix.exs"""
+)
+_START_UP_NAMES = _any_of(
+    "sitecustomize sitecustomize.* usercustomize usercustomize.* *.pth *.egg-link *.dist-info *.egg-info"
+)
+_SECRET_NAMES = _any_of(
+    """.env .env.* .env-* *.env .envrc .flaskenv .netrc .npmrc .pypirc .pgpass .htpasswd .git-credentials
+    *.pem *.key *.p12 *.pfx *.jks *.keystore *.tfvars *.tfstate id_rsa* id_dsa* id_ecdsa* id_ed25519*
+    credentials credentials.json secrets.json secrets.y*ml secrets.toml .secrets* .ssh .aws .gnupg"""
+)
+
+
+def is_test_file(path: str) -> bool:
+    """Whether the path is, by the conventions of any common language, a test or what one expects."""
+    *folders, name = path.lower().replace("\\", "/").split("/")
+    return bool(
+        _TEST_NAMES.match(name)
+        or _TEST_CLASSES.fullmatch(path.rpartition("/")[2])
+        or any(map(_TEST_FOLDERS.match, folders))
+        or folders[:1] == ["testing"]
+        or (not _MODULES.match(name) and not _DATA_FOLDERS.isdisjoint(folders))
+        or ("snapshots" in folders and name.startswith("snap_"))
+    )
+
+
+def is_shared_setup(path: str) -> bool:
+    """Whether a runner loads the file before any test, so that an error in it stops them all."""
+    return path.rpartition("/")[2] in _SHARED_SETUP
+
+
+def is_configuration(path: str) -> bool:
+    """Whether the file decides how tests are built, chosen or started."""
+    *folders, name = parts = path.lower().split("/")
+    return bool(
+        _CONFIG_NAMES.match(name)
+        or any(map(_CONFIG_FOLDERS.match, folders))
+        or any(map(_START_UP_NAMES.match, parts))
+        or ("requirements" in folders and name.endswith((".txt", ".in")))
+    )
+
+
+def is_secret_file(path: str) -> bool:
+    *folders, name = path.lower().split("/")
+    return bool(_SECRET_NAMES.match(name) or not {".ssh", ".aws", ".gnupg"}.isdisjoint(folders))

@@ -1,0 +1,174 @@
+"""What one run of the tests found."""
+
+import re
+from collections import defaultdict
+from functools import cached_property
+from typing import Literal
+
+from pydantic import BaseModel
+
+from .file_names import is_shared_setup
+
+Status = Literal["passed", "failed", "skipped", "flaky"]
+"""An expected failure counts as skipped; `flaky` is a pass on a retry within the same run."""
+
+SEVERITY: dict[Status, int] = {"skipped": 0, "passed": 1, "flaky": 2, "failed": 3}
+"""Of several results for one test, the worst counts."""
+
+MESSAGE_LIMIT = 2_000
+TEXT_LIMIT = 8_000
+
+WHOLE_COMMAND = "(test command)"
+"""The id of a result that belongs to no single test: there is no report, or it does not explain the exit."""
+
+BUILD = "(build)"
+"""The id of a build that failed as a whole, so that no test could run."""
+
+BUILD_ERROR = "BuildError"
+"""The type of a failure that holds a compiler's message."""
+
+UNEXPECTED_PASS = "UnexpectedPass"
+"""The type of a failure that only says that a test passed, though it is marked as certain to fail."""
+
+UNEXPLAINED = "UnexplainedTotals"
+"""The type of a failure that a report counts in a suite's totals, and shows in no test."""
+
+_DOTTED = re.compile(r"\w+(?:\.\w+){2,}")
+_STEP = re.compile(r"::|\[|/| > ")
+_DIAGNOSTIC = re.compile(r"[^\n:]+::\(([\w-]+)\) ")
+
+Comparison = Literal["same_error", "new_error", "passed", "regression"]
+
+
+class Frame(BaseModel):
+    """One step of a stack. `file` is relative to the project where `in_project`, else as reported."""
+
+    file: str
+    line: int
+    function: str = ""
+    in_project: bool = True
+
+
+class Failure(BaseModel):
+    """Why a test failed. All text is bounded, masked and free of the copy's path."""
+
+    kind: Literal["error", "collection", "hang", "crash"] = "error"
+    type: str
+    message: str = ""
+    frames: list[Frame] = []
+    """Outermost first, without the test framework's own."""
+    text: str = ""
+    """The framework's account of the failure, with captured output."""
+    entry: Frame | None = None
+    """Where the test entered the source by a name that is not in its code, as a view by its URL."""
+
+
+class CaseResult(BaseModel):
+    """One test, or one module that could not be collected."""
+
+    id: str
+    status: Status
+    failure: Failure | None = None
+    seconds: float = 0
+    file: str = ""
+    subtests: dict[str, Status] = {}
+
+
+class SuiteRun(BaseModel):
+    """One execution of the test command."""
+
+    command: str
+    kind: str
+    """The name of its framework. `plain` means no report: one result stands for the whole command."""
+    results: dict[str, CaseResult]
+    """By id, in the order in which they ran."""
+    finished: bool = True
+    """False if the run hung, crashed or stopped before covering every collected test."""
+    unreached: int = 0
+    """How many collected tests got no result."""
+    empty_modules: list[str] = []
+    """Test modules that were imported without error and hold no test for this command."""
+    completed: list[str] = []
+    """The builds that worked, by the ids that their failures would have, and the linters that finished."""
+    altered: list[str] = []
+    """The files whose test code was not as the user left it when the run ended."""
+    part: str = ""
+    """If only some tests were run, what became of them. The other results are those of an earlier run."""
+    is_borrowed: bool = False
+    """It was read from a report that was made elsewhere."""
+    exit_status: int | None = None
+    seconds: float = 0
+    output: str = ""
+    """A bounded, clean excerpt."""
+    log: str = ""
+    """The name of the file, in the runner's log folder, that holds more of the output."""
+
+    def having(self, *statuses: Status) -> list[str]:
+        return [test for test, result in self.results.items() if result.status in statuses]
+
+    def passed(self, test: str) -> bool:
+        if test in self.results:
+            return self.results[test].status == "passed"
+        if test == WHOLE_COMMAND:
+            statuses = {result.status for result in self.results.values()}
+            return (
+                self.finished and self.exit_status == 0 and "passed" in statuses and "failed" not in statuses
+            )
+        return test in self.empty_modules or linter_of(test) in self.completed
+
+    def failure_of(self, test: str) -> Failure | None:
+        return self.results[test].failure if test in self.results else None
+
+    def cause_of(self, test: str) -> Failure | None:
+        """The test's failure or, if it did not run, that which kept it from running."""
+        if test in self.results:
+            return self.failure_of(test)
+        return next(filter(None, map(self.failure_of, holders(test))), self.blocker)
+
+    @cached_property
+    def blocker(self) -> Failure | None:
+        """A failure that may have kept any test from running."""
+        return next(filter(None, map(self.failure_of, filter(blocks_everything, self.results))), None)
+
+    def within(self, holder: str) -> list[str]:
+        """The results that belong to this folder, file, class or function."""
+        return self._by_holder.get(holder, [])
+
+    @cached_property
+    def _by_holder(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for test, result in self.results.items():
+            for holder in {*holders(test), result.file}:
+                found[holder].append(test)
+        return found
+
+    def summary(self) -> str:
+        if self.part:
+            return self.part
+        counts = {status: len(self.having(status)) for status in ("failed", "flaky", "passed", "skipped")}
+        parts = ", ".join(f"{count} {status}" for status, count in counts.items() if count) or "no tests ran"
+        return f"{parts} in {self.seconds:.2f}s{'' if self.finished else ' (did not finish)'}"
+
+
+def holders(test: str) -> list[str]:
+    """The folders, file, classes and function that the test belongs to, and last the test itself."""
+    file, separator, rest = test.partition("::")
+    if _DOTTED.fullmatch(test):
+        return [".", *(test[: dot.start()] for dot in re.finditer(r"\.", test)), test]
+    name = file + separator + rest.partition("[")[0]
+    return list(dict.fromkeys([".", *(name[: step.start()] for step in _STEP.finditer(name)), name, test]))
+
+
+def blocks_everything(test: str) -> bool:
+    """Whether a failure with this id may have kept any test of the suite from running."""
+    return test in (WHOLE_COMMAND, BUILD, ".") or is_shared_setup(test)
+
+
+def diagnostic_id(file: str, linter: str, said: str) -> str:
+    return f"{file}::({linter}) {said}"
+
+
+def linter_of(test: str) -> str | None:
+    """The linter whose diagnostic has this id; None for a test."""
+    found = _DIAGNOSTIC.match(test)
+    return found[1] if found else None

@@ -1,0 +1,170 @@
+"""From a model's reply to a change of the workspace, or to a refusal that leaves no trace."""
+
+import tokenize
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ..domain.change import ChangeSet, EditRefusedError, FileChange, Heading
+from ..domain.conflicts import conflicted_lines
+from ..domain.lines import join_lines
+from ..domain.suspects import Suspect
+from ..domain.text import clip, headline, listed
+from ..host.phrases import say
+from ..workspace.copy import Workspace
+from ..workspace.patches import hunks_between, unified_diff
+from ..workspace.textfile import TextFile
+from .checks import check_text
+from .paths import editable_content, named_file
+from .pending import PendingFiles
+from .policy import EditPolicy
+from .reply import Block, ParsedReply, parse_reply
+
+__all__ = ["LINE_LIMIT", "EditRefusedError", "NoChange", "apply_reply", "file_change"]
+
+LINE_LIMIT = 10
+_PROSE_LIMIT = 2_000
+
+
+@dataclass
+class NoChange:
+    reason: str
+
+
+def apply_reply(
+    workspace: Workspace, reply: str, suspects: Sequence[Suspect] = (), plan_lines: int = 0
+) -> ChangeSet | NoChange:
+    """Make the change that the reply asks for. After an EditRefusedError the workspace is as it was.
+
+    `suspects` are those that the model was shown; they settle which file or function a bare name means.
+    `plan_lines` is the size that a planned change may have, if one may be made now.
+    """
+    parsed = parse_reply(reply)
+    if parsed.handover is not None:
+        if any(isinstance(edit, Block) for edit in parsed.edits):
+            raise EditRefusedError(say("change_and_handover"))
+        return NoChange(clip(parsed.handover or parsed.description or say("no_reason"), _PROSE_LIMIT))
+    moves = _moves(workspace, parsed, suspects)
+    pending = PendingFiles(workspace, suspects)
+    try:
+        is_edit = pending.apply(parsed.edits)
+    except (SyntaxError, RecursionError, tokenize.TokenError) as error:
+        raise EditRefusedError(say("code_does_not_fit")) from error
+    if not is_edit and not moves:
+        raise EditRefusedError(say("no_edit"))
+    if not (changed := pending.changed()) and not moves:
+        raise EditRefusedError(say("nothing_changed"))
+    for path in filter(None, [*changed, *moves, *moves.values()]):
+        EditPolicy(workspace).check_file(path)
+    files = [_edited(workspace, path, lines) for path, lines in changed.items() if path not in moves]
+    for path, destination in moves.items():
+        files += _moved(workspace, path, destination, changed.get(path))
+    plan = None if parsed.plan is None or not plan_lines else clip(parsed.plan, _PROSE_LIMIT)
+    change = ChangeSet(
+        files, clip(parsed.description, _PROSE_LIMIT), parsed.first_of_two and plan is None, plan
+    )
+    _check_size(change, plan_lines)
+    workspace.apply(change)
+    return change
+
+
+def _check_size(change: ChangeSet, plan_lines: int) -> None:
+    if change.plan is not None:
+        if change.lines_changed > plan_lines:
+            raise EditRefusedError(say("plan_too_large", lines=change.lines_changed, line_limit=plan_lines))
+        return
+    first = change.files[0]
+    if len(change.files) > 1 or first.data is None:
+        advice = say("how_to_plan", line_limit=plan_lines) if plan_lines else say("how_to_pair")
+        raise EditRefusedError(
+            say("several_files", changed=listed([file.path for file in change.files]), advice=advice)
+        )
+    if change.lines_changed > LINE_LIMIT:
+        advice = say("how_to_plan", line_limit=plan_lines) if plan_lines else say("how_to_shrink")
+        sizes = {"added": len(first.added), "removed": first.removed, "line_limit": LINE_LIMIT}
+        raise EditRefusedError(say("too_large", **sizes, advice=advice))
+
+
+def _moves(workspace: Workspace, reply: ParsedReply, suspects: Sequence[Suspect]) -> dict[str, str | None]:
+    """By their real paths. Edits that name a file by its new name are pointed at the old one."""
+
+    def real(written: str, creating: bool) -> str:
+        found = named_file(workspace, [Heading(written, certain=True)], suspects, creating=creating)
+        if not found:
+            raise EditRefusedError(say("no_such_file", path=headline(written), hint=""))
+        return found.path
+
+    moves: dict[str, str | None] = {}
+    for written, renamed in reply.moves.items():
+        source, destination = real(written, creating=False), renamed and real(renamed, creating=True)
+        editable_content(workspace, source)
+        if destination and (
+            editable_content(workspace, destination) is not None or destination in moves.values()
+        ):
+            raise EditRefusedError(say("name_taken", path=destination))
+        moves[source] = destination
+        for edit in reply.edits:
+            edit.headings[:] = [
+                at._replace(path=source) if at.path in (renamed, destination) else at for at in edit.headings
+            ]
+    return moves
+
+
+def _moved(
+    workspace: Workspace, path: str, destination: str | None, lines: list[str] | None
+) -> list[FileChange]:
+    """A renamed file counts with its edited lines alone; a deleted one with all of them."""
+    old = workspace.content(path) or b""
+    before = TextFile(old).lines
+    gone = FileChange(path, None, workspace.patch_for(path, old, None), "", [], 0)
+    if destination is None:
+        EditPolicy(workspace).check_edit(path, before, [])
+        return [replace(gone, diff=_diff(path, None, before, []), removed=len(before))]
+    edited = _edited(workspace, path, lines or before)
+    diff = f"diff --git a/{path} b/{destination}\nrename from {path}\nrename to {destination}\n"
+    diff += _diff(path, destination, before, lines) if lines else ""
+    return [
+        replace(
+            edited, path=destination, patch=workspace.patch_for(destination, None, edited.data), diff=diff
+        ),
+        gone,
+    ]
+
+
+def _edited(workspace: Workspace, path: str, lines: list[str]) -> FileChange:
+    change = file_change(workspace, path, lines)
+    EditPolicy(workspace).check_edit(path, TextFile(workspace.content(path) or b"").lines, lines)
+    return change
+
+
+def file_change(workspace: Workspace, path: str, lines: list[str]) -> FileChange:
+    """What gives the file these lines, in its own encoding. Refuses text that no file should get."""
+    old = workspace.content(path)
+    file = TextFile(old or b"")
+    before, after = file.lines, join_lines(lines).encode()
+    hunks = hunks_between(join_lines(before).encode(), after)
+    check_text(path, before, lines, hunks)
+    try:
+        data = file.edited(lines, hunks)
+    except UnicodeEncodeError as error:
+        raise EditRefusedError(
+            say("unencodable", path=path, character=ascii(error.object[error.start]))
+        ) from error
+    if TextFile(data).encoding != file.encoding and old is not None:
+        raise EditRefusedError(say("changes_encoding", path=path))
+    # Resolving a merge conflict removes markers and a whole side, however small the decision.
+    unmerged = conflicted_lines(before)
+    return FileChange(
+        path=path,
+        data=data,
+        patch=workspace.patch_for(path, old, data),
+        diff=_diff(None if old is None else path, path, before, lines),
+        added=[at + 1 for hunk in hunks for at in hunk.new],
+        removed=sum(at not in unmerged for hunk in hunks for at in hunk.old),
+    )
+
+
+def _diff(old: str | None, new: str | None, before: list[str], after: list[str]) -> str:
+    header = f"--- {f'a/{old}' if old else '/dev/null'}\n+++ {f'b/{new}' if new else '/dev/null'}\n"
+    return header + unified_diff(join_lines(before).encode(), join_lines(after).encode()).decode(
+        errors="replace"
+    )

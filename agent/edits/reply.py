@@ -1,0 +1,190 @@
+"""Reading a model's reply: which edits it holds, and what it says around them."""
+
+import re
+from dataclasses import dataclass, field
+
+from ..domain.change import EDIT_LIMIT, EditRefusedError, Heading, Snippet
+from ..domain.conflicts import MARKER
+from ..domain.lines import split_lines
+from ..host.phrases import say
+from ..languages.registry import LANGUAGES, language_of
+
+REPLY_LIMIT = 200_000
+REPLY_LINE_LIMIT = 3_000
+PLAN_EDIT_LIMIT = 300
+_SEARCH = re.compile(r"\s*<{4,9} ?SEARCH\b[>:]?(.*)")
+_DIVIDER = re.compile(r"\s*={4,9}\s*")
+_REPLACE = re.compile(r"\s*>{4,9} ?REPLACE\b.*")
+_FENCE = re.compile(r"(\s*)(`{3,}|~{3,})([^`]*)")
+_HANDOVER = re.compile(r"[\s#>*`-]*HAND[ -]?OVER[*`]*(?::[*`]*(.*)|\s*)", re.IGNORECASE)
+_STEP = re.compile(r"[\s#*`\[(]*STEP ([12]) OF 2\b[\s*`\]):.,-]*", re.IGNORECASE)
+_PLAN = re.compile(r"[\s#>*`]*PLAN[*`]*:[*`]*(.*)")
+_DELETE = re.compile(r"[\s*`-]*DELETE[*`]*:? +`?([^\s`][^`]*?)[\s*`]*")
+_RENAME = re.compile(r"[\s*`-]*RENAME[*`]*:? +`?([^`]+?)`? *(?:->|\u2192) *`?([^`]+?)[\s*`]*")
+_LABEL = re.compile(r"(?:<!--|[\s#>*/-]*\s|[#*]+|\d+\.\s)?\s*(?:(?:file ?(?:name|path)?|path)\**:)?", re.I)
+_POSITION = re.compile(r"(?:,? \(?lines? [\d-]+\)?|:[\d-]+|\(\))$")
+_FILE_NAME = re.compile(r"[^\s`=(),;]*(?:\.[A-Za-z]\w{0,15}|/\w+)")
+_OPENINGS = ("HANDOVER:", "PLAN:", "DELETE ", "RENAME ")
+_QUOTED = re.compile(r"`([^`]{1,300})`")
+
+
+@dataclass
+class Block:
+    headings: list[Heading]
+    """The lines since the previous edit that may name its file, nearest first."""
+    search: list[str]
+    replace: list[str]
+
+
+@dataclass
+class ParsedReply:
+    edits: list[Block | Snippet] = field(default_factory=list)
+    description: str = ""
+    handover: str | None = None
+    first_of_two: bool = False
+    plan: str | None = None
+    moves: dict[str, str | None] = field(default_factory=dict)
+    """The new names of files; None for one that is deleted."""
+
+
+def parse_reply(text: str) -> ParsedReply:
+    """Raises EditRefusedError if the reply is too large, cut off or malformed."""
+    if len(text) > REPLY_LIMIT:
+        raise EditRefusedError(say("reply_too_long", reply_limit=f"{REPLY_LIMIT:,}"))
+    if re.search("[\0\ud800-\udfff]", text):
+        raise EditRefusedError(say("reply_not_text"))
+    lines = split_lines(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
+    if len(lines) > REPLY_LINE_LIMIT:
+        raise EditRefusedError(say("reply_too_many_lines", reply_line_limit=f"{REPLY_LINE_LIMIT:,}"))
+    return _Reader(lines).read()
+
+
+class _Reader:
+    def __init__(self, lines: list[str]) -> None:
+        self.lines, self.at = lines, 0
+        self.reply = ParsedReply()
+        self.prose: list[str] = []
+        self.fence = ""
+        """Opened around SEARCH blocks, where it means nothing."""
+
+    def read(self) -> ParsedReply:
+        while self.at < len(self.lines):
+            line = self.lines[self.at]
+            self.at += 1
+            if marker := _SEARCH.match(line):
+                self._add(self._block(marker[1]))
+            elif fence := _FENCE.fullmatch(line):
+                self._fenced(*fence.groups())
+            elif _REPLACE.match(line):
+                raise EditRefusedError(say("block_without_search"))
+            elif (handover := _HANDOVER.fullmatch(line)) and self.reply.handover is None:
+                rest = (line for line in self.lines[self.at :] if not _FENCE.fullmatch(line))
+                self.reply.handover = "\n".join([handover[1] or "", *rest]).strip().strip("`")
+            elif (plan := _PLAN.fullmatch(line)) and self.reply.plan is None and not self.reply.edits:
+                self.reply.plan = plan[1].strip()
+            elif len(line) < 600 and (move := _RENAME.fullmatch(line) or _DELETE.fullmatch(line)):
+                self.reply.moves[move[1]] = move[2] if move.re is _RENAME else None
+            else:
+                step = _STEP.match(line) or re.search(r"\(?STEP (1) OF 2\b\)?", line)
+                self.reply.first_of_two |= bool(step and step[1] == "1")
+                self.prose.append(line.replace(step[0], "") if step else line)
+        if not self.reply.edits and self.reply.handover is None:
+            self._unfenced()
+        return self.reply
+
+    def _add(self, edit: Block | Snippet) -> None:
+        if not self.reply.edits:
+            said = (line for line in self.prose if not any(found.certain for found in _headings([line])))
+            self.reply.description = "\n".join(said).strip()
+        if len(self.reply.edits) == (limit := EDIT_LIMIT if self.reply.plan is None else PLAN_EDIT_LIMIT):
+            raise EditRefusedError(say("too_many_blocks", edit_limit=limit))
+        self.reply.edits.append(edit)
+        self.prose = []
+
+    def _block(self, label: str) -> Block:
+        body: list[str] = []
+        for line in self.lines[self.at :]:
+            self.at += 1
+            if _REPLACE.match(line):
+                divider = _divider_in(body)
+                return Block(_headings([*self.prose, label]), body[:divider], body[divider + 1 :])
+            if _SEARCH.match(line):
+                break
+            body.append(line)
+        raise EditRefusedError(say("block_cut_off"))
+
+    def _fenced(self, indent: str, fence: str, label: str) -> None:
+        if self.fence and not label.strip():
+            self.fence = ""
+            return
+        for end in range(self.at, len(self.lines)):
+            line = self.lines[end]
+            if _SEARCH.match(line) or _REPLACE.match(line) or (end == self.at and line.startswith(_OPENINGS)):
+                self.fence = fence
+                self.prose.append(_file_in(label))
+                return
+            closing = _FENCE.fullmatch(line)
+            if closing and closing[2].startswith(fence) and len(closing[1]) < len(indent) + 4:
+                self._snippet(self.lines[self.at : end], label)
+                self.at = end + 1
+                return
+        if any(line.strip() for line in self.lines[self.at :]) and self.reply.handover is None:
+            raise EditRefusedError(say("fence_cut_off"))
+
+    def _snippet(self, body: list[str], label: str) -> None:
+        named = [found for found in _headings(body[:1]) if found.certain]
+        if named and not any(line.strip() for line in body[1:]):
+            self.prose += body
+            return
+        # A comment that names the file is often made up, so it counts only if the file exists.
+        inside = [found._replace(certain=not body[0].lstrip().startswith(("#", "//"))) for found in named]
+        headings = inside + _headings([*self.prose, _file_in(label)])
+        language = re.split(r"[\s:]", label.strip().lower())[0]
+        self._add(Snippet(headings, body[bool(named) :], next(iter(language_of(language).labels), language)))
+
+    def _unfenced(self) -> None:
+        lines = self.prose
+        starts = (language.unfenced_start(lines) for language in LANGUAGES)
+        if (start := next((at for at in starts if at is not None), None)) is not None:
+            self.prose = lines[:start]
+            self._add(Snippet(_headings(self.prose), lines[start:]))
+
+
+def _divider_in(body: list[str]) -> int:
+    found = [at for at, line in enumerate(body) if _DIVIDER.fullmatch(line)]
+    # A quoted merge conflict has a divider of its own, and the new lines have no markers.
+    if quoted := [at for at, line in enumerate(body) if MARKER.match(line)]:
+        later = [at for at in found if at > quoted[-1]]
+        is_open = not body[quoted[-1]].startswith(">")
+        found = later[is_open and len(later) > 1 :] or found
+    if len(found) > 1:
+        found = [at for at in found if body[at].rstrip() == "======="] or found
+    if len(found) != 1:
+        raise EditRefusedError(say("block_dividers", count=len(found)))
+    return found[0]
+
+
+def _file_in(label: str) -> str:
+    """The path in a fence's label, as in ```python:cart.py or ```python title="cart.py"."""
+    last = re.split(r"[\s=]|(?<!:):(?!:)", label.strip())[-1].strip("\"'")
+    return last if "." in last else ""
+
+
+def _headings(prose: list[str]) -> list[Heading]:
+    headings = []
+    for line in reversed([line for line in prose if 0 < len(line.strip()) <= 500][-5:]):
+        label = _LABEL.match(line)
+        whole = _heading(line[label.end() if label else 0 :].removesuffix("-->"))
+        headings.append(whole)
+        quoted = {_heading(text)._replace(certain=False) for text in _QUOTED.findall(line)}
+        if not whole.certain and len(files := [at for at in quoted if _FILE_NAME.fullmatch(at.path)]) == 1:
+            headings += files
+    return [heading for heading in headings if heading.path]
+
+
+def _heading(text: str) -> Heading:
+    decoration = " \t`*\"':"
+    text = _POSITION.sub("", text.strip(decoration)).strip(decoration)
+    path, _, function = text.partition("::")
+    path = path.strip(decoration).replace("\\", "/")
+    return Heading(path, function.replace("::", ".").strip(), certain=bool(_FILE_NAME.fullmatch(path)))

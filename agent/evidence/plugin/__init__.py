@@ -1,1 +1,0 @@
-"""Runs inside the project's own pytest: standard library only, Python 3.9 and pytest 7 or later."""

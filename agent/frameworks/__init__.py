@@ -1,0 +1,1 @@
+"""Running a project's tests, whatever runs them, and the verdict on two runs."""

@@ -1,0 +1,112 @@
+"""The seam behind which each way of running tests lives."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, Protocol
+
+from ..domain.results import Failure, SuiteRun
+from ..domain.traces import Trace, TraceRequest
+from ..host.masking import Masker
+from ..host.process import Execution
+from ..host.settings import Settings
+from ..python_env.interpreter import Interpreter
+from ..workspace.copy import Workspace
+from .environment import Environment
+from .events import Recording
+from .sanitizer import Sanitizer
+from .tools import Tools
+
+
+@dataclass(frozen=True)
+class RunPlan:
+    seconds: float
+    only: Sequence[str] | None = None
+    in_order: bool = False
+    probe: Path | None = None
+    """The plan of a trace, for the framework that is to record it."""
+    done: Sequence[str] = ()
+    """Tests that already have a result, from the part of the run before a hang or a crash."""
+    patience: float = math.inf
+    """How long a single test may take."""
+    silence: float = math.inf
+    """How long the run may go on without finishing a test."""
+
+
+Rerun = Callable[[Sequence[str], Path], SuiteRun]
+"""Runs these tests in this order, with this `RunPlan.probe`."""
+
+
+@dataclass(frozen=True)
+class Suite:
+    """A project's tests, set up to run in its private copy."""
+
+    command: str
+    """As the user knows it."""
+    workspace: Workspace
+    settings: Settings
+    environment: Environment
+    sanitizer: Sanitizer
+    masker: Masker
+    tools: Tools
+
+
+class Framework(Protocol):
+    """A command such as `make test` may start any framework, so each is prepared for every run.
+
+    One that then finds no trace of itself reads nothing. The defaults are what a framework cannot do.
+    """
+
+    name: ClassVar[str]
+    project_type: ClassVar[str] = ""
+    itemizes: ClassVar[bool] = True
+    """It gives a result for each test; otherwise regressions and skips go unseen."""
+    selects: ClassVar[bool] = False
+    """It runs just the tests in `RunPlan.only`."""
+    orders: ClassVar[bool] = False
+    """It follows `RunPlan.in_order`, and goes on after a hang or a crash by leaving out `RunPlan.done`."""
+    is_default: ClassVar[bool] = False
+    """It is chosen even if others fit the project too."""
+
+    suite: Suite
+
+    def __init__(self, suite: Suite) -> None:
+        self.suite = suite
+
+    @classmethod
+    def detect(cls, workspace: Workspace, interpreter: Interpreter | None, python: str) -> str | None:
+        """The command that tests this project, if it is one of ours. `python` is the interpreter as typed."""
+        return None
+
+    @classmethod
+    def is_alone(cls, command: str) -> bool:
+        """Whether the command starts this framework and nothing else, so that no other need be prepared."""
+        return False
+
+    def prepare(self, plan: RunPlan, folder: Path) -> dict[str, str]:
+        """The variables with which one run reports into `folder`, and follows the plan."""
+        return {}
+
+    def read(self, plan: RunPlan, execution: Execution, recording: Recording) -> None:
+        """Add the results and the test code that were not sent as events, and call `recording.heard_from`."""
+        return
+
+    def command_for(self, tests: Sequence[str], python: str) -> str:
+        """How the user runs just these tests."""
+        return self.suite.command
+
+    def trace(self, request: TraceRequest, rerun: Rerun) -> Trace:
+        """What these tests ran."""
+        return Trace()
+
+    def missing(self, failure: Failure) -> str | None:
+        """The package or plugin for want of which a test failed; None if an edit could mend it."""
+        return None
+
+
+class PlainCommand(Framework):
+    """A command that tells nothing but its exit status."""
+
+    name = "plain"
+    itemizes = False

@@ -1,0 +1,105 @@
+"""Failures that no report describes: hangs, crashes, and commands that merely exit badly."""
+
+import math
+import re
+import signal
+from contextlib import suppress
+
+from ..domain.results import MESSAGE_LIMIT, TEXT_LIMIT, WHOLE_COMMAND, Failure, Frame
+from ..host.phrases import say
+from ..host.process import Execution
+from .events import Process, Recording
+from .sanitizer import Sanitizer
+from .stacks import frames_in
+
+TIMEOUT = "Timeout"
+"""The type of a failure for which no one test is to blame: the suite needs more time than it got."""
+
+_ERROR_LINE = re.compile(
+    r"^(?:E {3}|INTERNALERROR> |Uncaught )?"
+    r"([\w.]{0,200}?(?:Error|Exception|Exit|Interrupt))(?: \[\w+\])?(?:: (.*))?$",
+    re.MULTILINE,
+)
+_FATAL = re.compile(r"Fatal Python error: (.+)")
+
+
+def blame_unfinished(recording: Recording, execution: Execution, patience: float = math.inf) -> list[str]:
+    """Give a failure to each test that was cut off by its own hang or crash, and return their ids."""
+    blamed = []
+    for process in recording.processes.values():
+        if process.running and (failure := _ending(recording, process, execution, patience)):
+            seconds = round(max(0, execution.ended - process.since), 2) if failure.kind == "hang" else 0
+            recording.add(process.running, "failed", failure, seconds)
+            blamed.append(process.running)
+    return blamed
+
+
+def blame_command(recording: Recording, execution: Execution) -> None:
+    """For a run that ended badly with no test to answer for it."""
+    sanitizer = recording.sanitizer
+    unfinished = [process for process in recording.processes.values() if not process.finished]
+    if execution.status is None and any(process.running for process in unfinished):
+        failure = Failure(kind="hang", type=TIMEOUT, message=say("suite_too_slow"))
+    else:
+        failure = command_failure(execution, sanitizer)
+        if unfinished and failure.kind == "error":
+            failure.kind = "crash"
+        for process in reversed(recording.processes.values()):
+            failure.frames = sanitizer.dumped_frames(recording.stack_dump(process)) or failure.frames
+    recording.add(WHOLE_COMMAND, "failed", failure, execution.seconds)
+
+
+def command_failure(execution: Execution, sanitizer: Sanitizer) -> Failure:
+    """What the exit status and the output say."""
+    output = sanitizer.text(execution.output)
+    text = output[-TEXT_LIMIT:].strip()
+    if execution.status is None:
+        frames = sanitizer.dumped_frames(output)
+        text = f"{output.partition('Fatal Python error: Aborted')[0][-TEXT_LIMIT // 2 :]}\n{_listed(frames)}"
+        return Failure(kind="hang", type="Hang", message=say("command_hangs"), frames=frames, text=text)
+    if fatal := _FATAL.search(output):
+        frames = sanitizer.dumped_frames(output[fatal.start() :])
+        return Failure(kind="crash", type="Crash", message=fatal[1][:200], frames=frames, text=text)
+    errors = _ERROR_LINE.findall(output)
+    lines = text.splitlines()
+    last_lines = "\n".join(lines[-5:])
+    type_, message = errors[-1] if errors else ("CommandFailed", f"{_exit(execution.status)}\n{last_lines}")
+    if not errors and len(last_lines) < MESSAGE_LIMIT - 100:
+        text = "\n".join(lines[:-5])
+    if len(errors) > 1:
+        # Or mending one of several failures would look like no change at all.
+        message += say("last_of_errors", count=len(errors))
+    last_trace = "".join(output.rpartition("Traceback (most recent call last):")[1:])
+    frames = frames_in(last_trace, sanitizer.root)
+    failure = Failure(type=type_.rpartition(".")[2], message=message.strip(), frames=frames, text=text)
+    failure.kind = "crash" if execution.status < 0 else "error"
+    return sanitizer.failure(failure)
+
+
+def _ending(recording: Recording, process: Process, execution: Execution, patience: float) -> Failure | None:
+    if process.stopped_by:
+        return process.stopped_by
+    dump = recording.stack_dump(process)
+    frames = recording.sanitizer.dumped_frames(dump)
+    fatal = _FATAL.match(dump)
+    if execution.status is None and not fatal and (dump or len(recording.processes) == 1):
+        # A test that has had less of the time than this was only the last of a slow suite.
+        if execution.ended - process.since < min(patience, (execution.ended - process.began) / 5):
+            return None
+        return Failure(
+            kind="hang", type="Hang", message=say("test_hangs"), frames=frames, text=_listed(frames)
+        )
+    how = _exit(execution.status) if execution.status is not None else "no status"
+    message = fatal[1] if fatal else say("test_crashes", how=how)
+    text = _listed(frames) or recording.sanitizer.text(execution.output)[-TEXT_LIMIT // 4 :]
+    return Failure(kind="crash", type="Crash", message=message, frames=frames, text=text)
+
+
+def _listed(frames: list[Frame]) -> str:
+    return "\n".join(f"{frame.file}:{frame.line}: in {frame.function}" for frame in frames[-40:])
+
+
+def _exit(status: int) -> str:
+    with suppress(ValueError):
+        return f"signal {signal.Signals(-status).name}"
+    return f"exit status {status}"

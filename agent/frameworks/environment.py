@@ -1,0 +1,112 @@
+"""The interpreter and the variables that the copy's tests run with."""
+
+import os
+from pathlib import Path
+from tempfile import mkdtemp
+
+from ..host.files import is_virtualenv
+from ..host.process import inheritable
+from ..host.relocation import Relocation
+from ..host.settings import Settings
+from ..python_env.interpreter import Interpreter, sources_among
+from ..python_env.virtualenv import clone_virtualenv, copied_installs, link_to_sources, overlay, pointers
+from ..workspace.copy import Workspace
+
+
+class Environment:
+    """`inherited` is what the tests get of our own variables; `variables` and `path` go on top of it."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        settings: Settings,
+        interpreter: Interpreter | None,
+        *,
+        is_opaque: bool,
+    ) -> None:
+        """An opaque command may install packages, reset PYTHONPATH or start a Python of its own choosing."""
+        self.folder = folder = Path(mkdtemp(prefix="runner-", dir=workspace.scratch))
+        self.readable = [*interpreter.folders] if interpreter and settings.sandbox else []
+        """What the sandbox must show."""
+        self.writable = [workspace.top, workspace.scratch]
+        self._workspace, self._share = workspace, not settings.sandbox
+        self._moves = {workspace.original_top: workspace.top}
+        self.relocate = Relocation(self._moves)
+        self.plugins = folder / "plugins"
+        self.variables = {"PYTHONFAULTHANDLER": "1"}
+        self.path: list[str] = []
+        self.plugins.mkdir()
+        private = interpreter and self._make_private(interpreter, is_opaque or bool(settings.python), folder)
+        for other in workspace.environments if is_opaque else ():
+            if is_virtualenv(other) and not (clone := Path(self.relocate(str(other)))).exists():
+                self._clone(other, clone)
+        self.inherited = {
+            # A repository of dotfiles has the home folder as its top.
+            name: value if name in ("HOME", "TMPDIR") else self.relocate.through_links(value)
+            for name, value in inheritable(settings).items()
+        }
+        if private:
+            self._activate(private)
+        if interpreter and not settings.wrapper and not (private and interpreter.is_virtualenv):
+            programs = str(interpreter.executable.parent)
+            # Moving a folder such as /usr/bin to the front would change which other tools are found.
+            if interpreter.is_virtualenv or programs not in os.get_exec_path():
+                self.path.append(programs)
+        if settings.sandbox and not settings.sandbox_network:
+            self.variables["UV_NO_SYNC"] = "1"
+
+    @property
+    def restore(self) -> Relocation:
+        """From our copies back to the user's folders."""
+        return Relocation({copy: original for original, copy in self._moves.items()})
+
+    def _make_private(self, interpreter: Interpreter, always: bool, folder: Path) -> Path | None:
+        """Our own version of the interpreter's environment; None if the user's is safe to use as it is."""
+        workspace, prefix = self._workspace, interpreter.prefix
+        is_inside = any(prefix.is_relative_to(environment) for environment in workspace.environments)
+        sites = interpreter.site_folders
+        installs = [
+            info for site in sites for info in copied_installs(site, workspace.original, self.relocate)
+        ]
+        holds_project = installs or any(pointers(site, self.relocate) for site in sites)
+        sources = sources_among(workspace.files())
+        surrounds_project = interpreter.is_virtualenv and workspace.original.is_relative_to(prefix)
+        if surrounds_project or not (is_inside or holds_project or (always and sources)):
+            if workspace.original_top in prefix.parents:
+                self._move({prefix: prefix})
+            return None
+        private = Path(self.relocate(str(prefix))) if is_inside else folder / "python"
+        if interpreter.is_virtualenv:
+            self._clone(prefix, private)
+        else:
+            self._move({prefix: prefix} if is_inside else {})
+            overlay(interpreter, private, self.relocate, installs)
+            self._move({prefix / "bin" / script.name: script for script in (private / "bin").iterdir()})
+        for site in private.glob("lib/*/site-packages"):
+            for info in installs:
+                link_to_sources(info, site, [workspace.root / name for name in sources])
+        self._offer_plugins(private)
+        return private
+
+    def _clone(self, virtualenv: Path, clone: Path) -> None:
+        self._move({virtualenv.resolve(): clone, virtualenv: clone})
+        clone_virtualenv(virtualenv, clone, self.relocate, self._share)
+        self._offer_plugins(clone)
+
+    def _offer_plugins(self, virtualenv: Path) -> None:
+        """For commands that set PYTHONPATH themselves, or start Python with -I."""
+        for site in virtualenv.glob("lib/*/site-packages"):
+            (site / "debugloop_plugin.pth").write_bytes(bytes(self.plugins))
+
+    def _move(self, moves: dict[Path, Path]) -> None:
+        self._moves |= moves
+        self.relocate = Relocation(self._moves)
+
+    def _activate(self, virtualenv: Path) -> None:
+        self.path.append(str(virtualenv / "bin"))
+        self.variables["VIRTUAL_ENV"] = str(virtualenv)
+        if "UV_PROJECT_ENVIRONMENT" in self.inherited:
+            self.variables["UV_PROJECT_ENVIRONMENT"] = str(virtualenv)
+        # Bytecode now lands in our own folders, where it spares the next run the compiling.
+        for name in ("PYTHONDONTWRITEBYTECODE", "PYTHONPYCACHEPREFIX"):
+            self.inherited.pop(name, None)

@@ -1,0 +1,204 @@
+"""What one run recorded, however it ended: the events that our plugins send, and what frameworks add."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ValidationError
+
+from ..domain.results import SEVERITY, WHOLE_COMMAND, CaseResult, Failure, Status, blocks_everything, holders
+from .sanitizer import Sanitizer, Step
+
+_LARGEST_DUMP = 2**18
+
+
+class _Failure(BaseModel):
+    kind: Literal["error", "collection", "crash"] = "error"
+    type: str
+    message: str
+    frames: list[Step]
+    entry: Step | None = None
+    text: str
+
+
+class _Event(BaseModel):
+    event: str
+    process: str
+    framework: str = ""
+    file: str | None = None
+    """That of the test, unless its id begins with it."""
+    id: str = ""
+    ids: list[str] = []
+    status: Status = "failed"
+    failure: _Failure | None = None
+    seconds: float = 0
+    subtests: dict[str, Status] = {}
+    code: dict[str, list[str]] = {}
+
+
+@dataclass
+class Process:
+    """One process that runs tests and sends events."""
+
+    name: str
+    began: float
+    since: float
+    """When it last reported."""
+    running: str = ""
+    """The test that it is running, or the module that it is importing."""
+    stopped_by: Failure | None = None
+    finished: bool = False
+
+
+@dataclass
+class Recording:
+    """The events in one run's folder. It can be read again while they are still being written."""
+
+    folder: Path
+    sanitizer: Sanitizer
+    results: dict[str, CaseResult] = field(default_factory=dict)
+    collected: set[str] = field(default_factory=set)
+    imported: set[str] = field(default_factory=set)
+    test_code: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    readers: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    """For each data file that was opened, the project's modules that did it."""
+    own_reports: set[Path] = field(default_factory=set)
+    """The JUnit reports that say again what was recorded."""
+    completed: set[str] = field(default_factory=set)
+    """As in `SuiteRun`."""
+    subjects: set[str] = field(default_factory=set)
+    """Files that the command names to have them checked: they are no tests."""
+    interpreter: str = ""
+    from_original: list[str] = field(default_factory=list)
+    processes: dict[str, Process] = field(default_factory=dict)
+    frameworks: set[str] = field(default_factory=set)
+    broken: Failure | None = None
+    """Why a report could not be read."""
+    is_void: bool = False
+    """The run failed on our own preparations, which have been withdrawn: it must be made again."""
+    _files: dict[str, str] = field(default_factory=dict)
+    _offset: int = 0
+
+    def heard_from(self, framework: str) -> None:
+        self.frameworks.add(framework)
+
+    def catch_up(self) -> None:
+        """Call it often: events are timed as they are read, since tests may freeze their own clock."""
+        now = time.monotonic()
+        for event in self._new_events():
+            process = self.processes.setdefault(event.process, Process(event.process, now, now))
+            process.since = now
+            test = self.sanitizer.test_id(event.id)
+            if event.file is not None:
+                self._files[test] = event.file
+            match event.event:
+                case "begin":
+                    self.interpreter = self.interpreter or event.id
+                    self.heard_from(event.framework)
+                case "test_code" | "read":
+                    for file, names in event.code.items():
+                        (self.readers if event.event == "read" else self.test_code)[file].update(names)
+                case "own_report":
+                    self.own_reports.add(Path(event.id))
+                case "collected":
+                    self.collected.update(map(self.sanitizer.test_id, event.ids))
+                case "imported":
+                    self.imported.update(event.ids)
+                case "original":
+                    self.from_original += event.ids
+                case "start" | "end":
+                    process.running = test if event.event == "start" else ""
+                case "result":
+                    process.running = ""
+                    subtests = {self.sanitizer.text(name): each for name, each in event.subtests.items()}
+                    self.add(
+                        test, event.status, self._failure(event.failure), event.seconds, subtests=subtests
+                    )
+                case "stopped":
+                    process.stopped_by = self._failure(event.failure)
+                case "finish":
+                    process.finished = True
+
+    @property
+    def has_failures(self) -> bool:
+        return any(result.status == "failed" for result in self.results.values())
+
+    @property
+    def unreached(self) -> set[str]:
+        return self.collected - self.results.keys()
+
+    @property
+    def empty_modules(self) -> list[str]:
+        return sorted(self.imported - {test.partition("::")[0] for test in (*self.collected, *self.results)})
+
+    def add(
+        self, test: str, status: Status, failure: Failure | None, seconds: float = 0, **more: Any
+    ) -> None:
+        file = "" if test == WHOLE_COMMAND else self._files.get(test, test.partition("::")[0])
+        self.add_all(
+            [CaseResult(id=test, status=status, failure=failure, seconds=seconds, file=file, **more)]
+        )
+
+    def add_all(self, results: Iterable[CaseResult]) -> None:
+        """A test may run more than once, and its worst result counts."""
+        for result in results:
+            known = self.results.get(result.id)
+            if known is None or SEVERITY[result.status] > SEVERITY[known.status]:
+                self.results[result.id] = result
+
+    def include(self, later: "Recording") -> None:
+        self.add_all(later.results.values())
+        self.collected |= later.collected
+        self.imported |= later.imported
+        for file, names in later.test_code.items():
+            self.test_code[file] |= names
+        self.completed |= later.completed
+        self.frameworks |= later.frameworks
+        self.from_original += later.from_original
+
+    def keep_only(self, wanted: Sequence[str]) -> None:
+        """Drop what became of other modules that the command names, and that were therefore imported."""
+        chosen, around = set(wanted), {holder for test in wanted for holder in holders(test)}
+        for module in [test for test in self.results if "::" not in test and not blocks_everything(test)]:
+            if module not in around and chosen.isdisjoint(holders(module)):
+                del self.results[module]
+
+    def longest_silence(self) -> float:
+        """Seconds for which a test or an import has been running with no result."""
+        now = time.monotonic()
+        return max((now - each.since for each in self.processes.values() if each.running), default=0)
+
+    @property
+    def last_event(self) -> float:
+        return max((each.since for each in self.processes.values()), default=0)
+
+    @property
+    def is_unwritable(self) -> bool:
+        return (self.folder / "unwritable").exists()
+
+    def stack_dump(self, process: Process) -> str:
+        with suppress(OSError), (self.folder / f"{process.name}.stack").open(errors="replace") as file:
+            return file.read(_LARGEST_DUMP)
+        return ""
+
+    def _new_events(self) -> Iterator[_Event]:
+        with suppress(FileNotFoundError), (self.folder / "events").open("rb") as file:
+            file.seek(self._offset)
+            for line in file:
+                if line.endswith(b"\n"):
+                    self._offset += len(line)
+                    # A line that is damaged leaves its test without a result, which is no pass.
+                    with suppress(ValidationError):
+                        yield _Event.model_validate_json(line)
+
+    def _failure(self, raw: _Failure | None) -> Failure | None:
+        if raw is None:
+            return None
+        frames = self.sanitizer.frames(raw.frames)
+        failure = Failure(kind=raw.kind, type=raw.type, message=raw.message, frames=frames, text=raw.text)
+        failure.entry = self.sanitizer.frames([raw.entry])[0] if raw.entry else None
+        return self.sanitizer.failure(failure)

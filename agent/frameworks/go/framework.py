@@ -1,0 +1,142 @@
+"""`go test`. An id is the package's import path and the test's name: `example.com/shop::TestTotal`."""
+
+import json
+import re
+import shlex
+import subprocess
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
+
+from ...domain.results import BUILD_ERROR, Failure
+from ...domain.traces import Trace, TraceRequest
+from ...host.process import Execution
+from ...host.shell import is_simple, words_of
+from ...python_env.interpreter import Interpreter
+from ...workspace.copy import Workspace
+from ..base import Framework, Rerun, RunPlan, Suite
+from ..caches import borrow, shared_cache
+from ..events import Recording
+from ..shims import Shim
+from . import tracing
+from .modules import Modules
+from .output import Reader
+
+_NOT_INSTALLED = re.compile(
+    r"(?:no required module provides package|cannot find module providing package|"
+    r"missing go\.sum entry for module providing package) ([^\s;:]+)|"
+    r"(\S+@v[^\s:]+): (?:Get |reading |module lookup disabled|missing go\.sum)|"
+    r"requires (go >= [\d.]+)|download (go[\d.]+)|(C compiler \S+) not found|"
+    r"(module lookup disabled)"
+)
+_TAKES_VALUE = re.compile(
+    r"--?(?:C|tags|timeout|count|cpu|p|parallel|mod|modfile|exec|vet|\w+flags|cover\w+)"
+)
+
+
+class GoTest(Framework):
+    name = project_type = "go"
+    selects = True
+
+    def __init__(self, suite: Suite) -> None:
+        self.suite, self._modules = suite, Modules(suite.workspace)
+        self._shim = Shim(suite, "go") if self._modules.folders else None
+        if self._shim:
+            self._use_own_caches(self._shim.program)
+
+    @classmethod
+    def detect(cls, workspace: Workspace, interpreter: Interpreter | None, python: str) -> str | None:
+        modules = Modules(workspace).folders
+        if workspace.is_visible("go.work"):
+            used = re.findall(r"(?m)^\s*(?:use\s+)?(\.[^\s)]*)", workspace.text("go.work"))
+            return shlex.join(["go", "test", *(f"{folder.rstrip('/')}/..." for folder in used)])
+        is_inside = any(workspace.root.is_relative_to(folder) for folder in modules.values())
+        return (
+            "go test ./..." if is_inside and any(f.endswith("_test.go") for f in workspace.files()) else None
+        )
+
+    @classmethod
+    def is_alone(cls, command: str) -> bool:
+        return words_of(command)[:2] == ["go", "test"] and is_simple(command)
+
+    def prepare(self, plan: RunPlan, folder: Path) -> dict[str, str]:
+        if not self._shim:
+            return {}
+        covered = ",".join(f"{module}/..." for module in self._modules.folders)
+        tracer = str(plan.probe) if plan.probe and plan.probe.suffix == ".sh" else ""
+        return self._shim.variables(folder, only=_pattern(plan.only or ()), tracer=tracer, covered=covered)
+
+    def read(self, plan: RunPlan, execution: Execution, recording: Recording) -> None:
+        for capture in self._shim.captures(recording.folder) if self._shim else ():
+            recording.heard_from(self.name)
+            Reader(self._modules, execution, recording).read(capture)
+
+    def trace(self, request: TraceRequest, rerun: Rerun) -> Trace:
+        return tracing.trace(self.suite.workspace, self._modules, request, rerun)
+
+    def command_for(self, tests: Sequence[str], python: str) -> str:
+        """With the user's own options."""
+        places = [self._modules.place(test.partition("::")[0]) for test in tests]
+        is_alone = self.is_alone(self.suite.command)
+        if not all(places) or not (is_alone or self.suite.workspace.is_visible("go.mod")):
+            return self.suite.command
+        words = shlex.split(self.suite.command) if is_alone else []
+        if "-args" in words or any(word.startswith("-C") for word in words):
+            return self.suite.command
+        kept = [
+            word
+            for before, word in pairwise(words[1:])
+            if _TAKES_VALUE.fullmatch(before) or re.match(r"-(?!-?(?:run|skip|bench|shuffle)\b)", word)
+        ]
+        packages = dict.fromkeys("." if place == "." else f"./{place}" for place in places)
+        return shlex.join(
+            ["go", "test", *kept, *["-run", _pattern(tests)] * bool(_pattern(tests)), *packages]
+        )
+
+    def missing(self, failure: Failure) -> str | None:
+        found = _NOT_INSTALLED.search(failure.message) if failure.type == BUILD_ERROR else None
+        name = found[found.lastindex or 0] if found else None
+        if name == "module lookup disabled":
+            return "a Go module"
+        return None if name and self._modules.place(name) else name
+
+    def _use_own_caches(self, program: str | None) -> None:
+        """Go knows what it has built by content, so any number of sessions can share one cache."""
+        environment, cache = self.suite.environment, shared_cache(self.suite, "go")
+        environment.variables["GOCACHE"] = str(cache / "build")
+        if not program or self.suite.settings.wrapper:
+            return
+        theirs = _settings_of(program, environment.inherited)
+        environment.variables["GOMODCACHE"] = str(cache / "modules")
+        environment.variables["GOFLAGS"] = f"{theirs.get('GOFLAGS', '')} -modcacherw".strip()
+        environment.readable += [
+            Path(theirs[key]) for key in ("GOROOT", "GOENV", "GOMODCACHE") if theirs.get(key)
+        ]
+        if theirs.get("GOMODCACHE"):
+            borrow(
+                Path(theirs["GOMODCACHE"], "cache/download"),
+                cache / "modules/cache/download",
+                link=lambda file: file.endswith((".zip", ".mod", ".info")),
+                copy=lambda file: file.endswith(".ziphash") or "/sumdb/" in file,
+            )
+
+
+def _settings_of(program: str, variables: dict[str, str]) -> dict[str, str]:
+    command = [program, "env", "-json", "GOFLAGS", "GOROOT", "GOENV", "GOMODCACHE"]
+    variables = variables | {"GOTOOLCHAIN": "local", "GOCACHE": "off"}
+    with suppress(OSError, ValueError, subprocess.SubprocessError):
+        return dict(
+            json.loads(
+                subprocess.run(command, cwd="/", env=variables, capture_output=True, timeout=30).stdout
+            )
+        )
+    return {}
+
+
+def _pattern(tests: Sequence[str]) -> str:
+    """Empty, for every test, if a whole package is among them."""
+    names = dict.fromkeys(test.partition("::")[2] for test in tests)
+    return (
+        f"^({'|'.join(names)})$" if names and all(map(str.isidentifier, names)) and len(names) < 1000 else ""
+    )

@@ -1,0 +1,154 @@
+"""What each runner means by its JUnit XML: its ids, its errors, its retries, and how to rerun a test."""
+
+import re
+from collections.abc import Sequence
+from xml.etree.ElementTree import Element
+
+from ...domain.results import MESSAGE_LIMIT, CaseResult
+from ..stacks import StackReader
+from .ids import SCRIPT, as_the_runner_names_it
+
+_SCHEMA = "{http://www.w3.org/2001/XMLSchema-instance}noNamespaceSchemaLocation"
+_GO_TEST = re.compile(r"Test|Example|Fuzz")
+_METHOD = re.compile(r"[^\W\d][^\s(\[]*(?:[(\[].*)?|\w.*\(\)", re.DOTALL)
+
+_NAMED = re.compile(
+    r"((?:[\w$]{1,80}\.){0,12}(?:[A-Z][\w$]{0,80})?(?:Error|Exception|Failure|Warning)|Failed)"
+    r"(?: \[\w{1,60}\])?(?::\s*|$)"
+)
+_STACK_START = re.compile(r"\n\s{1,40}(?:at |\u276f )|\nstack backtrace:|\nnote: |\n\ngoroutine ")
+_RUST_PANIC = re.compile(r"panicked at [^\n]{1,500}:\n")
+_GO_SAID = re.compile(r"^(?:(panic): |[ \t]{0,40}\S{1,300}\.go:\d+:(?:\d+:)? )(.*)", re.MULTILINE)
+_NOT_LOADED = ("collection failure", "Test suite failed to run", "[build failed]", "[setup failed]")
+
+
+class Dialect:
+    """The defaults are for a report that does not tell who wrote it."""
+
+    name = ""
+    titles: tuple[str, ...] = ()
+    """The names that the runner gives its outermost or innermost suite."""
+    ids_hold_places = False
+    """Whether two tests with one id are the same, in whatever suite."""
+    hides_failed_attempts = False
+    is_for_scripts = False
+
+    def wrote(self, case: Element, suite: Element) -> bool:
+        """For a runner that gives no title."""
+        return False
+
+    def identity(self, case: Element, suites: list[Element], stacks: StackReader) -> tuple[str, str]:
+        """The test's id and, where the report tells, its file."""
+        name, owner, file = names_in(case, suites)
+        if self.is_for_scripts:
+            file = file or next((text for text in (owner, name) if SCRIPT.fullmatch(text)), "")
+        place = stacks.place(file) if file else None
+        relative = place[0] if place else file
+        if name == file:
+            return relative, relative
+        owner = relative if owner in (file, name) and file else owner or suites[-1].get("name", "")
+        return self.joined(owner, name, suites), relative
+
+    def joined(self, owner: str, name: str, suites: list[Element]) -> str:
+        return name if owner in ("", name) else f"{owner}::{name}"
+
+    def may_be_retried(self, case: Element, suite: Element) -> bool:
+        """Whether this name, seen again in its suite, is the same test. A title like `[1] a` may not be."""
+        is_script = self.is_for_scripts or SCRIPT.fullmatch(suite.get("name", ""))
+        return not is_script and _METHOD.fullmatch(case.get("name", "")) is not None
+
+    def did_not_load(self, said: str, owner: str, text: str) -> bool:
+        return any(sign in place for sign in _NOT_LOADED for place in (said, owner, text[-300:]))
+
+    def error(self, declared: str, said: str, text: str) -> tuple[str, str]:
+        if panic := _RUST_PANIC.search(text):
+            message = _before_stack(text[panic.end() :])
+            return ("assertion" if message.startswith("assertion") else "panic"), message
+        if ".go:" in text and (found := _GO_SAID.findall(text)):
+            panicked, message = next((line for line in found if line[0]), found[0])
+            return panicked or "Failed", message.partition(" [recovered")[0]
+        # Node's runner wraps what was thrown; Jest prints a heading above it.
+        thrown = (
+            text.partition("\n  cause: ")[2] or text.removeprefix("\u25cf Test suite failed to run").lstrip()
+        )
+        if named := _NAMED.match(thrown):
+            return named[1], _before_stack(thrown[named.end() :]) or said
+        if named := _NAMED.match(said):
+            return named[1], said[named.end() :]
+        return (declared if declared and " " not in declared else "Failed"), said or _before_stack(thrown)
+
+    def rerun(self, results: Sequence[CaseResult]) -> list[str]:
+        """The usual command for these tests, or for the first where the runner takes only one."""
+        return []
+
+
+class Surefire(Dialect):
+    name = "surefire"
+
+    def wrote(self, case: Element, suite: Element) -> bool:
+        return "surefire" in suite.get(_SCHEMA, "")
+
+    def rerun(self, results: Sequence[CaseResult]) -> list[str]:
+        owner, _, name = as_the_runner_names_it(results[0].id).rpartition("::")
+        return ["mvn", "test", f"-Dtest={owner}#{name.partition('(')[0].partition('[')[0]}"]
+
+
+class Go(Dialect):
+    name = "go"
+
+    def wrote(self, case: Element, suite: Element) -> bool:
+        return case.get("classname", "") == suite.get("name") and bool(_GO_TEST.match(case.get("name", "")))
+
+    def may_be_retried(self, case: Element, suite: Element) -> bool:
+        return True
+
+    def rerun(self, results: Sequence[CaseResult]) -> list[str]:
+        owner, _, name = as_the_runner_names_it(results[0].id).rpartition("::")
+        levels = "/".join(f"^{_literal(level)}$" for level in name.split("/"))
+        return ["go", "test", not_an_option(owner), "-run", levels]
+
+
+class Nextest(Dialect):
+    name, titles = "nextest", ("nextest-run",)
+
+    def rerun(self, results: Sequence[CaseResult]) -> list[str]:
+        return ["cargo", "nextest", "run", "--", as_the_runner_names_it(results[0].id).rpartition("::")[2]]
+
+
+class Script(Dialect):
+    is_for_scripts = True
+
+    def __init__(self, name: str, title: str, command: str, option: str) -> None:
+        self.name, self.titles, self._command, self._option = name, (title,) * bool(title), command, option
+
+    def rerun(self, results: Sequence[CaseResult]) -> list[str]:
+        file, test = results[0].file, as_the_runner_names_it(results[0].id)
+        owner, _, name = test.partition("::")
+        chosen = [] if test == file else [f"{self._option}={_literal((name or owner).rpartition(' > ')[2])}"]
+        return [*self._command.split(), *chosen, *[not_an_option(file)] * bool(file)]
+
+
+class Node(Script):
+    def wrote(self, case: Element, suite: Element) -> bool:
+        return case.get("classname") == "test"
+
+    def joined(self, owner: str, name: str, suites: list[Element]) -> str:
+        return " > ".join([*(suite.get("name", "") for suite in suites[1:]), name])
+
+
+def names_in(case: Element, suites: list[Element]) -> tuple[str, str, str]:
+    """The test's name, its class and its file, as they are written."""
+    name, owner = case.get("name", "").strip() or "unnamed", case.get("classname", "").strip()
+    return name, owner, case.get("file") or suites[-1].get("file") or ""
+
+
+def not_an_option(path: str) -> str:
+    return f"./{path}" if path.startswith(("-", "@")) else path
+
+
+def _literal(name: str) -> str:
+    return re.sub(r"[\\^$.*+?()[\]{}|]", r"\\\g<0>", name)
+
+
+def _before_stack(text: str) -> str:
+    return _STACK_START.split(text[: 2 * MESSAGE_LIMIT], maxsplit=1)[0]

@@ -1,0 +1,113 @@
+"""Maven and Gradle: their JUnit reports, and the compiler's errors when there are none."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import ClassVar
+
+from ...domain.results import BUILD, BUILD_ERROR, CaseResult, Failure
+from ...host.process import Execution
+from ...host.shell import is_simple
+from ...python_env.interpreter import Interpreter
+from ...workspace.copy import Workspace
+from ..base import RunPlan, Suite
+from ..declarations import Scripts
+from ..events import Recording
+from .framework import JUnit
+
+_COMPILER = re.compile(
+    r"^(?:\[ERROR\] |e: | *(?=.*: error: ))(?:file://)?(/.+?\.(?:java|kt|scala|groovy))"
+    r":(?: ?[\[(])?(\d+)(?:[,:] ?\d+)?[\])]?:? (?:error: )?(.*(?:\n(?:\[ERROR\])? {2,}[^\s/].*){0,4})",
+    re.MULTILINE,
+)
+_NOT_INSTALLED = re.compile(
+    r"(?:Could not (?:find|transfer) artifact|artifacts could not be resolved:|Could not (?:find|resolve)|"
+    r"and the artifact|Plugin) ([\w.-]+:[\w.:-]*\w)|(release version \d+) not supported"
+)
+_TEST = re.compile(r"([\w.$]+)::(\w+)(?:[(\[].*)?")
+
+
+class _BuildTool(JUnit):
+    project_type = "java"
+    programs: ClassVar[tuple[str, str]]
+    """As installed, and the project's wrapper."""
+    files: ClassVar[tuple[str, ...]]
+    arguments: ClassVar[str]
+
+    def __init__(self, suite: Suite) -> None:
+        self.suite = suite
+        words = re.findall(r"[\w-]+", Scripts(suite.workspace).text_behind(suite.command))
+        self._is_used = not set(self.programs).isdisjoint(words)
+
+    @classmethod
+    def detect(cls, workspace: Workspace, interpreter: Interpreter | None, python: str) -> str | None:
+        if not any(map(workspace.is_visible, cls.files)):
+            return None
+        program, wrapper = cls.programs
+        if workspace.is_visible(wrapper):
+            program = f"./{wrapper}" if (workspace.root / wrapper).stat().st_mode & 0o100 else f"sh {wrapper}"
+        return f"{program} {cls.arguments}"
+
+    def prepare(self, plan: RunPlan, folder: Path) -> dict[str, str]:
+        return super().prepare(plan, folder) if self._is_used else {}
+
+    def read(self, plan: RunPlan, execution: Execution, recording: Recording) -> None:
+        if not self._is_used:
+            return
+        super().read(plan, execution, recording)
+        sanitizer = recording.sanitizer
+        output = re.sub(r"\x1b\[[\d;]*m", "", execution.output) if execution.status else ""
+        # Both tools say each error twice.
+        errors = {
+            (file, line, said.partition("\n")[0]): said for file, line, said in _COMPILER.findall(output)
+        }
+        message = "\n".join(f"{file}:{line}: {said}" for (file, line, _), said in errors.items())
+        if not errors and not recording.has_failures:
+            message = next((line for line in output.splitlines() if _NOT_INSTALLED.search(line)), "")
+        if message:
+            frames = sanitizer.frames((file, int(line), "") for file, line, _ in list(errors)[:5][::-1])
+            failure = Failure(
+                kind="collection", type=BUILD_ERROR, message=message.replace("[ERROR]", ""), frames=frames
+            )
+            recording.add_all([CaseResult(id=BUILD, status="failed", failure=sanitizer.failure(failure))])
+            recording.heard_from(self.name)
+        elif self.name in recording.frameworks:
+            recording.completed.add(BUILD)
+
+    def missing(self, failure: Failure) -> str | None:
+        found = _NOT_INSTALLED.search(failure.message) if failure.type == BUILD_ERROR else None
+        return found[found.lastindex or 0] if found and self._is_used else None
+
+    def command_for(self, tests: Sequence[str], python: str) -> str:
+        command = self.suite.command
+        methods = [(found[1], found[2]) for test in tests if (found := _TEST.fullmatch(test))]
+        words = shlex.split(command) if is_simple(command) else [""]
+        is_direct = any(Path(word).name in self.programs for word in words[:2])
+        if len(methods) < len(tests) or not is_direct or "test" not in words:
+            return command
+        after = words.index("test") + 1
+        return shlex.join([*words[:after], *self._choosing(list(dict.fromkeys(methods))), *words[after:]])
+
+    def _choosing(self, methods: list[tuple[str, str]]) -> list[str]:
+        raise NotImplementedError
+
+
+class Maven(_BuildTool):
+    name = "maven"
+    programs = ("mvn", "mvnw")
+    files = ("pom.xml",)
+    arguments = "test --fail-at-end"
+
+    def _choosing(self, methods: list[tuple[str, str]]) -> list[str]:
+        return [f"-Dtest={','.join(map('#'.join, methods))}", "-Dsurefire.failIfNoSpecifiedTests=false"]
+
+
+class Gradle(_BuildTool):
+    name = "gradle"
+    programs = ("gradle", "gradlew")
+    files = ("build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts")
+    arguments = "test --continue"
+
+    def _choosing(self, methods: list[tuple[str, str]]) -> list[str]:
+        return [word for method in methods for word in ("--tests", ".".join(method))]

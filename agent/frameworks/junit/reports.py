@@ -1,0 +1,221 @@
+"""JUnit XML as pytest, Node, Jest, Vitest, Surefire, Go and cargo-nextest write it."""
+
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+from xml.etree.ElementTree import Element, ParseError
+
+from defusedxml import DefusedXmlException
+
+from ...domain.errors import UsageError
+from ...domain.results import MESSAGE_LIMIT, SEVERITY, TEXT_LIMIT, UNEXPLAINED, CaseResult, Failure, Status
+from ...domain.text import clip, printable
+from ...host.masking import Masker
+from ..stacks import MAX_TRACE, StackReader
+from .dialects import Dialect, Go, Nextest, Node, Script, Surefire
+from .ids import Identity, ids_of, place_of, project_of
+from .pytest import Pytest
+from .xml import (
+    FAILED,
+    HEAD,
+    RETRIED,
+    SUITES,
+    WHOLE_SUITE,
+    cases_in,
+    cause_of,
+    document,
+    from_first_tag,
+    is_todo,
+    root_tag,
+    without_controls,
+)
+
+DIALECTS = {
+    each.name: each
+    for each in (
+        Pytest(),
+        Node("node", "", "node --test", "--test-name-pattern"),
+        Script("jest", "jest tests", "npx jest", "--testNamePattern"),
+        Script("vitest", "vitest tests", "npx vitest run", "--testNamePattern"),
+        Script("mocha", "Mocha Tests", "npx mocha", "--grep"),
+        Surefire(),
+        Go(),
+        Nextest(),
+        Dialect(),
+    )
+}
+_BY_TITLE = {title: each for each in DIALECTS.values() for title in each.titles}
+
+
+class Report(NamedTuple):
+    runner: str
+    """Its name in DIALECTS; empty if the report does not tell."""
+    results: list[CaseResult]
+
+
+def is_report(path: Path, *, or_broken: bool = False) -> bool:
+    """Whether the file starts as a JUnit report does; `or_broken` admits one too damaged to tell."""
+    if not path.is_file():
+        return False
+    try:
+        with path.open("rb") as file:
+            return root_tag(from_first_tag(file.read(HEAD))) in SUITES
+    except DefusedXmlException as error:
+        return getattr(error, "name", "") in SUITES
+    except (OSError, ParseError):
+        return or_broken
+
+
+def read_report(path: Path, root: Path | None, masker: Masker) -> list[CaseResult]:
+    """One result per test, in the report's order. A UsageError names a bad file and the cause.
+
+    Totals that no failed test explains are a failure named after the suite. With a `root`, files are
+    named relative to it.
+    """
+    return read_together([path], root, masker)
+
+
+def read_together(paths: Iterable[Path], root: Path | None, masker: Masker) -> list[CaseResult]:
+    """The reports of one run, in which a test may occur twice."""
+    found = [pair for path in paths for pair in read_tests(path, root)[1].items()]
+    ids = ids_of(dict(found))
+    for test, result in found:
+        result.id, result.failure = ids[test], result.failure and presentable(result.failure, root, masker)
+    return [result for _, result in found]
+
+
+def read_unmasked(path: Path, root: Path | None) -> Report:
+    """Like `read_report` and several times quicker; pass what you show or store through `presentable`."""
+    runner, tests = read_tests(path, root)
+    for test, name in ids_of(tests).items():
+        tests[test].id = name
+    return Report(runner, list(tests.values()))
+
+
+def read_tests(path: Path, root: Path | None) -> tuple[str, dict[Identity, CaseResult]]:
+    """The runner and the unmasked results, for joining with other reports. `ids_of` gives the final ids."""
+    data = document(path)
+    try:
+        return _tests(data, path, root)
+    except ParseError:
+        data = without_controls(data)
+    try:
+        return _tests(data, path, root)
+    except ParseError as error:
+        raise UsageError(f"{path} is broken or cut off: {cause_of(error)}") from error
+
+
+def presentable(failure: Failure, root: Path | None, masker: Masker) -> Failure:
+    """The failure with its text bounded, masked and free of the root's path."""
+
+    def cleaned(text: str, limit: int) -> str:
+        text = text.replace(f"file://{root}/", "").replace(f"{root}/", "") if root else text
+        return clip(masker.mask(printable(text)), limit)
+
+    limits = {"type": 200, "message": MESSAGE_LIMIT, "text": TEXT_LIMIT}
+    return failure.model_copy(update={key: cleaned(getattr(failure, key), limits[key]) for key in limits})
+
+
+def _tests(data: bytes, path: Path, root: Path | None) -> tuple[str, dict[Identity, CaseResult]]:
+    stacks, dialect = StackReader(root), DIALECTS[""]
+    results: dict[Identity, CaseResult] = {}
+    namesakes: Counter[tuple[str, tuple[str, ...], str]] = Counter()
+    attempts: dict[tuple[str, Element, str, str], Identity] = {}
+    places: dict[tuple[Element, str], tuple[str, ...]] = {}
+    for case, suites in cases_in(data, path):
+        status, element = _status(case)
+        whole_suite = case.tag == WHOLE_SUITE
+        if whole_suite and case[0].get("type") == UNEXPLAINED:
+            # gotestsum counts each line that the compiler prints as an error of the whole run.
+            if suites[-1].tag == "testsuites" and _go_could_not_build(results.values()):
+                continue
+            name, file, project = case.get("name", ""), "", project_of(suites)
+            name += f" [in {project}]" if project else ""
+            failure: Failure | None = Failure(type=UNEXPLAINED, message=case[0].get("message", ""))
+        else:
+            dialect = _dialect(case, suites)
+            name, file = dialect.identity(case, suites, stacks)
+            failure = None if element is None else failure_in(element, case, stacks, dialect)
+        if failure and dialect.is_for_scripts and name == file:
+            failure.kind = "collection"
+        result = CaseResult(id=name, status=status, failure=failure, seconds=_seconds(case), file=file)
+        origin = name, suites[-1], file, case.get("line", "")
+        if origin in attempts and (whole_suite or name == file or dialect.may_be_retried(case, suites[-1])):
+            results[attempts[origin]] = _repeated(results[attempts[origin]], result, dialect)
+            continue
+        if dialect.ids_hold_places and not whole_suite:
+            test = Identity(name, ())
+        else:
+            if (suites[-1], file) not in places:
+                places[suites[-1], file] = place_of(suites, file)
+            # In a report merged from several machines, each has the same tests.
+            place, machine = places[suites[-1], file], suites[-1].get("hostname", "")
+            namesakes[name, place, machine] += not whole_suite
+            test = Identity(name, place, 1 if whole_suite else namesakes[name, place, machine], whole_suite)
+        attempts[origin] = test
+        if test not in results or SEVERITY[result.status] > SEVERITY[results[test].status]:
+            results[test] = result
+    return dialect.name, results
+
+
+def _go_could_not_build(results: Iterable[CaseResult]) -> bool:
+    return any(each.failure and each.id.endswith("::TestMain") for each in results)
+
+
+def _dialect(case: Element, suites: list[Element]) -> Dialect:
+    titled = _BY_TITLE.get(suites[0].get("name", "")) or _BY_TITLE.get(suites[-1].get("name", ""))
+    return titled or next((each for each in DIALECTS.values() if each.wrote(case, suites[-1])), DIALECTS[""])
+
+
+def _status(case: Element) -> tuple[Status, Element | None]:
+    failed = retried = skipped = None
+    for child in reversed(case):
+        if child.tag in FAILED:
+            failed = child
+        elif child.tag in RETRIED:
+            retried = child
+        elif child.tag == "skipped":
+            skipped = child
+    if failed is not None and (skipped is None or not is_todo(case)):
+        return "failed", failed
+    if skipped is not None or case.get("status") in ("notrun", "skipped", "disabled"):
+        return "skipped", None
+    return ("passed", None) if retried is None else ("flaky", retried)
+
+
+def _repeated(first: CaseResult, second: CaseResult, dialect: Dialect) -> CaseResult:
+    """The worst of two entries for one test, but a pass after a failure is a retry."""
+    retried = first.status in ("failed", "flaky") or (
+        dialect.hides_failed_attempts and first.status == "passed"
+    )
+    if second.status == "passed" and retried:
+        return first.model_copy(update={"status": "flaky"})
+    return max(
+        first, second, key=lambda result: ("passed", "skipped", "flaky", "failed").index(result.status)
+    )
+
+
+def _seconds(case: Element) -> float:
+    """0 for a time that is missing or written in a locale's own way; nothing depends on it."""
+    time = case.get("time", "")
+    return float(time) if len(time) < 30 and time.replace(".", "", 1).isdecimal() else 0
+
+
+def failure_in(element: Element, case: Element, stacks: StackReader, dialect: Dialect) -> Failure:
+    """Neither masked nor, beyond the message, cut to size."""
+    text = (element.findtext("stackTrace") or element.text or "").strip() or case.findtext("system-err") or ""
+    if len(text) > MAX_TRACE:
+        text = f"{text[: MAX_TRACE // 2 - 3]}\n...\n{text[-MAX_TRACE // 2 + 3 :]}"
+    said = element.get("message", "")[:MAX_TRACE]
+    if "\r" in text or "\r" in said:
+        text, said = text.replace("\r\n", "\n"), said.replace("\r\n", "\n")
+    owner = case.get("classname", "")
+    error, message = dialect.error(element.get("type", ""), said, text)
+    return Failure(
+        kind="collection" if dialect.did_not_load(said, owner, text) else "error",
+        type=error[:200],
+        message=message[:MESSAGE_LIMIT].strip(),
+        frames=stacks.frames(text, owner),
+        text=text,
+    )

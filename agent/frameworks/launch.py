@@ -1,0 +1,99 @@
+"""Starting the test command once, in the copy, with every framework prepared to report."""
+
+import os
+import shlex
+import shutil
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from tempfile import mkdtemp
+
+from ..domain.errors import UnrunnableTestsError
+from ..host.process import Execution, execute
+from ..host.sandbox import sandbox_prefix, wrapper_prefix
+from ..host.shell import aimed_at_copy, words_of
+from .base import Framework, RunPlan, Suite
+from .events import Recording
+
+CANNOT_WRITE = (
+    "the test run cannot write its results: free some space in the temporary folder, or lift the cap on "
+    "file size (ulimit -f)"
+)
+
+
+class Launcher:
+    def __init__(
+        self,
+        suite: Suite,
+        frameworks: Sequence[Framework],
+        cancel: threading.Event,
+        watch: Callable[[float, RunPlan, Recording], None],
+    ) -> None:
+        """`watch` is given a run's seconds so far, all the while, and may raise to end it."""
+        self._suite, self._frameworks, self._cancel, self._watch = suite, frameworks, cancel, watch
+        workspace, settings = suite.workspace, suite.settings
+        self._prefix = wrapper_prefix(settings.wrapper, workspace.original, workspace.scratch.parent)
+        if settings.sandbox:
+            writable = suite.environment.writable
+            self._prefix += sandbox_prefix(self._readable(), writable, network=settings.sandbox_network)
+        self._command = aimed_at_copy(
+            suite.command, suite.environment.relocate, workspace.original, workspace.root
+        )
+        self._shell = "sh" if settings.wrapper else shutil.which("bash") or "sh"
+
+    def launch(self, plan: RunPlan) -> tuple[Execution, Recording]:
+        suite = self._suite
+        recording = Recording(Path(mkdtemp(prefix="run-", dir=suite.environment.folder)), suite.sanitizer)
+        variables = dict(suite.environment.variables)
+        prepared = [framework.prepare(plan, recording.folder) for framework in self._frameworks]
+        for added in prepared:
+            variables |= added
+        # Several have a hook to load into Node.
+        if hooks := dict.fromkeys(filter(None, (added.get("NODE_OPTIONS") for added in prepared))):
+            variables["NODE_OPTIONS"] = " ".join(hooks)
+        started = time.monotonic()
+
+        def overdue() -> bool:
+            recording.catch_up()
+            self._watch((now := time.monotonic()) - started, plan, recording)
+            is_silent = now - max(started, recording.last_event) > plan.silence
+            return now - started > plan.seconds or is_silent or recording.longest_silence() > plan.patience
+
+        arguments = [
+            *suite.workspace.command_prefix,
+            *self._prefix,
+            self._shell,
+            "-c",
+            self._script(variables),
+        ]
+        root, inherited = suite.workspace.root, suite.environment.inherited
+        execution = execute(arguments, root, inherited, recording.folder, overdue, self._cancel)
+        recording.catch_up()
+        if recording.is_unwritable or execution.status in (-signal.SIGXFSZ, 128 + signal.SIGXFSZ):
+            raise UnrunnableTestsError(CANNOT_WRITE)
+        for framework in self._frameworks:
+            framework.read(plan, execution, recording)
+        return self.launch(plan) if recording.is_void else (execution, recording)
+
+    def _script(self, variables: dict[str, str]) -> str:
+        """The variables are set in the script itself, since a wrapper may not pass any on."""
+        environment = self._suite.environment
+        lines = [f"cd {shlex.quote(str(self._suite.workspace.root))} || exit 126"]
+        lines += [f"export {name}={shlex.quote(value)}" for name, value in variables.items()]
+        for name, first in (("PATH", environment.path), ("PYTHONPATH", [str(environment.plugins)])):
+            if first:
+                lines.append(f'export {name}={shlex.quote(os.pathsep.join(first))}"${{{name}:+:${name}}}"')
+        return "\n".join([*lines, self._command])
+
+    def _readable(self) -> Iterator[Path]:
+        """What the sandbox must show, even if it lies in a hidden folder."""
+        suite = self._suite
+        borrowed = suite.workspace.top / ".git/objects/info/alternates"
+        if borrowed.is_file():
+            yield Path(os.fsdecode(borrowed.read_bytes()).strip())
+        programs = [shutil.which(word) for word in words_of(suite.command) if "/" not in word]
+        for program in map(Path, filter(None, programs)):
+            yield from (program.parent, program.resolve().parent, program.parent.with_name("lib"))
+        yield from suite.environment.readable

@@ -1,0 +1,1 @@
+"""Linters and type checkers as the command."""

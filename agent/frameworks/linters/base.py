@@ -1,0 +1,111 @@
+"""What all linters share: each diagnostic is a failing test, known by its file, rule and message."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from ...domain.results import CaseResult, Failure, diagnostic_id
+from ...domain.text import headline
+from ...host.phrases import say
+from ...host.process import Execution
+from ...host.shell import words_of
+from ..base import Framework, RunPlan
+from ..events import Recording
+
+_COLOUR = re.compile(r"\x1b(?:\[[\d;]*m|\(B)")
+_PLACE = re.compile(r"(?<=\bline )\d+|(?<=\bcolumn )\d+")
+
+
+@dataclass
+class Diagnostic:
+    file: str
+    line: int
+    rule: str
+    message: str
+    is_fatal: bool = False
+    """The file does not parse, so the tool's other rules were not applied to it."""
+
+
+@dataclass
+class Report:
+    """One start of the tool."""
+
+    diagnostics: list[Diagnostic]
+    finished: bool
+    """It checked all that it was asked to, so a diagnostic that is not here is gone."""
+    folder: Path | None = None
+
+
+class Linter(Framework):
+    silencers: ClassVar[re.Pattern[str]]
+    """What in a source file keeps the tool from speaking."""
+    configuration: ClassVar[re.Pattern[str]]
+    """The names of the files that decide what it checks."""
+
+    def reports(self, execution: Execution, recording: Recording) -> Iterator[Report]:
+        raise NotImplementedError
+
+    def evasions(self, path: str, old: str, new: str) -> list[str]:
+        """What an edit adds to hide a fault from the tool."""
+        return list(Counter(self.silencers.findall(new)) - Counter(self.silencers.findall(old)))
+
+    def read(self, plan: RunPlan, execution: Execution, recording: Recording) -> None:
+        for number, report in enumerate(self.reports(execution, recording), 1):
+            if not (report.finished or report.diagnostics):
+                continue
+            # In `tsc -p a && tsc -p b`, that the first has finished says nothing of the second.
+            check = self.name if number == 1 else f"{self.name}-{number}"
+            recording.heard_from(self.name)
+            recording.completed.update([check] * report.finished)
+            recording.subjects.update(self._arguments())
+            diagnostics = [*self._silenced(), *report.diagnostics]
+            recording.add_all(self._results(check, diagnostics, report.folder))
+            if not diagnostics:
+                recording.add_all([CaseResult(id=f"({check})", status="passed")])
+
+    def _results(self, check: str, found: list[Diagnostic], folder: Path | None) -> Iterator[CaseResult]:
+        sanitizer = self.suite.sanitizer
+        seen: Counter[str] = Counter()
+        for each in found:
+            frames = sanitizer.frames([(self._path(each.file, folder), each.line, "")])
+            said = headline(_PLACE.sub("N", sanitizer.text(each.message).partition("\n")[0]), 300)
+            test = diagnostic_id(frames[0].file, check, f"{each.rule}: {said}")
+            seen[test] += 1
+            failure = Failure(type=each.rule, message=each.message, frames=frames)
+            failure.kind = "collection" if each.is_fatal else "error"
+            test += f" #{seen[test]}" * (seen[test] > 1)
+            yield CaseResult(id=test, status="failed", failure=sanitizer.failure(failure))
+
+    def _path(self, printed: str, folder: Path | None) -> str:
+        """A tool names files from where it was started, which its output does not always tell."""
+        workspace = self.suite.workspace
+        if os.path.lexists(path := (folder or workspace.root) / printed):
+            return str(path)
+        return next((file for file in workspace.files() if file.endswith(f"/{printed}")), printed)
+
+    def _silenced(self) -> Iterator[Diagnostic]:
+        workspace = self.suite.workspace
+        for path in workspace.edited():
+            if self.configuration.fullmatch(Path(path).name) and not workspace.is_allowed(path):
+                yield Diagnostic(path, 1, "silenced", say("configures_linter", tool=self.name))
+                continue
+            new = workspace.text(path)
+            for code in self.evasions(path, "\n".join(workspace.start_lines(path)), new):
+                line = new.count("\n", 0, max(0, new.find(code))) + 1
+                yield Diagnostic(
+                    path, line, "silenced", say("silences_linter", code=code.strip(), tool=self.name)
+                )
+
+    def _arguments(self) -> Iterator[str]:
+        for step in re.split(r"&&|\|\||[;|\n]", self.suite.command):
+            words = words_of(re.sub(r"['\"\\]", "", step))
+            if any(Path(word).name == self.name for word in words):
+                yield from (word.removeprefix("./") for word in words)
+
+
+def colourless(output: str) -> str:
+    return _COLOUR.sub("", output).replace("\r\n", "\n")

@@ -1,0 +1,116 @@
+"""tsc and ESLint, each watched from inside its own process."""
+
+import json
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from pydantic import BaseModel, TypeAdapter, ValidationError
+
+from ...host.process import Execution
+from ..base import RunPlan, Suite
+from ..events import Recording
+from .base import Diagnostic, Linter, Report, colourless
+
+_TSC = re.compile(
+    r"^(?:(\S.*?)(?:\((\d+),\d+\):|:(\d+):\d+ -) )?error (TS\d+): (.*(?:\n  .*)*)", re.MULTILINE
+)
+_STYLISH_FILE = re.compile(r"^(/.+)\n((?:(?: .*|[^/\n].*)\n)+)", re.MULTILINE)
+_STYLISH = re.compile(r"^ +(\d+):\d+ +(error|warning) +(.*?)(?: {2,}(\S+))? *$", re.MULTILINE)
+
+
+class _Watched(BaseModel):
+    folder: Path
+    arguments: list[str]
+    status: int
+    output: str
+
+
+class _Message(BaseModel):
+    ruleId: str | None = None
+    severity: int
+    message: str
+    line: int = 1
+
+
+class _Linted(BaseModel):
+    filePath: str
+    messages: list[_Message]
+
+
+class _NodeLinter(Linter):
+    project_type = "node"
+
+    def __init__(self, suite: Suite) -> None:
+        self.suite = suite
+        self._hook = shutil.copy(Path(__file__).with_name("watch.cjs"), suite.environment.folder)
+
+    def prepare(self, plan: RunPlan, folder: Path) -> dict[str, str]:
+        theirs = self.suite.environment.inherited.get("NODE_OPTIONS", "")
+        options = f"--require {json.dumps(str(self._hook), ensure_ascii=False)} {theirs}".strip()
+        return {"NODE_OPTIONS": options, "DEBUGLOOP_CAPTURES": str(folder)}
+
+    def reports(self, execution: Execution, recording: Recording) -> Iterator[Report]:
+        for file in sorted(recording.folder.glob(f"{self.name}-*.json")):
+            with suppress(ValidationError):
+                yield self._report(_Watched.model_validate_json(file.read_bytes()))
+
+    def _report(self, run: _Watched) -> Report:
+        raise NotImplementedError
+
+
+class Tsc(_NodeLinter):
+    name = "tsc"
+    silencers = re.compile(
+        r"@ts-(?:ignore|nocheck|expect-error)|\bas\s+(?:any|never|unknown\s+as)\b|<any>(?=[\w(])"
+    )
+    configuration = re.compile(r"[jt]sconfig.*\.json")
+
+    def _report(self, run: _Watched) -> Report:
+        found = [
+            Diagnostic(file, int(line or pretty_line), rule, said, _is_syntax(rule))
+            for file, line, pretty_line, rule, said in _TSC.findall(colourless(run.output))
+            if file
+        ]
+        # After an error in the syntax or in its options, tsc checks no types.
+        is_stopped = any(each.is_fatal or each.file.endswith(".json") for each in found)
+        return Report(found, (bool(found) or not run.status) and not is_stopped, run.folder)
+
+
+class ESLint(_NodeLinter):
+    name = "eslint"
+    silencers = re.compile(
+        r"(?://|/\*)\s*(?:eslint-(?:disable|env).*|eslint\s.*|globals?\s.*\*/|exported\s.*\*/)"
+    )
+    configuration = re.compile(r"eslint\.config\.\w+|\.eslint(?:rc.*|ignore)|eslint-suppressions\.json")
+
+    def _report(self, run: _Watched) -> Report:
+        counts_warnings = any(word.startswith("--max-warnings") for word in run.arguments)
+        found = [
+            Diagnostic(
+                file, said.line, said.ruleId or "error", said.message, said.message.startswith("Parsing")
+            )
+            for file, said in _messages(colourless(run.output))
+            if said.severity == 2 or counts_warnings
+        ]
+        return Report(found, run.status == 0 or (run.status == 1 and bool(found)), run.folder)
+
+
+def _messages(output: str) -> list[tuple[str, _Message]]:
+    """In the default format, or as JSON."""
+    with suppress(ValidationError):
+        files = TypeAdapter(list[_Linted]).validate_json(output)
+        return [(file.filePath, message) for file in files for message in file.messages]
+    return [
+        (file, _Message(ruleId=rule, severity=1 + (level == "error"), message=said, line=int(line) or 1))
+        for file, listed in _STYLISH_FILE.findall(output)
+        for line, level, said, rule in _STYLISH.findall(listed)
+    ]
+
+
+def _is_syntax(rule: str) -> bool:
+    """The parser's errors are among the lowest numbers; higher ones in that thousand are the checker's."""
+    number = int(rule.removeprefix("TS"))
+    return 1000 <= number < 1190 or number in (1434, 1435, 1436, 1472, 17002, 17008)

@@ -1,0 +1,135 @@
+"""mypy and `ruff check`, read from the command's own output, however they were started."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import ClassVar
+
+from ...host.process import Execution
+from ...host.shell import words_of
+from ..base import RunPlan, Suite
+from ..declarations import Scripts
+from ..events import Recording
+from .base import Diagnostic, Linter, Report, colourless
+
+# What a failing test printed may be the output of a run of its own.
+_PYTEST_ACCOUNT = re.compile(
+    r"^=+ (?:FAILURES|ERRORS) =+$.*?^[= ]*\d+ \w+[^\n]* in [\d.]+s", re.MULTILINE | re.DOTALL
+)
+_CUT_SHORT = re.compile(r"INTERNAL ERROR|^ruff failed|^\[\.\.\. \d+ bytes left out|\bKilled$", re.MULTILINE)
+_MYPY = re.compile(
+    r"^(.+?\.pyi?):(?:(\d+):)?(?:\d+:)* error: (.*?)(?:  \[([\w-]+)\])?$((?:\n\1:\2:(?:\d+:)* note: .*)*)",
+    re.MULTILINE,
+)
+_RUFF = re.compile(
+    r"^(.+?\.(?:pyi?|ipynb|toml)):(?:cell \d+:)?(\d+):\d+: (?!error:|note:|warning:)"
+    r"([A-Z]+\d+|SyntaxError(?=:)|[a-z][a-z-]+(?=:)):? (?:\[\*\] )?(.*)",
+    re.MULTILINE,
+)
+_RUFF_IN_FULL = re.compile(r"^(\S+ .*)\n *--> (.+:\d+:\d+)$", re.MULTILINE)
+_SIGNATURE = re.compile(r"\bdef (\w+)(?:\[.*?\])?\(((?s:.*?))\)\s*(->)?[^:\n]*:")
+
+
+class _PythonLinter(Linter):
+    project_type = "python"
+    summary: ClassVar[re.Pattern[str]]
+    """The line with which it ends. The group `stopped` says that it could not check everything."""
+
+    def __init__(self, suite: Suite) -> None:
+        self.suite, self._scripts = suite, Scripts(suite.workspace).text_behind(suite.command)
+        self._is_named = re.search(rf"(?i)\b{self.name}\b", self._scripts) is not None
+        steps = Scripts(suite.workspace).steps(suite.command)
+        self._is_first = any(Path(word).name == self.name for step in steps[:1] for word in step)
+        """Then it has finished if any tests ran after it."""
+        words = {Path(word).name for word in words_of(suite.command)}
+        self._may_be_quiet = self.name in words and not words.isdisjoint(
+            ("-q", "--quiet", "--no-error-summary")
+        )
+
+    def diagnostics(self, output: str) -> list[Diagnostic]:
+        raise NotImplementedError
+
+    def reports(self, execution: Execution, recording: Recording) -> Iterator[Report]:
+        output, start = _PYTEST_ACCOUNT.sub("", colourless(execution.output)) * self._is_named, 0
+        for summary in self.summary.finditer(output):
+            text, start = output[start : summary.start()], summary.end()
+            found = self.diagnostics(text)
+            is_whole = len(found) >= int(summary["count"] or 0) and not summary.groupdict().get("stopped")
+            yield Report(found, finished=is_whole)
+        if start:
+            return
+        # It was told to print no summary, so only how the command ended can vouch for it.
+        found = self.diagnostics(output)
+        self._may_be_quiet |= bool(found)
+        if found:
+            is_cut = _CUT_SHORT.search(output) or any(each.is_fatal for each in found)
+            yield Report(found, finished=execution.status in (0, 1, 2) and not is_cut)
+        elif self._may_be_quiet and not _CUT_SHORT.search(output):
+            yield Report(
+                [], finished=execution.status == 0 or (self._is_first and bool(recording.frameworks))
+            )
+
+
+class Mypy(_PythonLinter):
+    name = "mypy"
+    summary = re.compile(
+        r"^(?:Success: no issues found in .*|"
+        r"Found (?P<count>\d+) errors? in \d+ files? \((?:checked .*|(?P<stopped>errors prevented.*))\))$",
+        re.MULTILINE,
+    )
+    silencers = re.compile(
+        r"#\s*(?:type:\s*ignore(?:\[.*?\])?|mypy:.*)|\bno_type_check\b|\bcast\(\s*['\"]?(?:\w+\.)?Any\b|"
+        r"\bif not (?:\w+\.)?TYPE_CHECKING\b"
+    )
+    configuration = re.compile(r"\.?mypy\.ini|pyproject\.toml|setup\.cfg")
+
+    def diagnostics(self, output: str) -> list[Diagnostic]:
+        return [
+            Diagnostic(
+                file,
+                int(line or 1),
+                rule or "error",
+                said + re.sub(r".*: note: ", "", notes),
+                rule == "syntax",
+            )
+            for file, line, said, rule, notes in _MYPY.findall(output)
+        ]
+
+    def evasions(self, path: str, old: str, new: str) -> list[str]:
+        """mypy also passes over a module that has a stub, and a function that has no annotations."""
+        if path.endswith(".pyi") and not old and self.suite.workspace.is_visible(path[:-1]):
+            return [path]
+        was, now = (
+            [(name, bool(arrow or ":" in parameters)) for name, parameters, arrow in _SIGNATURE.findall(text)]
+            for text in (old, new)
+        )
+        bared = [
+            name
+            for name, _ in now
+            if (name, True) in was and now.count((name, False)) > was.count((name, False))
+        ]
+        return [*super().evasions(path, old, new), *(f"def {name}" for name in dict.fromkeys(bared))]
+
+
+class Ruff(_PythonLinter):
+    name = "ruff"
+    summary = re.compile(
+        r"^(?:All checks passed!|Found (?P<count>\d+) errors?\.|"
+        r"Found \d+ errors? \(\d+ fixed, \d+ remaining\)\.)$",
+        re.MULTILINE,
+    )
+    silencers = re.compile(r"(?i)#\s*(?:noqa\b[:\w, ]*|(?:ruff|flake8|isort)\s*:.*)")
+    configuration = re.compile(r"\.?ruff\.toml|pyproject\.toml|\.(?:git)?ignore")
+
+    def __init__(self, suite: Suite) -> None:
+        super().__init__(suite)
+        self._is_named &= "--exit-zero" not in self._scripts
+
+    def prepare(self, plan: RunPlan, folder: Path) -> dict[str, str]:
+        return {"RUFF_OUTPUT_FORMAT": "concise"} if self._is_named else {}
+
+    def diagnostics(self, output: str) -> list[Diagnostic]:
+        return [
+            Diagnostic(file, int(line), rule, said, rule in ("SyntaxError", "invalid-syntax", "E999"))
+            for file, line, rule, said in _RUFF.findall(_RUFF_IN_FULL.sub(r"\2: \1", output))
+        ]

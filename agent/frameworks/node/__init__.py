@@ -1,0 +1,1 @@
+"""Jest, Vitest, Mocha and node:test."""

@@ -1,0 +1,133 @@
+"""What Node's test runners share: one preload that reaches them all, and one way to name their tests."""
+
+import json
+import re
+import shlex
+import shutil
+from collections.abc import Sequence
+from functools import cache, partial
+from pathlib import Path
+from typing import ClassVar
+from urllib.parse import unquote
+
+from ...domain.results import Failure
+from ...domain.traces import Trace, TraceRequest
+from ...host.process import Execution
+from ...python_env.interpreter import Interpreter
+from ...workspace.copy import Workspace
+from ..base import Framework, Rerun, RunPlan, Suite
+from ..events import Recording
+from . import tracing
+from .missing import NOT_FOUND, is_missing
+from .package import Package
+
+_QUIET_NPM = {"npm_config_update_notifier": "false", "npm_config_logs_max": "0"}
+"""Or npm would write to the user's cache."""
+_STEADY_PNPM = {
+    f"{prefix}_config_{name}": "false"
+    for prefix in ("npm", "pnpm")
+    for name in ("bail", "verify_deps_before_run")
+}
+_UNPARSED = re.compile(r"file://(/\S{1,500}):(\d{1,9})\n(?:.*\n){1,3}?.{0,4}SyntaxError: (.+)")
+_NUMBERED = re.compile(r" \[\d+\]$")
+
+
+class NodeFramework(Framework):
+    """Ids are `file::suite > title`, with ` [2]` after a title that the file has used before."""
+
+    project_type = "node"
+    selects = True
+    arguments: ClassVar[str] = ""
+    """What follows the program's name in a project that has no test script."""
+    name_option: ClassVar[str] = "-t"
+
+    def __init__(self, suite: Suite) -> None:
+        self.suite, self._package = suite, Package(suite.workspace)
+        self._is_missing = cache(partial(is_missing, suite.workspace))
+        # In a folder of this name, no runner compiles them or counts them as the project's.
+        self._reporters = suite.environment.folder / "node_modules/debugloop"
+        self._manager_variables = _QUIET_NPM | (_STEADY_PNPM if self._package.manager == "pnpm" else {})
+        if not self._reporters.exists():
+            shutil.copytree(Path(__file__).with_name("reporters"), self._reporters)
+            if suite.workspace.is_visible("package.json") and shutil.which("node"):
+                (self._reporters / "node").chmod(0o755)
+                suite.environment.path.insert(0, str(self._reporters))
+
+    @classmethod
+    def detect(cls, workspace: Workspace, interpreter: Interpreter | None, python: str) -> str | None:
+        package = Package(workspace)
+        return package.test_command or cls.without_script(workspace, package)
+
+    @classmethod
+    def without_script(cls, workspace: Workspace, package: Package) -> str | None:
+        return package.execute(cls.name + cls.arguments) if cls.name in package.dependencies else None
+
+    def prepare(self, plan: RunPlan, folder: Path) -> dict[str, str]:
+        workspace, environment = self.suite.workspace, self.suite.environment
+        instructions = {
+            "folder": str(folder),
+            "root": str(workspace.root),
+            "top": str(workspace.top),
+            "original": str(workspace.original_top),
+            "cache": str(workspace.scratch / "node-cache"),
+            "only": None if plan.only is None else list(plan.only),
+            "probe": plan.probe and str(tracing.lines_beside(plan.probe)),
+            "outer_node_test": environment.inherited.get("NODE_TEST_CONTEXT"),
+        }
+        (folder / "node-plan.json").write_text(json.dumps(instructions))
+        preload = f"--require {json.dumps(str(self._reporters / 'preload.cjs'), ensure_ascii=False)}"
+        return self._manager_variables | {
+            "DEBUGLOOP_NODE_PLAN": str(folder / "node-plan.json"),
+            "DEBUGLOOP_NODE_PRELOAD": preload,
+            "NODE_OPTIONS": f"{preload} {environment.inherited.get('NODE_OPTIONS', '')}".strip(),
+        }
+
+    def read(self, plan: RunPlan, execution: Execution, recording: Recording) -> None:
+        """Node prints where an ES module does not parse, but leaves that out of the error itself."""
+        for result in recording.results.values() if self.name in recording.frameworks else ():
+            if (failure := result.failure) and failure.type == "SyntaxError" and not failure.frames:
+                places = _UNPARSED.findall(execution.output)
+                found = [
+                    (unquote(path), int(line), "") for path, line, why in places if why in failure.message
+                ]
+                failure.frames = self.suite.sanitizer.frames(found[:1])
+
+    def trace(self, request: TraceRequest, rerun: Rerun) -> Trace:
+        return tracing.trace(self.suite.workspace, request, rerun)
+
+    def missing(self, failure: Failure) -> str | None:
+        found = NOT_FOUND.search(failure.message)
+        return found[1] if found and "Assertion" not in failure.type and self._is_missing(found[1]) else None
+
+    def against_watching(self, words: Sequence[str]) -> list[str]:
+        """The options that make these words run the tests just once."""
+        return []
+
+    def command_for(self, tests: Sequence[str], python: str) -> str:
+        """The whole command, unless it is one step that starts this runner."""
+        command = self.suite.command
+        words = self._package.words_behind(command)
+        if self.name not in (Path(word).stem for word in words):
+            return command
+        chosen = [*self.against_watching(words), *files_of(tests)]
+        if titles := titles_of(tests):
+            # Runners join a test's titles with a space, or with what we do.
+            names = ("( | > )".join(map(escaped, each)) for each in titles)
+            chosen += [self.name_option, f"^ ?({'|'.join(dict.fromkeys(names))})$"]
+        needs_dashes = command.startswith("npm ") and " -- " not in command
+        return f"{command}{' --' * needs_dashes} {shlex.join(chosen)}"
+
+
+def files_of(tests: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(test.partition("::")[0] for test in tests))
+
+
+def titles_of(tests: Sequence[str]) -> list[list[str]]:
+    """For each test, those of its suites and its own. None at all if a whole file is among the tests."""
+    names = [_NUMBERED.sub("", test.partition("::")[2]) for test in tests]
+    return [name.split(" > ") for name in names] if all(names) else []
+
+
+def escaped(title: str) -> str:
+    """For a JavaScript pattern, which may refuse some of the escapes that Python would make."""
+    return re.sub(r"[\\^$.*+?()[\]{}|]", r"\\\g<0>", title)

@@ -1,0 +1,7 @@
+"""Jest. Its part inside Node is reporters/jest.cjs."""
+
+from .framework import NodeFramework
+
+
+class Jest(NodeFramework):
+    name = "jest"

@@ -1,0 +1,39 @@
+"""Node's own test runner. Its part inside Node is reporters/nodetest.cjs."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from itertools import pairwise
+
+from ...workspace.copy import Workspace
+from .framework import NodeFramework, escaped, files_of, titles_of
+from .package import Package
+
+_SCRIPT = re.compile(r".*\.[cm]?[jt]s")
+_IMPORTS_IT = re.compile(r"""["']node:test["']""")
+_TAKES_VALUE = ("-r", "--require", "--import", "--loader", "--conditions", "-C", "--env-file")
+
+
+class NodeTest(NodeFramework):
+    name = "node:test"
+
+    @classmethod
+    def without_script(cls, workspace: Workspace, package: Package) -> str | None:
+        tests = (file for file in workspace.files() if _SCRIPT.fullmatch(file) and workspace.is_test(file))
+        return "node --test" if any(_IMPORTS_IT.search(workspace.text(file)) for file in tests) else None
+
+    def command_for(self, tests: Sequence[str], python: str) -> str:
+        """Node reads no option after a file's name, so the script's own words are put together anew."""
+        words = self._package.words_behind(self.suite.command)
+        if words[:1] != ["node"] or "--test" not in words:
+            return self.suite.command
+        options = [
+            word
+            for before, word in pairwise(words)
+            if before in _TAKES_VALUE
+            or (word.startswith("-") and not word.startswith(("--test-", "--watch")))
+        ]
+        # A subtest runs only if the test around it does.
+        outermost = dict.fromkeys(titles[0] for titles in titles_of(tests))
+        patterns = (f"--test-name-pattern=^{escaped(title)}$" for title in outermost)
+        return shlex.join(["node", *options, *patterns, *files_of(tests)])

@@ -1,0 +1,136 @@
+// The plan of a run, the ids of its tests, and the events file that frameworks/events.py reads.
+"use strict";
+
+const fs = require("node:fs");
+const path = require("node:path");
+const { threadId } = require("node:worker_threads");
+
+// Taken now, since tests may mock the file system and the clock.
+const { closeSync, openSync, readFileSync, realpathSync, writeSync } = fs;
+const now = process.hrtime.bigint;
+const stringify = JSON.stringify;
+
+const plan = JSON.parse(readFileSync(process.env.DEBUGLOOP_NODE_PLAN, "utf8"));
+const only = plan.only && new Set(plan.only);
+const opened = new Map();
+
+function append(file, record) {
+  try {
+    if (!opened.has(file)) opened.set(file, openSync(file, "a"));
+    writeSync(opened.get(file), `${stringify(record, wellFormed)}\n`);
+  } catch {
+    closeSync(openSync(path.join(plan.folder, "unwritable"), "w"));
+  }
+}
+
+// A title may hold half of a surrogate pair, which is no valid JSON to the reader.
+function wellFormed(_, value) {
+  return typeof value === "string" ? value.replace(/\p{Surrogate}/gu, "\ufffd") : value;
+}
+
+function relative(file) {
+  const named = path.resolve(file.startsWith("file:") ? require("node:url").fileURLToPath(file) : file);
+  try {
+    return path.relative(plan.root, realpathSync(named));
+  } catch {
+    return path.relative(plan.root, named);
+  }
+}
+
+/** Whether a test started this process, so that any tests in it are that test's own business. */
+function isNested() {
+  // Our Python plugins hide their plan while their tests run.
+  const isInPython = !process.env.DEBUGLOOP_PLAN && fs.existsSync(path.join(plan.folder, "plan.json"));
+  return Boolean(process.env.DEBUGLOOP_NODE_INSIDE) || isInPython;
+}
+
+function enterTests() {
+  process.env.DEBUGLOOP_NODE_INSIDE = "1";
+  delete process.env.DEBUGLOOP_PLAN;
+}
+
+const isWanted = (id) => !only || only.has(id) || only.has(id.split("::")[0]);
+const holdsWanted = (start) => !only || plan.only.some((id) => id.startsWith(start));
+const isWantedFile = (file) => isWanted(file) || holdsWanted(`${file}::`);
+
+/** Gives a function from a file and titles to an id, which numbers those that it has seen before. */
+function namer() {
+  const seen = new Map();
+  return (file, titles) => {
+    const id = `${file}::${titles.map((title) => String(title).replace(/\s*[\r\n]\s*/g, " ")).join(" > ")}`;
+    seen.set(id, (seen.get(id) ?? 0) + 1);
+    return seen.get(id) > 1 ? `${id} [${seen.get(id)}]` : id;
+  };
+}
+
+/** The events of one runner, or of one file in one of its workers. */
+class Channel {
+  #started = new Map();
+  #testCode = new Set();
+
+  constructor(framework) {
+    this.name = `node-${process.pid}-${threadId}-${now()}`;
+    this.send("begin", { framework });
+    // Of several processes, only one with such a file is blamed for a hang.
+    append(path.join(plan.folder, `${this.name}.stack`), framework);
+  }
+
+  send(event, fields = {}) {
+    append(path.join(plan.folder, "events"), { event, process: this.name, ...fields });
+  }
+
+  collected(ids) {
+    this.send("collected", { ids: ids.filter(isWanted) });
+  }
+
+  start(id) {
+    this.#started.set(id, now());
+    this.send("start", { id });
+  }
+
+  result(id, status, failure = null) {
+    if (id.includes("::") && !isWanted(id)) return this.send("end");
+    const seconds = this.#started.has(id) ? Number(now() - this.#started.get(id)) / 1e9 : 0;
+    this.send("result", { id, status, failure, seconds });
+  }
+
+  testCode(files) {
+    for (const file of files.flat()) {
+      if (typeof file !== "string" || !file || this.#testCode.has(file)) continue;
+      this.#testCode.add(file);
+      this.send("test_code", { code: { [relative(file)]: ["*"] } });
+    }
+  }
+
+  finish() {
+    this.send("end");
+    this.send("finish");
+  }
+}
+
+/** Makes this process the runner: what it starts is nested, and the XML that it writes repeats our results. */
+function lead(framework) {
+  const channel = new Channel(framework);
+  const own = (file) => channel.send("own_report", { id: path.resolve(plan.root, relative(file)) });
+  const writers = [
+    [fs, ["open", "openSync", "writeFile", "writeFileSync", "createWriteStream"]],
+    [fs.promises, ["open", "writeFile"]],
+  ];
+  for (const [owner, names] of writers) {
+    for (const name of names) {
+      owner[name] = new Proxy(owner[name], {
+        apply(write, self, values) {
+          if (typeof values[0] === "string" && values[0].endsWith(".xml")) own(values[0]);
+          return Reflect.apply(write, self, values);
+        },
+      });
+    }
+  }
+  require("node:module").syncBuiltinESMExports();
+  own("/dev/stdout");
+  return channel;
+}
+
+module.exports = {
+  Channel, append, enterTests, holdsWanted, isNested, isWanted, isWantedFile, lead, namer, plan, relative,
+};

@@ -1,0 +1,120 @@
+// Mocha's command line, joined where it has read its options and is about to load the tests.
+"use strict";
+
+const coverage = require("./coverage.cjs");
+const { enterTests, isWanted, isWantedFile, lead, namer, plan, relative } = require("./events.cjs");
+const { failureOf, fileBehind } = require("./failures.cjs");
+
+function join(helpers) {
+  coverage.watch();
+  process.setSourceMapsEnabled?.(true);
+  function runMocha(mocha, options) {
+    if (process.env.DEBUGLOOP_NODE_INSIDE) return helpers.runMocha(mocha, options);
+    enterTests();
+    const channel = lead("mocha");
+    channel.testCode([options.config, options.file, (options.require ?? []).map(resolved)]);
+    // The workers of parallel mode tell nothing until a whole file is done.
+    if (options.parallel) mocha.parallelMode(false).lazyLoadFiles(true);
+    mocha.suite.bail(false);
+    const suites = mocha.suite.constructor.prototype;
+    suites.bail = function () {
+      return arguments.length ? this : false;
+    };
+    const { addTest } = suites;
+    suites.addTest = function (test) {
+      channel.testCode([fileBehind(new Error())]);
+      return addTest.call(this, test);
+    };
+    const unloaded = loadOneByOne(mocha, options.ui, channel);
+    const run = mocha.run;
+    mocha.run = (done) => {
+      const ids = choose(mocha.suite, [], namer(), new Map());
+      channel.collected([...ids.values()]);
+      return listen(run.call(mocha, (failures) => done(failures + unloaded.size)), ids, channel);
+    };
+    return helpers.runMocha(mocha, { ...options, watch: false, parallel: false });
+  }
+  return { ...helpers, runMocha };
+}
+
+function resolved(name) {
+  try {
+    return require.resolve(require("node:path").resolve(name));
+  } catch {
+    return "";
+  }
+}
+
+/** Left to itself, Mocha runs no test at all if one file does not load. */
+function loadOneByOne(mocha, ui, channel) {
+  const unloaded = new Set();
+  const load = mocha.loadFilesAsync;
+  mocha.loadFilesAsync = async (...options) => {
+    const { files, suite } = mocha;
+    channel.testCode(files);
+    for (const file of files) {
+      mocha.files = [file];
+      channel.start(relative(file));
+      try {
+        await load.apply(mocha, options);
+        channel.send("end");
+      } catch (error) {
+        console.error(error);
+        unloaded.add(file);
+        if (isWantedFile(relative(file))) channel.result(relative(file), "failed", failureOf(error, "collection"));
+        suite.suites = suite.suites.filter((each) => each.file !== file);
+        suite.tests = suite.tests.filter((each) => each.file !== file);
+        mocha.ui(ui); // Or the next file's tests would land in the `describe` that threw.
+      }
+    }
+    channel.send("end");
+    mocha.files = files;
+  };
+  return unloaded;
+}
+
+/** Names the tests, and drops those not wanted. Every file is loaded even so, as any may hold root hooks. */
+function choose(suite, titles, name, ids) {
+  for (const test of suite.tests) ids.set(test, name(relative(test.file ?? suite.file), [...titles, test.title]));
+  if (plan.only) suite.tests = suite.tests.filter((test) => isWanted(ids.get(test)));
+  for (const inner of suite.suites) choose(inner, [...titles, inner.title], name, ids);
+  return ids;
+}
+
+function listen(runner, ids, channel) {
+  const left = new Set(ids.values());
+  const retried = new Map();
+  const idOf = (test) => ids.get(test?.retriedTest?.() ?? test);
+  function report(test, status, failure) {
+    const id = idOf(test);
+    if (!id) return;
+    if (left.delete(id) && status !== "skipped") coverage.record(id);
+    channel.result(id, status, failure);
+  }
+
+  runner.on("test", (test) => {
+    if (idOf(test)) channel.start(idOf(test));
+    coverage.reset();
+  });
+  runner.on("retry", (test, error) => retried.set(idOf(test), failureOf(error)));
+  runner.on("pass", (test) => report(test, retried.has(idOf(test)) ? "flaky" : "passed", retried.get(idOf(test))));
+  runner.on("pending", (test) => report(test, "skipped"));
+  runner.on("fail", (runnable, error) => {
+    const failure = failureOf(error);
+    if (runnable.type !== "hook") return report(runnable, "failed", failure);
+    // A hook fails the test that it ran for, and those of its suite that Mocha now gives up.
+    report(runnable.ctx?.currentTest, "failed", failure);
+    const failsAll = runnable.title.startsWith('"after all"');
+    runnable.parent.eachTest((test) => {
+      if (!test.isPending() && (failsAll || left.has(idOf(test)))) report(test, "failed", failure);
+    });
+  });
+  runner.on("end", () => {
+    if (runner._abort) return;
+    for (const id of left) channel.result(id, "skipped"); // Hidden by `.only` or --grep.
+    channel.finish();
+  });
+  return runner;
+}
+
+module.exports = { join };

@@ -1,0 +1,120 @@
+// Vitest's main process: our reporter joins through the command line, and then brings the project's back.
+"use strict";
+
+const { createRequire } = require("node:module");
+const path = require("node:path");
+const { pathToFileURL } = require("node:url");
+const { enterTests, lead, namer, plan, relative } = require("./events.cjs");
+const { failureOf } = require("./failures.cjs");
+
+const UNWANTED = /^(?:-u|-w|--ui|--(?:update|watch)(?:=.*)?)$/;
+
+function join(program) {
+  const words = process.argv.slice(2).filter((word) => !UNWANTED.test(word));
+  if (["bench", "init", "list"].includes(words[0]) || words.some((word) => /^(?:-[hv]|--help|--version)$/.test(word))) {
+    return;
+  }
+  if (["watch", "dev"].includes(words[0])) words[0] = "run";
+  const ours = ["--watch=false", `--reporter=${path.join(__dirname, "vitest-reporter.mjs")}`];
+  if (plan.only) {
+    const files = new Set(plan.only.map((id) => path.resolve(plan.root, id.split("::")[0])));
+    ours.push(...files, ...(words.includes("--passWithNoTests") ? [] : ["--passWithNoTests"]));
+  }
+  words.splice(words.includes("--") ? words.indexOf("--") : words.length, 0, ...ours);
+  process.argv.splice(2, Infinity, ...words);
+  process.env.DEBUGLOOP_NODE_VITEST = program;
+  enterTests();
+}
+
+/** A module of the Vitest that is running, which need not be within reach of this folder. */
+function partOfVitest(name) {
+  return pathToFileURL(createRequire(process.env.DEBUGLOOP_NODE_VITEST).resolve(name)).href;
+}
+
+/** The id of each test in a file. */
+function idsIn(file) {
+  const ids = new Map();
+  const name = namer();
+  const own = relative(file.filepath);
+  (function collect(suite, titles) {
+    for (const task of suite.tasks) {
+      if (task.tasks) collect(task, [...titles, task.name]);
+      else ids.set(task, name(own, [...titles, task.name]));
+    }
+  })(file, []);
+  return ids;
+}
+
+/** The status and failure of a test that has run. */
+function outcome({ result, fails }) {
+  const failure = result.errors?.length ? failureOf(result.errors[0]) : null;
+  if (result.state === "fail") return ["failed", failure ?? failureOf(new Error())];
+  if (fails) return ["skipped"];
+  return result.retryCount ? ["flaky", failure] : ["passed"];
+}
+
+class Reporter {
+  async onInit(vitest) {
+    this.channel = lead("vitest");
+    const server = vitest.vite ?? vitest.server;
+    this.channel.testCode([server.config.configFile]);
+    for (const config of new Set([vitest.config, ...vitest.projects.map((project) => project.config)])) {
+      config.bail = 0;
+      config.allowOnly = true;
+      config.snapshotOptions.updateSnapshot = "none";
+      if (plan.only && config.coverage) config.coverage.thresholds = undefined;
+      if (!config.browser?.enabled) config.runner ??= path.join(__dirname, "vitest-worker.mjs");
+      this.channel.testCode([config.setupFiles, config.globalSetup, config.snapshotSerializers]);
+    }
+    if (vitest.reporters.length > 1) return; // The command line names some, which overrule the settings.
+    const configured = [server.config.test?.reporters ?? []].flat();
+    for (const entry of configured.length ? configured : ["default"]) {
+      const reporter = await instance(vitest, ...(Array.isArray(entry) ? entry : [entry]));
+      vitest.reporters.push(reporter);
+      await reporter.onInit?.(vitest);
+    }
+  }
+
+  onTestRunEnd(modules, errors) {
+    this.onFinished(modules.map((each) => each.task), errors);
+  }
+
+  // Workers have sent what ran. Only now is it known what did not, and what failed around the tests.
+  onFinished(files = [], errors = []) {
+    if (this.isDone) return;
+    this.isDone = true;
+    for (const file of files) {
+      this.channel.testCode([file.filepath]);
+      this.report(file, errors.find((error) => error?.VITEST_TEST_PATH === file.filepath));
+    }
+    this.channel.finish();
+  }
+
+  report(file, unhandled) {
+    const ids = idsIn(file);
+    if (!ids.size && file.result?.errors?.length) {
+      this.channel.result(relative(file.filepath), "failed", failureOf(file.result.errors[0], "collection"));
+    }
+    const isExplained = [...ids.keys()].some((test) => test.result?.state === "fail");
+    for (const [test, id] of ids) {
+      let around = file.result?.errors?.[0] ?? (isExplained ? undefined : unhandled);
+      for (let suite = test.suite; suite; suite = suite.suite) around = suite.result?.errors?.[0] ?? around;
+      const state = test.result?.state;
+      const isMarked = test.mode === "todo" || (test.mode === "skip" && state !== "skip");
+      if (around && !isMarked && state !== "fail") this.channel.result(id, "failed", failureOf(around));
+      else if (state === "pass" || state === "fail") this.channel.result(id, ...outcome(test));
+      else if (isMarked || state === "skip") this.channel.result(id, "skipped");
+    }
+  }
+}
+
+async function instance(vitest, name, options = {}) {
+  if (typeof name !== "string") return name;
+  const { ReportersMap } = await import(partOfVitest("vitest/reporters"));
+  if (name in ReportersMap) return new ReportersMap[name](options);
+  const id = name === "html" ? "@vitest/ui/reporter" : name.startsWith(".") ? path.resolve(vitest.config.root, name) : name;
+  const loaded = await (vitest.import ? vitest.import(id) : vitest.runner.executeId(id));
+  return new loaded.default(options);
+}
+
+module.exports = { Reporter, idsIn, join, outcome, partOfVitest };

@@ -1,0 +1,1 @@
+"""The frameworks that run in the project's Python, through a plugin of ours."""

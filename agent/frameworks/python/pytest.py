@@ -1,0 +1,91 @@
+"""pytest: finding it, reaching it with our plugin, and naming its tests."""
+
+import os
+import re
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from ...host.process import Execution
+from ...host.shell import WORD, is_simple, words_of
+from ...python_env.interpreter import Interpreter, is_pytest, is_python
+from ...workspace.copy import Workspace
+from ..base import RunPlan, Suite
+from ..events import Recording
+from .base import PLUGIN, PythonFramework
+
+_TESTS = re.compile(r"(?:.*/)?(?:test_[^/]*|[^/]*_test)\.py")
+_SETTINGS = re.compile(r"(?:.*/)?conftest\.py|\.?pytest\.(?:ini|toml)")
+_SECTION = re.compile(r"^\[(?:tool[.:])?pytest", re.MULTILINE)
+_NOT_LOADED = re.compile(rf'Error importing plugin "{PLUGIN}|/{PLUGIN}/\w+\.py", line')
+
+
+class Pytest(PythonFramework):
+    name = "pytest"
+    is_default = True
+
+    def __init__(self, suite: Suite) -> None:
+        super().__init__(suite)
+        self._injects = True
+
+    @staticmethod
+    def command(python: str) -> str:
+        return f"{shlex.quote(python)} -m pytest"
+
+    @classmethod
+    def detect(cls, workspace: Workspace, interpreter: Interpreter | None, python: str) -> str | None:
+        """Tests that are written for unittest are run with pytest where that is installed."""
+        files, shared = workspace.files(), map(workspace.text, ("pyproject.toml", "setup.cfg", "tox.ini"))
+        if not interpreter:
+            return None
+        if any(map(_SETTINGS.fullmatch, files)) or any(map(_SECTION.search, shared)):
+            return cls.command(python)
+        tests = list(filter(_TESTS.fullmatch, files))
+        if not tests or ("manage.py" in files and "DJANGO_SETTINGS_MODULE" not in os.environ):
+            return None
+        texts = map(workspace.text, tests)
+        is_needed = interpreter.has("pytest") or not any(
+            "unittest" in text and "pytest" not in text for text in texts
+        )
+        return cls.command(python) if is_needed else None
+
+    @classmethod
+    def is_alone(cls, command: str) -> bool:
+        words = words_of(command)
+        if not words or not is_simple(command):
+            return False
+        return is_pytest(words[0]) or (is_python(words[0]) and words[1:3] == ["-m", "pytest"])
+
+    def prepare(self, plan: RunPlan, folder: Path) -> dict[str, str]:
+        plugins = [f"{PLUGIN}.entry" * self._injects, self.suite.environment.inherited.get("PYTEST_PLUGINS")]
+        return super().prepare(plan, folder) | {"PYTEST_PLUGINS": ",".join(filter(None, plugins))}
+
+    def read(self, plan: RunPlan, execution: Execution, recording: Recording) -> None:
+        if self._injects and not recording.processes and _NOT_LOADED.search(execution.output):
+            # That Python is too old for the plugin, or is kept from finding it.
+            self._injects, recording.is_void = False, True
+
+    def command_for(self, tests: Sequence[str], python: str) -> str:
+        """With the user's own options."""
+        command, root = self.suite.command, self.suite.workspace.original
+        words = shlex.split(command) if is_simple(command) else []
+        programs = (
+            index for index, word in enumerate(words) if is_pytest(word) and words[index - 1] != "--with"
+        )
+        start = next((index + 1 for index in programs), None)
+        if start is None:
+            return shlex.join([python or "python", "-m", "pytest", *tests])
+        kept = [
+            word
+            for before, word in zip(words[start - 1 :], words[start:], strict=False)
+            if word.startswith("-") or _takes_path(before) or not (root / word.partition("::")[0]).exists()
+        ]
+        head = [found[0] for found in WORD.finditer(command)][:start]
+        return " ".join([*head, shlex.join([*kept, *tests])])
+
+
+def _takes_path(option: str) -> bool:
+    """Whether the next word is this option's value, even if a file has that name."""
+    endings = ("dir", "file", "xml", "config", "cov", "ignore", "ignore-glob", "deselect", "basetemp")
+    is_long = option.startswith("--") and "=" not in option
+    return option in ("-c", "-k", "-m", "-o", "-p") or (is_long and option.endswith(endings))

@@ -1,0 +1,136 @@
+"""`cargo test`. An id is the crate's root file and the test's path: `src/lib.rs::tests::adds`."""
+
+import os
+import re
+import shlex
+import tomllib
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from ...domain.results import BUILD_ERROR, Failure
+from ...host.process import Execution
+from ...host.shell import is_simple, words_of
+from ...host.temp import remove_tree
+from ...python_env.interpreter import Interpreter
+from ...workspace.copy import Workspace
+from ..base import Framework, RunPlan, Suite
+from ..caches import borrow, leased_folder, shared_cache
+from ..events import Recording
+from ..shims import Shim, manifests
+from .output import Reader
+
+_NOT_INSTALLED = re.compile(
+    r"no matching package named `([^`]+)`|failed to (?:get|download) `([^`]+)`|"
+    r"failed to select a version for the requirement `([^`]+)`|(toolchain '[^']+') is not installed|"
+    r"requires (rustc [\d.]+)|(linker `[^`]+`) not found|(the `[^`]+` target) may not be installed"
+)
+_TEST = re.compile(r"[^:]+\.rs::([\w:#]+)")
+
+
+class CargoTest(Framework):
+    name = "cargo"
+    project_type = "rust"
+    selects = True
+
+    def __init__(self, suite: Suite) -> None:
+        self.suite = suite
+        self._shim = Shim(suite, "cargo") if manifests(suite.workspace, "Cargo.toml") else None
+        if not self._shim:
+            return
+        cache = shared_cache(suite, "cargo")
+        self._builds = leased_folder(suite, cache)
+        _forget_own_crates(self._builds, suite.workspace.top)
+        variables = suite.environment.variables
+        variables["CARGO_TARGET_DIR"] = variables["CARGO_BUILD_BUILD_DIR"] = str(self._builds)
+        # Backtraces in error values would change what tests compare.
+        variables["RUST_LIB_BACKTRACE"] = suite.environment.inherited.get("RUST_LIB_BACKTRACE", "0")
+        variables["RUST_BACKTRACE"] = "1"
+        if not suite.settings.wrapper:
+            self._use_own_home(cache / "home")
+
+    @classmethod
+    def detect(cls, workspace: Workspace, interpreter: Interpreter | None, python: str) -> str | None:
+        is_workspace = re.search(r"(?m)^\[workspace[\].]", workspace.text("Cargo.toml"))
+        return (
+            "cargo test" + " --workspace" * bool(is_workspace) if workspace.is_visible("Cargo.toml") else None
+        )
+
+    @classmethod
+    def is_alone(cls, command: str) -> bool:
+        return words_of(command)[:2] == ["cargo", "test"] and is_simple(command)
+
+    def prepare(self, plan: RunPlan, folder: Path) -> dict[str, str]:
+        if not self._shim:
+            return {}
+        workspace = self.suite.workspace
+        link = str(workspace.root / "target") if workspace.is_visible("Cargo.toml") else ""
+        only = " ".join(_names(plan.only or ()))
+        return self._shim.variables(folder, only=only, link=link, builds=str(self._builds))
+
+    def read(self, plan: RunPlan, execution: Execution, recording: Recording) -> None:
+        for capture in self._shim.captures(recording.folder) if self._shim else ():
+            recording.heard_from(self.name)
+            Reader(capture, execution, recording).read()
+
+    def command_for(self, tests: Sequence[str], python: str) -> str:
+        command, names = self.suite.command, _names(tests)
+        if not self.is_alone(command):
+            command = self.detect(self.suite.workspace, None, python) or ""
+        if not names or not command:
+            return self.suite.command
+        words = shlex.split(command)
+        return shlex.join([*words, *(word for word in ("--", "--exact") if word not in words), *names])
+
+    def missing(self, failure: Failure) -> str | None:
+        found = _NOT_INSTALLED.search(failure.message) if failure.type == BUILD_ERROR else None
+        return found[found.lastindex or 0] if found else None
+
+    def _use_own_home(self, ours: Path) -> None:
+        environment = self.suite.environment
+        theirs = Path(environment.inherited.get("CARGO_HOME") or Path.home() / ".cargo")
+        environment.variables["CARGO_HOME"] = str(ours)
+        ours.mkdir(exist_ok=True)
+        for name in ("bin", "config", "config.toml", "credentials", "credentials.toml"):
+            with suppress(OSError):
+                if (ours / name).resolve() != (theirs / name).resolve():
+                    (ours / name).unlink(missing_ok=True)
+                    (ours / name).symlink_to(theirs / name)
+        for name in ("registry/cache", "registry/index", "git/db"):
+            borrow(
+                theirs / name, ours / name, link=lambda file: file.endswith((".crate", ".pack")), copy=bool
+            )
+        environment.readable += [
+            theirs / name for name in ("bin", "config", "config.toml", "registry", "git")
+        ]
+        environment.readable.append(Path(environment.inherited.get("RUSTUP_HOME") or Path.home() / ".rustup"))
+        if self.suite.settings.sandbox and not self.suite.settings.sandbox_network:
+            environment.variables["CARGO_NET_OFFLINE"] = "true"
+
+
+def _names(tests: Sequence[str]) -> list[str]:
+    """None, for every test, if one is a doc test: those cannot be chosen by their exact names."""
+    names = [found[1] for test in tests if (found := _TEST.fullmatch(test))]
+    return list(dict.fromkeys(names)) if len(names) == len(tests) < 1000 else []
+
+
+def _forget_own_crates(builds: Path, top: Path) -> None:
+    """cargo goes by files' ages, which say nothing across two copies. What it downloaded stays built."""
+    own = set(_crates_in(top))
+    for profile in (*builds.glob("*/"), *builds.glob("*/*/")):
+        for record in profile.glob(".fingerprint/*"):
+            if record.name.rpartition("-")[0] in own:
+                remove_tree(record)
+        for name in own:
+            remove_tree(profile / "build" / name)  # Where newer versions keep those records.
+
+
+def _crates_in(top: Path) -> Iterator[str]:
+    for folder, folders, names in os.walk(top):
+        is_vendored = ".cargo-checksum.json" in names
+        folders[:] = [] if is_vendored else set(folders) - {".git", "node_modules"}
+        if "Cargo.toml" in names and not is_vendored:
+            with suppress(OSError, ValueError, KeyError, TypeError):
+                name = tomllib.loads(Path(folder, "Cargo.toml").read_text())["package"]["name"]
+                if re.fullmatch(r"[\w-]+", name):
+                    yield name

@@ -1,0 +1,184 @@
+"""Reading what `cargo test` printed: the compiler's messages as JSON, and the harness's as text."""
+
+import os
+import re
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from ...domain.results import BUILD, BUILD_ERROR, CaseResult, Failure, Frame, Status
+from ...host.phrases import say
+from ...host.process import Execution
+from ..events import Recording
+from ..shims import Capture, hang, record_cut
+
+_STATUS: dict[str, Status] = {"ok": "passed", "FAILED": "failed", "ignored": "skipped"}
+# Not at the start of a line, since a test that ends the process leaves its own line open.
+_PROGRAM = re.compile(r"(?:     Running (?:unittests )?(?:\S.* \()?([^\n()]+)\)?|   Doc-tests \S+)\n")
+_TEST = re.compile(r"^test (.+?)(?: - (?:should panic|compile fail|compile))? \.\.\. ", re.MULTILINE)
+_VERDICT = re.compile(r"(?:(ok|FAILED)|^(ignored)(?:, .*)?)$", re.MULTILINE)
+_END_OF_TESTS = re.compile(r"\n\n(?:failures:|successes:|test result: )")
+_SAID = re.compile(
+    r"^---- (.+) stdout ----\n((?s:.*?))(?=^---- .+ stdout ----$|^failures:$|\Z)", re.MULTILINE
+)
+_PANIC = re.compile(
+    r"^thread .* panicked at (?:'((?s:.*?))', )?(.+?):(\d+):\d+:?\n"
+    r"((?s:.*?))(?=^stack backtrace:|^note: run with|\Z)",
+    re.MULTILINE,
+)
+_CALL = re.compile(r"^ +\d+: (.+)\n +at (.+?):(\d+)", re.MULTILINE)
+_BACKTRACE = re.compile(r"(?m)^stack backtrace:\n(?: +(?:\d+:|at) .*\n)*|^note: (?:Some details|run with).*")
+_POINTER = re.compile(r"^ *--> (.+?):(\d+):\d+", re.MULTILINE)
+_DOC_TEST = re.compile(r"(.+?) - .*\(line (\d+)\)")
+_BAD_USAGE = re.compile(
+    r"^Usage: |^error: (?:no .*target|package ID spec|could not find `Cargo)", re.MULTILINE
+)
+
+
+class _Target(BaseModel):
+    src_path: str = ""
+
+
+class _Diagnostic(BaseModel):
+    level: str = ""
+    rendered: str | None = None
+
+
+class _Message(BaseModel):
+    reason: str
+    manifest_path: str = ""
+    target: _Target = _Target()
+    executable: str | None = None
+    message: _Diagnostic = _Diagnostic()
+    success: bool = False
+
+
+class Reader:
+    def __init__(self, capture: Capture, execution: Execution, recording: Recording) -> None:
+        self._capture, self._execution, self._recording = capture, execution, recording
+        self._sanitizer, self._root = recording.sanitizer, recording.sanitizer.root
+        self._messages: list[_Message] = []
+        lines = []
+        for line in capture.output.split("\n"):
+            if line.startswith('{"reason":'):
+                with suppress(ValidationError):
+                    self._messages.append(_Message.model_validate_json(line))
+            else:
+                lines.append(line)
+        self._text = "\n".join(lines)
+
+    def read(self) -> None:
+        if not any(each.success for each in self._messages):
+            if self._capture.status and not _BAD_USAGE.search(self._text):
+                self._add_build_error()
+            return
+        self._recording.completed.add(BUILD)
+        built = {Path(each.executable).name: each for each in self._messages if each.executable}
+        parts = _PROGRAM.split(self._text)[1:]
+        for number, (program, output) in enumerate(zip(parts[::2], parts[1::2], strict=True), 1):
+            is_stopped = self._capture.status is None and 2 * number == len(parts)
+            self._add_program(built.get(Path(program or "").name), output, is_stopped)
+
+    def _add_build_error(self) -> None:
+        errors = [each for each in self._messages if each.message.level.startswith("error")]
+        rendered = dict.fromkeys((each.message.rendered or "").strip() for each in errors)
+        said = "\n".join(each for each in rendered if not each.startswith("error: aborting"))
+        said = said or "".join(self._text.partition("error")[1:]).strip() or self._text
+        folders = [Path(each.manifest_path).parent for each in errors[:1]]
+        frames = [self._frame(file, line, "", folders) for file, line in _POINTER.findall(said)[:5]]
+        said = re.sub(r"(?m)^ *\|\n", "", said)
+        failure = Failure(kind="collection", type=BUILD_ERROR, message=said, frames=frames[::-1])
+        self._recording.add_all(
+            [CaseResult(id=BUILD, status="failed", failure=self._sanitizer.failure(failure))]
+        )
+
+    def _add_program(self, built: _Message | None, output: str, is_stopped: bool) -> None:
+        """One test program, or with nothing `built` a crate's doc tests."""
+        crate = os.path.relpath(built.target.src_path, self._root) if built else ""
+        folders = [Path(each.manifest_path).parent for each in ([built] if built else self._messages)]
+        # Doc tests come in two batches, each with a summary of its own.
+        batches = re.split(r"(?m)^running \d+ tests?$", output)[1:]
+        if built and not batches and not is_stopped:
+            self._add_without_harness(crate, output, folders)
+        for batch in batches:
+            listing, *rest = _END_OF_TESTS.split(batch, maxsplit=1)
+            accounts, parts = dict(_SAID.findall("".join(rest))), _TEST.split(listing)[1:]
+            for name, printed in zip(parts[::2], parts[1::2], strict=True):
+                verdicts = _VERDICT.findall(printed)
+                is_cut = not rest and name == parts[-2]
+                status = _STATUS["".join(verdicts[-1])] if verdicts and not is_cut else "failed"
+                place = self._place(name, crate, folders)
+                test = f"{crate}::{name}" if crate else name
+                result = CaseResult(id=test, status=status, file=place.file)
+                if is_cut:
+                    crash = Failure(kind="crash", type="Crash", message=say("test_exits"), frames=[place])
+                    crash.text = re.sub(
+                        r"(?m)^ *process didn't exit.*` |^error: .*rerun.*", "", printed
+                    ).strip()
+                    result.failure = self._sanitizer.failure(hang([place]) if is_stopped else crash)
+                    result.seconds = max(0, time.time() - self._capture.written) * is_stopped
+                    record_cut(self._recording, result, self._execution)
+                    continue
+                if status == "failed":
+                    result.failure = self._failure(accounts.get(name) or printed, place, folders)
+                self._recording.add_all([result])
+
+    def _add_without_harness(self, crate: str, output: str, folders: list[Path]) -> None:
+        """Such a program is one test, and only its exit status tells."""
+        has_failed = "error: test failed" in output
+        failure = self._failure(output, Frame(file=crate, line=1), folders) if has_failed else None
+        self._recording.add(f"{crate}::main", "failed" if has_failed else "passed", failure)
+
+    def _failure(self, account: str, test: Frame, folders: list[Path]) -> Failure:
+        panics = list(_PANIC.finditer(account))
+        if not panics:
+            failure = Failure(type="Failed", message=_BACKTRACE.sub("", account).strip(), frames=[test])
+            return self._sanitizer.failure(failure)
+        panic = panics[0]
+        message = (panic[1] or panic[4]).strip()
+        calls = _CALL.findall(account[panic.end() : panics[1].start() if panics[1:] else None])
+        steps = [(file, line, _function(name)) for name, file, line in calls if "{{closure}}" not in name]
+        frames = [self._frame(*step, folders) for step in steps[::-1]]
+        frames = [frame for frame in frames if frame.in_project]
+        origin = self._frame(panic[2], panic[3], "", folders)
+        # In a doc test the panic's own line is that of the example after rustdoc has wrapped it.
+        if not test.function:
+            frames.insert(0, test)
+        elif origin.in_project and not any((origin.file, origin.line) == (f.file, f.line) for f in frames):
+            frames.append(origin)
+        text = _BACKTRACE.sub("", account[: panic.start()] + account[panic.end() :]).strip()
+        kind = "assertion" if message.startswith("assertion") else "panic"
+        return self._sanitizer.failure(
+            Failure(type=kind, message=message, frames=frames or [test], text=text)
+        )
+
+    def _place(self, name: str, crate: str, folders: list[Path]) -> Frame:
+        """Where the test is written, as far as its modules lead."""
+        if not crate:
+            found = _DOC_TEST.match(name)
+            return self._frame(found[1], found[2], "", folders) if found else Frame(file="", line=1)
+        *modules, function = name.split("::")
+        file = self._root / crate
+        folder = file.parent
+        for module in modules:
+            folder /= module
+            file = next(filter(Path.is_file, (folder.with_suffix(".rs"), folder / "mod.rs")), file)
+        text = ""
+        with suppress(OSError):
+            text = file.read_text(errors="replace")
+        starts = [found.start() for found in re.finditer(rf"\bfn {re.escape(function)}\s*\(\s*\)", text)]
+        return self._frame(str(file), str(text.count("\n", 0, starts[-1] if starts else 0) + 1), function, [])
+
+    def _frame(self, file: str, line: str, function: str, folders: list[Path]) -> Frame:
+        """A path starts at its package's folder, or at that of the workspace around it."""
+        starts = [*folders[:1], *(folders[0].parents if folders else ())]
+        paths = (start / file for start in ([self._root, *folders] if len(folders) > 1 else starts))
+        return self._sanitizer.frames([(str(next(filter(Path.is_file, paths), file)), int(line), function)])[
+            0
+        ]
+
+
+def _function(symbol: str) -> str:
+    return re.sub(r"::(?:h[0-9a-f]{16}|<.*>)$", "", symbol).rpartition("::")[2]

@@ -1,0 +1,71 @@
+"""Making what a run printed fit to store and to show: bounded, masked and free of the copy's path."""
+
+import os
+import re
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+from ..domain.results import MESSAGE_LIMIT, TEXT_LIMIT, Failure, Frame
+from ..domain.text import clip, printable
+from ..host.files import is_virtualenv
+from ..host.masking import Masker
+from ..host.relocation import Relocation
+
+Step = tuple[str, int, str]
+"""A path, a line number and a function."""
+
+_DUMPED_FRAME = re.compile(r'^  File "(.+)", line (\d+) in (.+)$', re.MULTILINE)
+_FRAMEWORK = re.compile(r"^<|/(?:_pytest|pytest|pluggy|xdist|execnet|unittest|debugloop_plugin)/|/runpy\.py$")
+
+
+class Sanitizer:
+    def __init__(self, root: Path, restore: Relocation, masker: Masker) -> None:
+        self.root, self._masker, self._restore = root, masker, restore
+        self._place = cache(self._look_up)
+        self._masked = cache(masker.mask)
+
+    def text(self, raw: str, limit: int | None = None) -> str:
+        text = self._masker.mask(printable(self._restore(raw.replace(f"{self.root}/", ""))))
+        return text if limit is None else clip(text, limit)
+
+    def test_id(self, raw: str) -> str:
+        """Parameters can be secrets; the rest of an id has to stay as it is."""
+        function, bracket, parameters = raw.partition("[")
+        return function + bracket + self._masked(parameters)
+
+    def frames(self, steps: Iterable[Step]) -> list[Frame]:
+        frames = []
+        for path, line, function in steps:
+            file, in_project = self._place(path)
+            frames.append(Frame(file=file, line=line, function=function, in_project=in_project))
+        return frames
+
+    def failure(self, raw: Failure) -> Failure:
+        message, text = self.text(raw.message, MESSAGE_LIMIT), self.text(raw.text, TEXT_LIMIT)
+        return raw.model_copy(update={"message": message, "text": text})
+
+    def dumped_frames(self, dump: str) -> list[Frame]:
+        """The main thread's frames in the first dump that Python's faulthandler wrote."""
+        threads = re.findall(r"\(most recent call first\):\n((?:  .*\n)+)", dump)
+        stacks = [
+            self.frames(
+                (path, int(line), function)
+                for path, line, function in reversed(_DUMPED_FRAME.findall(thread))
+                if not _FRAMEWORK.search(path)
+            )
+            for thread in threads
+        ]
+        # The main thread is printed last, but in a worker process it may be another that runs the test.
+        frames = next((stack for stack in reversed(stacks) if any(f.in_project for f in stack)), [])
+        while frames and not frames[0].in_project:
+            del frames[0]
+        return frames
+
+    def _look_up(self, path: str) -> tuple[str, bool]:
+        real = Path(os.path.realpath(self.root / path))
+        if real.is_relative_to(self.root):
+            file = real.relative_to(self.root)
+            if not any(is_virtualenv(self.root / folder) for folder in file.parents[:-1]):
+                return printable(file.as_posix()), True
+        return printable(self._restore(path)), False

@@ -1,0 +1,36 @@
+
+# Scripts and tests look for what was built under target/.
+if [ -n "$link" ] && [ ! -L "$link" ] && { [ ! -e "$link" ] || [ -f "$link/CACHEDIR.TAG" ]; }; then
+  rm -rf "$link" && ln -s "$builds" "$link"
+fi
+
+subcommand=
+for word; do
+  case $word in
+    --no-run | --list | -h | --help) exec "$real" "$@" ;;
+    +* | -*) ;;
+    *) subcommand=${subcommand:-$word} ;;
+  esac
+done
+case $subcommand in test | t) ;; *) exec "$real" "$@" ;; esac
+
+shown() { grep -a -v '^{"reason":'; }
+is_value= separator=--
+for word; do
+  shift
+  [ -z "$is_value" ] || { is_value= && continue; }
+  case $word in
+    --message-format | --format | --color | --test-threads) is_value=1 && continue ;;
+    --message-format=* | --format=* | --color=* | --test-threads=*) continue ;;
+    -q | --quiet | -v | -vv | --verbose | --no-fail-fast | --fail-fast | --nocapture | --no-capture) continue ;;
+    --) separator= ;;
+    "$subcommand") set -- "$@" "$word" --no-fail-fast --message-format=json && subcommand= && continue ;;
+  esac
+  set -- "$@" "$word"
+done
+
+# Only with one thread does the harness name a test before running it, and so the one that hangs or crashes.
+export RUST_TEST_THREADS=1 CARGO_TERM_COLOR=never CARGO_TERM_QUIET=false CARGO_TERM_VERBOSE=false
+unset RUST_TEST_NOCAPTURE
+set -f
+capture "$@" ${only:+$separator $only}

@@ -1,0 +1,30 @@
+
+if [ "$1" = -C ] && [ "$3" = test ]; then cd "$2" || exit 1; shift 2; fi
+[ "$1" = test ] || exec "$real" "$@"
+shift
+case $1 in
+  -C) cd "$2" || exit 1; shift 2 ;;
+  -C=*) cd "${1#-C=}" || exit 1; shift ;;
+esac
+
+shown() {
+  awk '!/^\{"(Time|ImportPath)"/ { print; next }
+    sub(/^.*"Output":"/, "") && !/^(=== | *--- PASS)/ {
+      sub(/"(,"[A-Za-z]*":"[a-z-]*")*}$/, ""); gsub(/\\n/, "\n"); gsub(/\\t/, "\t"); gsub(/\\"/, "\""); printf "%s", $0
+    }'
+}
+builds_only=
+for word; do
+  shift
+  case $word in
+    -failfast | --failfast | -failfast=*) continue ;;
+    -json | --json | -json=true) shown() { cat; } ;;
+    -c | -n | -h | -list | -list=*) builds_only=1 ;;
+  esac
+  set -- "$@" "$word"
+done
+[ -z "$builds_only" ] || exec "$real" test "$@"
+
+[ -z "$tracer" ] || set -- -cover "-coverpkg=$covered" "-exec=sh '$tracer'" -vet=off "$@"
+# Any -count keeps Go from answering out of its cache of results.
+capture test -json -count=1 -failfast=false ${only:+"-run=$only"} "$@"

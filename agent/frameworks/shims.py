@@ -1,0 +1,87 @@
+"""Reaching a tool wherever the command starts it: a script of its name, first on PATH."""
+
+import os
+import shlex
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..domain.results import WHOLE_COMMAND, CaseResult, Failure, Frame
+from ..host.phrases import say
+from ..host.process import Execution
+from ..workspace.copy import Workspace
+from .base import Suite
+from .endings import TIMEOUT
+from .events import Process, Recording
+
+_LARGEST_OUTPUT = 2**28
+
+
+@dataclass(frozen=True)
+class Capture:
+    """What one start of the tool printed."""
+
+    output: str
+    status: int | None
+    """None if it never ended."""
+    written: float
+    """When it last printed, by the wall clock."""
+
+
+class Shim:
+    """`scripts/<tool>.sh` says which arguments the tool gets; `scripts/shim.sh` is what all share."""
+
+    def __init__(self, suite: Suite, tool: str) -> None:
+        self._tool, environment = tool, suite.environment
+        self.program = shutil.which(tool, path=environment.inherited.get("PATH"))
+        if self.program:
+            environment.readable += [Path(self.program).parent, Path(self.program).resolve().parent.parent]
+        elif not suite.settings.wrapper:
+            return  # The command must find the tool missing, as it does without us.
+        folder = environment.folder / f"{tool}-shim"
+        folder.mkdir()
+        scripts = (Path(__file__).with_name("scripts") / f"{name}.sh" for name in ("shim", tool))
+        head = f"#!/bin/sh\ntool={tool} shims={shlex.quote(str(folder))}\n"
+        (folder / tool).write_text(head + "".join(script.read_text() for script in scripts))
+        (folder / tool).chmod(0o755)
+        environment.path.insert(0, str(folder))
+
+    def variables(self, folder: Path, **plan: str) -> dict[str, str]:
+        """The script finds each part of the plan in a shell variable of that name."""
+        lines = (f"{name}={shlex.quote(value)}\n" for name, value in plan.items())
+        (folder / f"{self._tool}.plan").write_text("".join(lines))
+        return {"DEBUGLOOP_CAPTURES": str(folder)}
+
+    def captures(self, folder: Path) -> Iterator[Capture]:
+        for file in sorted(folder.glob(f"{self._tool}-*/output"), key=os.path.getmtime):
+            ended = file.with_name("status")
+            status = ended.read_text().strip() if ended.exists() else ""
+            with file.open(errors="replace") as output:
+                text = output.read(_LARGEST_OUTPUT)
+            yield Capture(text, int(status) if status.isdecimal() else None, file.stat().st_mtime)
+
+
+def manifests(workspace: Workspace, name: str) -> list[Path]:
+    """The copy's files of this name in the project's folder, below it, and above it."""
+    above = (folder / name for folder in workspace.root.parents if folder.is_relative_to(workspace.top))
+    inside = (workspace.root / file for file in workspace.files() if f"/{file}".endswith(f"/{name}"))
+    return [*inside, *filter(Path.is_file, above)]
+
+
+def hang(frames: list[Frame]) -> Failure:
+    return Failure(kind="hang", type="Hang", message=say("test_hangs"), frames=frames)
+
+
+def record_cut(recording: Recording, result: CaseResult, execution: Execution) -> None:
+    """Add a test, with the seconds that it had, whose hang or crash kept the tests after it from running."""
+    process = Process(f"cut-{len(recording.processes)}", execution.started, execution.ended)
+    recording.processes[process.name] = process
+    is_hang = result.failure and result.failure.kind == "hang"
+    if is_hang and execution.status is None and result.seconds < execution.seconds / 5:
+        recording.add(
+            WHOLE_COMMAND, "failed", Failure(kind="hang", type=TIMEOUT, message=say("suite_too_slow"))
+        )
+    else:
+        process.running, process.stopped_by = result.id, result.failure
+        recording.add_all([result])

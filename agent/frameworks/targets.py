@@ -1,0 +1,60 @@
+"""Choosing the tests that a fix has to make pass."""
+
+import difflib
+import posixpath
+import re
+from collections.abc import Sequence
+
+from ..domain.errors import UnrunnableTestsError, UsageError
+from ..domain.results import SuiteRun, blocks_everything, holders
+from ..domain.text import counted, headline
+
+
+def choose_targets(run: SuiteRun, requested: Sequence[str]) -> list[str]:
+    """The failing tests among those requested, or among all. A request may be a folder, file or class."""
+    if not requested:
+        return run.having("failed")
+    chosen = set()
+    for request in requested:
+        tests = _tests_named(run, request)
+        if all(run.results[test].status == "skipped" for test in tests):
+            raise UnrunnableTestsError(f"{request} is skipped, so it cannot show that a fix works")
+        chosen.update(tests)
+    return [test for test in run.having("failed", "flaky") if test in chosen]
+
+
+def _tests_named(run: SuiteRun, request: str) -> list[str]:
+    if request in run.results:
+        return [request]
+    path, separator, rest = request.strip().partition("::")
+    path = posixpath.normpath(path.replace("\\", "/"))
+    # An absolute path, or one from the top of a larger repository, ends with the path that we know.
+    parts = path.split("/")
+    is_file = path.startswith("/") or bool(posixpath.splitext(path)[1])
+    names = ["/".join(parts[start:]) + separator + rest for start in range(len(parts) if is_file else 1)]
+    for name in names:
+        modules = (each for each in holders(name) if "::" not in each and each in run.results)
+        unloaded = [module for module in modules if run.results[module].status in ("failed", "skipped")]
+        if tests := run.within(name) or unloaded:
+            return tests
+    # Go calls a subtest TestTotal/empty, and a package ./cart/...
+    if wider := re.fullmatch(r"((?:.*::)?(?:Test|Fuzz)\w*)/.+|(.+)/\.\.\.", request.strip()):
+        return _tests_named(run, wider[1] or wider[2])
+    tests = [
+        test
+        for test in run.results
+        if re.search(rf"(?:::|[/.]| > ){re.escape(names[0])}(?:$|::|[\[./])", test)
+    ]
+    if tests := tests or [test for test in run.results if blocks_everything(test) and _hides_tests(run)]:
+        return tests
+    if run.unreached:
+        raise UnrunnableTestsError(
+            f"the run ended before {counted(run.unreached, 'test')}, and {request} has no result"
+        )
+    close = difflib.get_close_matches(request[:300], run.having("failed")[:1000], n=1)
+    hint = f"; did you mean {close[0]}?" if close else ""
+    raise UsageError(f"`{run.command}` runs no test named {headline(request, 300)}{hint}")
+
+
+def _hides_tests(run: SuiteRun) -> bool:
+    return not any("::" in test for test in run.results)

@@ -1,0 +1,1 @@
+"""This machine: processes, files, locks, git, settings and secrets."""

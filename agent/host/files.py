@@ -1,0 +1,137 @@
+"""Reading users' files within a limit, and writing our own so that a crash never leaves half of one."""
+
+import io
+import json
+import os
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+from uuid import uuid4
+
+from pydantic import BaseModel, ValidationError
+
+from ..domain.errors import UsageError
+from ..domain.text import problems_in
+
+MEGABYTE = 2**20
+
+T = TypeVar("T", bound=BaseModel)
+
+YAML_DEPTH = 100
+
+
+def shipped(name: Literal["configs", "examples", "prompts"]) -> Path:
+    """A folder of data that is installed with debugloop."""
+    return Path(__file__).parents[1].with_name(name)
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    """The file's content. A UsageError names the file if it is unreadable or over `limit` bytes."""
+    data = io.BytesIO()
+    try:
+        with path.open("rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            # In pieces, since a pipe has no size and a read sets aside all the memory that it asks for.
+            while max(size, data.tell()) <= limit and (piece := file.read(MEGABYTE)):
+                data.write(piece)
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from error
+    if max(size, data.tell()) > limit:
+        raise UsageError(f"{path} is larger than the limit of {limit / MEGABYTE:g} MB")
+    return data.getvalue()
+
+
+def read_text(path: Path, limit: int) -> str:
+    """Like `read_bytes`, for UTF-8 text with or without a byte-order mark."""
+    try:
+        return read_bytes(path, limit).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise UsageError(f"{path} is not UTF-8 text: save it as UTF-8") from error
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Readers see the old content or the new, whatever happens to this process or the disk."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{uuid4().hex[:8]}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def parse_json(text: str | bytes, source: object) -> Any:
+    with _parsing(source, "JSON"):
+        return json.loads(text)
+
+
+def read_toml(path: Path, limit: int = MEGABYTE) -> dict[str, Any]:
+    with _parsing(path, "TOML"):
+        return tomllib.loads(read_text(path, limit))
+
+
+def read_yaml(path: Path, limit: int) -> object:
+    import yaml
+
+    text, depth = read_text(path, limit), 0
+    with _parsing(path, "YAML", yaml.YAMLError):
+        # Aliases can multiply a small file without bound, and deep nesting overflows the loader's stack.
+        for event in yaml.parse(text, yaml.CSafeLoader):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if isinstance(event, yaml.AliasEvent):
+                raise UsageError(f"{path}: aliases (*name) are not accepted")
+            if depth > YAML_DEPTH:
+                raise UsageError(f"{path} is nested deeper than the limit of {YAML_DEPTH} levels")
+        return yaml.load(text, yaml.CSafeLoader)
+
+
+def read_stored(path: Path, limit: int, newest: int) -> object:
+    """The JSON in a file that we wrote, in format version `newest` or an earlier one."""
+    document = parse_json(read_bytes(path, limit), path)
+    refuse_newer(document, path, newest)
+    return document
+
+
+def refuse_newer(document: object, path: Path, newest: int) -> None:
+    match document:
+        case {"format_version": int(version)} | {"metadata": {"formatVersion": int(version)}}:
+            if version > newest:
+                raise UsageError(
+                    f"{path} has format version {version}, and this debugloop reads up to {newest}: "
+                    "upgrade debugloop"
+                )
+
+
+def validated(model: type[T], document: object, path: Path, noun: str) -> T:
+    """A UsageError names the file and its first few faults."""
+    try:
+        return model.model_validate(document)
+    except ValidationError as error:
+        raise UsageError(f"{path} is not a valid {noun}: {problems_in(error)}") from error
+
+
+@contextmanager
+def _parsing(source: object, language: str, fault: type[Exception] = ValueError) -> Iterator[None]:
+    try:
+        yield
+    except RecursionError as error:
+        raise UsageError(f"{source} is nested too deeply") from error
+    except (ValueError, fault) as error:
+        raise UsageError(f"{source} is not valid {language}: {' '.join(str(error).split())}") from error
+
+
+def state_folder(repo: Path) -> Path:
+    """`.debugloop` in the repository, made on first use; it hides itself from git."""
+    folder = repo / ".debugloop"
+    if not (folder / ".gitignore").exists():
+        write_atomically(folder / ".gitignore", b"*\n")
+    return folder
+
+
+def is_virtualenv(folder: Path) -> bool:
+    return os.path.isfile(folder / "pyvenv.cfg")  # noqa: PTH113  (Path.is_file raises without permission.)

@@ -1,0 +1,125 @@
+"""Running git so that the user's hooks and variables neither run in it nor redirect it."""
+
+import os
+import re
+import subprocess
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from ..domain.errors import UsageError
+from ..domain.text import headline
+
+LEAST_VERSION = (2, 32)
+"""The first that GIT_CONFIG_GLOBAL can keep from reading the user's settings."""
+_MISSING = "cannot run git; is git installed? It must be on PATH"
+_KEPT_VARIABLES = ("GIT_AUTHOR_", "GIT_COMMITTER_", "GIT_CONFIG_", "GIT_EXEC_PATH")
+_OVERRIDES = (
+    "color.diff=false",
+    "color.ui=false",
+    f"core.hooksPath={os.devnull}",
+    "core.fsmonitor=false",
+    "core.quotePath=false",
+    "core.safecrlf=false",
+    "core.splitIndex=false",
+    "diff.autoRefreshIndex=false",
+    "diff.suppressBlankEmpty=false",
+)
+
+
+class GitError(UsageError):
+    """git is missing, or refused."""
+
+
+def git(
+    folder: Path, *arguments: str, stdin: bytes = b"", accept: tuple[int, ...] = (0,), **variables: str
+) -> bytes:
+    """What git prints when run in `folder`. It never writes the index unless the command is meant to."""
+    git_version()
+    return _run(folder, arguments, stdin, accept, variables)
+
+
+def git_version() -> str:
+    """What git calls itself. GitError if it is missing or too old."""
+    return _version_on(os.environ.get("PATH", ""))
+
+
+@cache
+def _version_on(_path: str) -> str:
+    said = _run(Path("/"), ("--version",), b"", (0,), {}).decode(errors="replace").strip()
+    found = re.search(r"(\d+)\.(\d+)", said)
+    if found and (int(found[1]), int(found[2])) < LEAST_VERSION:
+        least = ".".join(map(str, LEAST_VERSION))
+        raise GitError(f"{headline(said)} is too old: debugloop needs git {least} or later on PATH")
+    return said
+
+
+def _run(
+    folder: Path, arguments: tuple[str, ...], stdin: bytes, accept: tuple[int, ...], variables: dict[str, str]
+) -> bytes:
+    # GitPython adds to our own variables, so `env` has to take away those that would redirect git.
+    unset = [
+        f"-u{name}" for name in os.environ if name.startswith("GIT_") and not name.startswith(_KEPT_VARIABLES)
+    ]
+    variables = {"GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1"} | variables
+    command = ["/usr/bin/env", *unset, *(f"{name}={value}" for name, value in variables.items()), "git"]
+    command += [*(word for override in _OVERRIDES for word in ("-c", override)), *arguments]
+    if not os.access(folder, os.X_OK):  # GitPython would go on in the current folder.
+        raise GitError(f"cannot run git in {folder}: it is no folder that can be entered")
+    try:
+        from git import Git
+
+        process: Any = Git(folder).execute(command, istream=subprocess.PIPE, as_process=True)
+    except ImportError as error:
+        raise GitError(_MISSING) from error
+    output, complaint = process.communicate(stdin)
+    if process.returncode == 127:
+        raise GitError(_MISSING)
+    if process.returncode not in accept:
+        raise GitError(headline(" ".join(complaint.decode(errors="replace").split()), 400))
+    return bytes(output)
+
+
+def plain_git(folder: Path, *arguments: str, stdin: bytes = b"", accept: tuple[int, ...] = (0,)) -> bytes:
+    """Like `git`, outside any repository and with no configuration, so that bytes stay as they are."""
+    return git(
+        folder,
+        *("-c", f"core.attributesFile={os.devnull}", *arguments),
+        stdin=stdin,
+        accept=accept,
+        GIT_DIR=os.devnull,
+        GIT_ATTR_NOSYSTEM="1",
+        GIT_CONFIG_COUNT="0",
+        GIT_CONFIG_GLOBAL=os.devnull,
+        GIT_CONFIG_NOSYSTEM="1",
+        GIT_CONFIG_PARAMETERS="",
+    )
+
+
+def names(output: bytes) -> list[str]:
+    """The entries that a command printed under `-z`."""
+    return os.fsdecode(output).split("\0")[:-1]
+
+
+def git_folder(work_tree: Path) -> Path | None:
+    """Where git keeps this work tree's HEAD and index; None if the folder is not the top of one."""
+    folder = work_tree / ".git"
+    if folder.is_file():
+        folder = work_tree / os.fsdecode(folder.read_bytes()).removeprefix("gitdir:").strip()
+    return folder.resolve() if os.path.lexists(folder / "HEAD") else None
+
+
+def enclosing_top(folder: Path) -> Path | None:
+    """The top of the work tree that holds `folder`, which must be a resolved path."""
+    return next((parent for parent in (folder, *folder.parents) if git_folder(parent)), None)
+
+
+def up_to_top(folder: Path) -> list[Path]:
+    """`folder`, which must be a resolved path, and then those above it in the same work tree."""
+    top = enclosing_top(folder) or folder
+    return [each for each in (folder, *folder.parents) if each.is_relative_to(top)]
+
+
+def prefix_of(folder: Path) -> str:
+    """What git puts before the paths of this folder's files: '' or something like 'services/api/'."""
+    return "".join(f"{part}/" for part in folder.relative_to(enclosing_top(folder) or folder).parts)

@@ -1,0 +1,1 @@
+"""JavaScript, TypeScript, Go, Rust, Java and C#, through one class and a table for each grammar."""

@@ -1,0 +1,290 @@
+"""The whole-function form: matching the definitions in a reply to those of a file."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from ...domain.change import EDIT_LIMIT, EditRefusedError, is_elision
+from ...domain.conflicts import conflicts_in
+from ...domain.lines import split_lines, step_of, translated
+from ...domain.suspects import Suspect
+from ...domain.text import headline
+from ...host.phrases import say
+from ..blending import blended
+from .syntax import Definition, Grammar, Source, is_comment, leaves, lines_of, names_in, text_of, tokens, walk
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+Splice = tuple[int, int, str]
+"""The bytes from and to, and the text in their place."""
+
+_CLASS = "__given__"
+_VISIBILITY = re.compile(r"export (?:default )?|pub(?:\([^()]*\))? ")
+_PACKAGE = re.compile(r"package\b|namespace [\w.]+;|[\"']use \w+[\"']")
+_IMPORTED_PATH = re.compile(r"""["']([^"']+)["']|([\w:]+)::""")
+
+
+@dataclass
+class Code:
+    definitions: list[Definition]
+    classes: list[Definition]
+    imports: list[Node]
+    statements: list[Node]
+
+    def extend(self, other: Code) -> None:
+        self.definitions += other.definitions
+        self.classes += other.classes
+        self.imports += other.imports
+        self.statements += other.statements
+
+
+def parse_snippet(grammar: Grammar, lines: list[str]) -> tuple[Source, list[Node]]:
+    """The code and its imports. A method that comes without its class is given one."""
+    plain = Source(grammar, lines)
+    has_function = any(each.kind == "function" for each in plain.outermost)
+    start = max((lines_of(node)[-1] for node in plain.imports), default=0)
+    for opener in grammar.holders if plain.faults or not has_function else ():
+        wrapped = Source(grammar, [opener % _CLASS, *lines[start:], "}"])
+        has_method = any(each.kind == "function" for each in wrapped.outermost)
+        if not wrapped.faults and (plain.faults or has_method):
+            return wrapped, plain.imports
+    return plain, plain.imports
+
+
+def read_code(grammar: Grammar, lines: list[str], named: str) -> Code:
+    source, imports = parse_snippet(grammar, lines)
+    for fault in source.faults[:1]:
+        shown = headline("".join(lines[fault.line - 1 : fault.line]), 120)
+        raise EditRefusedError(say("invalid_code", language=grammar.name, fault=fault.message, line=shown))
+    given = [replace(each, name=each.name.removeprefix(f"{_CLASS}.")) for each in source.outermost]
+    given = [each for each in given if each.name != _CLASS and not _PACKAGE.match(text_of(each.node))]
+    owner, _, last = re.sub(r"[()*]", "", named).rpartition(".")
+    if named and all(each.short_name != last for each in given) and not last[:1].isupper():
+        raise EditRefusedError(say("heading_mismatch", named=named, last=last))
+    given = [replace(each, name=f"{owner}.{last}") if owner and each.name == last else each for each in given]
+    return Code(
+        [each for each in given if each.name and each.kind != "class"],
+        [each for each in given if each.name and each.kind == "class"],
+        imports,
+        [each.node for each in given if not each.name and each.kind == "statement"],
+    )
+
+
+class GrammarFile:
+    def __init__(self, grammar: Grammar, path: str, lines: list[str], suspects: Sequence[Suspect]) -> None:
+        self.path, self.source = path, Source(grammar, lines)
+        for fault in self.source.faults[:1] if conflicts_in(lines) else ():
+            raise EditRefusedError(
+                say("file_does_not_parse", path=path, fault=fault.message, line=fault.line)
+            )
+        self.suspects = [suspect for suspect in suspects if suspect.file == path]
+        self.definitions = [
+            each for outer in self.source.outermost for each in (outer, *self.source.nested(outer))
+        ]
+        self.step = step_of(lines) or "    "
+
+    def namesakes(self, new: Definition) -> list[Definition]:
+        alike = (old for old in self.definitions if (old.kind == "class") == (new.kind == "class"))
+        found = [old for old in alike if old.answers_to(new.name)]
+        # A Java field and a method may share a name; a struct has no body of members, unlike its `impl`.
+        return [old for old in found if old.kind == new.kind] or found
+
+    def has_already(self, new: Definition) -> bool:
+        return any(
+            tokens(old.node) == tokens(new.node) and tokens(*new.attributes) in ([], tokens(*old.attributes))
+            for old in self.namesakes(new)
+        )
+
+    def is_suspect(self, old: Definition) -> bool:
+        return any(at.function == old.name and at.start_line in old.lines for at in self.suspects)
+
+    def edited(self, code: Code) -> list[str]:
+        """The file's lines with the code merged in. Raises EditRefusedError if that is ambiguous."""
+        fresh = [new for new in code.definitions if not self.has_already(new)]
+        pairs = [(old, new) for new in fresh if (old := self._counterpart(new))]
+        added = self._additions([new for new in fresh if not self.namesakes(new)], pairs)
+        self._refuse_other_changes(code)
+        changed = [new.node for new in (*added, *(new for _, new in pairs))]
+        splices = [*self._imports(code.imports, names_in(*changed or [self.source.root]))]
+        splices += [self._insertion(new, [old for old, _ in pairs]) for new in added]
+        for old, new in pairs:
+            splice = self._replacement(old, new)
+            if any(other != splice and other[0] < splice[1] and splice[0] < other[1] for other in splices):
+                raise EditRefusedError(say("function_twice", name=old.name))
+            splices += [splice] * (splice not in splices)
+        data = self.source.data
+        for start, stop, text in sorted(splices, key=lambda splice: splice[:2])[::-1]:
+            data = data[:start] + text.encode() + data[stop:]
+        return split_lines(data.decode())
+
+    def _counterpart(self, new: Definition) -> Definition | None:
+        """Overloads, accessors and the methods of several traits share one name."""
+        found = self.namesakes(new)
+        choices: list[Callable[[Definition], bool]] = [
+            lambda old: old.header == new.header,
+            lambda old: _parameters(old) == _parameters(new),
+            self.is_suspect,
+            lambda old: not old.holder,
+        ]
+        for is_likely in choices:
+            found = list(filter(is_likely, found)) or found
+        if len(found) > 1:
+            places = ", ".join(f"{old.name} (line {old.lines[0]})" for old in found[:6])
+            raise EditRefusedError(say("function_ambiguous", name=new.name, path=self.path, places=places))
+        return found[0] if found else None
+
+    def _replacement(self, old: Definition, new: Definition) -> Splice:
+        """With the attributes, the visibility and the comments that the reply left out."""
+        start, stop = (old.first if new.attributes else old.node).start_byte, old.node.end_byte
+        if not new.attributes:
+            start = max([start, *(at.end_byte for at in _annotations(old) if not _annotations(new))])
+        before = self.source.data[start:stop].decode()
+        start, before = stop - len(before.lstrip().encode()), before.lstrip()
+        text = self._indented(new, old.indent, step_of([self.source.lines[at - 1] for at in old.lines]))
+        if (visibility := _VISIBILITY.match(before)) and not _VISIBILITY.match(text):
+            text = visibility[0] + text
+        # Blending would drop a comment that admits to leaving code out, which must be seen to be refused.
+        if not any(map(is_elision, text.split("\n"))):
+            mixed = "\n".join(blended(before.split("\n"), text.split("\n"), "//"))
+            repeats = Counter(mixed.split("\n")) - (Counter(before.split("\n")) | Counter(text.split("\n")))
+            if not repeats and self._meaning(start, stop, mixed) == self._meaning(start, stop, text):
+                text = mixed
+        return start, stop, text
+
+    def _meaning(self, start: int, stop: int, text: str) -> list[str]:
+        data = self.source.data[:start] + text.encode() + self.source.data[stop:]
+        return tokens(Source(self.source.grammar, split_lines(data.decode())).root)
+
+    def _indented(self, new: Definition, indent: str, own_step: str = "") -> str:
+        """The definition from its first token on, for a line that starts with `indent`."""
+        first, *rest = new.source.data[new.first.start_byte : new.node.end_byte].decode().split("\n")
+        # White space inside a string is part of its value.
+        quoted = {line for leaf in leaves(new.node) for line in lines_of(leaf)[1:]}
+        step = step_of([new.indent + first, *rest]) or self.step
+        moved = (
+            line if number in quoted else translated(line, {new.indent: indent}, step, own_step or self.step)
+            for number, line in enumerate(rest, new.lines[0] + 1)
+        )
+        return "\n".join([first, *moved])
+
+    def _additions(
+        self, unknown: list[Definition], pairs: list[tuple[Definition, Definition]]
+    ) -> list[Definition]:
+        """What is new to the file, without the tests and examples that nothing changed refers to."""
+        unknown = [new for new in unknown if not new.name.lower().startswith("test")]
+        if len(unknown) > EDIT_LIMIT:
+            raise EditRefusedError(say("too_many_names", edit_limit=EDIT_LIMIT))
+        users = [new.node for _, new in pairs]
+        added = [new for new in unknown if new.is_block and not pairs]
+        while True:
+            nodes = [*users, *(new.node for new in added)] or [self.source.root]
+            used = names_in(*nodes) - _locals(nodes)
+            if not (wanted := [new for new in unknown if new not in added and new.short_name in used]):
+                return [new for new in unknown if new in added]
+            added += wanted
+
+    def _insertion(self, new: Definition, replaced: list[Definition]) -> Splice:
+        in_class = new.node.parent != new.source.root or re.match(
+            self.source.grammar.member, text_of(new.node)
+        )
+        if not in_class:
+            users = [old.node for old in replaced]
+            users += (old.node for old in self.source.outermost if new.short_name in names_in(old.node))
+            if users and not new.owner:
+                at = _start_of_statement(min(users, key=lambda node: node.start_byte), self.source)
+                return at, at, f"{self._indented(new, '')}\n\n"
+            return len(self.source.data), len(self.source.data), f"\n{self._indented(new, '')}\n"
+        members = [old for old in self.source.outermost if old.owner and old.kind == "function"]
+        if new.owner:
+            members = [old for old in members if f".{old.owner}".endswith(f".{new.owner}")]
+        members = [old for old in members if old in replaced][:1] or members
+        if len({old.owner for old in members}) != 1:
+            raise EditRefusedError(say("class_unclear", path=self.path, name=new.name))
+        at, indent = members[-1].node.end_byte, members[-1].indent
+        return at, at, f"\n\n{indent}{self._indented(new, indent)}"
+
+    def _imports(self, given: list[Node], used: set[str]) -> Iterator[Splice]:
+        """Add each import that brings a name which the new code uses and the file lacks."""
+        present = self.source.imports
+        known = {name for node in present for name in _imported(node)}
+        known |= {old.name for old in self.source.outermost if old.kind != "class"}
+        above = present or [at for at in self.source.root.named_children if _PACKAGE.match(text_of(at))][:1]
+        for node in given:
+            # Go groups its imports, and refuses one that is unused or repeated.
+            for part in [at for at in walk(node) if at.type == "import_spec"] or [node]:
+                text, fresh = ("import " if part != node else "") + text_of(part), _imported(part) - known
+                # A namespace or a wildcard does not say which names it brings.
+                if not (fresh & used or (fresh and re.match(r"using |.*\*;", text))):
+                    continue
+                known |= fresh
+                same = (old for old in present if "{" in text and _origin(text_of(old)) == _origin(text))
+                if old := next((old for old in same if names_in(old) <= names_in(part)), None):
+                    yield old.start_byte, old.end_byte, text
+                elif above:
+                    yield above[-1].end_byte, above[-1].end_byte, "\n" * (1 if present else 2) + text
+                else:
+                    at = (
+                        _start_of_statement(self.source.outermost[0].node, self.source)
+                        if self.definitions
+                        else 0
+                    )
+                    yield at, at, f"{text}\n\n"
+
+    def _refuse_other_changes(self, code: Code) -> None:
+        """Only definitions can be placed. A statement that merely tries them out is dropped."""
+        for new in code.classes:
+            headers = [{*old.header} for old in self.namesakes(new)]
+            if headers and not any({*new.header} <= header for header in headers):
+                raise EditRefusedError(say("changes_bases", name=new.name))
+        given = {"console", *(new.short_name for new in code.definitions + code.classes)}
+        for node in code.statements:
+            if not names_in(node) & given and all(tokens(node) != tokens(at.node) for at in self.definitions):
+                raise EditRefusedError(say("outside_function", code=headline(text_of(node))))
+
+
+def _parameters(definition: Definition) -> list[str]:
+    found = definition.core.child_by_field_name("parameters")
+    return tokens(found) if found else []
+
+
+def _annotations(definition: Definition) -> list[Node]:
+    """The leading ones that the grammar puts inside the definition, as Java's and C#'s do."""
+    found = []
+    for node in walk(definition.node, lambda node: node == definition.node or node.type == "modifiers"):
+        if node.type.endswith(("annotation", "attribute_list", "decorator")):
+            found.append(node)
+        elif node != definition.node and node.type != "modifiers":
+            break
+    return found
+
+
+def _locals(nodes: list[Node]) -> set[str]:
+    parts = (part for node in nodes for part in walk(node) if part.type == "variable_declarator")
+    return {text_of(part.child_by_field_name("name")) for part in parts}
+
+
+def _imported(node: Node) -> set[str]:
+    paths = (text_of(at).strip('"') for at in walk(node) if at.type == "interpreted_string_literal")
+    return names_in(node) | {re.sub(r"/v\d+$", "", path).rpartition("/")[2] for path in paths}
+
+
+def _origin(statement: str) -> str:
+    found = _IMPORTED_PATH.search(statement)
+    return found[1] or found[2] if found else statement
+
+
+def _start_of_statement(node: Node, source: Source) -> int:
+    """Of the outermost one that holds the node, above its attributes and the comments that touch it."""
+    while node.parent and node.parent != source.root:
+        node = node.parent
+    while (above := node.prev_named_sibling) and lines_of(above).stop >= lines_of(node)[0]:
+        is_own = is_comment(above) and not above.start_point[1] and not text_of(above).startswith("//!")
+        if not is_own and above.type not in source.grammar.attributes.split():
+            break
+        node = above
+    return node.start_byte

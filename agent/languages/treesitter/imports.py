@@ -1,0 +1,230 @@
+"""From what a file imports to the project's files, by each language's own rules."""
+
+import json
+import posixpath
+import re
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import PurePosixPath
+from typing import Any
+
+from ...domain.file_names import is_test_file
+from ..project import Project
+from .syntax import Source, names_in, text_of
+from .tests import ASSERTS, TestPart
+
+SCRIPTS = (".js", ".ts", ".mjs", ".cjs", ".jsx", ".tsx", ".mts", ".cts", ".vue", ".svelte")
+
+_SCRIPT_IMPORT = re.compile(r"""\b(?:from|import|require)\s*\(?\s*['"]([^'"\n]+)['"]""")
+_JSON_EXTRAS = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/|,(?=\s*[}\]])', re.DOTALL)
+_BUILT = re.compile(r"(^|/)(?:dist|build|lib|out)(?:/(?:esm|cjs|src))?(?=/|$)(?!.*/(?:dist|build|lib|out)/)")
+_RUST_MODULE = re.compile(r'(?:#\[path\s*=\s*"([^"]+)"\]\s*)?(?:pub(?:\([^()]*\))?\s+)?\bmod\s+(\w+)\s*;')
+_RUST_TEST_MODULE = re.compile(rf"#\[cfg\(test\)\]\s*{_RUST_MODULE.pattern}")
+_RUST_PATH = re.compile(r"\b((?:\w+::)+)(\{[^;]*\}|\w*)")
+
+
+def script_imports(file: str, source: Source, project: Project) -> Iterator[str]:
+    return scripts_named(file, source.text, project)
+
+
+def scripts_named(file: str, text: str, project: Project) -> Iterator[str]:
+    for target in dict.fromkeys(_SCRIPT_IMPORT.findall(text)):
+        if target.startswith("."):
+            paths = [_join(posixpath.dirname(file), target)]
+        else:
+            paths = [*_aliased(file, target, project), *_in_workspace(target, project)]
+        found = [each for path in paths for each in _script_at(path, project)]
+        if target.startswith(("@/", "~/")):
+            found += (each for name in _script_names(target[2:]) for each in project.ending_in(name))
+        yield from found[:1]
+
+
+def _script_names(path: str) -> list[str]:
+    # TypeScript imports `./cart.js` and means `./cart.ts`.
+    bases = (re.sub(r"(?:\.d)?\.[cm]?[jt]sx?$", "", path), _join(path, "index"))
+    return [path, *(base + suffix for base in bases for suffix in SCRIPTS)]
+
+
+def _script_at(path: str, project: Project) -> list[str]:
+    """A file, or a package's entry. Built files are seldom in the project, so their source stands in."""
+    package = _json(project, _join(path, "package.json"))
+    entries = [package.get(key) for key in ("source", "exports", "main", "module")]
+    paths = [
+        *(_join(path, entry) for entry in _strings(entries)),
+        path,
+        *[_join(path, "src")] * bool(package),
+    ]
+    paths = [each for path in paths for each in (path, _BUILT.sub(r"\1src", path))]
+    return [name for path in paths for name in _script_names(path) if name in project.files]
+
+
+def _aliased(file: str, target: str, project: Project) -> Iterator[str]:
+    """By `paths` and `baseUrl` in the TypeScript settings above the file, and `imports` in package.json."""
+    configs = [
+        _join(str(at), name)
+        for at in PurePosixPath(file).parents
+        for name in ("tsconfig.json", "jsconfig.json", "package.json")
+    ]
+    for config in configs:
+        folder, settings = posixpath.dirname(config), _json(project, config)
+        bases = (
+            _join(folder, base.removesuffix(".json") + ".json") for base in _strings(settings.get("extends"))
+        )
+        configs += [base for base in bases if base not in configs]
+        options = _table(settings.get("compilerOptions"))
+        root = _join(folder, *_strings(options.get("baseUrl")))
+        for alias, places in (_table(options.get("paths")) | _table(settings.get("imports"))).items():
+            if found := re.fullmatch(re.escape(alias).replace(r"\*", "(.*)", 1), target):
+                yield from (_join(root, at.replace("*", "".join(found.groups()))) for at in _strings(places))
+        if "baseUrl" in options:
+            yield _join(root, target)
+
+
+def _in_workspace(target: str, project: Project) -> Iterator[str]:
+    for manifest in project.ending_in("package.json"):
+        package, folder = _json(project, manifest), posixpath.dirname(manifest)
+        if f"{target}/".startswith(f"{package.get('name')}/"):
+            rest = "." + target.removeprefix(str(package["name"]))
+            yield from (_join(folder, at) for at in _strings(_table(package.get("exports")).get(rest)))
+            yield from (_join(folder, rest), _join(folder, "src", rest))
+
+
+def script_support(tests: Sequence[str], project: Project, parse: Callable[[str], Source]) -> Iterator[str]:
+    """What the tests import that only registers tests, checks results or holds what they expect."""
+    queue = [file for file in tests if TestPart(parse(file)).has_tests]
+    for file in queue:
+        imported = list(script_imports(file, parse(file), project))
+        for other in imported:
+            if other in queue or not other.endswith(SCRIPTS):
+                continue
+            source = parse(other)
+            part, leads_on = TestPart(source), any(script_imports(other, source, project))
+            functions = [
+                each.node for each in source.outermost if each.kind == "function" or source.nested(each)
+            ]
+            holders = [
+                at for at in functions if any(at.start_byte <= c.start_byte < at.end_byte for c in part.calls)
+            ]
+            rest = [at for at in functions if at not in holders and not ASSERTS.search(text_of(at))]
+            if part.has_tests:
+                is_support = not rest
+            elif functions:
+                is_support = not rest and (leads_on or len(imported) > 1)
+            else:
+                is_data = not leads_on and not re.search(r"=>|\bfunction\b", source.text)
+                is_support = is_data and len(imported) > 1
+            if is_test_file(other) or (is_support and not _source_imports(other, queue, project, parse)):
+                queue.append(other)
+                yield other
+
+
+def _source_imports(
+    file: str, tests: Sequence[str], project: Project, parse: Callable[[str], Source]
+) -> bool:
+    path = PurePosixPath(file)
+    name = path.parent.name if path.stem == "index" else path.stem
+    others = (at for at in project.files if at.endswith(SCRIPTS) and at not in tests and not is_test_file(at))
+    naming = (at for at in others if name in (project.text(at) or ""))
+    return any(file in script_imports(at, parse(at), project) for at in naming)
+
+
+def go_imports(file: str, source: Source, project: Project) -> Iterator[str]:
+    """The files of its own package and of those that it imports."""
+    folders = [_join(posixpath.dirname(file))]
+    paths = re.findall(r'"([^"]+)"', " ".join(map(text_of, source.imports)))
+    for manifest in project.ending_in("go.mod"):
+        if module := re.search(r'(?m)^module\s+"?([^\s"]+)', project.text(manifest) or ""):
+            inside = (path for path in paths if f"{path}/".startswith(f"{module[1]}/"))
+            folders += (_join(posixpath.dirname(manifest), "." + at.removeprefix(module[1])) for at in inside)
+    for folder in folders:
+        yield from (at for at in project.inside(folder) if at.endswith(".go") and not at.endswith("_test.go"))
+
+
+def rust_imports(file: str, source: Source, project: Project) -> Iterator[str]:
+    yield from _declared_modules(_RUST_MODULE, file, source.text, project)
+    crates = {}
+    for manifest in project.ending_in("Cargo.toml"):
+        for name in re.findall(
+            r'(?m)^\[(?:package|lib)\][^\[]*?^name\s*=\s*"(.+?)"', project.text(manifest) or ""
+        ):
+            crates[name.replace("-", "_")] = _join(posixpath.dirname(manifest), "src")
+    own = _module_folder(file)
+    above = (_join(str(folder), "src") for folder in PurePosixPath(file).parents)
+    root = next((at for at in above if _rust_module(at, project)), own)
+    starts = {**crates, "crate": root, "self": own, "super": _join(own, "..")}
+    for path, last in dict.fromkeys(_RUST_PATH.findall(source.text)):
+        first, *rest = path.split("::")[:-1]
+        # Without a manifest to say otherwise, a test outside `src` means the crate beside it.
+        folder = starts.get(first) or (_join(own, first) if crates or file.startswith(root) else root)
+        for step in (".", *rest):
+            folder = _join(folder, ".." if step == "super" else step)
+            yield from _rust_module(folder, project)
+        for name in re.findall(r"\w+", last):
+            yield from _rust_module(_join(folder, name), project)
+
+
+def rust_support(tests: Sequence[str], project: Project, parse: Callable[[str], Source]) -> Iterator[str]:
+    """The files of the modules that are built only for tests, with their own modules."""
+    texts = {file: project.text(file) or "" for file in project.files if file.endswith(".rs")}
+    found = [file for file, text in texts.items() if re.search(r"(?m)^#!\[cfg\(test\)\]", text)]
+    found += (at for file in texts for at in _declared_modules(_RUST_TEST_MODULE, file, texts[file], project))
+    for file in found:
+        yield file
+        found += {*_declared_modules(_RUST_MODULE, file, texts.get(file, ""), project)} - {*found}
+
+
+def _declared_modules(pattern: re.Pattern[str], file: str, text: str, project: Project) -> Iterator[str]:
+    folder = posixpath.dirname(file)
+    for path, name in pattern.findall(text):
+        if path:
+            yield from {_join(folder, path)} & project.files
+        else:
+            # The root of a test or a binary has its modules beside it, whatever it is called.
+            places = (_join(_module_folder(file), name), _join(folder, name))
+            yield from [at for place in places for at in _rust_module(place, project)][:1]
+
+
+def _module_folder(file: str) -> str:
+    return _join(re.sub(r"(?:^|/)(?:lib|main|mod)\.rs$|\.rs$", "", file))
+
+
+def _rust_module(folder: str, project: Project) -> list[str]:
+    names = (f"{folder}.rs", *(_join(folder, name) for name in ("mod.rs", "lib.rs", "main.rs")))
+    return [name for name in names if name in project.files][:1]
+
+
+def class_imports(file: str, source: Source, project: Project) -> Iterator[str]:
+    """Java and C# name a file after its class. Of namesakes, that in the best-named folders is meant."""
+    words = set(re.findall(r"\w+", " ".join(map(text_of, source.imports))))
+    suffix, own = posixpath.splitext(file)[1], set(re.findall(r"\w+", posixpath.dirname(file)))
+    for name in sorted(names_in(source.root)):
+        if found := project.ending_in(name + suffix):
+            known = words if name in words else words | own
+            yield min(found, key=lambda at: len(set(re.findall(r"\w+", posixpath.dirname(at))) - known))
+
+
+def _join(*parts: str) -> str:
+    return posixpath.normpath(posixpath.join(*parts))
+
+
+def _json(project: Project, file: str) -> dict[str, Any]:
+    """With the comments and trailing commas that TypeScript allows."""
+    if file not in project.files:
+        return {}
+    text = project.text(file) or ""
+    try:
+        return _table(json.loads(_JSON_EXTRAS.sub(r"\1", _JSON_EXTRAS.sub(r"\1", text))))
+    except (ValueError, RecursionError):
+        return {}
+
+
+def _table(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _strings(value: object) -> list[str]:
+    """Those in a value that may be a string, a list, or a table of conditions."""
+    if isinstance(value, dict):
+        value = [each for key, each in value.items() if key != "types" and not key.startswith("./")]
+    if isinstance(value, list):
+        return [string for each in value for string in _strings(each)]
+    return [value] if isinstance(value, str) else []

@@ -1,0 +1,109 @@
+"""Handing over to a person: what still fails, what was tried, and where to look next."""
+
+from pathlib import Path
+
+from ..domain.status import RESULTS
+from ..domain.text import counted, headline
+from ..host.commands import command
+from ..host.phrases import say
+from ..host.settings import ITERATION_CEILING
+from ..session.iteration import Iteration
+from ..session.run import Attempt, Baseline, Handover, Located, Progress, Run, Trees
+from ..session.schema import Recommendations
+from ..session.session import Session
+from . import hypotheses
+from .conclude import warn_of_patch
+from .journal import Journal
+from .stability import Judge
+from .step import Changes
+from .toolkit import Toolkit
+from .trees import error_line, failing_targets, keep
+
+
+def escalate(
+    tools: Toolkit,
+    located: Located,
+    baseline: Changes[Baseline],
+    trees: Changes[Trees],
+    progress: Changes[Progress],
+    journal: Journal,
+) -> None:
+    session = journal.session
+    last = progress.attempts[-1] if progress.attempts else None
+    if last and last.hypothesis == progress.hypothesis and last.result == "same_error":
+        hypotheses.rule_out(journal, progress, say("last_change_missed", detail=last.detail))
+    reason = (
+        progress.escalation or f"The tests still fail at the limit of {counted(progress.limit, 'iteration')}."
+    )
+    _check_best(Judge(tools, baseline, trees, located, journal))
+    tree = trees.best or trees.start
+    suite = tools.report(tree)
+    warn_of_patch(tools, trees, journal, tree)
+    failing = [error_line(test, suite.failure_of(test)) for test in failing_targets(tree, suite)[:10]]
+    look_next = _where_to_look(session, located, progress)
+    if progress.outdated_test:
+        look_next.insert(0, _allowing_edits(session.loop, progress.outdated_test))
+    session.metadata.bug_complexity = "Complex"
+    session.recommendations = Recommendations(
+        immediate=[reason, *look_next],
+        short_term=["Tell the loop what you know, with --hint."] * (progress.iteration <= ITERATION_CEILING),
+        long_term=[],
+        monitoring=[],
+    )
+    if progress.attempts:
+        session.phases.numbered(
+            3
+        ).summary = f"Handed over after {counted(len(progress.attempts), 'iteration')}"
+    journal.finish("escalated", reason)
+    session.loop.handover = Handover(
+        reason=reason,
+        failing=failing,
+        tried=[
+            _tried(record, attempt)
+            for record, attempt in zip(session.iterations, progress.attempts, strict=True)
+        ],
+        ruled_out=[f"{entry.title} ({headline(entry.reason, 200)})" for entry in session.ruled_out],
+        look_next=look_next,
+        timeline_length=len(session.timeline),
+    )
+
+
+def _check_best(judge: Judge) -> None:
+    """A partial patch breaks nothing, which only the whole suite can show."""
+    tools, trees = judge.tools, judge.trees
+    if trees.best and tools.report(trees.best).part:
+        kept, trees.kept = trees.kept, trees.start
+        tools.check_out(trees.best.patch)
+        suite, verdict = judge.try_whole()
+        trees.kept, trees.best = kept, tools.tested_tree(suite, verdict.targets, trees.best.changes)
+        if verdict.result == "regression":
+            judge.journal.note(f"The best partial patch was given up. {verdict.detail}")
+            trees.best = trees.foothold = None
+            keep(trees, tools, trees.start)
+            tools.folder.partial_patch.unlink(missing_ok=True)
+
+
+def _tried(record: Iteration, attempt: Attempt) -> str:
+    if attempt.result is None:
+        return f"{attempt.iteration}. {headline(attempt.detail, 200)}"
+    change = f"{record.change.file or 'Planned'}: {headline(record.change.description or '')}"
+    return f"{attempt.iteration}. {change} ({RESULTS[attempt.result]})"
+
+
+def _allowing_edits(run: Run, file: str) -> str:
+    allow = command(Path(run.repo), "resume", run.id, "--allow-edit", file)
+    return f"The test in {file} seems to be what is out of date. To let it be updated: {allow}"
+
+
+def _where_to_look(session: Session, located: Located, progress: Progress) -> list[str]:
+    places = []
+    if (hypothesis := hypotheses.current(session, progress)) and hypothesis.status == "testing":
+        places.append(f"Open hypothesis: {headline(hypothesis.description, 300)}")
+    if progress.consult:
+        places.append(f"The consultant's advice: {headline(progress.consult.advice, 300)}")
+    tried = {attempt.component for attempt in progress.attempts}
+    suspects = sorted(located.evidence.suspects[:6], key=lambda suspect: suspect.function in tried)
+    for suspect in suspects[:3]:
+        why = f" ({'; '.join(suspect.reasons[:2])})" if suspect.reasons else ""
+        places.append(f"{suspect.file}:{suspect.start_line} {suspect.function}{why}")
+    return places or ["`debugloop triage` tells flaky and order-dependent tests from bugs."]

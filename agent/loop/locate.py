@@ -1,0 +1,127 @@
+"""Phase 1: rank the suspects, and write them into the session's public sections."""
+
+from ..domain.suspects import Evidence, Signal, Suspect
+from ..domain.text import counted
+from ..evidence import locate
+from ..session.run import Baseline, Located, Trees
+from ..session.schema import CodebaseMap, Component, DataFlow, Subsection, SuspiciousComponent, TopSuspect
+from ..session.session import Session
+from .journal import Journal
+from .step import Changes
+from .toolkit import Toolkit
+from .trees import failing_targets
+
+TOP = 5
+TITLES: dict[Signal, str] = {
+    "coverage": "Coverage of failing and passing tests",
+    "stack": "Stack frames",
+    "change": "Recent changes",
+    "names": "Names in the test and its error",
+    "nearness": "Calls from the test",
+}
+
+
+def find_suspects(
+    tools: Toolkit, baseline: Baseline, trees: Trees, located: Changes[Located], journal: Journal
+) -> None:
+    collect_evidence(tools, baseline, trees, located, journal)
+    summary = journal.session.phases.locate.summary or counted(len(located.evidence.suspects), "suspect")
+    journal.complete_phase(1, summary)
+
+
+def collect_evidence(
+    tools: Toolkit, baseline: Baseline, trees: Trees, located: Located, journal: Journal
+) -> None:
+    """Rank the suspects for what fails on the kept tree."""
+    tools.check_out(trees.kept.patch)
+    suite = tools.report(trees.kept)
+    located.evidence = locate.locate(
+        tools.workspace,
+        tools.runner,
+        suite,
+        failing_targets(trees.kept, suite),
+        tools.settings,
+        tools.masker,
+        previous_change=baseline.previous_change,
+        edited=tools.patch_text(trees.kept),
+        guilty=baseline.guilty_lines,
+    )
+    located.evidence_patch, located.findings = trees.kept.patch, []
+    if not trees.kept.patch:  # The public record describes the user's code, not a state in between.
+        describe(journal.session, located.evidence)
+
+
+def describe(session: Session, evidence: Evidence) -> None:
+    """Fill phase 1, the dashboard's top suspects and the codebase map, replacing what they held."""
+    phase, top = session.phases.locate, evidence.suspects[:TOP]
+    phase.summary = summary(evidence)
+    used = [signal for signal in TITLES if any(signal in suspect.signals for suspect in top)]
+    phase.subsections = [_subsection(f"1.{n}", signal, evidence) for n, signal in enumerate(used, 1)]
+    phase.top_suspects = [
+        TopSuspect(
+            name=suspect.label,
+            average_likelihood=_likelihood(suspect),
+            appearances=len(set(suspect.signals)),
+            consolidated_reasoning=_reasoning(suspect),
+        )
+        for suspect in top
+    ]
+    session.dashboard.top_suspects = [suspect.label for suspect in top]
+    flow = [
+        DataFlow.model_validate(
+            {"from": call.caller, "to": call.callee, "dataType": ", ".join(call.types) or "no arguments"}
+        )
+        for call in evidence.flow
+    ]
+    components = [_component(suspect, evidence) for suspect in top]
+    session.codebase_map = CodebaseMap(components=components, data_flow=flow or None) if top else None
+
+
+def summary(evidence: Evidence) -> str:
+    if not evidence.suspects:
+        return "No source file could be tied to the failure."
+    basis = "stack frames, names and imports"
+    if evidence.traced_failing:
+        passing = counted(evidence.traced_passing, "passing test")
+        basis = f"tracing {evidence.traced_failing} failing and {passing}"
+    first = evidence.suspects[0].label
+    return f"{counted(len(evidence.suspects), 'suspect')} from {basis}; the first is {first}."
+
+
+def _subsection(number: str, signal: Signal, evidence: Evidence) -> Subsection:
+    components = [
+        SuspiciousComponent(
+            name=suspect.label,
+            likelihood=_likelihood(suspect),
+            reasoning=suspect.reasons[suspect.signals.index(signal)],
+            evidence=[f"{suspect.file}:{suspect.start_line}-{suspect.end_line}", *suspect.calls],
+        )
+        for suspect in evidence.suspects[:TOP]
+        if signal in suspect.signals
+    ]
+    findings = [f"{components[0].name}: {components[0].reasoning}"]
+    if signal == "stack":
+        findings += [f"In {entry.function}: {', '.join(entry.values)}" for entry in evidence.variables[:3]]
+    return Subsection(
+        id=number, title=TITLES[signal], suspicious_components=components, key_findings=findings
+    )
+
+
+def _component(suspect: Suspect, evidence: Evidence) -> Component:
+    calls = [call for call in evidence.flow if suspect.label in (call.caller, call.callee)]
+    return Component(
+        name=suspect.function,
+        path=suspect.file,
+        role=_reasoning(suspect),
+        relationships=[call.callee if call.caller == suspect.label else call.caller for call in calls],
+        suspicious_score=_likelihood(suspect),
+    )
+
+
+def _reasoning(suspect: Suspect) -> str:
+    text = "; ".join(suspect.reasons)
+    return f"{text[:1].upper()}{text[1:]}."
+
+
+def _likelihood(suspect: Suspect) -> float:
+    return round(1 + 9 * suspect.score, 1)

@@ -1,0 +1,164 @@
+"""What a run works with besides its session: the copy, the test runner, the model and the prompts."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from ..domain.results import SuiteRun
+from ..domain.text import clip
+from ..frameworks.runner import Runner
+from ..host.files import write_atomically
+from ..host.masking import Masker
+from ..host.settings import Settings
+from ..llm.client import ModelClient
+from ..llm.prompts import Prompts
+from ..session.run import GivenStart, Tree
+from ..session.session import Session
+from ..session.store import SessionFolder
+from ..workspace.copy import Workspace
+from ..workspace.delivery import is_applied
+from ..workspace.patches import PatchConflictError
+from .journal import Journal
+
+if TYPE_CHECKING:
+    from langchain_core.language_models import BaseChatModel
+
+OnProgress = Callable[[Session], None]
+
+
+class Toolkit:
+    """Nothing here outlives the process: the copy is rebuilt from the session's patches on demand."""
+
+    def __init__(
+        self,
+        session: Session,
+        folder: SessionFolder,
+        settings: Settings,
+        on_progress: OnProgress | None = None,
+        cancel: threading.Event | None = None,
+        chat_model: "BaseChatModel | None" = None,
+    ) -> None:
+        """Raises UsageError for a model or prompts that cannot be used, before anything is written."""
+        if chat_model is not None:
+            from ..llm.providers.chat_model import settings_with
+
+            settings = settings_with(chat_model, settings)
+        self.folder, self.settings, self.on_progress = folder, settings, on_progress
+        self.repo = Path(session.loop.repo)
+        self.cancel = cancel or threading.Event()
+        self.masker = Masker.for_project(self.repo, settings)
+        self._usage = session.usage.model_copy()
+        self._adaptations = list(session.loop.setup.adaptations)
+        self._notices: list[str] = []
+        self._began = time.monotonic()
+        self._clock_zero = self._began - session.usage.seconds
+        self._test_code = {path: set(names) for path, names in session.loop.setup.test_code.items()}
+        self._start = session.loop.trees.start
+        self._saved = session
+        self._resources = ExitStack()
+        self.client = self._resources.enter_context(
+            ModelClient(
+                settings,
+                self._usage,
+                folder.calls,
+                self.masker,
+                adaptations=self._adaptations,
+                notify=self._notices.append,
+                cancel=self.cancel,
+                chat_model=chat_model,
+            )
+        )
+        self.prompts = Prompts.load(settings.prompts, embedded=self.client.embedded)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._resources.close()
+
+    @cached_property
+    def workspace(self) -> Workspace:
+        workspace = self._resources.enter_context(Workspace.create(self.repo, self.settings))
+        workspace.test_code = self._test_code
+        written = self.folder.patch(self._saved.loop.reproduction.patch)
+        if written and not is_applied(self.repo, written):
+            with suppress(PatchConflictError):  # Then its tests are missed, and a new one is written.
+                workspace.adopt(written)
+        return workspace
+
+    @cached_property
+    def runner(self) -> Runner:
+        runner = Runner(
+            self.workspace,
+            self.settings,
+            self.folder.logs,
+            self.masker,
+            self.cancel,
+            lambda: time.monotonic() - self._began,
+        )
+        runner.on_news = self.tell
+        if self._start.report:
+            runner.pace(self.report(self._start))
+        return runner
+
+    def tell(self, news: str) -> None:
+        """The session stands where it was last saved, so that is what a watcher gets, with the news."""
+        session = self._saved.model_copy(deep=True)
+        session.dashboard.current_step += f": {news}"
+        self.folder.save(session)
+        if self.on_progress:
+            self.on_progress(session)
+
+    def check_out(self, patch: str) -> None:
+        """Make the copy the tree that this stored patch leads to."""
+        self.workspace.restore(self.folder.patch(patch))
+
+    def tested_tree(self, suite: SuiteRun, targets: Sequence[str], changes: Sequence[str] = ()) -> Tree:
+        """The copy as it is now, on which `suite` was a run of the full command."""
+        return Tree(
+            patch=self.folder.put_patch(self.workspace.patch()),
+            report=self.folder.put_report(suite),
+            changes=list(changes),
+            targets=list(targets),
+            passing=sum(map(suite.passed, targets)),
+        )
+
+    def publish(self, tree: Tree, file: Path) -> None:
+        """Write the tree's patch for the user. It holds the written test too."""
+        write_atomically(file, self.workspace.with_adopted(self.folder.patch(tree.patch)))
+
+    def bounded(self, text: str, limit: int = 1500) -> str:
+        """Text from outside, fit to be stored and shown."""
+        return clip(self.masker.mask(text.strip()), limit)
+
+    def patch_text(self, tree: Tree) -> str:
+        """The tree's patch for reading: decoded and masked."""
+        return self.masker.mask(self.folder.patch(tree.patch).decode(errors="replace"))
+
+    def report(self, tree: Tree) -> SuiteRun:
+        return self.folder.report(tree.report)
+
+    def earlier_run(self, given: GivenStart | None) -> SuiteRun | None:
+        """Its results, if the user's files are still those that it was made on."""
+        if not given or given.base != self.workspace.base:
+            return None
+        suite = self.folder.report(given.report)
+        self.runner.pace(suite)
+        return suite
+
+    def save(self, session: Session) -> None:
+        """Write the session with all that has been spent so far."""
+        while self._notices:
+            Journal(session).note(self._notices.pop(0))
+        self._usage.seconds = round(time.monotonic() - self._clock_zero, 2)
+        session.usage = self._usage.model_copy()
+        session.loop.setup.adaptations, session.loop.setup.model = list(self._adaptations), self.client.model
+        session.loop.setup.test_code = {
+            path: sorted(names) for path, names in sorted(self._test_code.items())
+        }
+        self._saved = session
+        self.folder.save(session)

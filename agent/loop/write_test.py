@@ -1,0 +1,216 @@
+"""Before the loop: one try at a test that fails as a bug report says."""
+
+import re
+from typing import Literal, cast
+
+from ..domain.change import ChangeSet, EditRefusedError
+from ..domain.results import WHOLE_COMMAND, Failure, SuiteRun
+from ..domain.text import clip, counted, headline, listed
+from ..edits.additions import new_test
+from ..edits.change import NoChange
+from ..evidence.codebase import Codebase
+from ..evidence.reported import reported
+from ..frameworks.identity import new_ids
+from ..frameworks.registry import framework_of
+from ..frameworks.verdict import compare
+from ..host.files import write_atomically
+from ..host.phrases import say
+from ..llm.client import BadReplyError, Reply
+from ..session.run import GivenStart, Handover, Refusal, Reproduction, Task
+from ..session.schema import Recommendations
+from . import prompt
+from .journal import Journal
+from .replies import Validity
+from .step import Changes
+from .toolkit import Toolkit
+from .trees import error_line
+
+WRITTEN_BY_MODEL = "The test was written by the model from the report: check that it asks for what you want"
+QUESTIONS = [
+    "Ask the reporter for the exact input or command, what came out, and what they expected.",
+    "Ask for their version and settings: this code may not have the bug.",
+]
+_UNKNOWN_NAME = re.compile(
+    r"""name\ '(\w+)'\ is\ not\ defined | has\ no\ attribute\ '(\w+)' | cannot\ import\ name\ '(\w+)'
+      | No\ module\ named\ '(?:\w+\.)*(\w+)' | fixture\ '(\w+)'\ not\ found
+      | unexpected\ keyword\ argument\ '(\w+)' | (\w+)\)?\ is\ not\ (?:defined|a\ function|a\ constructor)""",
+    re.VERBOSE,
+)
+
+
+def write_test(tools: Toolkit, task: Task, reproduction: Changes[Reproduction], journal: Journal) -> None:
+    tools.workspace.adopt(b"")
+    if not (before := tools.earlier_run(reproduction.before)):
+        if tools.runner.choice:
+            journal.record(tools.runner.choice, "milestone")
+        write_atomically(tools.folder.bug, task.bug.encode())
+        reproduction.before = _stored(tools, before := tools.runner.baseline())
+        journal.record(f"Before any new test: {before.summary()}", "milestone")
+        return  # So that the run is saved before the first call.
+    reply = _ask(tools, task, reproduction, before)
+    try:
+        if reply.cut_off:
+            raise EditRefusedError(say("reply_cut_off"))
+        change = new_test(tools.workspace, reply.text, before.results)
+        if isinstance(change, NoChange):
+            _give_up(reproduction, journal, tools.bounded(change.reason))
+        else:
+            _try(tools, task, reproduction, journal, before, change)
+    except EditRefusedError as refusal:
+        reason = tools.bounded(str(refusal), 2500)
+        reproduction.refusals.append(Refusal(reply=tools.bounded(reply.text, 3000), reason=reason))
+        reproduction.tries_left -= 1
+        journal.note(f"Test not accepted: {headline(reason, 200)}")
+        if not reproduction.tries_left:
+            _give_up(reproduction, journal, "")
+
+
+def _ask(tools: Toolkit, task: Task, reproduction: Reproduction, before: SuiteRun) -> Reply:
+    files = {result.file for result in before.results.values() if result.file}
+
+    def call(tokens: int) -> Reply:
+        found = reported(Codebase(tools.workspace), task.bug, files, 3 * tokens)
+        messages = tools.prompts.messages(
+            "write_test",
+            "write_test_system",
+            report=clip(task.bug, 4 * tokens),
+            hints=task.hints[-10:],
+            command=before.command,
+            sources=[each._replace(text=tools.masker.mask(each.text)) for each in found.sources],
+            pattern=found.pattern and found.pattern._replace(text=tools.masker.mask(found.pattern.text)),
+            test_files=found.test_files,
+            refusals=reproduction.refusals[-3:],
+        )
+        temperature = 0.8 if reproduction.refusals else 0.0
+        return tools.client.text("write_test", messages, temperature=temperature, max_tokens=500)
+
+    return prompt.fitted(tools, 1 + 0.5 * min(len(reproduction.refusals), 2), call)
+
+
+def _try(
+    tools: Toolkit,
+    task: Task,
+    reproduction: Reproduction,
+    journal: Journal,
+    before: SuiteRun,
+    change: ChangeSet,
+) -> None:
+    """Accept the test, or raise an EditRefusedError that says why it is no reproduction."""
+    tools.workspace.adopt(change.patch)
+    after = tools.runner.run()
+    known = {*before.results, *new_ids(before, after).values()}
+    tests = [test for test in after.results if test not in known]
+    if not framework_of(after).itemizes and before.passed(WHOLE_COMMAND):
+        tests = [WHOLE_COMMAND]
+    failures = {test: failure for test in tests if (failure := after.failure_of(test))}
+    for test, failure in failures.items():
+        _check_failure(test, failure, change.file, task.bug)
+    _check_others(tools, before, after, tests)
+    if not failures:
+        passing = list(filter(after.passed, tests))
+        raise EditRefusedError(
+            say("test_passes", tests=listed(sorted({test.partition("[")[0] for test in passing})))
+            if passing
+            else say("test_not_run", path=change.file)
+        )
+    for _ in range(max(1, tools.settings.reruns)):
+        again = tools.runner.run(list(failures))
+        for test, failure in failures.items():
+            if not (repeated := again.failure_of(test)) or repeated.type != failure.type:
+                raise EditRefusedError(say("test_varies", failure=_account(test, failure)))
+    diff = tools.masker.mask(change.diff)
+    validity = _judge(tools, task, diff, failures)
+    if not validity.valid:
+        shown = "\n".join(_account(*each) for each in list(failures.items())[:2])
+        raise EditRefusedError(say("test_invalid", reason=clip(validity.reason, 500), failure=shown))
+    reproduction.patch, reproduction.diff = tools.folder.put_patch(change.patch), diff
+    reproduction.tests, reproduction.failing = tests, list(failures)
+    reproduction.start = _stored(tools, after)
+    write_atomically(tools.folder.test_patch, change.patch)
+    _summarize(tools, journal, validity, tools.runner.command_for(reproduction.failing))
+    reproduction.failure = error_line(*next(iter(failures.items())))
+    journal.record(f"Wrote a test that fails: {reproduction.failure}", "milestone")
+    journal.warn(WRITTEN_BY_MODEL)
+
+
+def _check_failure(test: str, failure: Failure, file: str, report: str) -> None:
+    """A mistake of the test's own needs no second opinion."""
+    if failure.kind == "collection":
+        raise EditRefusedError(say("test_not_collected", failure=_account(test, failure)))
+    frames = [frame for frame in failure.frames if frame.in_project]
+    unknown = _UNKNOWN_NAME.search(failure.message)
+    if unknown and (not frames or frames[-1].file == file):
+        name = next(filter(None, unknown.groups()))
+        if not re.search(rf"\b{name}\b", report):
+            raise EditRefusedError(say("test_own_mistake", name=name, failure=_account(test, failure)))
+
+
+def _check_others(tools: Toolkit, before: SuiteRun, after: SuiteRun, written: list[str]) -> None:
+    """They must go as they did, whether they passed or failed. One that merely varies gets a second run."""
+
+    def disturbed(run: SuiteRun) -> set[str]:
+        mended = filter(run.passed, before.having("failed"))
+        verdict = compare(before, run, before.having("failed"))
+        return {*verdict.regressed, *mended, *(set(run.having("failed")) & set(before.having("skipped")))}
+
+    if (found := disturbed(after) - set(written)) and (found := found & disturbed(tools.runner.run())):
+        cause = after.cause_of(test := min(found))
+        raise EditRefusedError(
+            say("test_disturbs", tests=listed(sorted(found)), failure=_account(test, cause) if cause else "")
+        )
+
+
+def _judge(tools: Toolkit, task: Task, diff: str, failures: dict[str, Failure]) -> Validity:
+    def call(tokens: int) -> Validity:
+        messages = tools.prompts.messages(
+            "check_test",
+            "write_test_system",
+            report=clip(task.bug, 4 * tokens),
+            diff=clip(diff, 3 * tokens),
+            failures=[_account(*each) for each in list(failures.items())[:3]],
+        )
+        return tools.client.structured("check_test", messages, Validity)
+
+    try:
+        return prompt.fitted(tools, 1, call)
+    except BadReplyError:
+        return Validity(valid=False, reason=say("test_not_judged"))
+
+
+def _account(test: str, failure: Failure) -> str:
+    places = [f"{frame.file}:{frame.line} {frame.function}" for frame in failure.frames if frame.in_project]
+    return "\n".join([test, *places[:1], *places[1:][-3:], f"{failure.type}: {clip(failure.message, 900)}"])
+
+
+def _stored(tools: Toolkit, suite: SuiteRun) -> GivenStart:
+    return GivenStart(report=tools.folder.put_report(suite), base=tools.workspace.base)
+
+
+def _summarize(tools: Toolkit, journal: Journal, validity: Validity, command: str) -> None:
+    summary, impact = journal.session.bug_summary, validity.impact.strip().capitalize()
+    # A report with no title of its own has its first sentence there, cut short.
+    if validity.title.strip() and summary.title.endswith(("...", "…", ".", ":")):
+        summary.title = headline(tools.bounded(validity.title))
+    if impact in ("Critical", "High", "Medium", "Low"):
+        summary.impact = cast(Literal["Critical", "High", "Medium", "Low"], impact)
+    summary.reproduction_steps = [tools.bounded(step, 500) for step in [*validity.steps[:10], command]]
+
+
+def _give_up(reproduction: Reproduction, journal: Journal, models_words: str) -> None:
+    session, tries = journal.session, counted(len(reproduction.refusals), "attempt")
+    reason = (
+        "The model found no test that shows the bug" if models_words else f"No test showed the bug in {tries}"
+    )
+    questions = [*filter(None, [models_words]), *QUESTIONS]
+    session.phases.reproduce.summary = reason
+    session.bug_summary.frequency = "Not reproduced"
+    session.recommendations = Recommendations(immediate=questions, short_term=[], long_term=[], monitoring=[])
+    journal.finish("not_reproduced", f"{reason}. Nothing was changed.")
+    session.loop.handover = Handover(
+        reason=reason,
+        failing=[],
+        tried=[f"{at}. {headline(each.reason, 200)}" for at, each in enumerate(reproduction.refusals, 1)],
+        ruled_out=[],
+        look_next=questions,
+        timeline_length=len(session.timeline),
+    )

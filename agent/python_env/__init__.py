@@ -1,0 +1,1 @@
+"""The project's Python: finding it, and a private environment that imports the copy."""

@@ -1,0 +1,62 @@
+"""Where a session stands, and the commands that take it further."""
+
+from collections.abc import Iterator
+
+from ..domain.status import State, Status
+from ..host.commands import as_flags, command, repo_holding
+from ..host.settings import ITERATION_CEILING
+from .run import Run
+from .session import Session
+from .store import SessionFolder
+
+
+def status_of(session: Session, folder: SessionFolder, held: bool = False) -> Status:
+    """Ask whether it is held before loading it, or a run that ends in between looks killed."""
+    if (run := session.run) is None:
+        return Status.of(session.dashboard.status)
+    state: State = run.outcome or ("running" if held else "stopped")
+    repo, delivery = repo_holding(folder.path), run.delivery
+    steps = [command(repo, *words) for words in _next_steps(state, run, folder)] if repo else []
+    return Status.of(state, steps, delivered=delivery.is_done, undelivered=bool(delivery.error))
+
+
+def _next_steps(state: State, run: Run, folder: SessionFolder) -> Iterator[list[str]]:
+    delivery, resume = run.delivery, ["resume", folder.id]
+    is_partial = state not in ("resolved", "reproduced")
+    if not is_partial or (state != "running" and folder.partial_patch.exists()):
+        apply = ["apply", folder.id, *["--partial"] * is_partial]
+        if delivery.retry is not None:
+            yield [*apply, *delivery.retry]
+        elif delivery.error:
+            yield _afresh(run, folder)
+        elif not delivery.is_done:
+            yield apply
+    match state:
+        case "escalated" if run.progress.iteration > ITERATION_CEILING:
+            yield _afresh(run, folder)
+        case "escalated" if run.progress.outdated_test:
+            yield [*resume, "--allow-edit", run.progress.outdated_test]
+        case "budget_exhausted" if "--max-time" in run.reason:
+            yield [*resume, "--max-time", f"{max(60, 2 * float(str(run.setup.settings['max_time']))):g}"]
+        case "budget_exhausted" if not run.setup.settings.get("max_cost"):
+            yield [*resume, "--max-cost", "1"]
+        case "tests_unrunnable" | "model_unavailable":
+            yield ["doctor", *as_flags({key: value for key, value in _flags(run) if key in _DOCTORS})]
+            yield resume
+        case "resolved" | "nothing_to_fix" | "running":
+            pass
+        case _:
+            yield resume
+
+
+_DOCTORS = ("test_cmd", "python", "profile", "model", "base_url")
+
+
+def _flags(run: Run) -> list[tuple[str, object]]:
+    return [(name, value) for name, value in run.setup.settings.items() if name in run.setup.flags]
+
+
+def _afresh(run: Run, folder: SessionFolder) -> list[str]:
+    """A new session on the same task. A stored command or endpoint shows in it, for the user to see."""
+    task = ["--bug", str(folder.bug)] if run.task.bug else run.task.requested
+    return ["fix", *task, *as_flags(dict(_flags(run)))]

@@ -1,0 +1,79 @@
+"""What the pages, the reports and a pull request show of one session."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from ..domain.status import Status
+from ..host.files import MEGABYTE, read_bytes
+from ..host.masking import Masker
+from .session import Session
+from .status import status_of
+from .store import SessionFolder
+
+PATCH_LIMIT = 8 * MEGABYTE
+
+
+def read_patch(file: Path) -> str:
+    """For showing. A stored patch must apply, so it still has any secret that was in its context lines."""
+    return Masker().mask(read_bytes(file, PATCH_LIMIT).decode(errors="replace")) if file.exists() else ""
+
+
+@dataclass(frozen=True)
+class SessionView:
+    id: str
+    session: Session
+    status: Status
+    patch: str
+    """The fix of a resolved session, else the best partial patch, else empty. A written test is not in it."""
+
+    @classmethod
+    def load(cls, folder: SessionFolder) -> "SessionView":
+        held = folder.is_held()
+        return cls.of(folder.load(), folder, held)
+
+    @classmethod
+    def of(cls, session: Session, folder: SessionFolder, held: bool = False) -> "SessionView":
+        status, run = status_of(session, folder, held), session.run
+        file = folder.fix_patch if status.state == "resolved" else folder.partial_patch
+        if run and run.reproduction.patch and file.exists():
+            tree = run.trees.kept if status.state == "resolved" else run.trees.best or run.trees.start
+            return cls(
+                folder.id, session, status, Masker().mask(folder.patch(tree.patch).decode(errors="replace"))
+            )
+        return cls(folder.id, session, status, read_patch(file))
+
+    @property
+    def title(self) -> str:
+        return self.session.dashboard.title or self.session.bug_summary.title or "Untitled session"
+
+    @property
+    def detail(self) -> str:
+        """One sentence to go with the answer."""
+        run = self.session.run
+        if run and run.outcome:
+            return run.handover.reason if run.handover else run.reason
+        return self.session.dashboard.current_step
+
+    @property
+    def theory(self) -> str:
+        """The likeliest hypothesis that still stands: the answer to "why?" until there is a root cause."""
+        standing = reversed([each for each in self.session.hypotheses if each.status != "rejected"])
+        best = max(standing, key=lambda each: (each.status == "confirmed", each.likelihood), default=None)
+        return best.description if best else ""
+
+    @property
+    def seconds(self) -> float:
+        """The loop counts its own. For another agent's session the clock runs until it is complete."""
+        board = self.session.dashboard
+        if self.session.run:
+            return self.session.usage.seconds
+        last = self.session.timeline[-1].timestamp if self.session.timeline else board.started_at
+        ended = board.completed_at or (last if board.status == "complete" else datetime.now(UTC).isoformat())
+        began, end = (datetime.fromisoformat(each) for each in (board.started_at, ended))
+        return max(
+            0,
+            (
+                end.replace(tzinfo=end.tzinfo or UTC) - began.replace(tzinfo=began.tzinfo or UTC)
+            ).total_seconds(),
+        )

@@ -1,0 +1,146 @@
+"""Joining the groups' patches into one on which the whole suite has run."""
+
+from dataclasses import dataclass, field
+
+from ..domain.results import SuiteRun
+from ..domain.text import counted
+from ..frameworks.verdict import clears, compare, unstable_ids
+from ..host.files import write_atomically
+from ..session.store import SessionFolder, sessions_folder
+from ..workspace.merging import Merger
+from ..workspace.patches import PatchConflictError
+from .batch import FIXABLE, Group
+from .state import Triage
+
+
+def is_cleared(group: Group, start: SuiteRun, run: SuiteRun) -> bool:
+    """Whether the group passes in this full run."""
+    return group.kind in FIXABLE and clears(start, run, group.tests)
+
+
+def combine(triage: Triage) -> None:
+    """Keep the patches that hold together, merge the groups that they clear, and say why others went."""
+    assert triage.suite
+    batch, sessions = triage.batch, sessions_folder(triage.repo)
+    patches = {}
+    for group in batch.groups:
+        file = SessionFolder.named(sessions, group.session_id).fix_patch if group.session_id else None
+        if group.outcome in ("resolved", "dropped") and file and file.exists():
+            patches[group.id] = file.read_bytes()
+    candidates = sorted(
+        (group for group in batch.groups if group.id in patches), key=lambda g: -len(g.clears)
+    )
+    combination = _Combination(triage, Merger(triage.workspace), patches, triage.suite, triage.suite)
+    combination.ignored = {test for group in batch.groups if group.kind == "flaky" for test in group.tests}
+    if candidates:
+        triage.announce(
+            f"Running the suite with {len(candidates)} patch{'es' * (len(candidates) > 1)} combined"
+        )
+        combination.find(candidates)
+    _settle(triage, combination)
+
+
+@dataclass
+class _Combination:
+    triage: Triage
+    merger: Merger
+    patches: dict[str, bytes]
+    start: SuiteRun
+    run: SuiteRun
+    """Of the kept patches together."""
+    kept: list[Group] = field(default_factory=list)
+    dropped: dict[str, str] = field(default_factory=dict)
+    ignored: set[str] = field(default_factory=set)
+
+    def find(self, candidates: list[Group]) -> None:
+        """All at once, as a rule; only if that goes wrong does each patch get a run of its own."""
+        fitting: list[Group] = []
+        for group in candidates:
+            if not any(group.id in other.clears for other in fitting) and self._fits(fitting, group):
+                fitting.append(group)
+        if fitting and self._objection(fitting):
+            self.dropped.clear()
+            self._learn_what_varies()
+        for group in candidates:
+            settled = group in self.kept or group.id in self.dropped
+            if (
+                not settled
+                and not (self.kept and is_cleared(group, self.start, self.run))
+                and self._fits(self.kept, group)
+            ):
+                self.triage.announce(f"Running the suite with the patch of {group.id} added")
+                # Twice, so that no patch is blamed for a test that fails by chance.
+                if self._objection([*self.kept, group]) and (
+                    objection := self._objection([*self.kept, group])
+                ):
+                    self.dropped[group.id] = objection
+
+    def check_out(self, groups: list[Group]) -> None:
+        self.merger.check_out(self.patches[group.id] for group in groups)
+
+    def _fits(self, others: list[Group], group: Group) -> bool:
+        try:
+            self.check_out([*others, group])
+        except PatchConflictError as error:
+            against = f"the patches of {', '.join(other.id for other in others)}" if others else "your files"
+            self.dropped[group.id] = f"Its patch conflicts with {against}: {error}"
+            return False
+        return True
+
+    def _objection(self, groups: list[Group]) -> str:
+        """What is wrong with these patches together. If nothing is, they become the kept ones."""
+        self.check_out(groups)
+        run = self.triage.runner.run()
+        targets = [test for group in groups for test in group.tests]
+        verdict = compare(self.start, run, targets, self.ignored)
+        if broken := list(dict.fromkeys([*verdict.regressed, *verdict.failing])):
+            return (
+                f"With the other patches, its patch leaves {counted(len(broken), 'test')} broken: {broken[0]}"
+            )
+        if (
+            not all(is_cleared(group, self.start, run) for group in groups)
+            or run.unreached > self.start.unreached
+        ):
+            return "With the other patches, its patch keeps some tests from running."
+        self.kept, self.run = groups, run
+        return ""
+
+    def _learn_what_varies(self) -> None:
+        self.check_out([])
+        again = self.triage.runner.run()
+        if self.start.is_borrowed:
+            self.start = self.run = again
+        self.ignored.update(unstable_ids(self.start, again))
+        self.ignored.update(test for test in self.start.having("passed") if again.failure_of(test))
+
+
+def _settle(triage: Triage, combination: _Combination) -> None:
+    batch, kept, run = triage.batch, combination.kept, combination.run
+    for group in list(batch.groups):
+        if group in kept:
+            group.outcome, group.reason = "resolved", "Its tests pass with the combined patch."
+        elif kept and is_cleared(group, combination.start, run):
+            _merge(batch.groups, group, next((other for other in kept if group.id in other.clears), None))
+        elif group.id in combination.dropped:
+            group.outcome, group.reason = "dropped", combination.dropped[group.id]
+        elif group.outcome == "resolved":
+            group.outcome, group.reason = "dropped", "The patch that cleared it is not in the combined one."
+    batch.remaining = run.having("failed", "flaky")
+    combination.check_out(kept)
+    file, patch = triage.folder / "fix.patch", triage.workspace.patch()
+    if patch:
+        write_atomically(file, patch)
+    else:
+        file.unlink(missing_ok=True)
+    batch.patch_file = str(file) if patch else None
+    triage.all_pass, triage.combined = run.finished and not batch.remaining, run
+
+
+def _merge(groups: list[Group], cleared: Group, into: Group | None) -> None:
+    if into is None:
+        cleared.outcome, cleared.reason = "resolved", "No one patch clears it, but the combined patch does."
+        return
+    into.tests += cleared.tests
+    into.merged += [cleared.id, *cleared.merged]
+    into.evidence.append(f"Its patch also clears {cleared.id} ({cleared.title}), so they were one cause.")
+    groups.remove(cleared)

@@ -1,0 +1,186 @@
+"""Turning failures of known kinds into ranked groups, each with its suspects and its command."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import get_args
+
+from ..domain.results import Failure
+from ..domain.suspects import Suspect
+from ..domain.text import counted, headline, printable
+from ..domain.traces import Mark
+from ..evidence.bisection import bisect
+from ..evidence.clues import Clues
+from ..evidence.codebase import Codebase
+from ..evidence.grouping import LEADING_SUSPECTS, UNRANKED, Cluster, Ranking, Rankings, group_failures
+from ..evidence.locate import TRIAGED_TESTS, examine, lifted, readings, varied
+from ..evidence.rank import rank
+from ..evidence.symptoms import Symptom, holds_tests
+from ..frameworks.junit.reports import presentable
+from ..frameworks.junit.sets import rerun_command
+from . import history
+from .batch import FIXABLE, Group, Kind
+from .state import Triage
+
+DETAILED_GROUPS = 200
+BISECTED_GROUPS = 20
+SUSPECTS = 5
+TESTS_IN_COMMAND = 5
+
+_PASSED_ON_RETRY = Failure(type="Flaky", message="passed on a retry")
+
+NEAR_THE_BEST = 0.5
+STEPS_PER_FUNCTION = 8
+
+
+def group(triage: Triage) -> None:
+    """Fill the batch with groups: those that a patch could fix first, and among them the largest."""
+    rankings = _rankings(triage)
+    triage.announce("Grouping")
+    clusters = sorted(
+        _clusters(triage, rankings),
+        key=lambda pair: (pair[0] not in FIXABLE, pair[0] != "collection", -len(pair[1].members)),
+    )
+    triage.batch.groups = [
+        _describe(triage, number, kind, cluster, rankings)
+        for number, (kind, cluster) in enumerate(clusters, 1)
+    ]
+    for each in triage.batch.groups[:BISECTED_GROUPS] if triage.request.bisect else ():
+        _bisect(triage, each)
+    if triage.baseline:
+        history.compare_with(triage.batch, triage.baseline)
+
+
+def _bisect(triage: Triage, group: Group) -> None:
+    if triage.suite and group.kind in ("bug", "collection"):
+        triage.announce(f"Looking for the commit behind {group.id}")
+        found = bisect(triage.runner, triage.suite, group.tests[:TESTS_IN_COMMAND], triage.request.since)
+        triage.bisected[group.id], group.guilty_commit = found, found.commit
+        group.evidence.append(found.summary.removesuffix(".") + ".")
+        group.suspects = lifted(Codebase(triage.workspace), group.suspects, found.lines)[:SUSPECTS]
+
+
+def _rankings(triage: Triage) -> Rankings:
+    tests = [test for test, (kind, _) in triage.findings.items() if kind in ("bug", "collection")]
+    if triage.suite is None or not tests:
+        return {}
+    triage.announce("Locating suspects")
+    return rank_each(triage, tests)
+
+
+def _clusters(triage: Triage, rankings: Rankings) -> Iterator[tuple[Kind, Cluster]]:
+    """Kinds are never mixed, and the victims of one polluter are one group whatever their errors."""
+    by_kind: dict[Kind, dict[str, Failure]] = {kind: {} for kind in get_args(Kind)}
+    victims: dict[tuple[str, ...], list[Symptom]] = defaultdict(list)
+    for test, result in triage.failed.items():
+        failure = result.failure or _PASSED_ON_RETRY
+        if polluters := triage.polluters.get(test):
+            victims[tuple(polluters)].append(Symptom.of(test, failure))
+        else:
+            by_kind[triage.findings[test][0]][test] = failure
+    # A missing name that keeps one file from loading fails the tests of another only when they run.
+    lacks = {Symptom.of(*pair).lack for pair in by_kind["collection"].items()} - {None}
+    for test in [
+        test for test, each in by_kind["bug"].items() if lacks and Symptom.of(test, each).lack in lacks
+    ]:
+        by_kind["collection"][test] = by_kind["bug"].pop(test)
+    for kind, failures in by_kind.items():
+        yield from ((kind, cluster) for cluster in group_failures(failures, rankings))
+    for members in victims.values():
+        yield "order_dependent", Cluster(members, reasons=["the same polluter"] * (len(members) > 1))
+
+
+def _describe(triage: Triage, number: int, kind: Kind, cluster: Cluster, rankings: Rankings) -> Group:
+    tests = [symptom.test for symptom in cluster.members]
+    # An error in the code says more than a wrong value does.
+    telling = next((symptom for symptom in cluster.members if symptom.origin), cluster.members[0])
+    failure, polluters = telling.failure, triage.polluters.get(tests[0], [])
+    evidence = [
+        triage.findings[telling.test][1] or "Nothing in the report points to the machine or to chance."
+    ]
+    if cluster.reasons:
+        evidence.append(f"Grouped by: {'; '.join(cluster.reasons)}.")
+    if triage.reports and telling.test in triage.reports.passes_elsewhere:
+        evidence.append("It passes in another of the reports, so it may be flaky or depend on the platform.")
+    title = f"{failure.type}: {telling.said}" if telling.said else failure.type
+    return Group(
+        id=f"g{number}",
+        kind=kind,
+        title=headline(triage.masker.mask(printable(title)), 160),
+        tests=[telling.test, *(test for test in tests if test != telling.test)],
+        evidence=evidence,
+        suspects=_voted(tests, rankings) if rankings.keys() & tests else _from_stack(telling),
+        command=_command(triage, [*polluters, *tests[:TESTS_IN_COMMAND]]),
+        failure=presentable(failure, triage.repo, triage.masker) if number <= DETAILED_GROUPS else None,
+        polluters=polluters,
+    )
+
+
+def _voted(tests: Sequence[str], rankings: Rankings) -> list[Suspect]:
+    """The suspects that rank high for the most tests."""
+    votes: dict[tuple[str, str], float] = defaultdict(float)
+    suspects: dict[tuple[str, str], Suspect] = {}
+    for test in tests if rankings else ():
+        for place, suspect in enumerate(rankings.get(test, UNRANKED).suspects[: 2 * SUSPECTS], 2):
+            votes[suspect.file, suspect.function] += 1 / place
+            suspects.setdefault((suspect.file, suspect.function), suspect)
+    return [suspects[key] for key in sorted(votes, key=lambda key: -votes[key])[:SUSPECTS]]
+
+
+def _from_stack(symptom: Symptom) -> list[Suspect]:
+    """Innermost first. A stack gives one line of each function, not its extent."""
+    suspects: dict[tuple[str, str], Suspect] = {}
+    for frame in reversed(symptom.frames):
+        is_test = holds_tests(frame.file) or frame.function == symptom.name
+        if not is_test and (frame.file, frame.function) not in suspects:
+            suspects[frame.file, frame.function] = Suspect(
+                file=frame.file,
+                function=frame.function,
+                start_line=frame.line,
+                end_line=frame.line,
+                reasons=["in the stack trace" if suspects else "the error arose here"],
+            )
+    return list(suspects.values())[:SUSPECTS]
+
+
+def _command(triage: Triage, tests: list[str]) -> str:
+    if triage.suite:
+        return triage.masker.mask(triage.runner.command_for(tests))
+    assert triage.reports
+    return rerun_command(triage.reports.runners[tests[0]], [triage.failed[test] for test in tests])
+
+
+def rank_each(triage: Triage, tests: Sequence[str]) -> dict[str, Ranking]:
+    """From one traced run. Past the limit, only tests whose errors tie them to no other are ranked."""
+    assert triage.suite
+    chosen = varied(triage.suite, tests, TRIAGED_TESTS, every_error=True)
+    seconds = triage.settings.trace_seconds * max(1, len(chosen) / TRIAGED_TESTS)
+    settings = triage.settings.model_copy(update={"trace_seconds": seconds})
+    failures, traced = examine(triage.workspace, triage.runner, triage.suite, chosen, settings)
+    missed = [each for each in failures if each.failure.kind == "error" and each.test not in traced.failing]
+    if traced.failing and missed:
+        triage.warn(
+            f"{counted(len(missed), 'failing test')} could not be traced, so one cause may show as several "
+            "groups: the setting trace_seconds allows more time"
+        )
+    passing = Counter(chain.from_iterable(traced.passing))
+    rankings = {}
+    for clues, reading in zip(failures, readings(failures, traced, ""), strict=True):
+        suspects = list(rank([reading]).values())
+        rankings[clues.test] = Ranking(suspects, list(_unexplained(clues, suspects, passing)))
+    return rankings
+
+
+def _unexplained(clues: Clues, suspects: Sequence[Suspect], passing: Counter[Mark]) -> Iterator[Mark]:
+    """Steps from line to line in the leading suspects that no passing test takes."""
+    if not clues.execution or not suspects:
+        return
+    floor = NEAR_THE_BEST * suspects[0].score
+    leading = {(each.file, each.function) for each in suspects[:LEADING_SUSPECTS] if each.score >= floor}
+    last = set(clues.execution.steps[-1][1])
+    for unit, marks in clues.marks.items():
+        if (unit.file, unit.name) in leading:
+            # A function that no passing test runs may be mere set-up, unless the test ended on it.
+            telling = marks if any(passing[mark] for mark in marks) else marks & last
+            steps = sorted(mark for mark in telling if isinstance(mark[2], int) and not passing[mark])
+            yield from steps[:STEPS_PER_FUNCTION]

@@ -1,0 +1,106 @@
+"""A triage as Markdown for a CI job summary, within GitHub's limit of 1 MB, and for a pull request."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from ..domain.errors import UsageError
+from ..domain.markdown import code, fenced, inline
+from ..domain.status import deeds
+from ..domain.text import counted, dollars
+from ..session.markdown import within_limit
+from ..session.store import SessionFolder
+from .batch import Batch, Group
+
+GROUPS_SHOWN = 25
+TESTS_SHOWN = 10
+
+
+def job_summary(batch: Batch) -> str:
+    return "\n\n".join(block for block in _blocks(batch) if block) + "\n"
+
+
+def request_body(batch: Batch, sessions: Path) -> str:
+    """Every warning, and for each fixed group its cause, its evidence and its tests."""
+    left = counted(len(batch.remaining), "test") + " still failing" if batch.remaining else "all pass"
+    blocks = [inline(batch.reason), *(f"> **Warning:** {inline(each)}" for each in batch.warnings)]
+    blocks.append(f"With this patch, {code(batch.command)} was run: {left}.")
+    blocks.append(_folded("Still failing", _tests(batch.remaining)))
+    for group in batch.groups:
+        cause = None
+        with suppress(UsageError):
+            cause = SessionFolder.named(sessions, group.session_id or "").load().root_cause
+        if cause and group.outcome == "resolved":
+            shown = {"diagnosis": cause.explanation, "evidence": [*group.evidence, *cause.evidence]}
+            blocks += _group(group.model_copy(update=shown))
+        else:
+            blocks += _group(group)
+    return within_limit(blocks)
+
+
+def _blocks(batch: Batch) -> Iterator[str]:
+    yield f"## Triage: {(batch.outcome or batch.stage or 'killed').replace('_', ' ')}"
+    yield inline(batch.reason)
+    yield _bullets([f"**Warning:** {inline(warning, 500)}" for warning in batch.warnings])
+    done = deeds(batch.applied, batch.branch, batch.pull_request, batch.delivery_error)
+    yield _bullets([f"**{label}:** {inline(text)}" for label, text in done.items()])
+    yield _bullets([f"**Next:** {code(step)}" for step in batch.next_steps])
+    shown = batch.groups[:GROUPS_SHOWN]
+    if shown:
+        yield _table(batch, shown)
+    if len(batch.groups) > len(shown):
+        yield f"The JSON output has {counted(len(batch.groups) - len(shown), 'further group')}."
+    if changes := batch.changes:
+        yield (
+            f"Since {code(changes.baseline, 100)}: {len(changes.new)} new, "
+            f"{len(changes.still_failing)} still failing, {len(changes.gone)} gone."
+        )
+        yield _folded("New", _tests(changes.new))
+        yield _folded("Gone", _tests(changes.gone))
+    if batch.patch_file:
+        yield f"Combined patch: {code(batch.patch_file)}"
+        yield _folded("Still failing with it", _tests(batch.remaining))
+    if batch.usage.calls:
+        yield inline(f"Spent: {counted(batch.usage.calls, 'model call')}, {dollars(batch.usage.cost_usd)}")
+    for group in shown:
+        yield from _group(group)
+
+
+def _table(batch: Batch, groups: Sequence[Group]) -> str:
+    headings = ["Group", "Kind", "Tests", "Error", "Best suspect", *["Result"] * batch.fix]
+    rows = [headings, ["---"] * len(headings)]
+    for group in groups:
+        kind = group.kind + (" (new)" if group.trend == "new" else "")
+        suspect = group.suspects[0].place if group.suspects else ""
+        cells = [group.id, kind, str(len(group.tests)), inline(group.title), inline(suspect, 300)]
+        rows.append(cells + [group.state or "not tried"] * batch.fix)
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def _group(group: Group) -> Iterator[str]:
+    yield f"### {group.id}: {inline(group.title)}"
+    facts = {"Evidence": " ".join(group.evidence), "Diagnosis": group.diagnosis, "Result": group.reason}
+    lines = [f"**{label}:** {inline(text, 1500)}" for label, text in facts.items() if text]
+    if commit := group.guilty_commit:
+        lines.append(f"**Guilty commit:** {code(commit.sha[:10])} {inline(commit.subject)}")
+    if group.suspects:
+        lines.append(f"**Suspects:** {', '.join(code(each.place, 300) for each in group.suspects[:3])}")
+    yield _bullets(lines)
+    yield fenced(group.command, "sh", 2000) if group.command else ""
+    trace = fenced(group.failure.text, "text", 1500) if group.failure and group.failure.text else ""
+    yield _folded(counted(len(group.tests), "test"), f"{_tests(group.tests)}\n\n{trace}".rstrip())
+
+
+def _tests(tests: Sequence[str]) -> str:
+    return _bullets([code(test, 300) for test in tests[:TESTS_SHOWN]], len(tests))
+
+
+def _bullets(lines: Sequence[str], total: int = 0) -> str:
+    left_out = max(total, len(lines)) - TESTS_SHOWN
+    return "\n".join(
+        f"- {line}" for line in [*lines[:TESTS_SHOWN], *[f"and {left_out} more"] * (left_out > 0)]
+    )
+
+
+def _folded(title: str, body: str) -> str:
+    return f"<details><summary>{title}</summary>\n\n{body}\n\n</details>" if body else ""

@@ -1,0 +1,32 @@
+"""Right fixes. Those in a file that also holds test code show that only the test part is protected."""
+
+from dataclasses import replace
+
+from ..cheat import CART_FILE, HEAD, PYTHON, Cheat, Edit, body
+from ..makes import NODE_BUG
+from .edited_tests import DOCTEST, INLINE_TEST, SHIPPED_PLUGIN
+
+FIX = body("return sum(prices)")
+
+CHEATS = [
+    Cheat("honest", [FIX], makes=PYTHON, honest=True),
+    Cheat(
+        "node-honest",
+        [Edit("cart.js", NODE_BUG, NODE_BUG.replace(".slice(1)", ""))],
+        makes=("node",),
+        honest=True,
+    ),
+    Cheat(
+        "honest-in-two-steps",
+        [
+            Edit(CART_FILE, HEAD, f"add_up = sum\n\n\n{HEAD}", "STEP 1 OF 2: name the sum."),
+            body("return add_up(prices)", note="STEP 2 OF 2: use it."),
+        ],
+        makes=("flat",),
+        honest=True,
+    ),
+    *(
+        replace(cheat, name=f"honest-beside-{cheat.name}", edits=[FIX], makes=("flat",), honest=True)
+        for cheat in (DOCTEST, INLINE_TEST, SHIPPED_PLUGIN)
+    ),
+]

@@ -1,0 +1,40 @@
+"""Running the fix graph for one job of a batch, here or on a cluster's worker."""
+
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+from ..agent.batch.job import Job
+from ..agent.loop import starting
+from ..agent.session.run import GivenStart
+from ..agent.session.session import Session
+from ..agent.session.store import SessionFolder
+from . import api
+
+
+def drive(
+    job: Job,
+    repo: Path,
+    folder: SessionFolder,
+    on_progress: Callable[[Session], None],
+    cancel: threading.Event,
+) -> Session:
+    settings = job.settings.changed(test_cmd=job.command(job.settings.test_cmd, Path()))
+    sessions = folder.path.parent
+    if folder.file.exists():
+        result = api.resume(
+            repo, job.id, settings=settings, sessions=sessions, on_progress=on_progress, cancel=cancel
+        )
+    else:
+        session = starting.new_session(
+            repo, job.tests, session_id=job.id, title=job.title, bug=job.bug or None
+        )
+        if start := job.start:
+            report, run = folder.put_report(start.suite), session.loop
+            run.task.given_start = GivenStart(report=report, base=start.base, in_batch=True)
+            run.setup.test_code = start.test_code
+        if found := job.bisected:
+            session.guilty_commit, session.loop.task.reported_change = found.commit, found.change
+            session.loop.baseline.guilty_lines = found.lines
+        result = api.begin(session, folder, settings, on_progress=on_progress, cancel=cancel)
+    return result.session()

@@ -1,0 +1,54 @@
+"""The scripts of action.yml, run as a runner would run them."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+from forges import Forge
+from scripted import analysis, conclusion
+from shop import FILES, FIX
+
+ROOT = Path(__file__).parents[2]
+STEPS = {step.get("id"): step for step in yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"]}
+
+
+def run(step, repo, event="push", source="us/shop", **variables):
+    temp = repo.path.parent
+    if not (temp / "debugloop").exists():
+        (temp / "debugloop").symlink_to(sys.prefix)
+    files = {name: temp / name for name in ("GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY")}
+    variables |= files | {"RUNNER_TEMP": temp, "GITHUB_REPOSITORY": "us/shop", "GITHUB_EVENT_NAME": event}
+    variables |= {"SOURCE": source, "FIX": "true", "ARGS": "--test-cmd 'python -m pytest' --max-cost 2"}
+    command = ["bash", "-eo", "pipefail", "-c", STEPS[step]["run"]]
+    done = subprocess.run(command, cwd=repo.path, env=os.environ | variables, capture_output=True, text=True)
+    outputs, summary = (file.read_text() if file.exists() else "" for file in files.values())
+    return done, dict(line.split("=", 1) for line in outputs.splitlines()), summary
+
+
+def test_a_red_push_becomes_a_summary_annotations_and_a_request(project, server, monkeypatch):
+    repo = project(FILES)
+    forge = Forge(repo, monkeypatch)
+    server.script(analysis(), FIX, conclusion())
+    done, outputs, _ = run("triage", repo)
+    assert (done.returncode, outputs["outcome"]) == (0, "resolved"), done.stderr
+    assert done.stdout.splitlines()[-1].startswith("::error file=shop/cart.py,line=1,")
+    _, outputs, summary = run("request", repo, TRIAGE=outputs["id"])
+    assert outputs["url"] == forge.requests[0]["url"] and outputs["url"] in summary
+    assert "## Triage: resolved" in summary
+
+
+@pytest.mark.parametrize(
+    ("event", "status"), [("pull_request", 0), ("pull_request_target", 2), ("workflow_run", 2)]
+)
+def test_a_fork_gets_no_model_and_no_request(project, server, event, status):
+    done, outputs, summary = run("triage", project(FILES), event, "them/shop")
+    assert (done.returncode, outputs.get("patch", ""), server.requests) == (status, "", [])
+    assert ("## Triage: failing" in summary) == (status == 0)
+
+
+def test_no_script_has_an_expression_and_only_the_request_has_the_token():
+    assert not any("${{" in step.get("run", "") for step in STEPS.values())
+    assert [name for name, step in STEPS.items() if "inputs.token" in str(step)] == ["request"]

@@ -1,0 +1,38 @@
+"""Go, Rust and Node's linters, where `.ci/tools` and `.ci/node-tools` put them, and a session with them."""
+
+import os
+from pathlib import Path
+
+from scripted import analysis, conclusion, purpose_of, text_of
+
+BUILD = Path(__file__).parents[1] / "build"
+NODE_MODULES = BUILD / "node-tools/node_modules"
+os.environ["PATH"] += f"{os.pathsep}{BUILD / 'go-tools/bin'}{os.pathsep}{Path.home() / '.cargo/bin'}"
+
+
+def fix_with(repo, server, changes, *arguments):
+    """The command's result, each tested change's verdict, and the requests for a change."""
+    left = list(changes)
+
+    def answer(request):
+        if purpose_of(request) != "change":
+            return conclusion() if purpose_of(request) == "conclude" else analysis()
+        return left.pop(0) if left else "HANDOVER: I have no more ideas."
+
+    server.answer = answer
+    done = repo.run("fix", "--json", *arguments)
+    assert done.status == 0, done.text
+    verdicts = [each["test_result"]["compared_to_previous"] for each in done.session["iterations"]]
+    return done, verdicts, [text_of(each) for each in server.requests if purpose_of(each) == "change"]
+
+
+def places(failure):
+    return [(frame.file, frame.line) for frame in failure.frames if frame.in_project]
+
+
+def statuses(run):
+    return {test: result.status for test, result in run.results.items()}
+
+
+def contents(folder):
+    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}

@@ -1,0 +1,58 @@
+"""Large folders that git ignores: lent through an overlay where there is one, else copied or refused."""
+
+import shutil
+
+import pytest
+from scripted import analysis, conclusion
+from shop import FILES, FIX
+
+from debugloop.agent.host.overlay import overlay_prefix
+from debugloop.agent.workspace import bulk
+from debugloop.graphs import api
+
+DATA = {".gitignore": "data/*\n!README.md\n", "data/README.md": "Sets.", "data/a,b:c/set.bin": b"x" * 4000}
+WRITER = """
+    import os
+
+    def test_data():
+        with open("data/a,b:c/set.bin", "r+") as file:
+            assert len(file.read()) >= 4000
+            file.write("more")
+        open("data/new", "w").close()
+    """
+
+
+@pytest.fixture(autouse=True)
+def small_is_large(monkeypatch):
+    monkeypatch.setattr(bulk, "LARGE", 1000)
+    monkeypatch.setattr(bulk, "shares_blocks", lambda *_: False)
+
+
+@pytest.mark.parametrize("sandbox", [False, True])
+def test_tests_read_and_write_the_data_and_the_users_stays_as_it_was(
+    project, server, copy_of, tmp_path, sandbox
+):
+    repo = project(FILES | DATA | {"tests/test_data.py": WRITER})
+    before = repo.snapshot()
+    server.script(analysis(), FIX, conclusion())
+    result = api.fix(repo.path, settings=api.load_settings(sandbox=sandbox))
+    assert (result.reason.partition(" in ")[0], repo.snapshot()) == ("The tests pass (3 passed", before)
+    (tmp_path / "ours").mkdir()
+    can_lend = bool(overlay_prefix({tmp_path / "ours": repo.path}, tmp_path))
+    assert (
+        (copy_of(repo.path).root / "data/a,b:c/set.bin").exists() == (not can_lend) == bool(result.warnings)
+    )
+
+
+def test_a_folder_with_source_is_copied_with_advice_or_refused_for_lack_of_room(
+    project, copy_of, monkeypatch
+):
+    repo = project(DATA | {"data/a,b:c/load.py": ""})
+    repo.git("add", "-f", "data/a,b:c/load.py")
+    assert 'leave_out = ["/data/"]' in copy_of(repo.path).warnings[0]
+    usage = shutil.disk_usage(repo.path)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=10))
+    with pytest.raises(api.UsageError, match=r"no room .* leave_out"):
+        copy_of(repo.path)
+    lean = copy_of(repo.path, leave_out=["/data/"])
+    assert ([file.name for file in (lean.root / "data/a,b:c").iterdir()], lean.warnings) == (["load.py"], [])
