@@ -25,6 +25,7 @@ class LiveRun:
     def __init__(self, events_seen: int = 0) -> None:
         self._events_seen = events_seen
         self._confidence_seen: int | None = None
+        self._node_seen = ""
         self._status = err.status("")
 
     def __enter__(self) -> Self:
@@ -52,7 +53,12 @@ class LiveRun:
             if event.type != "phase_start" and not (event.type == "phase_complete" and int(event.phase) > 1):
                 err.print(plain(event.event, _EVENT_STYLES.get(event.type, "")))
         draft = run.progress.draft
-        if run.node == "test" and (diff := draft.plan.diff if draft.plan else draft.change.diff):
+        is_new_step, self._node_seen = run.node != self._node_seen, run.node
+        if (
+            is_new_step
+            and run.node == "test"
+            and (diff := draft.plan.diff if draft.plan else draft.change.diff)
+        ):
             err.print(plain(f"Change: {headline(run.progress.draft.change.description or '', 200)}", "bold"))
             err.print(coloured_diff(diff))
         if len(session.confidence_journey) > self._confidence_seen:

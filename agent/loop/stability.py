@@ -65,9 +65,7 @@ class Judge:
         """Test the copy as it is: the targets and what the change can reach, or all if that is as quick."""
         after, verdict = self.probe()
         # A test that is missing may only have a new id, which the whole suite can tell.
-        if after.part and not all(
-            test in after.results or after.cause_of(test) for test in verdict.regressed
-        ):
+        if after.part and _lost_a_test(after, verdict):
             return self.try_whole()
         return (after, self._discounting_chance(after)) if after.part else self._weighed(after)
 
@@ -84,11 +82,10 @@ class Judge:
     def _weighed(self, after: SuiteRun) -> tuple[SuiteRun, Verdict]:
         before = self.tools.report(self.trees.kept)
         verdict = self.judge(after)
-        is_lost = any(test not in after.results and not after.cause_of(test) for test in verdict.regressed)
         is_doubtful = before.is_borrowed and (
             verdict.regressed or set(verdict.failing) - set(self.trees.kept.targets)
         )
-        if after.finished and (is_lost or is_doubtful):
+        if _lost_a_test(after, verdict) or (after.finished and is_doubtful):
             changed = self.tools.workspace.patch()
             self.tools.check_out(self.trees.kept.patch)
             self._note_unstable(before, self.tools.runner.run())
@@ -197,6 +194,13 @@ class Judge:
             self.baseline.unstable = sorted({*self.baseline.unstable, *tests})
             flaky, names = counted(len(tests), "flaky test"), ", ".join(tests[:3])
             self.journal.warn(f"Not counted as regressions: {flaky} beside the targets ({names})")
+
+
+def _lost_a_test(after: SuiteRun, verdict: Verdict) -> bool:
+    """A test is missing, and no hang, crash or other failure explains that."""
+    return after.finished and any(
+        test not in after.results and not after.cause_of(test) for test in verdict.regressed
+    )
 
 
 def _error(suite: SuiteRun, test: str) -> str | None:

@@ -6,6 +6,7 @@ import pytest
 from scripted import analysis, change, conclusion, purpose_of, text_of
 
 from debugloop.agent.frameworks import runner
+from debugloop.app.fix_view import LiveRun
 from debugloop.graphs import api, triage
 
 NAMES = ("tax", "fee", "tip")
@@ -61,6 +62,27 @@ def test_a_regression_that_only_the_whole_suite_shows_is_undone(slow, server):
     server.script(analysis(), returns("tax", "True"), analysis(), returns("tax", 1), conclusion())
     session = api.fix(slow.path, ["test_tax.py"]).session()
     assert [each.test_result.compared_to_previous for each in session.iterations] == ["regression", "passed"]
+
+
+def test_a_change_that_hangs_is_waited_for_once(slow, server, monkeypatch):
+    runs, run = [], runner.Runner.run
+    monkeypatch.setattr(runner.Runner, "run", lambda *a, **k: runs.append(run(*a, **k)) or runs[-1])
+    monkeypatch.setattr(runner, "SLOWDOWN", 2)
+    slow.write({"test_tax_too.py": "import tax\ndef test_name():\n    assert tax.tax\n"})
+    server.script(analysis(), returns("tax", "all(1 for _ in iter(int, 1))"))
+    settings = api.load_settings(max_iterations=1, test_timeout_floor=1)
+    [iteration] = api.fix(slow.path, ["test_tax.py"], settings=settings).session().iterations
+    assert iteration.test_result.compared_to_previous == "regression"
+    assert [each.finished for each in runs].count(False) == 1
+
+
+def test_news_of_a_long_run_does_not_repeat_the_change(slow, server, monkeypatch, capsys):
+    monkeypatch.setattr(runner, "SECONDS_BETWEEN_NEWS", 0.3)
+    server.script(analysis(), returns("tax", 1), conclusion())
+    settings = api.load_settings(test_cmd="sleep 1; python -c 'import tax; assert tax.tax()'", reruns=1)
+    api.fix(slow.path, settings=settings, on_progress=LiveRun())
+    shown = capsys.readouterr().err
+    assert ("Testing the change: running" in shown, shown.count("Change: ")) == (True, 1)
 
 
 def test_a_partial_patch_that_breaks_a_far_test_is_given_up(slow, server):
