@@ -8,13 +8,11 @@ from pydantic import BaseModel
 
 from ..agent.domain.errors import DebugloopError
 from ..agent.domain.usage import Usage
-from ..agent.frameworks.runner import Runner
 from ..agent.host.git import GitError, git_version
-from ..agent.host.masking import Masker
 from ..agent.host.settings import Settings
 from ..agent.llm.client import ModelClient
 from ..agent.llm.prompts import Prompts
-from ..agent.workspace.copy import Workspace
+from ..agent.project import Project
 
 
 class Check(BaseModel):
@@ -27,35 +25,31 @@ class Check(BaseModel):
 
 def check_all(repo: Path, settings: Settings) -> Iterator[Check]:
     """Git, the interpreter, the tests and the endpoint. Failing tests are fine: they only have to run."""
-    masker = Masker.for_project(repo, settings)
-    with TemporaryDirectory() as scratch:
+    with TemporaryDirectory() as scratch, Project(repo, settings) as project:
         try:
             yield Check(name="git", ok=True, detail=git_version())
-            yield from _project(repo, settings, masker, Path(scratch))
+            yield from _tests(project)
         except GitError as error:
             yield _failed("git", error)
         try:
             Prompts.load(settings.prompts)
-            with ModelClient(settings, Usage(), Path(scratch, "calls.jsonl"), masker) as client:
+            with ModelClient(settings, Usage(), Path(scratch, "calls.jsonl"), project.masker) as client:
                 yield Check(name="endpoint", ok=True, detail=client.check())
         except DebugloopError as error:
             yield _failed("endpoint", error)
 
 
-def _project(repo: Path, settings: Settings, masker: Masker, logs: Path) -> Iterator[Check]:
+def _tests(project: Project) -> Iterator[Check]:
     name = "interpreter"
     try:
-        with Workspace.create(repo, settings) as workspace:
-            runner = Runner(workspace, settings, logs, masker)
-            yield Check(
-                name=name, ok=True, detail=runner.interpreter or "none; the test command brings its own"
-            )
-            name = "tests"
-            suite = runner.baseline()
-            caveat = "" if runner.framework.itemizes else "; no report, so regressions cannot be checked"
-            found = suite.summary() + caveat
-            detail = f"{found}. {runner.choice}" if runner.choice else f"{runner.command}: {found}"
-            yield Check(name=name, ok=True, detail=masker.mask(detail))
+        runner = project.runner
+        yield Check(name=name, ok=True, detail=runner.interpreter or "none; the test command brings its own")
+        name = "tests"
+        suite = runner.baseline()
+        caveat = "" if runner.framework.itemizes else "; no report, so regressions cannot be checked"
+        found = suite.summary() + caveat
+        detail = f"{found}. {runner.choice}" if runner.choice else f"{runner.command}: {found}"
+        yield Check(name=name, ok=True, detail=project.masker.mask(detail))
     except DebugloopError as error:
         yield _failed(name, error)
 

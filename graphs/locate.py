@@ -11,12 +11,10 @@ from ..agent.domain.suspects import GuiltyCommit, Suspect, Variables
 from ..agent.evidence import bisection
 from ..agent.evidence import locate as evidence
 from ..agent.evidence.codebase import Codebase
-from ..agent.frameworks.runner import Runner
 from ..agent.frameworks.targets import choose_targets
-from ..agent.host.masking import Masker
 from ..agent.host.settings import Settings, load_settings
 from ..agent.loop.locate import summary
-from ..agent.workspace.copy import Workspace
+from ..agent.project import Project
 
 
 class LocatedSuspect(Suspect):
@@ -52,10 +50,9 @@ def locate(
     if not (repo := Path(repo).resolve()).is_dir():
         raise UsageError(f"{repo} is not a folder")
     settings = settings or load_settings(repo)
-    masker = Masker.for_project(repo, settings)
-    with Workspace.create(repo, settings) as workspace:
-        change = workspace.previous_change(since)
-        runner = Runner(workspace, settings, workspace.scratch / "logs", masker, cancel)
+    with Project(repo, settings, cancel=cancel) as project:
+        workspace, masker = project.workspace, project.masker
+        change, runner = workspace.previous_change(since), project.runner
         runner.on_news = on_progress
         on_progress(f"Running {runner.command}")
         run = runner.baseline()

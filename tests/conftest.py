@@ -8,8 +8,7 @@ import pytest
 from hypothesis import settings
 from projects import Project
 
-from debugloop.agent.frameworks.runner import Runner
-from debugloop.agent.host.masking import Masker
+import debugloop.agent.project
 from debugloop.agent.host.settings import Settings
 from debugloop.agent.workspace.copy import Workspace
 
@@ -70,10 +69,12 @@ def rig(project, tmp_path):
 
         def build(source, inside=".", cancel=None, **values):
             made = project(source) if isinstance(source, dict) else source
-            settings, logs = Settings(**values), tmp_path / "logs"
-            workspace = stack.enter_context(Workspace.create(made.path / inside, settings))
-            masker = Masker.for_project(made.path, settings)
-            return Rig(made, workspace, Runner(workspace, settings, logs, masker, cancel), logs)
+            logs = tmp_path / "logs"
+            opened = debugloop.agent.project.Project(
+                made.path / inside, Settings(**values), logs=logs, cancel=cancel
+            )
+            stack.enter_context(opened)
+            return Rig(made, opened.workspace, opened.runner, logs)
 
         yield build
 

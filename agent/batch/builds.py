@@ -10,9 +10,9 @@ from uuid import uuid4
 
 from ..domain.errors import UsageError
 from ..domain.text import clip, printable
-from ..host.masking import Masker
 from ..host.process import execute, inheritable
 from ..host.temp import TempFolder
+from ..project import Project
 from .job import Job
 
 SETUP_SECONDS = 3600
@@ -65,5 +65,5 @@ class Builds:
         done = execute(command, folder, environment, mark, lambda: time.monotonic() > deadline, cancel)
         if done.status != 0:
             ending = f"exited with {done.status}" if done.status else f"took over {SETUP_SECONDS} s"
-            output = Masker.for_project(folder, settings).mask(printable(done.output)).strip()
+            output = Project(folder, settings).masker.mask(printable(done.output)).strip()
             raise UsageError(f"the set-up command {ending}: {clip(output, 2000) or template}")

@@ -15,12 +15,10 @@ from ..domain.results import SuiteRun
 from ..domain.text import headline
 from ..domain.usage import Usage
 from ..evidence.bisection import Bisected
-from ..frameworks.runner import Runner
-from ..host.masking import Masker
 from ..host.settings import Settings
+from ..project import Project
 from ..session.session import Session
 from ..session.store import SessionFolder
-from ..workspace.copy import Workspace
 
 # With a dollar sign before it, it is the shell's.
 _PLACEHOLDER = re.compile(r"(?<!\$)\{(dest|suite|python)\}")
@@ -102,11 +100,10 @@ def is_about_to_spend(session: Session) -> bool:
 
 def passes_check(job: Job, repo: Path, folder: SessionFolder, cancel: threading.Event) -> bool:
     """Run `check` as a test command would be: in a fresh patched copy, which the environment imports."""
-    with Workspace.create(repo, job.settings) as workspace:
-        workspace.restore(folder.fix_patch.read_bytes())
-        settings = job.settings.changed(test_cmd=job.command(job.check, workspace.root), junit=[])
-        masker = Masker.for_project(repo, settings)
-        run = Runner(workspace, settings, folder.logs / "check", masker, cancel).run()
+    with Project(repo, job.settings, logs=folder.logs / "check", cancel=cancel) as project:
+        project.workspace.restore(folder.fix_patch.read_bytes())
+        command = job.command(job.check, project.workspace.root)
+        run = project.runner_with(job.settings.changed(test_cmd=command, junit=[])).run()
     # Code under test can end pytest halfway with status 0.
     return run.exit_status == 0 and run.finished
 

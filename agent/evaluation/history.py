@@ -10,12 +10,10 @@ from ..domain.file_names import is_configuration, is_test_file
 from ..domain.results import SuiteRun
 from ..domain.text import headline
 from ..frameworks.registry import framework_of
-from ..frameworks.runner import Runner
 from ..host.git import git
-from ..host.masking import Masker
 from ..host.settings import Settings
 from ..host.temp import TempFolder
-from ..workspace.copy import Workspace
+from ..project import Project
 from .checkout import check_out, commit_id
 
 _PROSE = re.compile(r"(?i)^docs?/|\.(md|rst|adoc|txt)$|(^|/)(changelog|changes|history|news|authors)$")
@@ -83,9 +81,8 @@ def _run(repo: Path, rev: str, tests_from: str, settings: Settings) -> SuiteRun:
     folder = TempFolder(repo)
     try:
         checkout = check_out(repo, rev, tests_from, folder.path, settings)
-        settings = checkout.adapt(settings)
-        with Workspace.create(checkout.root, settings) as workspace:
-            runner = Runner(workspace, settings, workspace.scratch / "logs", Masker())
+        with Project(checkout.root, checkout.adapt(settings)) as project:
+            runner = project.runner
             run = runner.baseline()
             if (
                 tests_from

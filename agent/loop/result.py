@@ -11,7 +11,6 @@ from ..domain.status import Stage, deeds
 from ..domain.suspects import GuiltyCommit
 from ..domain.text import headline
 from ..domain.usage import Usage
-from ..frameworks.retest import Retest, changed_since_test, stale_warnings
 from ..host.files import read_bytes
 from ..host.settings import Settings
 from ..session.markdown import markdown_report
@@ -22,6 +21,7 @@ from ..session.store import ARTIFACT_LIMIT, SessionFolder
 from ..session.view import SessionView
 from ..workspace.delivery import Delivery, Description, Destination, deliver_patch
 from .journal import Journal
+from .retest import Retest, changed_since_test, stale_warnings
 
 
 class FixResult(BaseModel):

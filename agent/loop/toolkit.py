@@ -12,10 +12,10 @@ from ..domain.results import SuiteRun
 from ..domain.text import clip
 from ..frameworks.runner import Runner
 from ..host.files import write_atomically
-from ..host.masking import Masker
 from ..host.settings import Settings
 from ..llm.client import ModelClient
 from ..llm.prompts import Prompts
+from ..project import Project
 from ..session.run import GivenStart, Tree
 from ..session.session import Session
 from ..session.store import SessionFolder
@@ -50,7 +50,6 @@ class Toolkit:
         self.folder, self.settings, self.on_progress = folder, settings, on_progress
         self.repo = Path(session.loop.repo)
         self.cancel = cancel or threading.Event()
-        self.masker = Masker.for_project(self.repo, settings)
         self._usage = session.usage.model_copy()
         self._adaptations = list(session.loop.setup.adaptations)
         self._notices: list[str] = []
@@ -60,6 +59,16 @@ class Toolkit:
         self._start = session.loop.trees.start
         self._saved = session
         self._resources = ExitStack()
+        self.project = self._resources.enter_context(
+            Project(
+                self.repo,
+                settings,
+                logs=folder.logs,
+                cancel=self.cancel,
+                seconds_spent=lambda: time.monotonic() - self._began,
+            )
+        )
+        self.masker = self.project.masker
         self.client = self._resources.enter_context(
             ModelClient(
                 settings,
@@ -82,7 +91,7 @@ class Toolkit:
 
     @cached_property
     def workspace(self) -> Workspace:
-        workspace = self._resources.enter_context(Workspace.create(self.repo, self.settings))
+        workspace = self.project.workspace
         workspace.test_code = self._test_code
         written = self.folder.patch(self._saved.loop.reproduction.patch)
         if written and not is_applied(self.repo, written):
@@ -92,14 +101,8 @@ class Toolkit:
 
     @cached_property
     def runner(self) -> Runner:
-        runner = Runner(
-            self.workspace,
-            self.settings,
-            self.folder.logs,
-            self.masker,
-            self.cancel,
-            lambda: time.monotonic() - self._began,
-        )
+        self.workspace  # noqa: B018 (The written test is part of what the runner finds.)
+        runner = self.project.runner
         runner.on_news = self.tell
         if self._start.report:
             runner.pace(self.report(self._start))

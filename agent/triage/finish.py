@@ -5,9 +5,9 @@ from pathlib import Path
 
 from ..domain.errors import RunStoppedError, UsageError
 from ..domain.text import counted, headline
-from ..frameworks.retest import Retest, changed_since_test, stale_warnings
 from ..host.files import read_bytes, write_atomically
 from ..host.locks import sole_writer
+from ..loop.retest import Retest, changed_since_test, stale_warnings
 from ..session.store import SessionFolder, sessions_folder
 from ..workspace.delivery import Description, Destination, deliver_patch
 from .batch import BATCH_LIMIT, FIXABLE, Batch, folder_of, triage_folder

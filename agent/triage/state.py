@@ -16,8 +16,8 @@ from ..frameworks.runner import Runner
 from ..host.commands import as_flags, given_for
 from ..host.files import state_folder
 from ..host.locks import sole_writer
-from ..host.masking import Masker
 from ..host.settings import Settings
+from ..project import Project
 from ..session.store import new_id
 from ..workspace.copy import Workspace
 from ..workspace.delivery import Destination
@@ -72,8 +72,9 @@ class Triage:
     ) -> None:
         self.request, self.settings, self.repo = request, settings, request.repo.resolve()
         self.cancel = threading.Event()
-        self.masker = Masker.for_project(self.repo, settings)
         self.resources = ExitStack()
+        self.project = self.resources.enter_context(Project(self.repo, settings, cancel=self.cancel))
+        self.masker = self.project.masker
         self.lock = threading.RLock()
         """Held while the batch is changed or saved, since sessions end on their own threads."""
         flags = as_flags(given_for(self.repo, settings))
@@ -97,15 +98,13 @@ class Triage:
         """Why the batch cannot be finished now; what has been done is still reported."""
         self._on_progress = on_progress
 
-    @cached_property
+    @property
     def workspace(self) -> Workspace:
-        return self.resources.enter_context(Workspace.create(self.repo, self.settings))
+        return self.project.workspace
 
     @cached_property
     def runner(self) -> Runner:
-        runner = Runner(
-            self.workspace, self.settings, self.workspace.scratch / "logs", self.masker, self.cancel
-        )
+        runner = self.project.runner
         runner.on_news = lambda news: self.announce(f"{self.batch.step.partition(': ')[0]}: {news}")
         return runner
 

@@ -8,14 +8,12 @@ from pathlib import Path
 from ..domain.errors import RunStoppedError
 from ..domain.results import SuiteRun
 from ..domain.text import listed
-from ..host.masking import Masker
+from ..frameworks.verdict import compare
 from ..host.settings import Settings
-from ..workspace.copy import Workspace
+from ..project import Project
 from ..workspace.delivery import is_applied
 from ..workspace.patches import PatchConflictError, paths_in
 from ..workspace.tree import changed_since
-from .runner import Runner
-from .verdict import compare
 
 TRIES = 3
 
@@ -48,9 +46,9 @@ class Retest:
         for _ in range(TRIES):
             if not changed:
                 break
-            with Workspace.create(self.repo, self.settings) as workspace:
+            with Project(self.repo, self.settings, cancel=self.cancel) as project:
                 try:
-                    fault = self._fault(workspace)
+                    fault = self._fault(project)
                 except PatchConflictError:
                     return ""  # Delivery refuses it, and says where.
                 except RunStoppedError as stop:
@@ -60,16 +58,15 @@ class Retest:
                         f"your files have changed since the patch was tested ({listed(changed)}), and it "
                         f"does not pass on them. {fault} Nothing was changed, and the patch is kept"
                     )
-                changed = changed_since(self.repo, workspace.digests)
+                changed = changed_since(self.repo, project.workspace.digests)
         return (
             f"your files keep changing ({listed(changed)}), so the patch is kept and not applied"
             if changed
             else ""
         )
 
-    def _fault(self, workspace: Workspace) -> str:
-        masker = Masker.for_project(self.repo, self.settings)
-        runner = Runner(workspace, self.settings, workspace.scratch / "logs", masker, self.cancel)
+    def _fault(self, project: Project) -> str:
+        workspace, runner = project.workspace, project.runner
         workspace.restore(b"" if is_applied(self.repo, self.patch) else self.patch)
         after = runner.run()
         verdict = compare(self.tested, after, self.targets, self.unstable)

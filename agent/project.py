@@ -1,0 +1,58 @@
+"""A user's project, opened: the one way to run its code, so that none forgets the sandbox or the masker."""
+
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from .frameworks.runner import Runner
+from .host.masking import Masker
+from .host.settings import Settings
+from .workspace.copy import Workspace
+
+
+class Project:
+    """Each part is made on first use, so reading a report needs no copy. All of it goes on `close`."""
+
+    def __init__(
+        self,
+        repo: Path,
+        settings: Settings,
+        *,
+        logs: Path | None = None,
+        cancel: threading.Event | None = None,
+        seconds_spent: Callable[[], float] | None = None,
+    ) -> None:
+        """Without `logs`, the runs' output goes with the copy. `seconds_spent` counts against `max_time`."""
+        self.repo, self.settings, self.cancel = repo, settings, cancel or threading.Event()
+        self._logs, self._seconds_spent = logs, seconds_spent
+        self._resources = ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._resources.close()
+
+    @cached_property
+    def masker(self) -> Masker:
+        return Masker.for_project(self.repo, self.settings)
+
+    @cached_property
+    def workspace(self) -> Workspace:
+        return self._resources.enter_context(Workspace.create(self.repo, self.settings))
+
+    @cached_property
+    def runner(self) -> Runner:
+        """Of the test command in the settings."""
+        return self.runner_with(self.settings)
+
+    def runner_with(self, settings: Settings) -> Runner:
+        """In place of `runner`, for a command that can be worded only once the copy is there."""
+        logs = self._logs or self.workspace.scratch / "logs"
+        return Runner(self.workspace, settings, logs, self.masker, self.cancel, self._seconds_spent)
