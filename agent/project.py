@@ -9,6 +9,7 @@ from typing import Self
 
 from .frameworks.runner import Runner
 from .host.masking import Masker
+from .host.sandbox.sandbox import Sandbox, can_lend
 from .host.settings import Settings
 from .workspace.copy import Workspace
 
@@ -48,11 +49,31 @@ class Project:
         return self._resources.enter_context(Workspace.create(self.repo, self.settings))
 
     @cached_property
+    def sandbox(self) -> Sandbox:
+        """Raises UnrunnableTestsError if this machine has none."""
+        workspace = self.workspace
+        sandbox, top = Sandbox(self.settings, workspace.folder, workspace.original), workspace.original_top
+        sandbox.allow_writing(workspace.surroundings)
+        sandbox.show([*workspace.outside, *workspace.borrowed, *workspace.environments])
+        if can_lend(self.settings, workspace.folder, top):
+            sandbox.redirect(top, workspace.top)
+            for folder in workspace.borrowed:
+                if folder.is_relative_to(top):
+                    sandbox.lend(folder)
+        else:
+            # The copy's repository has been cleared of logins, and the user's has not.
+            sandbox.show([top])
+            sandbox.hide([top / ".git", workspace.original / ".debugloop"])
+        return sandbox
+
+    @cached_property
     def runner(self) -> Runner:
         """Of the test command in the settings."""
         return self.runner_with(self.settings)
 
     def runner_with(self, settings: Settings) -> Runner:
-        """In place of `runner`, for a command that can be worded only once the copy is there."""
+        """In place of `runner`, for a command or reports that were not known on opening."""
         logs = self._logs or self.workspace.scratch / "logs"
-        return Runner(self.workspace, settings, logs, self.masker, self.cancel, self._seconds_spent)
+        return Runner(
+            self.workspace, self.sandbox, settings, logs, self.masker, self.cancel, self._seconds_spent
+        )

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from ..agent.host.commands import FLAGS
+from ..agent.host.commands import FLAGS, OFF_FLAGS
 
 Repo = Annotated[
     Path,
@@ -43,8 +43,8 @@ _SETTING_FLAGS: dict[str, dict[str, tuple[Any, str, str]]] = {
         "test_timeout": (float, "SECONDS", "Seconds for one run of the tests."),
         "allow_edits": (list[str], "PATTERN", "A pattern of protected files that may change."),
         "pass_env": (list[str], "NAME", "A withheld variable that the tests may see."),
-        "sandbox": (bool, "", "Run the tests under bubblewrap."),
-        "sandbox_network": (bool, "", "Let sandboxed tests connect."),
+        "sandbox": (bool, "", "Confine the tests. Default: on."),
+        "sandbox_network": (bool, "", "Let the tests reach the network and running services."),
     },
     "Model": {
         "profile": (str, "NAME", "openai, anthropic, azure, gemini, openrouter, ollama or compatible."),
@@ -64,6 +64,10 @@ _SETTING_FLAGS: dict[str, dict[str, tuple[Any, str, str]]] = {
 }
 
 
+def _declared(name: str) -> str:
+    return f"{FLAGS[name]}/{OFF_FLAGS[name]}" if name in OFF_FLAGS else FLAGS[name]
+
+
 def setting_flags(*panels: str, without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
     """Adds these panels' flags to a command, whose first argument receives those that were given."""
     flags = [
@@ -72,7 +76,7 @@ def setting_flags(*panels: str, without: tuple[str, ...] = ()) -> Callable[[Comm
             inspect.Parameter.KEYWORD_ONLY,
             default=None,
             annotation=Annotated[
-                kind | None, Option(FLAGS[name], metavar=value or None, help=text, rich_help_panel=panel)
+                kind | None, Option(_declared(name), metavar=value or None, help=text, rich_help_panel=panel)
             ],
         )
         for panel in panels

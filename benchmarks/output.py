@@ -7,10 +7,8 @@ from tempfile import TemporaryDirectory
 
 from projects import Project
 
-from debugloop.agent.frameworks.runner import Runner
-from debugloop.agent.host.masking import Masker
+import debugloop.agent.project
 from debugloop.agent.host.settings import Settings
-from debugloop.agent.workspace.copy import Workspace
 
 from .memory import peak_megabytes
 
@@ -37,8 +35,8 @@ def measure(way: str, megabytes: int) -> None:
     with TemporaryDirectory() as scratch:
         files = {"test_a.py": TEST.format(megabytes=megabytes, line=line, width=len(line))}
         project, settings = Project.create(Path(scratch, "project"), files), Settings(test_cmd=command)
-        with Workspace.create(project.path, settings) as workspace:
-            run = Runner(workspace, settings, Path(scratch), Masker()).run()
+        with debugloop.agent.project.Project(project.path, settings, logs=Path(scratch)) as opened:
+            run = opened.runner.run()
         assert [run.failure_of(test).type for test in run.results] == ["AssertionError"], run
         print(peak_megabytes(), Path(scratch, run.log).stat().st_size / 1024)
 

@@ -19,10 +19,9 @@ from textwrap import dedent
 
 from debugloop.agent.domain.suspects import Suspect
 from debugloop.agent.edits.change import EditRefusedError, apply_reply
-from debugloop.agent.frameworks.runner import Runner
-from debugloop.agent.host.masking import Masker
 from debugloop.agent.host.settings import Settings
 from debugloop.agent.languages.python.syntax import Function, definitions, parse
+from debugloop.agent.project import Project
 from debugloop.agent.workspace.copy import Workspace
 from debugloop.agent.workspace.textfile import TextFile
 
@@ -59,9 +58,10 @@ def measure(repo: Path) -> None:
     """Runs in a process of its own, so that the peak memory is the workspace's."""
     settings = Settings()
     before, start = peak_megabytes(), time.perf_counter()
-    with Workspace.create(repo, settings) as workspace:
+    with Project(repo, settings) as project:
+        assert project.workspace
         copied = time.perf_counter()
-        Runner(workspace, settings, workspace.scratch, Masker())
+        assert project.runner
         seconds = time.perf_counter() - start
         added = peak_megabytes() - before
     print(json.dumps({"workspace": seconds, "files only": copied - start, "added MB": added}))

@@ -24,7 +24,7 @@ class Check(BaseModel):
 
 
 def check_all(repo: Path, settings: Settings) -> Iterator[Check]:
-    """Git, the interpreter, the tests and the endpoint. Failing tests are fine: they only have to run."""
+    """Git, the sandbox, the interpreter, the tests and the endpoint. The tests only have to run."""
     with TemporaryDirectory() as scratch, Project(repo, settings) as project:
         try:
             yield Check(name="git", ok=True, detail=git_version())
@@ -40,8 +40,10 @@ def check_all(repo: Path, settings: Settings) -> Iterator[Check]:
 
 
 def _tests(project: Project) -> Iterator[Check]:
-    name = "interpreter"
+    name = "sandbox"
     try:
+        yield Check(name=name, ok=True, detail=str(project.sandbox))
+        name = "interpreter"
         runner = project.runner
         yield Check(name=name, ok=True, detail=runner.interpreter or "none; the test command brings its own")
         name = "tests"

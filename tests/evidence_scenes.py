@@ -12,6 +12,7 @@ from debugloop.agent.frameworks.runner import Runner
 from debugloop.agent.host.masking import Masker
 from debugloop.agent.host.settings import Settings
 from debugloop.agent.llm.prompts import Prompts
+from debugloop.agent.project import Project
 from debugloop.agent.workspace.copy import Workspace
 
 SHOP = {
@@ -106,9 +107,5 @@ class Scene:
 
 @contextmanager
 def scene_of(project, **settings):
-    settings = Settings(**settings)
-    masker = Masker.for_project(project.path, settings)
-    with Workspace.create(project.path, settings) as workspace:
-        yield Scene(
-            workspace, Runner(workspace, settings, workspace.scratch / "logs", masker), settings, masker
-        )
+    with Project(project.path, Settings(**settings)) as opened:
+        yield Scene(opened.workspace, opened.runner, opened.settings, opened.masker)

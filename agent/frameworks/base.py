@@ -10,6 +10,7 @@ from ..domain.results import Failure, SuiteRun
 from ..domain.traces import Trace, TraceRequest
 from ..host.masking import Masker
 from ..host.process import Execution
+from ..host.sandbox.sandbox import Sandbox
 from ..host.settings import Settings
 from ..python_env.interpreter import Interpreter
 from ..workspace.copy import Workspace
@@ -45,6 +46,7 @@ class Suite:
     command: str
     """As the user knows it."""
     workspace: Workspace
+    sandbox: Sandbox
     settings: Settings
     environment: Environment
     sanitizer: Sanitizer

@@ -19,17 +19,21 @@ from .base import Suite
 UNUSED_SECONDS = 14 * 24 * 3600
 
 
+def builds_folder() -> Path:
+    return user_cache_path("debugloop") / "builds"
+
+
 def shared_cache(suite: Suite, tool: str) -> Path:
     """For what the tool itself keeps right when several of it run at once."""
-    folder = user_cache_path("debugloop") / "builds"
-    if suite.settings.sandbox:
+    folder = builds_folder()
+    if suite.sandbox.mechanism.confines:
         # What sandboxed code writes must reach neither another project nor a run outside the sandbox.
-        folder /= f"sandbox-{_project_key(suite)}"
+        folder = _of_project(folder, f"sandbox-{_project_key(suite)}")
     with suppress(OSError):
         if not suite.settings.wrapper:  # A wrapper sees the workspace only.
             (folder / tool).mkdir(parents=True, exist_ok=True)
             if os.access(folder / tool, os.W_OK):
-                suite.environment.writable.append((folder / tool).resolve())
+                suite.sandbox.allow_writing((folder / tool).resolve())
                 return (folder / tool).resolve()
     (suite.workspace.scratch / tool).mkdir(exist_ok=True)
     return suite.workspace.scratch / tool
@@ -60,6 +64,8 @@ def borrow(theirs: Path, ours: Path, *, link: Callable[[str], bool], copy: Calla
         for name in names:
             source, target = Path(folder, name), ours / Path(folder).relative_to(theirs) / name
             with suppress(OSError):
+                if not Path(os.path.realpath(target.parent)).is_relative_to(ours):
+                    continue  # A test has put a link there.
                 if link(str(source)):
                     if not target.exists():
                         target.parent.mkdir(parents=True, exist_ok=True)
@@ -71,6 +77,17 @@ def borrow(theirs: Path, ours: Path, *, link: Callable[[str], bool], copy: Calla
                     draft = target.with_name(f"{name}.{os.urandom(4).hex()}")
                     shutil.copy2(source, draft)
                     draft.replace(target)
+
+
+def _of_project(builds: Path, name: str) -> Path:
+    """Those of projects that were not tested for long are removed."""
+    with suppress(OSError):
+        (builds / name).mkdir(parents=True, exist_ok=True)
+        (builds / name).touch()
+        for other in builds.glob("sandbox-*"):
+            if time.time() - other.stat().st_mtime > UNUSED_SECONDS:
+                remove_tree(other)
+    return builds / name
 
 
 def _project_key(suite: Suite) -> str:

@@ -1,16 +1,30 @@
 """The interpreter and the variables that the copy's tests run with."""
 
 import os
+import re
+import shutil
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import mkdtemp
 
 from ..host.files import is_virtualenv
 from ..host.process import inheritable
 from ..host.relocation import Relocation
+from ..host.sandbox.sandbox import Sandbox
 from ..host.settings import Settings
 from ..python_env.interpreter import Interpreter, sources_among
-from ..python_env.virtualenv import clone_virtualenv, copied_installs, link_to_sources, overlay, pointers
+from ..python_env.virtualenv import (
+    aim_pointers,
+    clone_virtualenv,
+    copied_installs,
+    link_to_sources,
+    overlay,
+    pointers,
+)
 from ..workspace.copy import Workspace
+from ..workspace.listing import is_environment
+
+_PLUGINS_POINTER = "debugloop_plugin.pth"
 
 
 class Environment:
@@ -19,6 +33,7 @@ class Environment:
     def __init__(
         self,
         workspace: Workspace,
+        sandbox: Sandbox,
         settings: Settings,
         interpreter: Interpreter | None,
         *,
@@ -26,20 +41,24 @@ class Environment:
     ) -> None:
         """An opaque command may install packages, reset PYTHONPATH or start a Python of its own choosing."""
         self.folder = folder = Path(mkdtemp(prefix="runner-", dir=workspace.scratch))
-        self.readable = [*interpreter.folders] if interpreter and settings.sandbox else []
-        """What the sandbox must show."""
-        self.writable = [workspace.top, workspace.scratch]
-        self._workspace, self._share = workspace, not settings.sandbox
+        self._workspace, self._sandbox = workspace, sandbox
+        sandbox.show(interpreter.folders if interpreter else ())
         self._moves = {workspace.original_top: workspace.top}
         self.relocate = Relocation(self._moves)
         self.plugins = folder / "plugins"
         self.variables = {"PYTHONFAULTHANDLER": "1"}
         self.path: list[str] = []
         self.plugins.mkdir()
-        private = interpreter and self._make_private(interpreter, is_opaque or bool(settings.python), folder)
-        for other in workspace.environments if is_opaque else ():
-            if is_virtualenv(other) and not (clone := Path(self.relocate(str(other)))).exists():
-                self._clone(other, clone)
+        if sandbox.lends:
+            private = self._borrow(interpreter)
+        else:
+            always = is_opaque or bool(settings.python)
+            private = self._make_private(interpreter, always, folder) if interpreter else None
+            for other in workspace.environments if is_opaque else ():
+                if is_virtualenv(other) and not (clone := Path(self.relocate(str(other)))).exists():
+                    self._clone(other, clone)
+        if sandbox.mechanism.confines:
+            self._take_in_reports(settings.junit)
         self.inherited = {
             # A repository of dotfiles has the home folder as its top.
             name: value if name in ("HOME", "TMPDIR") else self.relocate.through_links(value)
@@ -52,13 +71,50 @@ class Environment:
             # Moving a folder such as /usr/bin to the front would change which other tools are found.
             if interpreter.is_virtualenv or programs not in os.get_exec_path():
                 self.path.append(programs)
-        if settings.sandbox and not settings.sandbox_network:
-            self.variables["UV_NO_SYNC"] = "1"
+        if sandbox.is_offline:
+            self.variables |= {"UV_NO_SYNC": "1", "npm_config_update_notifier": "false"}
 
     @property
     def restore(self) -> Relocation:
         """From our copies back to the user's folders."""
         return Relocation({copy: original for original, copy in self._moves.items()})
+
+    def _borrow(self, interpreter: Interpreter | None) -> Path | None:
+        """Lay a folder of ours over each environment, which spares copying it. Gives the one to activate."""
+        workspace, sandbox = self._workspace, self._sandbox
+        for environment in workspace.environments:
+            layer, ours = sandbox.lend(environment), Path(self.relocate(str(environment)))
+            if not os.path.lexists(ours):
+                ours.symlink_to(self.relocate(str(environment.resolve())))
+            # By these we know it for an environment, outside the sandbox too.
+            if is_virtualenv(environment):
+                shutil.copy2(environment / "pyvenv.cfg", layer)
+            else:
+                (layer / "conda-meta").mkdir(exist_ok=True)
+        sources = [workspace.root / name for name in sources_among(workspace.files())]
+        if not interpreter or (
+            workspace.original.is_relative_to(interpreter.prefix.resolve()) and interpreter.is_virtualenv
+        ):
+            return None
+        is_whole = is_environment(interpreter.prefix)
+        for site in interpreter.site_folders if sources else ():
+            lent = interpreter.prefix if is_whole and site.is_relative_to(interpreter.prefix) else site
+            (ours := sandbox.lend(lent) / site.relative_to(lent)).mkdir(parents=True, exist_ok=True)
+            aim_pointers(site, ours, self.relocate)
+            for info in copied_installs(site, workspace.original, self.relocate):
+                link_to_sources(info, ours, sources)
+            (ours / _PLUGINS_POINTER).write_bytes(bytes(self.plugins))
+        return Path(self.relocate(str(interpreter.prefix))) if interpreter.is_virtualenv and sources else None
+
+    def _take_in_reports(self, patterns: Sequence[str]) -> None:
+        """A report that the command writes outside the project would be refused, or thrown away."""
+        for pattern in patterns:
+            fixed = Path(re.sub(r"/[^/]*[*?[].*", "", pattern))
+            if fixed.is_absolute() and self.relocate(str(fixed)) == str(fixed) and fixed.parent.name:
+                ours = Path(mkdtemp(prefix="reports-", dir=self.folder), fixed.name)
+                if fixed.is_dir():
+                    ours.mkdir()
+                self._move({fixed: ours})
 
     def _make_private(self, interpreter: Interpreter, always: bool, folder: Path) -> Path | None:
         """Our own version of the interpreter's environment; None if the user's is safe to use as it is."""
@@ -90,13 +146,13 @@ class Environment:
 
     def _clone(self, virtualenv: Path, clone: Path) -> None:
         self._move({virtualenv.resolve(): clone, virtualenv: clone})
-        clone_virtualenv(virtualenv, clone, self.relocate, self._share)
+        clone_virtualenv(virtualenv, clone, self.relocate, is_guarded=self._sandbox.mechanism.confines)
         self._offer_plugins(clone)
 
     def _offer_plugins(self, virtualenv: Path) -> None:
         """For commands that set PYTHONPATH themselves, or start Python with -I."""
         for site in virtualenv.glob("lib/*/site-packages"):
-            (site / "debugloop_plugin.pth").write_bytes(bytes(self.plugins))
+            (site / _PLUGINS_POINTER).write_bytes(bytes(self.plugins))
 
     def _move(self, moves: dict[Path, Path]) -> None:
         self._moves |= moves

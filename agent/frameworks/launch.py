@@ -11,8 +11,8 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 from ..domain.errors import UnrunnableTestsError
-from ..host.process import Execution, execute
-from ..host.sandbox import sandbox_prefix, wrapper_prefix
+from ..host.process import Execution
+from ..host.sandbox.machine import installation_of
 from ..host.shell import aimed_at_copy, words_of
 from .base import Framework, RunPlan, Suite
 from .events import Recording
@@ -34,13 +34,10 @@ class Launcher:
         """`watch` is given a run's seconds so far, all the while, and may raise to end it."""
         self._suite, self._frameworks, self._cancel, self._watch = suite, frameworks, cancel, watch
         workspace, settings = suite.workspace, suite.settings
-        self._prefix = wrapper_prefix(settings.wrapper, workspace.original, workspace.scratch.parent)
-        if settings.sandbox:
-            writable = suite.environment.writable
-            self._prefix += sandbox_prefix(self._readable(), writable, network=settings.sandbox_network)
         self._command = aimed_at_copy(
             suite.command, suite.environment.relocate, workspace.original, workspace.root
         )
+        suite.sandbox.show(_named_by(self._command))
         self._shell = "sh" if settings.wrapper else shutil.which("bash") or "sh"
 
     def launch(self, plan: RunPlan) -> tuple[Execution, Recording]:
@@ -61,15 +58,9 @@ class Launcher:
             is_silent = now - max(started, recording.last_event) > plan.silence
             return now - started > plan.seconds or is_silent or recording.longest_silence() > plan.patience
 
-        arguments = [
-            *suite.workspace.command_prefix,
-            *self._prefix,
-            self._shell,
-            "-c",
-            self._script(variables),
-        ]
+        arguments = [self._shell, "-c", self._script(variables)]
         root, inherited = suite.workspace.root, suite.environment.inherited
-        execution = execute(arguments, root, inherited, recording.folder, overdue, self._cancel)
+        execution = suite.sandbox.execute(arguments, root, inherited, recording.folder, overdue, self._cancel)
         recording.catch_up()
         if recording.is_unwritable or execution.status in (-signal.SIGXFSZ, 128 + signal.SIGXFSZ):
             raise UnrunnableTestsError(CANNOT_WRITE)
@@ -87,13 +78,14 @@ class Launcher:
                 lines.append(f'export {name}={shlex.quote(os.pathsep.join(first))}"${{{name}:+:${name}}}"')
         return "\n".join([*lines, self._command])
 
-    def _readable(self) -> Iterator[Path]:
-        """What the sandbox must show, even if it lies in a hidden folder."""
-        suite = self._suite
-        borrowed = suite.workspace.top / ".git/objects/info/alternates"
-        if borrowed.is_file():
-            yield Path(os.fsdecode(borrowed.read_bytes()).strip())
-        programs = [shutil.which(word) for word in words_of(suite.command) if "/" not in word]
-        for program in map(Path, filter(None, programs)):
-            yield from (program.parent, program.resolve().parent, program.parent.with_name("lib"))
-        yield from suite.environment.readable
+
+def _named_by(command: str) -> Iterator[Path]:
+    """The files that the user's own command names, and what the programs among them need."""
+    for word in words_of(command):
+        if (name := word.rpartition("=")[2]).startswith("/"):
+            yield Path(name)
+            if os.access(name, os.X_OK) and Path(name).is_file():
+                for program in (Path(name), Path(name).resolve()):
+                    yield from (
+                        installation_of(program.parent) if program.parent.name in ("bin", ".bin") else ()
+                    )

@@ -17,11 +17,12 @@ from ..domain.traces import Trace, TraceRequest
 from ..host.masking import Masker
 from ..host.phrases import say
 from ..host.process import Execution
+from ..host.sandbox.sandbox import Sandbox
 from ..host.settings import Settings
 from ..host.shell import words_of
 from ..python_env.interpreter import find_interpreter, sources_among
 from ..workspace.copy import Workspace
-from . import registry, runnable, testcode
+from . import obstacles, registry, runnable, testcode
 from .base import Framework, PlainCommand, RunPlan, Suite
 from .declarations import Scripts
 from .endings import blame_command, blame_unfinished
@@ -45,6 +46,7 @@ class Runner:
     def __init__(
         self,
         workspace: Workspace,
+        sandbox: Sandbox,
         settings: Settings,
         logs: Path,
         masker: Masker,
@@ -63,10 +65,12 @@ class Runner:
             self.command, self.choice = registry.detect(workspace, python, self._python)
         alone = [each for each in registry.FRAMEWORKS if each.is_alone(self.command)][:1]
         try:
-            environment = Environment(workspace, settings, python, is_opaque=not alone)
+            environment = Environment(workspace, sandbox, settings, python, is_opaque=not alone)
             sanitizer = Sanitizer(workspace.root, environment.restore, masker)
-            tools = Tools(workspace, executable)
-            self.suite = Suite(self.command, workspace, settings, environment, sanitizer, masker, tools)
+            tools = Tools(workspace, sandbox, executable)
+            self.suite = Suite(
+                self.command, workspace, sandbox, settings, environment, sanitizer, masker, tools
+            )
             self._frameworks = [each(self.suite) for each in alone or registry.FRAMEWORKS]
         except OSError as error:
             raise UnrunnableTestsError(f"cannot set up the tests' environment: {error}") from error
@@ -78,6 +82,9 @@ class Runner:
         """Is told how far a long run of the whole suite has come."""
         self._last_news = 0.0
         self._learner = testcode.Learner(workspace)
+        self._cleared: set[str] = set()
+        self._out_of_reach: dict[str, set[str]] = {}
+        """By the log of a run, the addresses that the sandbox kept it from."""
 
     @property
     def interpreter(self) -> str:
@@ -94,7 +101,19 @@ class Runner:
         return run
 
     def check_runnable(self, run: SuiteRun) -> None:
+        self.check_sandbox(run)
         runnable.check_runnable(run, self.suite, self.missing)
+
+    def check_sandbox(self, run: SuiteRun) -> str:
+        """Raises UnrunnableTestsError if the sandbox made a test fail. Warns of tests that it made skip."""
+        missed = self._out_of_reach.get(run.log, set())
+        if run.log not in self._cleared:
+            alone = (
+                (lambda tests: self._out_of_reach[self.run(tests).log]) if self.framework.selects else None
+            )
+            obstacles.check_sandbox(run, self.suite, missed, alone)
+            self._cleared.add(run.log)
+        return obstacles.skips_warning(run, missed)
 
     def check_installed(self, run: SuiteRun, tests: Sequence[str]) -> None:
         runnable.check_installed(run, tests, self.suite, self.missing)
@@ -185,6 +204,7 @@ class Runner:
         if recording.broken or not framework.itemizes:
             recording.add(WHOLE_COMMAND, "failed" if recording.broken else "passed", recording.broken)
         run = self._suite_run(framework.name, executions, recording)
+        self._out_of_reach[run.log] = {address for each in executions for address in each.out_of_reach}
         run.unreached = len(recording.unreached)
         run.finished = finished and not run.unreached
         run.empty_modules, run.completed = recording.empty_modules, sorted(recording.completed)

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from ..domain.results import MESSAGE_LIMIT, TEXT_LIMIT, Failure, Frame
 from ..domain.text import clip, printable
-from ..host.files import is_virtualenv
 from ..host.masking import Masker
 from ..host.relocation import Relocation
+from ..workspace.listing import is_environment
 
 Step = tuple[str, int, str]
 """A path, a line number and a function."""
@@ -66,6 +66,6 @@ class Sanitizer:
         real = Path(os.path.realpath(self.root / path))
         if real.is_relative_to(self.root):
             file = real.relative_to(self.root)
-            if not any(is_virtualenv(self.root / folder) for folder in file.parents[:-1]):
+            if not any(is_environment(self.root / folder) for folder in file.parents[:-1]):
                 return printable(file.as_posix()), True
         return printable(self._restore(path)), False

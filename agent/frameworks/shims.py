@@ -35,9 +35,7 @@ class Shim:
     def __init__(self, suite: Suite, tool: str) -> None:
         self._tool, environment = tool, suite.environment
         self.program = shutil.which(tool, path=environment.inherited.get("PATH"))
-        if self.program:
-            environment.readable += [Path(self.program).parent, Path(self.program).resolve().parent.parent]
-        elif not suite.settings.wrapper:
+        if not (self.program or suite.settings.wrapper):
             return  # The command must find the tool missing, as it does without us.
         folder = environment.folder / f"{tool}-shim"
         folder.mkdir()

@@ -3,11 +3,11 @@
 import os
 import re
 import shutil
-import subprocess
 from functools import cached_property
 from pathlib import Path
 
 from ..domain.results import SuiteRun
+from ..host.sandbox.sandbox import Sandbox
 from ..python_env.interpreter import is_python
 from ..workspace.copy import Workspace
 from .declarations import Scripts, declared_packages, normalized
@@ -32,8 +32,8 @@ _FIND_MODULE = "import importlib.util as u, sys; print(u.find_spec(sys.argv[1]) 
 class Tools:
     """What the project declares, beside what the tests' interpreter has. Each is looked up when needed."""
 
-    def __init__(self, workspace: Workspace, interpreter: str) -> None:
-        self._workspace, self.interpreter = workspace, interpreter
+    def __init__(self, workspace: Workspace, sandbox: Sandbox, interpreter: str) -> None:
+        self._workspace, self._sandbox, self.interpreter = workspace, sandbox, interpreter
 
     @cached_property
     def declared(self) -> set[str]:
@@ -83,13 +83,8 @@ class Tools:
         variables = {name: os.environ[name] for name in ("HOME", "PYTHONPATH") if name in os.environ}
         folders = [self.interpreter.rpartition("/")[0], *os.get_exec_path(), "node_modules/.bin"]
         variables["PATH"] = os.pathsep.join(filter(None, folders))
-        try:
-            done = subprocess.run(
-                command, cwd=self._workspace.root, env=variables, capture_output=True, timeout=30, check=True
-            )
-        except (OSError, subprocess.SubprocessError):
-            return None
-        return os.fsdecode(done.stdout).split()
+        said = self._sandbox.ask(command, self._workspace.root, variables)
+        return None if said is None else said.split()
 
 
 def _programs_not_found(output: str) -> list[str]:

@@ -18,6 +18,7 @@ FLAGS = {
     )
 } | {"allow_edits": "--allow-edit"}
 """The settings that have a flag."""
+OFF_FLAGS = {"sandbox": "--no-sandbox"}
 
 
 def command(repo: Path | None, *words: str) -> str:
@@ -33,6 +34,8 @@ def as_flags(values: Mapping[str, object]) -> list[str]:
         for each in (value if isinstance(value, list) else [value]) if name in FLAGS else []:
             if each is True:
                 words.append(FLAGS[name])
+            elif each is False and name in OFF_FLAGS:
+                words.append(OFF_FLAGS[name])
             elif each is not None and each is not False and MASK not in str(each):
                 words += [FLAGS[name], str(each)]
     return words

@@ -70,6 +70,8 @@ class Execution:
     """Standard output and error together; of a long one, the start and the end."""
     started: float
     ended: float
+    out_of_reach: tuple[str, ...] = ()
+    """The addresses that the sandbox kept it from."""
 
     @property
     def seconds(self) -> float:

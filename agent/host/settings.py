@@ -27,6 +27,7 @@ NOT_FOR_REPOS = frozenset(
         "profile",
         "provider",
         "sandbox_network",
+        "sandbox_read",
         "tracing",
         "wrapper",
     }
@@ -86,6 +87,7 @@ class Settings(BaseModel):
 
     sandbox: bool
     sandbox_network: bool
+    sandbox_read: list[str]
     wrapper: str
     tracing: bool
 

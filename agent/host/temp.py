@@ -31,9 +31,12 @@ class TempFolder:
         (self.path / "locking").rename(self.path / "lock")
         self.scratch = self.path / "scratch"
         self.scratch.mkdir()
+        self.short = _short(self.path)
+        """For a folder that goes with this one, and whose path leaves room for that of a socket in it."""
 
     def remove(self) -> None:
         if self._lock is not None:
+            remove_tree(self.short)
             remove_tree(self.path)
             os.close(self._lock)
             self._lock = None
@@ -50,6 +53,7 @@ def remove_abandoned(*, any_host: bool = False) -> list[Path]:
     folders = abandoned(any_host=any_host)
     for folder in folders:
         end_strays(folder / "scratch")
+        remove_tree(_short(folder))
         remove_tree(folder)
     return folders
 
@@ -66,6 +70,10 @@ def remove_tree(folder: Path) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
+def _short(folder: Path) -> Path:
+    return folder.with_name(f"dl-{folder.name[-8:]}")
+
+
 def _prefix_here() -> str:
     """Machines that share a home folder may not see each other's locks."""
     return f"{PREFIX}{zlib.crc32(os.fsencode(os.uname().nodename)):08x}-"
@@ -76,7 +84,7 @@ def _places() -> tuple[Path, Path]:
 
 
 def _place_for(repo: Path) -> Path:
-    """Prefers the repository's own file system, where its virtualenv can be cloned with hard links."""
+    """Prefers the repository's own file system, where a copy may share its blocks."""
     temporary, cache = _places()
     device = repo.stat().st_dev
     if "TMPDIR" not in os.environ and temporary.stat().st_dev != device:

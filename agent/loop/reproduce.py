@@ -49,6 +49,7 @@ def reproduce(
 ) -> None:
     """Run the suite on the user's files and choose the targets. On resuming, put the foothold back."""
     tools.check_out("")
+    journal.record(f"Sandbox: {tools.project.sandbox}", "milestone")
     if tools.runner.choice and not task.bug:
         journal.record(tools.runner.choice, "milestone")
     suite = _given(tools, task, reproduction, journal) or tools.runner.baseline()
@@ -63,6 +64,8 @@ def reproduce(
         tools.workspace.previous_change(task.since)
     )
     targets = choose_targets(suite, reproduction.failing or task.requested)
+    if warning := tools.runner.check_sandbox(suite):
+        journal.warn(warning)
     tools.runner.check_installed(suite, targets)
     earlier_best = trees.best
     trees.start = tools.tested_tree(suite, targets)

@@ -109,7 +109,8 @@ def settings_for(session: Session, /, **overrides: object) -> Settings:
     configured = {key: present[key] for key in _differing(present, Settings()) if key not in flags}
     if present["base_url"] == openai_url() and has_own_key((stored | configured).get("profile")):
         configured.pop("base_url", None)
-    configured |= {"sandbox": True} if present["sandbox"] else {}
+    if "sandbox" not in flags or "sandbox_read" not in stored:  # Only a flag of this user's keeps it off.
+        configured["sandbox"] = present["sandbox"] or stored.get("sandbox", False)
     settings = Settings().changed(f"session {run.id}", **(stored | configured)).changed(**overrides)
     for key in ("base_url", "wrapper"):  # Without these, code would go further than its owner meant it to.
         if key in ignored and not getattr(settings, key) and not settings.profile:

@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import subprocess
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,16 +12,15 @@ from pathlib import Path
 from ..domain.errors import UnrunnableTestsError
 from ..host.files import is_virtualenv
 from ..host.git import up_to_top
+from ..host.process import inheritable
+from ..host.sandbox.sandbox import Sandbox
 from ..host.settings import Settings
 from ..host.shell import words_of
+from ..host.temp import TempFolder
 
 GENERATED = (".py", ".so", ".pyd", ".egg-info/")
 """How the names of what a Python project's build leaves in its tree end."""
 _USUAL_NAMES = (".venv", "venv", ".env", "env")
-_READ_ONLY = (
-    *("bwrap", "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"),
-    *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--tmpfs", "/run", "--"),
-)
 _SITE_FOLDERS = "import site; print(*site.getsitepackages(), site.getusersitepackages(), sep='\\n')"
 
 _PYTHON = re.compile(r"(?:python|pypy)[\d.]*t?")
@@ -33,7 +31,8 @@ _PYTEST = ("pytest", "py.test")
 class Interpreter:
     executable: Path
     """Absolute, with links left as they are: a virtualenv's python is one."""
-    sandboxed: bool = False
+    settings: Settings
+    """They say how it is confined while it is examined."""
 
     @property
     def prefix(self) -> Path:
@@ -46,12 +45,13 @@ class Interpreter:
     def has(self, package: str) -> bool:
         question = [str(self.executable), "-Bc", f"import {package}; print('yes')"]
         is_there = any((site / package).is_dir() for site in self.site_folders)
-        return is_there or _answer(question, self.prefix, self.sandboxed).endswith("yes")
+        return is_there or _answer(question, self.prefix, self.settings).endswith("yes")
 
     @property
     def folders(self) -> list[Path]:
-        """All that it needs to run."""
-        found = [*self.site_folders, *_installation(self.executable)]
+        """All that it needs to run, and the packages that are installed into it by path."""
+        found = [self.executable, *self.site_folders, *_installation(self.executable)]
+        found += (path for site in self.site_folders for path in _pointed_to(site))
         if self.is_virtualenv:
             for home in re.findall(
                 r"(?m)^home *= *(.+)$", (self.prefix / "pyvenv.cfg").read_text(errors="replace")
@@ -63,7 +63,7 @@ class Interpreter:
     def site_folders(self) -> list[Path]:
         if self.is_virtualenv:
             return sorted(self.prefix.glob("lib/*/site-packages"))
-        listed = _answer([str(self.executable), "-B", "-I", "-c", _SITE_FOLDERS], self.prefix, self.sandboxed)
+        listed = _answer([str(self.executable), "-B", "-I", "-c", _SITE_FOLDERS], self.prefix, self.settings)
         return [
             Path(line) for line in listed.splitlines() if line.endswith("-packages") and Path(line).is_dir()
         ]
@@ -75,7 +75,7 @@ def find_interpreter(repo: Path, settings: Settings) -> Interpreter | None:
         raise UnrunnableTestsError(f"no interpreter at {settings.python}, which the python setting names")
     for candidate in _candidates(repo, settings):
         if found := _program(str(candidate), repo):
-            return Interpreter(_behind_launcher(found, repo, settings.sandbox), settings.sandbox)
+            return Interpreter(_behind_launcher(found, repo, settings), settings)
     return None
 
 
@@ -104,7 +104,7 @@ def _candidates(repo: Path, settings: Settings) -> Iterator[Path | str]:
     for place in up_to_top(repo):
         yield from (environment / "bin/python" for environment in environments_in(place))
     if ("poetry" in words or (repo / "poetry.lock").exists()) and shutil.which("poetry"):
-        yield _answer(["poetry", "env", "info", "--executable"], repo, settings.sandbox)
+        yield _answer(["poetry", "env", "info", "--executable"], repo, settings)
     if folder := os.environ.get("VIRTUAL_ENV"):
         yield Path(folder, "bin/python")
     if any(map(is_pytest, words[:1])) and (found := shutil.which(words[0])):
@@ -141,24 +141,45 @@ def _program(word: str, repo: Path) -> Path | None:
     return Path(found).absolute() if word and found else None
 
 
-def _behind_launcher(program: Path, repo: Path, sandboxed: bool) -> Path:
+def _behind_launcher(program: Path, repo: Path, settings: Settings) -> Path:
     """A shim, as pyenv and asdf install them, chooses its interpreter by the current folder."""
     with suppress(OSError), program.open("rb") as file:
         if file.read(2) == b"#!" and not is_virtualenv(program.parent.parent):
             question = [str(program), "-BSc", "import sys; print(sys.executable)"]
-            return Path(_answer(question, repo, sandboxed) or program)
+            return Path(_answer(question, repo, settings) or program)
     return program
 
 
-def _answer(arguments: list[str], folder: Path, sandboxed: bool) -> str:
-    """What the program prints, or "". It may be the repository's own, so the sandbox setting holds for it."""
-    arguments = [*_READ_ONLY, *arguments] if sandboxed else arguments
-    with suppress(OSError, subprocess.SubprocessError):
-        done = subprocess.run(
-            arguments, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=120, check=True
-        )
-        return os.fsdecode(done.stdout).strip()
-    return ""
+def _answer(arguments: list[str], folder: Path, settings: Settings) -> str:
+    """What the program prints, or "". It may be the repository's own, so it can read but change nothing."""
+    scratch = TempFolder(folder)
+    try:
+        # A wrapper has programs of its own, and these are the machine's.
+        sandbox = Sandbox(settings.changed(wrapper="", sandbox_read=[]), scratch, folder, hides=False)
+        return sandbox.ask(arguments, folder, inheritable(settings)) or ""
+    except UnrunnableTestsError:
+        return ""  # If the tests need the sandbox too, that is said when they are to run.
+    finally:
+        scratch.remove()
+
+
+def is_pointer(name: str) -> bool:
+    """Whether a file of this name, directly in site-packages, may say where an editable install lies."""
+    return name.endswith((".pth", ".egg-link")) or (name.startswith("_") and name.endswith(".py"))
+
+
+def _pointed_to(site: Path) -> Iterator[Path]:
+    for entry in site.iterdir():
+        if entry.is_symlink():
+            yield entry
+        elif is_pointer(entry.name) and entry.is_file():
+            text = os.fsdecode(entry.read_bytes())
+            names = re.findall(r"['\"](/[^'\"\n]+)['\"]", text) if "editable" in entry.name else []
+            names += re.findall(r"(?m)^[./].*", text) if entry.suffix != ".py" else []
+            for path in (site / name.strip() for name in names):
+                # setuptools' strict mode points to a folder of links, within the build folder of the package.
+                yield from (path, path.with_name(f"{path.name}.py")) if path.name else ()
+                yield from [path.parents[1]] if path.name.startswith("__editable__") else ()
 
 
 def is_python(word: str) -> bool:
@@ -178,4 +199,6 @@ def _installation(python: Path) -> Iterator[Path]:
         prefix = program.parent.parent
         # ~/.local is a prefix too, and holds far more than an interpreter.
         is_own = (prefix / "conda-meta").is_dir() or is_virtualenv(prefix)
-        yield from [prefix] if is_own else (program.parent, prefix / "lib", prefix / "lib64")
+        yield from (
+            [prefix] if is_own else (program.parent, *(prefix / part for part in ("lib", "lib64", "include")))
+        )

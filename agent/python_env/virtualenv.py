@@ -14,19 +14,21 @@ from urllib.parse import unquote
 from ..domain.errors import UsageError
 from ..host.files import read_toml
 from ..host.relocation import Relocation
-from .interpreter import Interpreter
+from .interpreter import Interpreter, is_pointer
 
 _LARGEST_SCRIPT = 2**20
 _RECORDS = ("RECORD", "installed-files.txt")
 
 
-def clone_virtualenv(virtualenv: Path, clone: Path, relocate: Relocation, share: bool = True) -> None:
+def clone_virtualenv(
+    virtualenv: Path, clone: Path, relocate: Relocation, *, is_guarded: bool = False
+) -> None:
     """Copy the virtualenv, passing the paths in its scripts and path files through `relocate`.
 
-    With `share`, files are hard links where the file system allows. They are never symbolic links: an
-    installer that removes a package would follow them, and delete the user's files.
+    A write through a link, hard or symbolic, would change the user's file. So large files are linked
+    to, rather than copied, only where the sandbox guards the originals.
     """
-    _Cloning(clone, relocate, share).folder(str(virtualenv), str(clone))
+    _Cloning(clone, relocate, is_guarded).folder(str(virtualenv), str(clone))
 
 
 def overlay(base: Interpreter, folder: Path, relocate: Relocation, installs: Iterable[Path]) -> None:
@@ -45,12 +47,8 @@ def overlay(base: Interpreter, folder: Path, relocate: Relocation, installs: Ite
                 ours = folder / "bin" / script.name
                 ours.write_bytes(b"#!%s/bin/python\n%s" % (bytes(folder), file.read()))
                 ours.chmod(0o755)
-    for pointer in (pointer for theirs in base.site_folders for pointer in pointers(theirs, relocate)):
-        _rewrite(pointer, site / pointer.name, relocate)
-        # An import hook lies in a module, which a path file of a like name must start before the base's does.
-        for starter in pointer.parent.glob("*.pth"):
-            if os.fsencode(f"import {pointer.stem}") in starter.read_bytes():
-                _rewrite(starter, site / starter.name, relocate)
+    for theirs in base.site_folders:
+        aim_pointers(theirs, site, relocate)
     for info in installs:
         for name in installed_files(info):
             if (info.parent / name).is_file():
@@ -58,6 +56,16 @@ def overlay(base: Interpreter, folder: Path, relocate: Relocation, installs: Ite
                 shutil.copy2(info.parent / name, site / name)
         if (record := site / info.name / "RECORD").exists():
             _confine(record, record, folder, relocate)
+
+
+def aim_pointers(theirs: Path, ours: Path, relocate: Relocation) -> None:
+    """Give our site-packages the path files and import hooks that lead to the original, aimed at the copy."""
+    for pointer in pointers(theirs, relocate):
+        _rewrite(pointer, ours / pointer.name, relocate)
+        # An import hook lies in a module, which a path file of a like name must start before the base's does.
+        for starter in theirs.glob("*.pth"):
+            if os.fsencode(f"import {pointer.stem}") in starter.read_bytes():
+                _rewrite(starter, ours / starter.name, relocate)
 
 
 def _library_name(base: Interpreter) -> str:
@@ -69,10 +77,10 @@ def _library_name(base: Interpreter) -> str:
 class _Cloning:
     clone: Path
     relocate: Relocation
-    share: bool
+    is_guarded: bool
 
     def folder(self, source: str, target: str) -> None:
-        os.makedirs(target, exist_ok=True)  # noqa: PTH103  (Paths cost more than the links do.)
+        os.makedirs(target, exist_ok=True)  # noqa: PTH103  (Paths cost more than the copying does.)
         kind = source.rpartition("/")[2]
         with os.scandir(source) as entries:
             for entry in entries:
@@ -87,13 +95,15 @@ class _Cloning:
                     continue
                 elif _may_name_paths(entry.name, kind) and entry.stat().st_size <= _LARGEST_SCRIPT:
                     _rewrite(Path(entry), Path(copy), self.relocate)
-                elif not (self.share and _linked(entry.path, copy)):
+                elif self.is_guarded and entry.stat().st_size > _LARGEST_SCRIPT:
+                    Path(copy).symlink_to(entry.path)
+                else:
                     shutil.copy2(entry.path, copy)
 
     def _link(self, link: Path, copy: Path) -> None:
         target = os.path.normpath(link.parent / link.readlink())
         moved = self.relocate.through_links(target)
-        is_package = self.share and "site-packages" in link.parts and link.is_dir()
+        is_package = "site-packages" in link.parts and link.is_dir()
         if is_package and moved == target and not link.parent.is_relative_to(link.resolve()):
             self.folder(str(link), str(copy))
         else:
@@ -101,10 +111,9 @@ class _Cloning:
 
 
 def _may_name_paths(name: str, folder: str) -> bool:
-    """These are also the files that installers overwrite in place, so they must never be shared."""
     if folder == "site-packages":
         return is_pointer(name)
-    return folder == "bin" or name in ("pyvenv.cfg", "direct_url.json", ".lock")
+    return folder == "bin" or name in ("pyvenv.cfg", "direct_url.json")
 
 
 def _confine(record: Path, target: Path, clone: Path, relocate: Relocation) -> None:
@@ -115,21 +124,8 @@ def _rewrite(source: Path, target: Path, relocate: Relocation) -> None:
     data = source.read_bytes()
     moved = data if b"\0" in data else os.fsencode(relocated_pointer(source, os.fsdecode(data), relocate))
     target.write_bytes(moved)
-    # A changed module must not match the bytecode that was linked beside it.
+    # A changed module must not match the bytecode that was copied beside it.
     (shutil.copystat if moved == data else shutil.copymode)(source, target)
-
-
-def _linked(source: str, target: str) -> bool:
-    try:
-        os.link(source, target)
-    except OSError:
-        return False
-    return True
-
-
-def is_pointer(name: str) -> bool:
-    """Whether a file of this name, directly in site-packages, may say where an editable install lies."""
-    return name.endswith((".pth", ".egg-link")) or (name.startswith("_") and name.endswith(".py"))
 
 
 def pointers(site: Path, relocate: Relocation) -> list[Path]:
@@ -183,8 +179,9 @@ def link_to_sources(info: Path, site: Path, sources: list[Path]) -> None:
         by_name.setdefault(source.name, []).append(source)
     for name in installed_files(info):
         fitting = [file for file in by_name.get(Path(name).name, []) if str(file).endswith(f"/{name}")]
-        if fitting and name.endswith(".py") and (site / name).is_file():
-            (site / name).unlink()
+        if fitting and name.endswith(".py") and (info.parent / name).is_file():
+            (site / name).parent.mkdir(parents=True, exist_ok=True)
+            (site / name).unlink(missing_ok=True)
             (site / name).symlink_to(min(fitting, key=lambda file: ("build" in file.parts, len(file.parts))))
 
 

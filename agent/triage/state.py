@@ -104,7 +104,7 @@ class Triage:
 
     @cached_property
     def runner(self) -> Runner:
-        runner = self.project.runner
+        runner = self.project.runner_with(self.settings)
         runner.on_news = lambda news: self.announce(f"{self.batch.step.partition(': ')[0]}: {news}")
         return runner
 

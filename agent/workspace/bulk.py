@@ -1,33 +1,35 @@
 """The files that git ignores, which may be gigabytes of data: which are copied, and which only lent."""
 
+import fcntl
 import os
 import re
 import shutil
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from ..domain.errors import UsageError
 from ..domain.text import listed
 from ..host.files import MEGABYTE
-from ..host.overlay import overlay_prefix, shares_blocks
 
 GIGABYTE = 1024 * MEGABYTE
 LARGE = 256 * MEGABYTE
 SIZE_LIMIT = 4 * GIGABYTE
 COUNT_LIMIT = 1_000_000
+_FICLONE = 0x40049409
 _PLACEHOLDER = re.compile(r"\.git\w*|\.keep|readme(?:\.\w+)?", re.IGNORECASE)
 
 
 @dataclass
 class Bulk:
     is_left_out: Callable[[str], bool]
-    scratch: Path | None
-    """None where the tests run behind a wrapper, which would not see an overlay."""
+    can_lend: Callable[[], bool]
     files: dict[str, os.stat_result] = field(default_factory=dict)
-    prefix: list[str] = field(default_factory=list)
-    """What goes before the test command, to show it the folders that are lent."""
+    lent: tuple[str, ...] = ()
+    """The folders that the sandbox is to show in the copy."""
     warnings: list[str] = field(default_factory=list)
 
     def to_copy(self, source: Path, target: Path, work: Iterable[str]) -> list[str]:
@@ -37,11 +39,9 @@ class Bulk:
             return self._within_limits(sizes)
         if shares_blocks(source / max(sizes, key=sizes.__getitem__), target):
             return self._within_limits(dict.fromkeys(sizes, 0))
-        if self.scratch and (lent := self._lendable(sizes, work, source.stat().st_dev)):
-            self.prefix = overlay_prefix({target / each: source / each for each in lent}, self.scratch)
-            sizes = {
-                path: size for path, size in sizes.items() if not (self.prefix and path.startswith(lent))
-            }
+        if self.can_lend():
+            self.lent = self._lendable(sizes, work, source.stat().st_dev)
+            sizes = {path: size for path, size in sizes.items() if not path.startswith(self.lent)}
         kept = self._within_limits(sizes)
         by_folder = Counter[str]()
         for path in kept:
@@ -89,6 +89,14 @@ class Bulk:
                 f"files, so the copy lacks {listed(lacking[::-1])}"
             )
         return kept
+
+
+def shares_blocks(file: Path, folder: Path) -> bool:
+    """Whether a copy of the file in this folder would take no room."""
+    with suppress(OSError), file.open("rb") as source, TemporaryFile(dir=folder) as target:
+        fcntl.ioctl(target, _FICLONE, source.fileno())
+        return True
+    return False
 
 
 def _folders(path: str) -> Iterator[str]:

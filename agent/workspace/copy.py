@@ -16,12 +16,14 @@ from ..domain.change import ChangeSet
 from ..domain.errors import UsageError
 from ..host.files import MEGABYTE, read_bytes
 from ..host.git import GitError, prefix_of
+from ..host.sandbox.sandbox import can_lend
 from ..host.settings import Settings
 from ..host.temp import TempFolder, remove_tree
 from . import history
 from .bulk import Bulk
 from .listing import ignored_files, list_files, top_of, without_machinery
 from .patches import PatchConflictError, file_patch, patched
+from .siblings import siblings_of
 from .textfile import TextFile
 from .tree import TreeCopy
 
@@ -37,23 +39,39 @@ class Workspace:
     """
 
     def __init__(self, original: Path, settings: Settings, folder: TempFolder) -> None:
-        self._folder = folder
+        self.folder = folder
         self.is_ignored = _matcher("ignore", settings.ignore)
         self.is_allowed = _matcher("allow_edits", settings.allow_edits)
         self.original, self.original_top = original, top_of(original)
         inner = original.relative_to(self.original_top)
-        self.top = folder.path / "tree" / (self.original_top.name or "root")
+        self._listing = list_files(self.original_top)
+        siblings = siblings_of(self.original_top, self._listing.tracked | self._listing.untracked)
+        # The copy lies as deep as it must for `../` to lead to each of them.
+        around = os.path.commonpath([self.original_top.parent, *(each.parent for each in siblings)])
+        self.surroundings = folder.path / "tree"
+        """It holds the copy, and links to the folders beside the project on which that depends."""
+        self.top = self.surroundings / (
+            self.original_top.relative_to(around) if self.original_top.name else "root"
+        )
         self.root, self.scratch = self.top / inner, folder.scratch
         self._inner = "".join(f"{part}/" for part in inner.parts)
         self._prefix = prefix_of(original)
-        self._listing = list_files(self.original_top)
         leave_out = _matcher("leave_out", settings.leave_out)
         bulk = Bulk(
-            lambda path: leave_out(path.removeprefix(self._inner)), None if settings.wrapper else self.scratch
+            lambda path: leave_out(path.removeprefix(self._inner)),
+            lambda: can_lend(settings, folder, self.original_top),
         )
         self._tree = TreeCopy(self.original_top, self.top, original, self._listing, bulk)
         self.base = self._tree.run()
-        self.command_prefix = bulk.prefix
+        for sibling in siblings:
+            (link := self.surroundings / sibling.relative_to(around)).parent.mkdir(
+                parents=True, exist_ok=True
+            )
+            link.symlink_to(sibling)
+        self.outside = [*siblings, *self._tree.linked]
+        """What the project links to, or depends on by path."""
+        self.borrowed = [*self._tree.objects, *(self.original_top / each for each in bulk.lent)]
+        """The folders of the user's that the copy needs, and that were too large to copy."""
         self.environments, self.warnings = self._tree.environments, self._tree.warnings
         self.digests = self._tree.digests
         self.test_code: dict[str, set[str]] = {}
@@ -87,7 +105,7 @@ class Workspace:
         self.close()
 
     def close(self) -> None:
-        self._folder.remove()
+        self.folder.remove()
 
     def files(self) -> list[str]:
         """The files that a model may see: not ignored by git or the settings, and no store of secrets."""

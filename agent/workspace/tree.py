@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import stat
-import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -59,6 +58,10 @@ class TreeCopy:
         self.digests: dict[str, str] = {}
         """Of the files and links that git does not ignore, for `changed_since`."""
         self.environments: list[Path] = []
+        self.linked: set[Path] = set()
+        """Where the links lead that leave the project."""
+        self.objects: list[Path] = []
+        """The folders of git's objects that the copy's repositories read."""
         self.warnings: list[str] = []
         self._project, self._listing = project, listing
         self._bulk = bulk
@@ -99,7 +102,7 @@ class TreeCopy:
             # Nearly all of cargo's target/, and of no use to a build elsewhere. What it finally built stays.
             entries = {name: entry for name, entry in entries.items() if name not in _CARGO_WORK}
         if entries.pop(".git", None) and (repository := git_folder(self.source / folder)):
-            mirror_repository(repository, self.target / folder / ".git")
+            self.objects += mirror_repository(repository, self.target / folder / ".git")
             if folder and (folder in self._listing or folder[:-1] in self._listing):
                 self._listing.add(self.source, folder)
         for name in sorted(entries):
@@ -140,6 +143,7 @@ class TreeCopy:
         if os.path.isdir(real) and self._leaves_environment(f"{path}/"):  # noqa: PTH112 (it never raises)
             return
         if link.name == "node_modules" and real.is_dir() and not real.is_relative_to(self.source):
+            self.linked.add(real)
             self._link_packages(real, self.target / path)
             return
         if os.path.normpath(Path(path).parent / text).split("/")[0] in ("", ".."):
@@ -150,6 +154,7 @@ class TreeCopy:
                 return
             else:
                 text = str(real)
+                self.linked.add(_with_its_packages(real))
         (self.target / path).symlink_to(text)
 
     def _link_packages(self, shared: Path, folder: Path) -> None:
@@ -163,6 +168,7 @@ class TreeCopy:
                 self._link_packages(real, folder / package.name)
             elif package.name in (".bin", ".pnpm") or not package.name.startswith("."):
                 (folder / package.name).symlink_to(real)
+                self.linked.add(_with_its_packages(real))
 
     def _copy_file(self, path: str, *, is_work: bool) -> None:
         try:
@@ -184,6 +190,11 @@ class TreeCopy:
         if is_work:
             self.files[path], self.digests[path] = copied, _short(copied.digest, copied.mode)
             self._fingerprint.update(os.fsencode(f"{path}\0{status.st_mode & stat.S_IXUSR}") + copied.digest)
+
+
+def _with_its_packages(path: Path) -> Path:
+    """Node looks for what a package needs in every node_modules above it."""
+    return next((each for each in reversed(path.parents) if each.name == "node_modules"), path)
 
 
 def changed_since(project: Path, digests: Mapping[str, str]) -> list[str]:
@@ -213,9 +224,9 @@ def _copy_content(source: int, path: str, status: os.stat_result, *, needs_diges
     digest, size = hashlib.sha256(), 0
     target = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
     try:
-        if not needs_digest and sys.platform == "linux":
+        if not needs_digest:
             # Shares blocks until a write, where the file system can. The loop below does whatever is left.
-            with suppress(OSError):
+            with suppress(OSError, AttributeError):  # conda's Python lacks the function.
                 os.copy_file_range(source, target, status.st_size)
         while chunk := os.read(source, min(status.st_size + 1, MEGABYTE)):
             digest.update(chunk)
@@ -229,8 +240,8 @@ def _copy_content(source: int, path: str, status: os.stat_result, *, needs_diges
     return Copied(digest.digest(), status.st_mode & 0o777, size, status.st_mtime_ns)
 
 
-def mirror_repository(source: Path, target: Path) -> None:
-    """Copy the refs, index and settings of the git folder `source`. Its objects are borrowed, not copied."""
+def mirror_repository(source: Path, target: Path) -> list[Path]:
+    """Copy the refs, index and settings of the git folder `source`. Gives the objects that it borrows."""
     pointer = source / "commondir"
     common = (source / os.fsdecode(pointer.read_bytes()).strip()).resolve() if pointer.exists() else source
     for name in ("objects/info", "refs", "info"):
@@ -242,7 +253,12 @@ def mirror_repository(source: Path, target: Path) -> None:
                 shutil.copytree(path, copy, ignore=shutil.ignore_patterns("*.lock"), dirs_exist_ok=True)
             else:
                 shutil.copyfile(path, copy)
-    (target / "objects/info/alternates").write_bytes(os.fsencode(common / "objects") + b"\n")
+    objects = [common / "objects"]
+    with suppress(OSError):
+        lines = os.fsdecode((objects[0] / "info/alternates").read_bytes()).splitlines()
+        objects += [(objects[0] / line).resolve() for line in lines if line and not line.startswith("#")]
+    (target / "objects/info/alternates").write_bytes(b"".join(bytes(each) + b"\n" for each in objects))
     for name in ("config", "config.worktree"):  # The second wins, where the first turns it on.
         text = (target / name).read_bytes() if (target / name).exists() else b""
         (target / name).write_bytes(_LOGINS.sub(b"", text) + _OVERRIDES.encode())
+    return objects

@@ -161,12 +161,9 @@ def test_nothing_outlives_a_killed_debugloop(project, pids, tmp_path, monkeypatc
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     script = """
         from pathlib import Path
-        from debugloop.agent.host.masking import Masker
-        from debugloop.agent.frameworks.runner import Runner
         from debugloop.agent.host.settings import Settings
-        from debugloop.agent.workspace.copy import Workspace
-        workspace = Workspace.create(Path.cwd(), Settings())
-        Runner(workspace, Settings(), workspace.scratch, Masker()).run()
+        from debugloop.agent.project import Project
+        Project(Path.cwd(), Settings()).runner.run()
     """
     with subprocess.Popen(
         [sys.executable, "-c", dedent(script)], cwd=project({"test_a.py": PARENT}).path

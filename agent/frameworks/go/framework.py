@@ -8,6 +8,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from filelock import FileLock
 
 from ...domain.results import BUILD_ERROR, Failure
 from ...domain.traces import Trace, TraceRequest
@@ -16,7 +19,7 @@ from ...host.shell import is_simple, words_of
 from ...python_env.interpreter import Interpreter
 from ...workspace.copy import Workspace
 from ..base import Framework, Rerun, RunPlan, Suite
-from ..caches import borrow, shared_cache
+from ..caches import borrow, builds_folder, shared_cache
 from ..events import Recording
 from ..shims import Shim
 from . import tracing
@@ -33,6 +36,7 @@ _NOT_INSTALLED = re.compile(
 _TAKES_VALUE = re.compile(
     r"--?(?:C|tags|timeout|count|cpu|p|parallel|mod|modfile|exec|vet|\w+flags|cover\w+)"
 )
+_EMPTY_TEST = 'package empty\n\nimport "testing"\n\nfunc TestNothing(*testing.T) {}\n'
 
 
 class GoTest(Framework):
@@ -110,9 +114,13 @@ class GoTest(Framework):
         theirs = _settings_of(program, environment.inherited)
         environment.variables["GOMODCACHE"] = str(cache / "modules")
         environment.variables["GOFLAGS"] = f"{theirs.get('GOFLAGS', '')} -modcacherw".strip()
-        environment.readable += [
-            Path(theirs[key]) for key in ("GOROOT", "GOENV", "GOMODCACHE") if theirs.get(key)
-        ]
+        self.suite.sandbox.show(Path(theirs[key]) for key in ("GOROOT", "GOMODCACHE") if theirs.get(key))
+        if self.suite.sandbox.mechanism.confines and theirs.get("GOVERSION"):
+            built = _standard_library(program, theirs["GOVERSION"], environment.inherited)
+            self.suite.sandbox.show([built])
+            borrow(
+                built, cache / "build", link=lambda file: file.endswith(("-a", "-d")), copy=lambda _: False
+            )
         if theirs.get("GOMODCACHE"):
             borrow(
                 Path(theirs["GOMODCACHE"], "cache/download"),
@@ -123,7 +131,7 @@ class GoTest(Framework):
 
 
 def _settings_of(program: str, variables: dict[str, str]) -> dict[str, str]:
-    command = [program, "env", "-json", "GOFLAGS", "GOROOT", "GOENV", "GOMODCACHE"]
+    command = [program, "env", "-json", "GOFLAGS", "GOROOT", "GOVERSION", "GOMODCACHE"]
     variables = variables | {"GOTOOLCHAIN": "local", "GOCACHE": "off"}
     with suppress(OSError, ValueError, subprocess.SubprocessError):
         return dict(
@@ -132,6 +140,23 @@ def _settings_of(program: str, variables: dict[str, str]) -> dict[str, str]:
             )
         )
     return {}
+
+
+def _standard_library(program: str, version: str, variables: dict[str, str]) -> Path:
+    """A cache that holds what every test needs of it. Built by no project's code, it can serve them all."""
+    cache = builds_folder() / re.sub(r"\W+", "-", f"standard {version}")
+    with suppress(OSError, subprocess.SubprocessError):
+        cache.mkdir(parents=True, exist_ok=True)
+        with FileLock(cache / "lock"), TemporaryDirectory() as module:
+            if not (cache / "ready").exists():
+                Path(module, "go.mod").write_text("module empty\n")
+                Path(module, "empty_test.go").write_text(_EMPTY_TEST)
+                own = {"GOCACHE": str(cache), "GOTOOLCHAIN": "local", "GOWORK": "off", "GOPROXY": "off"}
+                subprocess.run(
+                    [program, "test"], cwd=module, env=variables | own, capture_output=True, timeout=600
+                )
+                (cache / "ready").touch()
+    return cache.resolve()
 
 
 def _pattern(tests: Sequence[str]) -> str:

@@ -39,6 +39,11 @@ class _BuildTool(JUnit):
         self.suite = suite
         words = re.findall(r"[\w-]+", Scripts(suite.workspace).text_behind(suite.command))
         self._is_used = not set(self.programs).isdisjoint(words)
+        if self._is_used and (private := suite.sandbox.private_folders):
+            # Java reads neither HOME nor TMPDIR.
+            theirs = suite.environment.inherited.get("JAVA_TOOL_OPTIONS", "")
+            ours = '-Duser.home="{}" -Djava.io.tmpdir="{}"'.format(*private)
+            suite.environment.variables["JAVA_TOOL_OPTIONS"] = f"{theirs} {ours}".strip()
 
     @classmethod
     def detect(cls, workspace: Workspace, interpreter: Interpreter | None, python: str) -> str | None:

@@ -93,18 +93,16 @@ class CargoTest(Framework):
         ours.mkdir(exist_ok=True)
         for name in ("bin", "config", "config.toml", "credentials", "credentials.toml"):
             with suppress(OSError):
-                if (ours / name).resolve() != (theirs / name).resolve():
+                if self.suite.sandbox.is_hidden(theirs / name):
+                    (ours / name).unlink(missing_ok=True)
+                elif (ours / name).resolve() != (theirs / name).resolve():
                     (ours / name).unlink(missing_ok=True)
                     (ours / name).symlink_to(theirs / name)
         for name in ("registry/cache", "registry/index", "git/db"):
             borrow(
                 theirs / name, ours / name, link=lambda file: file.endswith((".crate", ".pack")), copy=bool
             )
-        environment.readable += [
-            theirs / name for name in ("bin", "config", "config.toml", "registry", "git")
-        ]
-        environment.readable.append(Path(environment.inherited.get("RUSTUP_HOME") or Path.home() / ".rustup"))
-        if self.suite.settings.sandbox and not self.suite.settings.sandbox_network:
+        if self.suite.sandbox.is_offline:
             environment.variables["CARGO_NET_OFFLINE"] = "true"
 
 

@@ -1,0 +1,16 @@
+"""The process that stands between us and a sandboxed command. It is given a plan, which `Sandbox` writes.
+
+It starts once for every run of the tests, so it imports nothing but the quickest of the standard library.
+"""
+
+Rule = tuple[str, str, str, str]
+"""A kind, the real path that it holds for, and two more paths. A rule for a longer path wins.
+
+hide    nothing here can be read; the third path, if given, is a folder to put in its place
+read    it can be read, and no write to it lasts
+write   it can be written
+link    a symbolic link to the third path
+lend    the third path shows here beneath the fourth, which alone takes what is written
+"""
+
+CANNOT_START = 125

@@ -1,0 +1,84 @@
+"""Starting the command under the plan, staying to answer its gate, and ending as it ended."""
+
+import _thread
+import marshal
+import os
+import signal
+import sys
+
+from . import CANNOT_START, Rule, landlock, namespaces
+from .gate import Gate
+from .kernel import call, give_up_privileges
+
+_ADOPT_ORPHANS, _DUMPABLE = 36, 4
+
+
+def main() -> None:
+    """The arguments are the plan's folder and the command."""
+    try:
+        stage, *command = sys.argv[1:]
+        with open(f"{stage}/plan", "rb") as file:
+            rules, abi, network, has_gate = marshal.load(file)
+        # A run that hangs is asked for its stacks with this, and `kill 0` reaches us too.
+        for number in (signal.SIGABRT, signal.SIGINT, signal.SIGTERM):
+            if signal.getsignal(number) != signal.SIG_IGN:
+                signal.signal(number, lambda *_: None)
+        notes = os.open(f"{stage}/missed", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        gate = Gate([path for kind, path, *_ in rules if kind == "write"], abi, network, has_gate, notes)
+        if abi:
+            status = _supervise(command, gate, (rules, abi, network))
+        else:
+            status = _in_namespaces(command, gate, rules, stage, network)
+    except OSError as error:
+        os.write(2, os.fsencode(f"the sandbox cannot start: {error}\n"))
+        os._exit(CANNOT_START)
+    if status < 0:
+        call("prctl", _DUMPABLE, 0, 0, 0, 0)
+        if -status != signal.SIGKILL:
+            signal.signal(-status, signal.SIG_DFL)
+        os.kill(os.getpid(), -status)
+    os._exit(status % 256)
+
+
+def _in_namespaces(command: list[str], gate: Gate, rules: list[Rule], stage: str, network: bool) -> int:
+    is_mapped = namespaces.enter(network)
+    # The first process of a namespace cannot die of a signal of its own, so it says how the command ended.
+    hear, say = os.pipe()
+    if child := os.fork():
+        os.close(say)
+        ending = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        return int(os.read(hear, 8) or ending)
+    namespaces.View(rules, stage, is_mapped).become_root()
+    os.write(say, b"%d" % _supervise(command, gate))
+    os._exit(0)
+
+
+def _supervise(command: list[str], gate: Gate, limits: tuple[list[Rule], int, bool] | None = None) -> int:
+    call("prctl", _ADOPT_ORPHANS, 1, 0, 0, 0)
+    with open("/proc/self/environ", "rb") as file:  # Python has added a locale to its own.
+        variables = dict(each.partition(b"=")[::2] for each in file.read().split(b"\0") if each)
+    outcome: list[int | BaseException] = []
+    started = _thread.allocate_lock()
+
+    def start() -> None:
+        """Restrictions hold for one thread and its children, so the others stay free to answer the gate."""
+        try:
+            give_up_privileges()
+            if limits:
+                landlock.restrict(*limits)
+            gate.install()
+            usual = signal.SIGPIPE, signal.SIGXFSZ
+            outcome.append(os.posix_spawnp(command[0], command, variables, setsigdef=usual))
+        except BaseException as error:
+            outcome.append(error)
+        started.release()
+
+    started.acquire()
+    _thread.start_new_thread(start, ())
+    started.acquire()
+    if isinstance(child := outcome[0], BaseException):
+        raise child
+    _thread.start_new_thread(gate.serve, ())
+    while (ended := os.wait())[0] != child:
+        continue
+    return os.waitstatus_to_exitcode(ended[1])

@@ -1,0 +1,271 @@
+"""One project's sandbox: the paths that it shows, lends and hides, and running a command within it."""
+
+import os
+import re
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from tempfile import mkdtemp
+
+import psutil
+
+from ...domain.errors import UnrunnableTestsError, UsageError
+from ..process import Execution, execute
+from ..settings import Settings
+from ..temp import TempFolder, remove_tree
+from . import machine
+from .inside import CANNOT_START, Rule
+from .inside.gate import UNSEEN
+from .mechanism import mechanism_for, wrapper_prefix
+from .private_home import PrivateHome
+
+_MOST_LINKS = 40
+_SECONDS_TO_ANSWER = 120
+# The C library tries these for every look-up of a name, and does without them.
+_TRIED_IN_PASSING = re.compile(r"/nscd/|/systemd/|/sss/|/dev/log|dbus|/bus$|avahi|\.X11|wayland|pulse")
+
+
+def can_lend(settings: Settings, folder: TempFolder, project: Path) -> bool:
+    """Whether the project's path can lead to the copy, and its large folders show there uncopied."""
+    with suppress(UnrunnableTestsError):
+        held = (folder.path, *machine.hidden_folders())
+        return mechanism_for(settings, folder.path).lends and not any(
+            at.is_relative_to(project) for at in held
+        )
+    return False
+
+
+class Sandbox:
+    """With a wrapper or with none, it takes the same calls and only runs the command."""
+
+    def __init__(self, settings: Settings, folder: TempFolder, project: Path, *, hides: bool = True) -> None:
+        """Unless it `hides`, all of the machine can be read. Raises UnrunnableTestsError if there is none."""
+        self.mechanism = mechanism_for(settings, folder.path)
+        self.is_offline = self.mechanism.confines and not settings.sandbox_network
+        self._settings, self._folder, self._hides = settings, folder, hides
+        self._wrapper = wrapper_prefix(settings.wrapper, project, folder.path)
+        self._shown: set[Path] = set()
+        self._hidden: set[Path] = set()
+        self._writable = {folder.scratch}
+        self._lent: dict[Path, tuple[Path, Path]] = {}
+        self._redirected: tuple[Path, Path] | None = None
+        self._home = (
+            PrivateHome(folder.path / "home", self.is_hidden) if self.mechanism.abi and hides else None
+        )
+        self._granted = {(project / os.path.expanduser(path)) for path in settings.sandbox_read}
+        if self.mechanism.confines and (
+            absent := [str(at) for at in self._granted if not os.path.exists(at)]
+        ):
+            raise UsageError(f"the setting sandbox_read names {min(absent)}, which is not there")
+
+    def __str__(self) -> str:
+        if not self.mechanism.confines:
+            return "your wrapper" if self._wrapper else "none; the tests run with all of your rights"
+        return f"{self.mechanism}, {'with no' if self.is_offline else 'with the'} network"
+
+    def show(self, paths: Iterable[Path]) -> None:
+        """Those that do not exist, or hold credentials, are passed over."""
+        self._shown.update(paths)
+        self._forget_rules()
+
+    def hide(self, paths: Iterable[Path]) -> None:
+        self._hidden.update(paths)
+        self._forget_rules()
+
+    def allow_writing(self, folder: Path) -> None:
+        self._writable.add(folder)
+        self._forget_rules()
+
+    def redirect(self, project: Path, copy: Path) -> None:
+        """Make the project's own path lead to the copy. Only if `can_lend`."""
+        self._redirected = project, copy
+        self._forget_rules()
+
+    @property
+    def lends(self) -> bool:
+        return self._redirected is not None
+
+    def lend(self, theirs: Path) -> Path:
+        """A folder of ours that lies over this one from now on, and keeps what is written to it."""
+        assert self._redirected
+        (project, copy), real = self._redirected, theirs.resolve()
+        place = copy / real.relative_to(project) if real.is_relative_to(project) else real
+        if place not in self._lent:
+            upper = place if place != real else Path(mkdtemp(prefix="layer-", dir=self._folder.path))
+            upper.mkdir(parents=True, exist_ok=True)
+            self._lent[place] = real, upper
+            self.show([theirs])
+        return self._lent[place][1]
+
+    @property
+    def private_folders(self) -> tuple[Path, Path] | None:
+        """Those that stand for the home and temporary folders, where these cannot keep their paths."""
+        return (self._home.path, self._folder.short) if self._home else None
+
+    def execute(
+        self,
+        arguments: Sequence[str],
+        folder: Path,
+        variables: Mapping[str, str],
+        mark: Path,
+        overdue: Callable[[], bool],
+        cancel: threading.Event,
+    ) -> Execution:
+        """As `process.execute`. One command at a time."""
+        if not self.mechanism.confines:
+            return execute([*self._wrapper, *arguments], folder, variables, mark, overdue, cancel)
+        stage = Path(mkdtemp(prefix="stage-", dir=self._folder.path))
+        try:
+            rules, added = self._prepare(stage)
+            variables = {**(self._home.variables(variables) if self._home else variables), **added}
+            prefix = self.mechanism.prefix(rules, not self.is_offline, stage)
+            done = execute([*prefix, *arguments], folder, variables, mark, overdue, cancel)
+            if done.status == CANNOT_START and done.output.startswith("the sandbox cannot start"):
+                raise UnrunnableTestsError(f"{done.output.strip()}; --no-sandbox turns it off")
+            return replace(done, out_of_reach=tuple(_out_of_reach(stage / "missed")))
+        finally:
+            remove_tree(stage)
+
+    def ask(self, command: Sequence[str], folder: Path, variables: Mapping[str, str]) -> str | None:
+        """What a short command prints; None if it fails."""
+        deadline, quiet = time.monotonic() + _SECONDS_TO_ANSWER, ["sh", "-c", 'exec "$@" 2>/dev/null', "sh"]
+        mark, never = self._folder.scratch / "question", threading.Event()
+        done = self.execute(
+            [*quiet, *command], folder, variables, mark, lambda: time.monotonic() > deadline, never
+        )
+        return done.output.strip() if done.status == 0 else None
+
+    def is_hidden(self, path: Path) -> bool:
+        return self.mechanism.confines and self._kind_at(os.path.realpath(path)) == "hide"
+
+    def is_read_only(self, path: Path) -> bool:
+        return self.mechanism.confines and self._kind_at(os.path.realpath(path)) in ("read", "hide", "")
+
+    def _kind_at(self, path: str, rules: Mapping[str, Rule] | None = None) -> str:
+        rules = self._rules if rules is None else rules
+        while path and path not in rules:
+            path = path.rpartition("/")[0]
+        return rules[path][0] if path else ""
+
+    def _prepare(self, stage: Path) -> tuple[list[Rule], dict[str, str]]:
+        """This run's rules and variables. Its temporary folder begins empty."""
+        rules, added = dict(self._rules), {}
+        if self._hides:
+            (self._folder.scratch / "gitconfig").unlink(missing_ok=True)
+            (self._folder.scratch / "gitconfig").write_bytes(self._git_settings)
+            added["GIT_CONFIG_SYSTEM"] = str(self._folder.scratch / "gitconfig")
+        if self._home:
+            self._home.renew(filter(os.path.exists, {*self._tools, *self._shown, *self._granted}))
+        if self.mechanism.abi:
+            remove_tree(temporary := self._folder.short)
+            temporary.mkdir(mode=0o700)
+        elif self._hides:
+            (stage / "tmp").mkdir()
+            (stage / "tmp").chmod(0o1777)
+            temporary = Path("/tmp").resolve()
+            rules[str(temporary)] = "hide", str(temporary), str(stage / "tmp"), ""
+            for socket in () if self.is_offline else map(os.path.realpath, machine.services()):
+                rules[socket] = "write", socket, "", ""
+        else:
+            temporary = self._folder.scratch
+        added |= dict.fromkeys(("TMPDIR", *{"TMP", "TEMP"} & os.environ.keys()), str(temporary))
+        return [rules[path] for path in sorted(rules)], added
+
+    @cached_property
+    def _git_settings(self) -> bytes:
+        return machine.git_settings()
+
+    @cached_property
+    def _tools(self) -> set[Path]:
+        return set(machine.tools(os.environ)) if self._hides else set()
+
+    @cached_property
+    def _credentials(self) -> set[str]:
+        return {os.path.realpath(each) for each in machine.credentials(os.environ) if os.path.lexists(each)}
+
+    def _forget_rules(self) -> None:
+        vars(self).pop("_rules", None)
+
+    @cached_property
+    def _rules(self) -> dict[str, Rule]:
+        """By path, with none that the rule of an enclosing folder makes needless."""
+        hidden = {"/dev", *map(str, machine.hidden_folders() if self._hides else ())}
+        private = {*(self._credentials if self._hides else ()), *map(os.path.realpath, self._hidden)}
+        wanted: dict[str, Rule] = {path: ("hide", path, "", "") for path in (*hidden, *private)}
+        vetoed = {path: wanted[path] for path in self._credentials & private}
+        for path in (*self._tools, *self._shown, *machine.homes(), *self._granted):
+            *links, real = _trail(str(path))
+            is_passed_over = real in hidden or self._kind_at(real, vetoed)
+            if os.path.exists(real) and real != "/":
+                wanted |= {link: ("link", link, os.readlink(link), "") for link in links}
+                if path in self._granted or not is_passed_over:
+                    wanted[real] = "read", real, "", ""
+        own = [self._folder.path / "home", self._folder.short] if self.mechanism.abi else []
+        for path in (*machine.devices(), *self._writable, *own):
+            if not path.is_symlink() and (self.mechanism.abi or path.name != "ptmx"):
+                wanted[str(path)] = "write", str(path), "", ""
+        wanted |= {
+            str(at): ("lend", str(at), str(lower), str(upper)) for at, (lower, upper) in self._lent.items()
+        }
+        if self._redirected:
+            project, copy = map(str, self._redirected)
+            wanted = {path: rule for path, rule in wanted.items() if not path.startswith(f"{project}/")}
+            wanted[project] = "link", project, copy, ""
+        rules: dict[str, Rule] = {}
+        for name, rule in sorted(wanted.items()):
+            if _is_needed(rule, self._kind_at(name, rules)):
+                rules[name] = rule
+        return rules
+
+
+def _is_needed(rule: Rule, enclosing: str) -> bool:
+    kind, path, *_ = rule
+    if kind == "hide":
+        return enclosing != "hide" and os.path.lexists(path)
+    if kind == "link":
+        return enclosing == "hide" or not os.path.islink(path)
+    if kind == "read":
+        # Beneath another user's folder, a write needs a layer of its own to land in.
+        return enclosing == "hide" or (not enclosing and os.stat(path).st_uid == os.getuid() != 0)
+    return True
+
+
+def _trail(path: str) -> list[str]:
+    """The links on the way to a path, and then where it really is."""
+    links, real, left = list[str](), "", path.split("/")[::-1]
+    while left and len(links) < _MOST_LINKS:
+        name = left.pop()
+        step = real if name in ("", ".") else real.rpartition("/")[0] if name == ".." else f"{real}/{name}"
+        try:
+            target = os.readlink(step)
+        except OSError:
+            real = step
+            continue
+        links.append(step)
+        left += target.split("/")[::-1]
+        real = "" if target.startswith("/") else real
+    return [*links, real or "/"]
+
+
+def _out_of_reach(notes: Path) -> Iterator[str]:
+    """Of what the gate noted, the addresses at which the command would have found something."""
+    noted = Counter(os.fsdecode(notes.read_bytes()).split("\0")[:-1] if notes.exists() else ())
+    missed = [note.partition(" ") for note, times in noted.items() if times % 2]
+    ports = {53}
+    if any(kind == "tcp" for kind, _, _ in missed):
+        ports |= {
+            each.laddr[1] for each in psutil.net_connections("tcp") if each.status == "LISTEN" and each.laddr
+        }
+    for kind, _, address in missed:
+        if kind == UNSEEN:
+            yield UNSEEN
+        elif kind == "file":
+            if Path(address).is_socket() and not _TRIED_IN_PASSING.search(address):
+                yield address
+        elif kind == "remote" or (kind != "unix" and int(address.rpartition(":")[2]) in ports):
+            yield address
