@@ -30,6 +30,8 @@ __all__ = [
 class Pruned:
     sessions: list[str]
     workspaces: list[Path]
+    kept: list[str]
+    """Old sessions that stay, since they hold a patch that was never delivered."""
 
 
 def create_session(
@@ -72,19 +74,32 @@ def list_sessions(repo: Path | str = ".") -> list[SessionSummary]:
     return summaries(_sessions_of(repo))
 
 
-def prune(repo: Path | str = ".", *, days: float = 30, keep: int = 0, dry_run: bool = False) -> Pruned:
+def prune(
+    repo: Path | str = ".",
+    *,
+    days: float = 30,
+    keep: int = 0,
+    undelivered: bool = False,
+    dry_run: bool = False,
+) -> Pruned:
     """Remove sessions last written more than `days` ago, and workspaces whose process has died.
 
-    The newest `keep` sessions stay, and so does any that a run holds.
+    The newest `keep` sessions stay, and so does any that a run holds. One with a patch that was never
+    applied, committed or proposed goes only with `undelivered`.
     """
     from ..agent.host.temp import abandoned, remove_abandoned
+    from ..agent.triage.history import delivered_sessions
 
     if not (days >= 0 and keep >= 0):
         raise UsageError("the number of days, and of sessions to keep, must be 0 or more")
-    old = listing.old_sessions(_sessions_of(repo), days, keep)
-    if dry_run:
-        return Pruned([folder.id for folder in old], abandoned(any_host=True))
-    return Pruned([folder.id for folder in old if listing.remove(folder)], remove_abandoned(any_host=True))
+    old, in_triages = listing.old_sessions(_sessions_of(repo), days, keep), delivered_sessions(Path(repo))
+    removed, kept = [], []
+    for folder in old:
+        if not undelivered and listing.has_undelivered_patch(folder, in_triages):
+            kept.append(folder.id)
+        elif dry_run or listing.remove(folder):
+            removed.append(folder.id)
+    return Pruned(removed, (abandoned if dry_run else remove_abandoned)(any_host=True), kept)
 
 
 def _sessions_of(repo: Path | str) -> Path:

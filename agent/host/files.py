@@ -5,9 +5,9 @@ import json
 import os
 import tomllib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, get_args
 from uuid import uuid4
 
 from pydantic import BaseModel, ValidationError
@@ -20,6 +20,20 @@ MEGABYTE = 2**20
 T = TypeVar("T", bound=BaseModel)
 
 YAML_DEPTH = 100
+PRIVATE = 0o600
+
+Store = Literal["sessions", "triage", "evals", "suites"]
+
+# Nothing that we store is named like source code or Markdown, which leaves the tools that check data files.
+# Most of those heed the nearest .gitignore, and the others their own nearest settings. A link to elsewhere
+# would not do, as most of them follow links.
+KEEP_OUT = {
+    ".gitignore": "*\n",
+    # Prettier takes any JSON to have the pragma, unless it is read as something else.
+    ".prettierrc": 'requirePragma: true\noverrides: [{ files: "*", options: { parser: yaml } }]\n',
+    "biome.json": '{ "root": false, "files": { "includes": ["!**"] } }\n',
+    ".markdownlint-cli2.jsonc": '{ "ignores": ["**"] }\n',
+}
 
 
 def shipped(name: Literal["configs", "examples", "prompts"]) -> Path:
@@ -51,12 +65,12 @@ def read_text(path: Path, limit: int) -> str:
         raise UsageError(f"{path} is not UTF-8 text: save it as UTF-8") from error
 
 
-def write_atomically(path: Path, data: bytes) -> None:
+def write_atomically(path: Path, data: bytes, mode: int = 0o666) -> None:
     """Readers see the old content or the new, whatever happens to this process or the disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{uuid4().hex[:8]}.partial")
     try:
-        with partial.open("wb") as file:
+        with os.fdopen(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
@@ -125,11 +139,36 @@ def _parsing(source: object, language: str, fault: type[Exception] = ValueError)
         raise UsageError(f"{source} is not valid {language}: {' '.join(str(error).split())}") from error
 
 
+def set_apart(folder: Path) -> None:
+    """Make a folder of ours, or bring one up to date: closed to other users, and passed over by checks."""
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    make_private(folder)
+    for name, text in KEEP_OUT.items():
+        if not (folder / name).exists():
+            write_atomically(folder / name, text.encode())
+
+
+def make_private(path: Path) -> None:
+    if (mode := path.stat().st_mode) & 0o077:
+        with suppress(PermissionError):  # Some file systems have no modes.
+            path.chmod(mode & 0o700)
+
+
 def state_folder(repo: Path) -> Path:
-    """`.debugloop` in the repository, made on first use; it hides itself from git."""
+    """`.debugloop` in the repository, made on first use."""
     folder = repo / ".debugloop"
-    if not (folder / ".gitignore").exists():
-        write_atomically(folder / ".gitignore", b"*\n")
+    # A link may lead to a folder that holds more than what is ours.
+    for own in [folder / store for store in get_args(Store)] if folder.is_symlink() else [folder]:
+        set_apart(own)
+    return folder
+
+
+def store_folder(repo: Path, store: Store) -> Path:
+    """Where one kind of record is kept. It need not exist, and may be read-only."""
+    folder = repo / ".debugloop" / store
+    with suppress(OSError):
+        if folder.exists():
+            state_folder(repo)  # An earlier release, a copy or an archive leaves it open to all.
     return folder
 
 

@@ -1,6 +1,7 @@
 """The sessions in a folder: one line for each, and removing old ones."""
 
 import shutil
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -121,6 +122,20 @@ def old_sessions(sessions: Path, days: float, keep: int) -> list[SessionFolder]:
         for summary in summaries(sessions)[keep:]
         if (now - summary.updated_at).total_seconds() > days * _DAY and summary.state != "running"
     ]
+
+
+def has_undelivered_patch(folder: SessionFolder, in_triages: Mapping[str, int]) -> bool:
+    """`in_triages` has the sessions whose patch went out with a triage's, and their model calls by then."""
+    published = any(file.exists() for file in (folder.fix_patch, folder.partial_patch, folder.test_patch))
+    try:
+        session = folder.load()
+    except UsageError:
+        return published
+    run = session.run
+    if not run or run.delivery.is_done or in_triages.get(folder.id) == session.usage.calls:
+        return False
+    # A run that was stopped may not have published what it had kept.
+    return published or (run.outcome != "escalated" and bool(run.trees.kept.patch))
 
 
 def remove(folder: SessionFolder) -> bool:

@@ -14,7 +14,15 @@ from pydantic import RootModel
 from ..domain.errors import UsageError
 from ..domain.results import SuiteRun
 from ..domain.text import headline
-from ..host.files import MEGABYTE, parse_json, read_bytes, read_stored, validated, write_atomically
+from ..host.files import (
+    MEGABYTE,
+    parse_json,
+    read_bytes,
+    read_stored,
+    store_folder,
+    validated,
+    write_atomically,
+)
 from ..host.locks import has_writer, sole_writer
 from .schema import FORMAT_VERSION
 from .session import Session
@@ -35,7 +43,7 @@ def new_id() -> str:
 
 def sessions_folder(repo: Path) -> Path:
     """Where a repository's sessions are. It need not exist."""
-    return repo / ".debugloop" / "sessions"
+    return store_folder(repo, "sessions")
 
 
 @dataclass(frozen=True)
@@ -85,7 +93,8 @@ class SessionFolder:
 
     @property
     def bug(self) -> Path:
-        return self.path / "bug.md"
+        """Sessions that have it as Markdown keep it so."""
+        return markdown if (markdown := self.path / "bug.md").exists() else self.path / "bug.txt"
 
     @property
     def calls(self) -> Path:

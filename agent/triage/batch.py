@@ -11,7 +11,7 @@ from ..domain.results import Failure
 from ..domain.status import Stage
 from ..domain.suspects import GuiltyCommit, Suspect
 from ..domain.usage import Usage
-from ..host.files import MEGABYTE, read_stored, validated, write_atomically
+from ..host.files import MEGABYTE, read_stored, store_folder, validated, write_atomically
 
 FORMAT_VERSION = 1
 BATCH_LIMIT = 512 * MEGABYTE
@@ -117,6 +117,10 @@ class Batch(BaseModel):
         return sum(len(group.tests) for group in self.groups)
 
     @property
+    def is_delivered(self) -> bool:
+        return bool(self.applied or self.branch or self.pull_request)
+
+    @property
     def exit_status(self) -> int:
         """0 only if nothing fails, or all of it was fixed and delivered as asked."""
         if self.outcome is None or self.outcome == "failing":
@@ -137,7 +141,7 @@ class Batch(BaseModel):
 
 def triage_folder(repo: Path) -> Path:
     """Holds one folder per batch, each with a triage.json. It need not exist."""
-    return repo / ".debugloop" / "triage"
+    return store_folder(repo, "triage")
 
 
 def folder_of(repo: Path, batch_id: str | None) -> Path | None:

@@ -1,4 +1,4 @@
-"""Earlier triages: comparing with one, and taking up one that was stopped."""
+"""Earlier triages: comparing with one, taking up one that was stopped, and what they delivered."""
 
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -49,13 +49,23 @@ def stopped_batch(repo: Path, fresh: Batch, failing: Collection[str]) -> Batch |
     return last if fixable <= set(failing) <= _failing(last).keys() else None
 
 
+def delivered_sessions(repo: Path) -> dict[str, int]:
+    """Those whose patch is in a combined one that was delivered, each with its model calls by then."""
+    return {
+        group.session_id: group.usage.calls
+        for batch in _recent(repo, limit=None)
+        for group in batch.groups
+        if batch.is_delivered and group.session_id and group.outcome == "resolved"
+    }
+
+
 def _failing(batch: Batch) -> dict[str, None]:
     return dict.fromkeys(test for group in batch.groups for test in group.tests)
 
 
-def _recent(repo: Path) -> Iterator[Batch]:
+def _recent(repo: Path, limit: int | None = _RECENT) -> Iterator[Batch]:
     """Newest first; one that cannot be read is passed over."""
     files = sorted(triage_folder(repo).glob("*/triage.json"), key=lambda file: -file.stat().st_mtime_ns)
-    for file in islice(files, _RECENT):
+    for file in islice(files, limit):
         with suppress(UsageError):
             yield Batch.load(file)

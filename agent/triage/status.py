@@ -29,8 +29,7 @@ def settle(batch: Batch, folder: Path, held: bool = False) -> Status:
     steps = [command(repo, *words) for words in _next_steps(batch, state)]
     if state in ("resolved", "escalated"):
         steps += [step for each in of_sessions[:SESSIONS_SUGGESTED] for step in each]
-    delivered = bool(batch.applied or batch.branch or batch.pull_request)
-    status = Status.of(state, steps, delivered=delivered, undelivered=bool(batch.delivery_error))
+    status = Status.of(state, steps, delivered=batch.is_delivered, undelivered=bool(batch.delivery_error))
     batch.stage, batch.next_steps = status.stage, status.next_steps
     return status
 

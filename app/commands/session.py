@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from ...agent.domain.text import counted, headline
+from ...agent.domain.text import counted, headline, listed
 from .. import options
 from ..terminal import COLOURS, err, out, plain, print_json
 
@@ -98,22 +98,30 @@ def update(
 def prune(
     days: Annotated[float, typer.Option("--older-than", metavar="DAYS", help="Since last written.")] = 30,
     keep: Annotated[int, typer.Option(help="Spare this many of the newest sessions.")] = 0,
+    undelivered: Annotated[
+        bool, typer.Option("--undelivered", help="Also remove those whose patch was never delivered.")
+    ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
     repo: options.Repo = Path(),
     as_json: options.Json = False,
 ) -> None:
-    """Remove old sessions with their patches, and workspaces that killed runs left behind."""
+    """Remove old sessions, and workspaces that killed runs left behind."""
     from ...graphs import sessions
 
-    pruned = sessions.prune(repo, days=days, keep=keep, dry_run=dry_run)
+    pruned = sessions.prune(repo, days=days, keep=keep, undelivered=undelivered, dry_run=dry_run)
     workspaces = [str(path) for path in pruned.workspaces]
     if as_json:
-        print_json({"sessions": pruned.sessions, "workspaces": workspaces, "dry_run": dry_run})
+        print_json(
+            {"sessions": pruned.sessions, "workspaces": workspaces, "kept": pruned.kept, "dry_run": dry_run}
+        )
         return
     for name in pruned.sessions + workspaces:
         out.print(plain(name))
     totals = f"{counted(len(pruned.sessions), 'session')} and {counted(len(workspaces), 'workspace')}"
     err.print(f"{'Would remove' if dry_run else 'Removed'} {totals}.")
+    if pruned.kept:
+        kept = f"{counted(len(pruned.kept), 'old session')} whose patch was never delivered"
+        err.print(plain(f"Kept {kept}: {listed(pruned.kept)}. Add --undelivered to remove such sessions."))
 
 
 def schema() -> None:

@@ -14,6 +14,7 @@ from debugloop.agent.domain.errors import UsageError
 from debugloop.agent.session.run import Run
 from debugloop.agent.session.session import Session
 from debugloop.agent.session.store import SessionFolder, SessionHeldError, sessions_folder
+from debugloop.agent.triage.batch import Batch, Group, triage_folder
 from debugloop.app.cli import build
 from debugloop.graphs.sessions import create_session, list_sessions, prune, read_session, update_session
 
@@ -152,6 +153,38 @@ def test_prune_removes_the_old_and_spares_the_held_and_what_links_point_to(repo,
     assert sorted(path.name for path in sessions_folder(repo).iterdir()) == ["held", "recent"]
     assert elsewhere.file.exists()
     assert prune(days=0, keep=1).sessions == ["held"]
+
+
+def test_prune_keeps_a_patch_that_was_never_delivered_unless_told_otherwise(repo):
+    def old(name, file="fix.patch", **run):
+        folder = stored(repo, name, days_old=31, **run)
+        (folder.path / file).write_text("+ the fix")
+        return folder
+
+    for name, delivery in {"applied": ["a.py"], "branch": "fix", "pull_request": "url"}.items():
+        old(name, outcome="resolved", delivery={name: delivery})
+    for name, branch in {"sent": "fix", "unsent": ""}.items():
+        groups = [
+            Group(id=id, kind="bug", title="", tests=[], outcome=outcome, session_id=old(f"{name}-{id}").id)
+            for id, outcome in {"in": "resolved", "out": "dropped", "resumed": "resolved"}.items()
+        ]
+        groups[-1].usage.calls = 3
+        Batch(id=name, groups=groups, branch=branch).save(triage_folder(repo) / name / "triage.json")
+    kept = ["sent-out", "sent-resumed", "unsent-in", "unsent-out", "unsent-resumed"]
+    kept += [
+        old("whole", outcome="resolved").id,
+        old("refused", outcome="resolved", delivery={"error": "it no longer fits"}).id,
+        old("partial", "partial.patch", outcome="escalated").id,
+        old("test", "test.patch", outcome="reproduced").id,
+        stored(repo, "killed", days_old=31, trees={"kept": {"patch": "1.patch"}}).id,
+        (damaged := old("damaged")).id,
+    ]
+    damaged.file.write_text("{")
+    result = CliRunner().invoke(build(), ["session", "prune", "--older-than", "0"])
+    assert sorted(result.stdout.split()) == ["applied", "branch", "pull_request", "sent-in"]
+    assert "Kept 11 old sessions" in result.stderr and "--undelivered" in result.stderr
+    assert sorted(json.loads(command("prune", "--older-than", "0", "--json"))["kept"]) == sorted(kept)
+    assert sorted(command("prune", "--older-than", "0", "--undelivered").split()) == sorted(kept)
 
 
 def test_prune_removes_the_workspace_of_a_killed_run(repo, project):
