@@ -19,11 +19,12 @@ def main() -> None:
 
     folder = SessionFolder.find(sessions_folder(arguments.repo), arguments.session)
     viewport = dict(zip(("width", "height"), arguments.size, strict=True))
-    with serving(arguments.repo) as address, chromium() as browser:
+    with chromium() as browser:
         page = browser.new_page(viewport=viewport, color_scheme=arguments.theme, device_scale_factor=1.5)
-        page.goto(f"{address}/sessions/{folder.id}")
-        page.wait_for_selector("#connection.good")
-        page.screenshot(path=arguments.out)
+        with serving(arguments.repo, page) as address:
+            page.goto(f"{address}/sessions/{folder.id}")
+            page.wait_for_selector("#connection.good")
+            page.screenshot(path=arguments.out)
     print(f"{arguments.out}: session {folder.id}, model {folder.load().loop.setup.model}")
 
 

@@ -1,5 +1,6 @@
 """The dashboard on a free loopback port, and the machine's own Chromium to look at it."""
 
+import secrets
 import shutil
 import threading
 from contextlib import contextmanager
@@ -17,14 +18,17 @@ _NO_TRAFFIC_OF_ITS_OWN = [
 
 
 @contextmanager
-def serving(repo):
-    """Yields the address, with no slash at its end."""
-    server = web_server(repo)
+def serving(repo, page):
+    """Yields the address, with no slash at its end, once the page's browser has been let in."""
+    token = secrets.token_urlsafe()
+    server = web_server(repo, token)
     with listen(0) as listener:
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
         try:
-            yield f"http://{LOOPBACK}:{listener.getsockname()[1]}"
+            address = f"http://{LOOPBACK}:{listener.getsockname()[1]}"
+            assert page.request.get(f"{address}/?token={token}").ok
+            yield address
         finally:
             server.should_exit = True
             thread.join()

@@ -1,11 +1,15 @@
 """`debugloop dashboard`: watch sessions in a browser."""
 
+import secrets
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from tempfile import NamedTemporaryFile
+from typing import IO, Annotated
 
 import typer
 
 from ...agent.domain.errors import UsageError
+from ...agent.host.files import state_folder
 from .. import options
 from ..extras import require_extra
 from ..terminal import err
@@ -34,10 +38,22 @@ def dashboard(
         if port is not None:
             raise
         listener = listen(0)
-    with listener:
-        url = f"http://{LOOPBACK}:{listener.getsockname()[1]}/"
+    with listener, ExitStack() as stack:
+        token = secrets.token_urlsafe(32)
+        url = f"http://{LOOPBACK}:{listener.getsockname()[1]}/?token={token}"
         print(url, flush=True)
-        err.print("The dashboard is at that address. Ctrl-C stops it.")
+        err.print("The dashboard is at that address, which lets in anyone who has it. Ctrl-C stops it.")
         if open_browser:
-            typer.launch(url)
-        web_server(repo).run([listener])
+            # Every user can read a browser's arguments, so it is given a private file that leads there.
+            page = stack.enter_context(_private_page(repo))
+            page.write(f'<!doctype html><meta http-equiv="refresh" content="0; url={url}">'.encode())
+            typer.launch(page.name)
+        web_server(repo, token).run([listener])
+
+
+def _private_page(repo: Path) -> IO[bytes]:
+    """In the project if it can be written: a browser from Snap or Flatpak has a /tmp of its own."""
+    try:
+        return NamedTemporaryFile(buffering=0, suffix=".html", dir=state_folder(repo.resolve()))
+    except OSError:
+        return NamedTemporaryFile(buffering=0, suffix=".html")

@@ -11,6 +11,7 @@ from ...agent.domain.errors import UsageError
 from ...agent.domain.status import Status, Tone
 from ...agent.domain.text import counted
 from ...agent.evaluation import status as evaluations
+from ...agent.host.files import store_folder
 from ...agent.host.locks import has_writer
 from ...agent.session.listing import summaries
 from ...agent.session.store import sessions_folder
@@ -37,7 +38,7 @@ def triage_files(repo: Path) -> dict[str, Path]:
 
 
 def evaluation_files(repo: Path) -> dict[str, Path]:
-    return {file.parent.name: file for file in (repo / ".debugloop" / "evals").glob("*/eval.json")}
+    return {file.parent.name: file for file in store_folder(repo, "evals").glob("*/eval.json")}
 
 
 def index_page(repo: Path, query: Mapping[str, str]) -> str:

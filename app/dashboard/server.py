@@ -1,6 +1,7 @@
-"""The dashboard's web server: read-only, on loopback, for this machine's own host names."""
+"""The dashboard's web server: read-only, on loopback, and only for those who have its token."""
 
 import hashlib
+import secrets
 import socket
 import time
 from collections.abc import Callable
@@ -11,6 +12,7 @@ import uvicorn
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
+from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import Request
 from starlette.responses import FileResponse, HTMLResponse, Response
@@ -24,6 +26,7 @@ from . import overview
 from .pages import content_policy, render, session_page
 
 LOOPBACK = "127.0.0.1"
+_NO_TOKEN = "Open the whole address that `debugloop dashboard` printed. Each start has a new token."
 _HEADERS = {
     "Content-Security-Policy": f"{content_policy(live=True)}; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -33,7 +36,21 @@ _HEADERS = {
 }
 
 
-def application(repo: Path) -> Starlette:
+def application(repo: Path, token: str) -> Starlette:
+    async def admit(request: Request, respond: RequestResponseEndpoint) -> Response:
+        # Cookies take no account of ports, and each dashboard has a token of its own.
+        cookie = f"debugloop-{request.headers['Host'].partition(':')[2]}"
+        in_address, in_cookie = (
+            secrets.compare_digest(given.encode(errors="replace"), token.encode())
+            for given in (request.query_params.get("token", ""), request.cookies.get(cookie, ""))
+        )
+        if not (in_address or in_cookie):
+            return _problem(request, HTTPException(403, _NO_TOKEN))
+        response = await respond(request)
+        if in_address:
+            response.set_cookie(cookie, token, httponly=True, samesite="lax")
+        return response
+
     def index(request: Request) -> Response:
         return _page(request, overview.index_page(repo, request.query_params))
 
@@ -66,8 +83,11 @@ def application(repo: Path) -> Starlette:
             Route("/evals/{batch}", evaluation),
             Route("/evals/{batch}/sessions/{session}", attempt),
         ],
-        # A page elsewhere that points its own name at 127.0.0.1 would otherwise read the user's code.
-        middleware=[Middleware(TrustedHostMiddleware, allowed_hosts=[LOOPBACK, "localhost"])],
+        middleware=[
+            # Against a page elsewhere that points its own name at 127.0.0.1.
+            Middleware(TrustedHostMiddleware, allowed_hosts=[LOOPBACK, "localhost"]),
+            Middleware(BaseHTTPMiddleware, dispatch=admit),
+        ],
         exception_handlers={HTTPException: _problem, UsageError: _problem},
     )
 
@@ -80,9 +100,11 @@ def listen(port: int) -> socket.socket:
         raise UsageError(f"cannot listen on port {port}: {error.strerror}; choose with --port") from error
 
 
-def web_server(repo: Path) -> uvicorn.Server:
+def web_server(repo: Path, token: str) -> uvicorn.Server:
     """Call `run([listener])` on it."""
-    return uvicorn.Server(uvicorn.Config(application(repo), log_level="warning", lifespan="off", ws="none"))
+    return uvicorn.Server(
+        uvicorn.Config(application(repo, token), log_level="warning", lifespan="off", ws="none")
+    )
 
 
 def _batch(request: Request, files: dict[str, Path]) -> Path:

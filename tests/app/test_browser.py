@@ -1,12 +1,16 @@
 """The pages in real Chromium."""
 
+import os
 import queue
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from dashboard_browser import serving
 from playwright.sync_api import expect
+from projects import DEBUGLOOP
 from sample_sessions import LOGIN, event, finished, hypothesis
 from scripted import analysis, change, conclusion
 
@@ -43,7 +47,7 @@ def test_a_live_run_moves_to_resolved_and_markup_stays_text(page, project, serve
     server.answer = lambda _: replies.get(timeout=90)
     current = page.locator("#graph .current")
 
-    with serving(repo) as address, ThreadPoolExecutor() as pool:
+    with serving(repo, page) as address, ThreadPoolExecutor() as pool:
         page.goto(address)
         expect(page.locator("#sessions")).to_contain_text("No sessions yet")
         run = pool.submit(api.fix, repo, cancel=cancel)
@@ -79,7 +83,7 @@ def test_a_refresh_keeps_focus_scroll_and_open_sections(page, tmp_path):
     clues = [f"Clue {number}" for number in range(80)]
     theories = [hypothesis("h1"), hypothesis("h2", status="rejected", evidence=clues)]
     create_session("s", {"hypotheses": theories}, repo=tmp_path)
-    with serving(tmp_path) as address:
+    with serving(tmp_path, page) as address:
         page.goto(f"{address}/sessions/s")
         page.keyboard.press("Tab")
         expect(page.locator(".skip")).to_be_focused()
@@ -102,11 +106,42 @@ def test_a_refresh_keeps_focus_scroll_and_open_sections(page, tmp_path):
     expect(page.locator("#connection")).to_have_text("Disconnected")
 
 
+def test_only_the_printed_address_lets_a_browser_in_and_no_argument_shows_its_token(page, tmp_path):
+    create_session("s", {"dashboard.title": "Logout fails"}, repo=tmp_path)
+    os.mkfifo(arguments := tmp_path / "arguments")
+    for name in ("xdg-open", "open"):
+        (tmp_path / name).write_text(f'#!/bin/sh\necho "$@" > {arguments}\n')
+        (tmp_path / name).chmod(0o755)
+    command = [DEBUGLOOP, "dashboard", "--port", "0", "--open"]
+    variables = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    with subprocess.Popen(command, cwd=tmp_path, env=variables, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            address, token = process.stdout.readline().strip().split("?token=")
+            opened = Path(arguments.read_text().strip())
+            assert token not in str(opened) and opened.stat().st_mode & 0o077 == 0
+            assert page.goto(address).status == 403
+            expect(page.locator("main")).to_contain_text("This needs the token")
+
+            page.goto(opened.as_uri(), wait_until="commit")
+            expect(page.locator("#sessions")).to_contain_text("Logout fails")
+            expect(page).to_have_url(address)
+            page.click('a[href="/sessions/s"]')
+            with serving(tmp_path, page):  # A second dashboard does not put the first one's cookie out.
+                update_session("s", {"dashboard.title": "Login fails"}, repo=tmp_path)
+                expect(page.locator("main")).to_contain_text("Login fails")
+            assert page.evaluate("document.cookie") == ""
+            page.context.clear_cookies()
+            expect(page.locator("#connection")).to_have_text("Disconnected")
+        finally:
+            process.terminate()
+    assert not opened.exists()
+
+
 def test_pages_fit_a_narrow_window_and_follow_the_theme(page, tmp_path):
     folder = finished(tmp_path)
     update_session(folder.id, {"dashboard.title": "x" * 100, "hypotheses[0].id": "y" * 300}, repo=tmp_path)
     page.set_viewport_size({"width": 360, "height": 640})
-    with serving(tmp_path) as address:
+    with serving(tmp_path, page) as address:
         for path in ("/", f"/sessions/{folder.id}"):
             page.goto(address + path)
             page.locator("details").evaluate_all("all => all.forEach(d => d.open = true)")

@@ -17,7 +17,24 @@ from debugloop.graphs.sessions import create_session, update_session
 
 @pytest.fixture
 def client(tmp_path):
-    return TestClient(application(tmp_path), base_url="http://localhost:7343")
+    client = TestClient(application(tmp_path, "right"), base_url="http://localhost:7343")
+    client.get("/?token=right")
+    return client
+
+
+@pytest.mark.parametrize("given", [None, "", "wrong", "righ", "%C3%A9%FF"])
+def test_every_route_needs_the_token(tmp_path, given):
+    create_session("s", {"dashboard.title": "Logout fails"}, repo=tmp_path)
+    served = application(tmp_path, "right")
+    stranger = TestClient(served, base_url="http://localhost:7343")
+    query, cookie = ("", {}) if given is None else (f"?token={given}", {"Cookie": f"debugloop-7343={given}"})
+    for path in [route.path.format(session="s", batch="b") for route in served.routes] + [
+        "/x",
+        "/sessions/s/",
+    ]:
+        response = stranger.get(path + query, headers=cookie)
+        assert (response.status_code, response.history, dict(response.cookies)) == (403, [], {})
+        assert "Logout" not in response.text
 
 
 @pytest.mark.parametrize("host", ["example.invalid", "localhost.example.invalid", "127.0.0.1.invalid:80", ""])

@@ -57,7 +57,7 @@ def waiting(server, cwd, *words):
 
 def test_a_session_runs_is_killed_stops_fails_and_is_delivered(page, project, server, tmp_path):
     repo = project(FILES)
-    with serving(repo.path) as address:
+    with serving(repo.path, page) as address:
         with waiting(server, repo.path, "fix"):
             page.goto(f"{address}/sessions/{list_sessions(repo.path)[0].id}")
             assert shows(page, "Running") == []
@@ -88,7 +88,7 @@ def test_a_session_runs_is_killed_stops_fails_and_is_delivered(page, project, se
 def test_a_triage_runs_is_killed_follows_its_session_and_is_delivered(page, project, server, tmp_path):
     repo = project(FILES)
     [fix] = repo.run("triage", "--json", "--max-iterations", 2).json["next_steps"]
-    with serving(repo.path) as address:
+    with serving(repo.path, page) as address:
         with waiting(server, repo.path, *shlex.split(fix)[1:]):
             page.goto(f"{address}/sessions/{list_sessions(repo.path)[0].id}")
             page.get_by_role("link", name="Its triage").click()
@@ -131,7 +131,7 @@ def test_an_evaluation_runs_is_killed_stops_fails_and_completes(page, server, tm
     server.script(REFUSAL, REFUSAL)
     failed = debugloop(*words, "--json", cwd=tmp_path)
     assert (failed.status, failed.json["stage"]) == (4, "failed")
-    with serving(tmp_path) as address:
+    with serving(tmp_path, page) as address:
         page.goto(f"{address}/evals/{failed.json['id']}")
         shows(page, "Model unavailable", "eval")
         server.script(answer, answer, answer)
@@ -173,7 +173,7 @@ def test_another_agents_session_shows_all_that_it_wrote(page, project):
     assert repo.run("session", "update", "SHOP-7", json.dumps(values)).status == 0
     repo.run("session", "create", "other", '{"dashboard.title": "Cart totals are wrong"}')
     page.set_viewport_size({"width": 360, "height": 700})
-    with serving(repo.path) as address:
+    with serving(repo.path, page) as address:
         page.goto(f"{address}/sessions/SHOP-7")
         for said in ("Critical", "the cache", "behind a flag", "the tests pass", "so far: Likely."):
             expect(page.locator("main")).to_contain_text(said)

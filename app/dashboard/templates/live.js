@@ -38,6 +38,7 @@ async function follow(version = "") {
   let state = "Live";
   try {
     const response = await fetch(location.href, { headers: { "If-None-Match": version } });
+    if (response.status === 403) state = "Disconnected";
     if (response.status !== 304) {
       const page = new DOMParser().parseFromString(await response.text(), "text/html");
       const focused = document.activeElement;
@@ -67,5 +68,10 @@ document.addEventListener("input", (event) => {
     link.href = target;
   }
 });
+
+// The cookie holds the token now, so it need not be on the screen.
+const opened = new URL(location.href);
+opened.searchParams.delete("token");
+history.replaceState(null, "", opened);
 
 follow();
