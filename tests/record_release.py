@@ -6,8 +6,10 @@ The stored files come from real runs against scripted replies. A format version 
 import inspect
 import os
 import shutil
+import signal
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import typer
@@ -15,7 +17,7 @@ from eval_examples import GIVE_UP, answer, make_suite, variant
 from projects import Project
 from pydantic import BaseModel
 from sample_sessions import LOGIN, RELEASED, TWO_STEP_FIX
-from scripted import ScriptedServer
+from scripted import Raw, ScriptedServer
 
 from debugloop.agent.evaluation import summary
 from debugloop.agent.host.files import write_atomically
@@ -46,10 +48,40 @@ def finished_evaluation(folder, server, settings):
     make_suite(folder, "scores")
     server.answer = answer
     variants = ["default", variant(folder / "timid", system_md=GIVE_UP)]
-    out = evaluate.evaluate(folder / "suite.toml", variants, repo=folder, settings=settings).out
+    out = evaluate.evaluate(folder / "suite.toml", variants, repo=folder / "shop", settings=settings).out
     shutil.rmtree(out / "sessions")
     shutil.copy(folder / "suite.toml", out)
     return out
+
+
+def unfinished_evaluation(folder, server, settings):
+    """The first case is done, and the second was stopped in its first attempt."""
+    make_suite(folder, "first", "second")
+    server.answer = answer
+    server.script(*[answer] * 4, lambda _: os.kill(os.getpid(), signal.SIGINT) or time.sleep(2) or Raw())
+    variants = ["default", timid_variant(folder)]
+    evaluation = evaluate.evaluate(folder / "suite.toml", variants, repo=folder, settings=settings)
+    assert (evaluation.ending, len(evaluation.results)) == ("interrupted", 2)
+    for result in evaluation.results:
+        shutil.rmtree(evaluation.out / "sessions" / result.session)
+    return evaluation.out
+
+
+def timid_variant(folder):
+    """One of its phrases is as 0.3.0 shipped it."""
+    phrases = 'no_reason = "No reason was given."\npath_hint = " Is it $near?"\n'
+    return variant(
+        folder / "timid", system_md=GIVE_UP, variant_toml="max_iterations = 3", phrases_toml=phrases
+    )
+
+
+def stopped_triage(folder, server, settings):
+    """All of `.debugloop`, with a session that has made the first of its two changes."""
+    repo = Project.create(folder / "shop", LOGIN).path
+    server.script(*TWO_STEP_FIX[:2], Raw(401, {"error": {"message": "wrong key"}}))
+    result = triage.triage(repo, settings=settings.changed(test_cmd="pytest"), fix=True)
+    assert result.outcome == "model_unavailable", result.reason
+    return repo / ".debugloop"
 
 
 def record(destination, run):
@@ -59,7 +91,7 @@ def record(destination, run):
         folder = run(Path(temporary).resolve(), server, settings)
         neutral = {str(Path(temporary).resolve()): "", sys.prefix: "/shop/.venv", sys.base_prefix: "/usr"}
         for file in folder.rglob("*"):
-            if file.suffix in (".json", ".jsonl", ".patch", ".toml"):
+            if file.suffix in (".json", ".jsonl", ".patch", ".toml") and file.name != "biome.json":
                 text = file.read_text()
                 for here, there in neutral.items():
                     text = text.replace(here, there)
@@ -102,6 +134,8 @@ if __name__ == "__main__":
         f"session/{schema.FORMAT_VERSION}": resolved_session,
         f"triage/{batch.FORMAT_VERSION}": fixed_triage,
         f"evaluation/{summary.FORMAT_VERSION}": finished_evaluation,
+        f"triage/{batch.FORMAT_VERSION}-stopped": stopped_triage,
+        f"evaluation/{summary.FORMAT_VERSION}-stopped": unfinished_evaluation,
     }.items():
         if not (RELEASED / place).exists():
             record(RELEASED / place, run)

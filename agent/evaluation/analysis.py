@@ -35,9 +35,19 @@ def analyse(ledger: Ledger, ending: Ending, unfinished: Sequence[Usage] = ()) ->
         cost_usd=_cost([*(result.usage for result in results), *unfinished]),
         variants=[_summarise(variant, own[variant.name], plan) for variant in plan.variants],
         comparisons=[_compare(a, b, samples, len(pairs)) for a, b in pairs],
-        warnings=[warning for name in own for warning in _warnings(name, own[name])],
+        warnings=[*(warning for name in own for warning in _warnings(name, own[name])), *_upgrade(ledger)],
         results=results,
     )
+
+
+def _upgrade(ledger: Ledger) -> Iterable[str]:
+    results = ledger.results()
+    others = Counter(
+        r.variant for r in results if (r.case, r.variant, r.repeat) in ledger.from_other_releases
+    )
+    if 0 < others.total() < sum(result.is_sample for result in results):
+        shares = ", ".join(f"{count} of {name}" for name, count in others.items())
+        yield f"Another release made some attempts ({shares}), and its prompts and defaults may differ."
 
 
 def _by_case(results: Iterable[Result]) -> Samples:

@@ -7,26 +7,43 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from ..domain.errors import UsageError
-from ..domain.text import headline, problems_in
-from ..host.files import MEGABYTE, parse_json, read_bytes, refuse_newer, state_folder, write_atomically
+from ..domain.text import problems_in
+from ..host.files import (
+    KEEP_OUT,
+    MEGABYTE,
+    make_private,
+    parse_json,
+    read_bytes,
+    refuse_newer,
+    set_apart,
+    state_folder,
+)
 from ..host.locks import sole_writer
 from ..session.schema import now
 from ..session.store import new_id
+from .basis import Basis
+from .migration import basis_of_version_1
 from .plan import Estimate, Key, Plan, Trial
 from .summary import FORMAT_VERSION, Evaluation, Result
+from .variants import Variant
 
 LEDGER_LIMIT = 512 * MEGABYTE
 _REMEDY = "delete the line to have it made again"
 _REPORTS = ("eval.json", "report.html", "results.csv", "sessions")
+_OURS = {*_REPORTS, *KEEP_OUT, "results.jsonl", ".lock"}
 
 
 class _Line(BaseModel):
     format_version: int = FORMAT_VERSION
     result: Result
-    basis: dict[str, Any]
+    basis: Basis | dict[str, Any] = Field(union_mode="left_to_right")
+    """Version 1 had plain values."""
+
+    def basis_for(self, variant: Variant) -> Basis:
+        return self.basis if isinstance(self.basis, Basis) else basis_of_version_1(self.basis, variant)
 
 
 class Ledger:
@@ -39,6 +56,7 @@ class Ledger:
         self.summary = out / "eval.json"
         self.id = out.name if out.parent.parts[-2:] == (".debugloop", "evals") else new_id()
         self.created_at = now()
+        self.from_other_releases: set[Key] = set()
         self._results: dict[Key, Result] = {}
         self._read()
 
@@ -62,15 +80,16 @@ class Ledger:
     def held(self, repo: Path) -> Iterator[None]:
         """Be the only writer, and appear among the evaluations of `repo`."""
         evaluations = state_folder(repo) / "evals"
-        self.out.mkdir(parents=True, exist_ok=True)
-        is_ours_alone = not any(self.out.iterdir())
         busy = UsageError(f"another evaluation is writing to {self.out}; wait for it or stop it")
         with sole_writer(self.out, busy):
             whole_lines = self._read()
             with self.file.open("ab") as file:
                 file.truncate(whole_lines)
-            # Inside a case's project, one attempt's patch would otherwise be shown to the next.
-            write_atomically((self.out if is_ours_alone else self.sessions) / ".gitignore", b"*\n")
+            make_private(self.file)
+            # Also since, inside a case's project, one attempt's patch would otherwise be shown to the next.
+            set_apart(self.sessions)
+            if {entry.name for entry in self.out.iterdir()} <= _OURS:
+                set_apart(self.out)
             if self.summary.exists():
                 with suppress(UsageError):
                     earlier = Evaluation.load(self.summary)
@@ -117,8 +136,11 @@ class Ledger:
             result = line.result
             if first := planned.get((result.case, result.variant, 1)):
                 key = result.case, result.variant, result.repeat
-                if not (changed := _changes(line.basis, first.basis)):
+                basis = line.basis_for(first.variant)
+                if not (changed := first.basis.changes_since(basis)):
                     self._results[key] = result
+                    if result.is_sample and basis.release != first.basis.release:
+                        self.from_other_releases.add(key)
                 elif not result.is_error:
                     raise UsageError(
                         f"{self.out} holds results of variant {result.variant!r} on case {result.case!r} "
@@ -146,12 +168,3 @@ def cases_in(out: Path) -> set[str]:
         with suppress(ValidationError):
             found.add(_Line.model_validate_json(line).result.case)
     return found
-
-
-def _changes(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
-    """A setting that only one side knows came with another release, and is no change of the user's."""
-    return [
-        f"{key} was {headline(repr(before[key]), 40)}, is {headline(repr(after[key]), 40)}"
-        for key in sorted(before.keys() & after.keys())
-        if before[key] != after[key]
-    ]

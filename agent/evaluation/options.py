@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from ..domain.errors import UsageError
 from ..domain.text import problems_in
 from ..host.commands import as_flags, given_for
+from ..host.files import store_folder
 from ..host.masking import Masker
 from ..host.settings import Settings, load_settings
 from ..session.store import new_id
@@ -49,7 +50,7 @@ class EvaluationOptions(BaseModel):
         variants = load_variants(self.variants, self.settings or load_settings(self.repo))
         if not self.scheduler:
             variants = [variant.with_its_model() for variant in variants]
-        out = (self.out or self.repo / ".debugloop" / "evals" / new_id()).expanduser().resolve()
+        out = (self.out or store_folder(self.repo, "evals") / new_id()).expanduser().resolve()
         suite = Suite.load(self.suite)
         # Cases that have results there stay in the evaluation, though only those asked for are run.
         earlier = cases_in(out) & {case.id for case in suite.cases} if self.cases else set()

@@ -7,30 +7,20 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any
 
 from pydantic import BaseModel
 
 from ..domain.errors import UsageError
 from ..host.settings import Settings, load_settings
 from ..llm.pricing import price
+from .basis import Basis
 from .checkout import commit_id
 from .suite import Case, Suite
 from .variants import Variant
 
 ATTEMPT_LIMIT = 100_000
 
-# These change how a run is reached or billed, not what it finds. The prompts count by their hash.
-_NO_BEARING = {
-    "api_key_env",
-    "input_price",
-    "output_price",
-    "prompts",
-    "provider",
-    "request_timeout",
-    "tracing",
-}
-_FROM_THE_REPO = ("test_cmd", "python", "junit", "allow_edits", "test_timeout", "sandbox")
+_FROM_THE_REPO = ("test_cmd", "python", "junit", "allow_edits", "test_timeout")
 
 _INSTRUCTION_TOKENS = 700
 _REPLY_TOKENS = 300
@@ -51,18 +41,14 @@ class Trial:
         return self.case.id, self.variant.name, self.repeat
 
     @cached_property
-    def basis(self) -> dict[str, Any]:
-        """All that the result depends on. Results with different bases are never mixed."""
-        # An endpoint may move, as long as a name says which model answers there.
-        left_out = _NO_BEARING | ({"base_url"} if self.settings.model else set())
-        case = self.case.model_dump(exclude={"id", "repo", "worker_setup", "test_cmd", "bug"})
-        case |= {"bug": self.case.bug} if self.case.bug else {}
-        return self.settings.model_dump(exclude=left_out) | case | {"prompts": self.variant.prompts_hash}
+    def basis(self) -> Basis:
+        return Basis.of(self.case, self.variant, self.settings)
 
     @property
     def session_id(self) -> str:
         """The same on every run, so that a stopped session is resumed, but only on the same basis."""
-        digest = hashlib.sha256(json.dumps([self.key, self.basis], sort_keys=True).encode()).hexdigest()
+        identity = json.dumps([self.key, self.basis.model_dump()], sort_keys=True)
+        digest = hashlib.sha256(identity.encode()).hexdigest()
         words = re.findall(r"[A-Za-z0-9]+", f"{self.case.id[:60]} {self.variant.name[:40]}")
         return "-".join([*words, str(self.repeat), digest[:8]])
 

@@ -12,8 +12,8 @@ from ..domain.errors import UsageError
 from ..domain.text import printable
 from ..host.files import MEGABYTE, read_toml, refuse_newer, validated
 from ..host.settings import CONFIGS
-from .summary import FORMAT_VERSION
 
+FORMAT_VERSION = 1
 SHIPPED = CONFIGS / "suites"
 SUITE_LIMIT = 16 * MEGABYTE
 CASE_LIMIT = 10_000

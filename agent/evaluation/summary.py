@@ -9,9 +9,9 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue
 from ..domain.errors import EXIT_STATUS, Outcome
 from ..domain.status import Stage, Tone
 from ..domain.usage import Usage
-from ..host.files import MEGABYTE, read_stored, validated, write_atomically
+from ..host.files import MEGABYTE, PRIVATE, read_stored, validated, write_atomically
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 EVALUATION_LIMIT = 256 * MEGABYTE
 
 Interval = tuple[float, float]
@@ -160,7 +160,7 @@ class Evaluation(_Stored):
         return validated(cls, read_stored(path, EVALUATION_LIMIT, FORMAT_VERSION), path, "evaluation")
 
     def save(self, path: Path) -> None:
-        write_atomically(path, json.dumps(self.model_dump(mode="json"), indent=1).encode())
+        write_atomically(path, json.dumps(self.model_dump(mode="json"), indent=1).encode(), PRIVATE)
 
     @property
     def worse_than_baseline(self) -> list[str]:

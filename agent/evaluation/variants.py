@@ -16,7 +16,17 @@ VARIANT_LIMIT = 20
 
 # Variants are compared on the same tests, under the isolation that the user chose.
 _NOT_FOR_VARIANTS = frozenset(
-    {"test_cmd", "python", "junit", "pass_env", "sandbox", "sandbox_network", "wrapper", "tracing"}
+    {
+        "test_cmd",
+        "python",
+        "junit",
+        "pass_env",
+        "sandbox",
+        "sandbox_network",
+        "sandbox_read",
+        "wrapper",
+        "tracing",
+    }
 )
 
 
@@ -27,6 +37,13 @@ class Variant:
     settings: Settings
     own: dict[str, Any]
     """What its variant.toml sets."""
+    own_prompts: Prompts | None = None
+    """What its folder holds, without what it takes from `default`. None if its prompts are shipped ones."""
+
+    @property
+    def prompts_identity(self) -> str:
+        """Unlike `prompts_hash`, the same in every release."""
+        return self.own_prompts.hash if self.own_prompts else self.settings.prompts or "default"
 
     def with_its_model(self) -> "Variant":
         """With the model named that this machine's keys would choose. UsageError if there is none."""
@@ -72,7 +89,14 @@ def _load(argument: str, settings: Settings) -> Variant:
         if not _is_shipped(settings.prompts):
             settings = settings.changed(prompts=str((folder / settings.prompts).resolve()))
         prompts = Prompts.load(settings.prompts)
-    return Variant(name, prompts.hash, settings, own)
+    own_prompts = None if _is_shipped(settings.prompts) else _held_by(Path(settings.prompts), prompts)
+    return Variant(name, prompts.hash, settings, own, own_prompts)
+
+
+def _held_by(folder: Path, prompts: Prompts) -> Prompts:
+    sources = {file: text for file, text in prompts.sources.items() if (folder / file).exists()}
+    phrases = read_toml(file) if (file := folder / "phrases.toml").exists() else {}
+    return replace(prompts, sources=sources, phrases=phrases)
 
 
 def _is_shipped(argument: str) -> bool:

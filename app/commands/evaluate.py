@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ...agent.host.files import write_atomically
+from ...agent.host.files import PRIVATE, write_atomically
 from .. import options
 from ..terminal import err, labelled, out, plain, print_json
 
@@ -92,7 +92,7 @@ def _report(evaluation: "Evaluation", as_json: bool) -> None:
     from ..evaluation import figures, page, spreadsheet, table
 
     report = evaluation.out / "report.html"
-    write_atomically(report, page.as_html(evaluation).encode())
+    write_atomically(report, page.as_html(evaluation).encode(), PRIVATE)
     for name in filter(None, (result.session for result in evaluation.results)):
         folder = SessionFolder.named(evaluation.out / "sessions", name)
         shown = folder.path / "report.html"
@@ -101,7 +101,9 @@ def _report(evaluation: "Evaluation", as_json: bool) -> None:
         ):
             write_atomically(shown, session_page(folder, live=False).encode())
     # Without the byte-order mark, Excel misreads every accent.
-    write_atomically(evaluation.out / "results.csv", spreadsheet.as_csv(evaluation).encode("utf-8-sig"))
+    write_atomically(
+        evaluation.out / "results.csv", spreadsheet.as_csv(evaluation).encode("utf-8-sig"), PRIVATE
+    )
     if as_json:
         print_json(evaluation.model_dump(mode="json"))
     else:

@@ -63,6 +63,7 @@ def test_any_text_survives_being_written_as_a_case(tmp_path):
         ({"variant_toml": "max_iteration = 2"}, "variant.toml: max_iteration: unknown key"),
         ({"variant_toml": "ensemble = true"}, "no voting"),
         ({"variant_toml": "sandbox = false"}, "may not set sandbox"),
+        ({"variant_toml": 'sandbox_read = ["/"]'}, "may not set sandbox_read"),
         ({"variant_toml": 'prompts = "compact"', "system_md": "Hello."}, "would not be used"),
     ],
 )
@@ -90,12 +91,9 @@ def test_variants_take_turns_and_every_attempt_has_a_session_of_its_own(tmp_path
 
 
 def test_a_cases_repo_keeps_its_private_files_private_but_does_not_choose_the_model(tmp_path):
-    make_suite(tmp_path, "a").write(
-        {"debugloop.toml": 'ignore = ["vault/"]\nmodel = "other"\nsandbox = true'}
-    )
+    make_suite(tmp_path, "a").write({"debugloop.toml": 'ignore = ["vault/"]\nmodel = "other"'})
     [attempt] = EvaluationOptions(suite=str(tmp_path), repo=tmp_path).ledger().plan.attempts
     assert (attempt.settings.ignore, attempt.settings.model) == (["vault/"], "scripted")
-    assert attempt.settings.sandbox
 
 
 def test_the_estimate_follows_prices_and_repeats(tmp_path):

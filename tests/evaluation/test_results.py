@@ -107,7 +107,7 @@ def test_a_ledger_cut_at_any_byte_keeps_its_whole_lines_and_can_go_on(tmp_path):
     [
         (b"{oops", "line 2, is not valid JSON.*delete the line"),
         (b"[]", "line 2, is damaged"),
-        (b'{"format_version": 2}', "upgrade"),
+        (b'{"format_version": 99}', "upgrade"),
     ],
 )
 def test_a_damaged_or_newer_line_is_named(tmp_path, line, message):

@@ -2,18 +2,20 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import jsonschema
 import pytest
+from eval_examples import GIVE_UP, variant
 from sample_sessions import LOGIN, RELEASED, TWO_STEP_FIX, finished
 
 from debugloop.agent.domain.errors import UsageError
-from debugloop.agent.evaluation import summary
+from debugloop.agent.evaluation import basis, summary
 from debugloop.agent.evaluation.ledger import Ledger
 from debugloop.agent.evaluation.plan import Plan
 from debugloop.agent.evaluation.suite import Suite
-from debugloop.agent.evaluation.variants import Variant
+from debugloop.agent.evaluation.variants import load_variants
 from debugloop.agent.host.settings import Settings
 from debugloop.agent.llm.calls import read_calls
 from debugloop.agent.session.json_schema import session_schema
@@ -79,7 +81,9 @@ def test_a_triage_of_every_format_version_opens_whole(version):
 
 
 @pytest.mark.parametrize("version", range(1, summary.FORMAT_VERSION + 1))
-def test_an_evaluation_of_every_format_version_opens_whole_and_is_not_run_again(version, tmp_path):
+def test_an_evaluation_of_every_format_version_opens_whole_and_is_not_run_again(
+    version, tmp_path, monkeypatch
+):
     out = shutil.copytree(RELEASED / f"evaluation/{version}", tmp_path / "out")
     stored = json.loads((out / "eval.json").read_text())
     assert (stored["format_version"], stored["ending"]) == (version, "complete")
@@ -88,7 +92,13 @@ def test_an_evaluation_of_every_format_version_opens_whole_and_is_not_run_again(
     assert "timid" in evaluation_page(out)
 
     (out / "shop").mkdir()
-    variants = [Variant(v.name, v.prompts_hash, Settings(model="scripted"), {}) for v in evaluation.variants]
+    variants = load_variants(
+        ["default", variant(out / "timid", system_md=GIVE_UP)], Settings(model="scripted")
+    )
+    if version == 1:  # It is by 0.2.0, whose prompts are known by their hashes alone.
+        stored = {each.name: each.prompts_hash for each in evaluation.variants}
+        variants = [replace(each, prompts_hash=stored[each.name]) for each in variants]
+    monkeypatch.setattr(basis, "_release", lambda: "a later one")
     ledger = Ledger(out, Plan.of(Suite.load(out), variants, repeats=1))
     assert (ledger.results(), ledger.to_run()) == (evaluation.results, [])
 

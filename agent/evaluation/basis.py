@@ -1,0 +1,66 @@
+"""What a result depends on. Results are mixed across an upgrade, but never across a change of the user's."""
+
+from collections.abc import Mapping
+from functools import cache
+from importlib.metadata import version
+from typing import Any, Self
+
+from pydantic import BaseModel
+
+from ..domain.text import headline
+from ..host.settings import Settings
+from .suite import Case
+from .variants import Variant
+
+# These change how a run is reached or billed, not what it finds.
+_NO_BEARING = {"api_key_env", "input_price", "output_price", "provider", "request_timeout", "tracing"}
+# Nor do the sandbox's settings: a test that it hinders is a set-up error, which is tried again.
+_ISOLATION = "sandbox"
+
+
+class Basis(BaseModel):
+    release: str
+    chosen: dict[str, Any]
+    """The user's own prompts, and what the settings and the case say that is not the default."""
+    shipped: dict[str, Any]
+    """The rest, which came with the release."""
+
+    @classmethod
+    def of(cls, case: Case, variant: Variant, settings: Settings) -> Self:
+        # An endpoint may move, as long as a name says which model answers there.
+        left_out = _NO_BEARING | ({"base_url"} if settings.model else set())
+        values = {key: value for key, value in settings if key not in left_out}
+        values = {key: value for key, value in values.items() if not key.startswith(_ISOLATION)}
+        values |= case.model_dump(exclude={"id", "repo", "worker_setup", "test_cmd"})
+        values |= {"prompts": variant.prompts_identity, "prompts_hash": variant.prompts_hash}
+        return cls.divided(values, _defaults(), _release())
+
+    @classmethod
+    def divided(cls, values: Mapping[str, Any], defaults: Mapping[str, Any], release: str) -> Self:
+        # The hash of all prompts follows the user's too, but a change to those shows under `prompts`.
+        defaults = {**defaults, "prompts_hash": values["prompts_hash"]}
+        shipped = {key: value for key, value in values.items() if key in defaults and value == defaults[key]}
+        chosen = {key: value for key, value in values.items() if key not in shipped}
+        return cls(release=release, chosen=chosen, shipped=shipped)
+
+    def changes_since(self, earlier: "Basis") -> list[str]:
+        """The user's, in words. Within one release, only the user can have changed what was shipped."""
+        before, after = earlier.shipped | earlier.chosen, self.shipped | self.chosen
+        keys = earlier.chosen.keys() | self.chosen.keys()
+        if self.release == earlier.release:
+            keys |= before.keys()
+        return [
+            f"{key} was {headline(repr(before.get(key)), 40)}, is {headline(repr(after[key]), 40)}"
+            for key in sorted(keys & after.keys())
+            if before.get(key) != after[key]
+        ]
+
+
+@cache
+def _defaults() -> dict[str, Any]:
+    return dict(Settings()) | {key: field.default for key, field in Case.model_fields.items()}
+
+
+@cache
+def _release() -> str:
+    return version("debugloop")
