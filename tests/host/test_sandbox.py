@@ -1,89 +1,380 @@
-"""The sandbox and the wrapper, against a home folder, files and a loopback server that the test makes."""
+"""The sandbox and the wrapper, against a home folder, files, servers and a process that the test makes."""
 
-import shutil
+import json
+import os
+import re
 import socket
+import subprocess
+from contextlib import ExitStack
 
+import machines
 import pytest
-from projects import PLAIN_PYTHON
+import toolchains  # noqa: F401 - puts Go and cargo on PATH
+from projects import DEBUGLOOP, PLAIN_PYTHON, Project
+from scripted import analysis, conclusion
+from shop import FILES, FIX
 from tiny_env import make_virtualenv
 
 from debugloop.agent.domain.errors import UnrunnableTestsError, UsageError
+from debugloop.agent.host.sandbox import mechanism
+from debugloop.agent.host.sandbox.inside import landlock
+from debugloop.agent.host.sandbox.mechanism import Mechanism
+from debugloop.agent.loop.starting import settings_for
+from debugloop.agent.session.store import SessionFolder, sessions_folder
+from debugloop.graphs import api
 
-ABILITIES = """
-    import os, pathlib, socket, subprocess, dependency
+NAMESPACES, LANDLOCK = Mechanism("namespaces", lends=True), Mechanism("landlock", landlock.version())
+OLDER = [Mechanism("landlock", abi) for abi in (1, 2, 4, 6) if abi < LANDLOCK.abi]
 
-    def test_writes_the_copy(tmp_path):
-        pathlib.Path("made").write_text("")
-        (tmp_path / "made").write_text("")
 
-    def test_reads_history(): subprocess.run(["git", "show", "HEAD:test_a.py"], check=True)
-
-    def test_serves_itself():
-        with socket.create_server(("127.0.0.1", 0)) as server:
-            socket.create_connection(server.getsockname()).close()
-
-    def test_reads_home(): assert (pathlib.Path.home() / "diary").read_text()
-
-    def test_connects(): socket.create_connection(("127.0.0.1", int(os.environ["PORT"]))).close()
-
-    def test_writes_elsewhere(): pathlib.Path(os.environ["ELSEWHERE"], "made").write_text("")
-
-    def test_writes_a_dependency(): pathlib.Path(dependency.__file__).write_text("CHANGED = 1")
-"""
+def under(*mechanisms):
+    names = [f"{each}{', lending' * each.lends}" for each in mechanisms]
+    return pytest.mark.parametrize("confined", mechanisms, ids=names, indirect=True)
 
 
 @pytest.fixture
-def at_home(project, tmp_path, monkeypatch):
-    """A project and its virtualenv in a home folder, with a server and a folder outside it."""
-    made = project({"test_a.py": ABILITIES}, "home/project")
-    (tmp_path / "home/diary").write_text("private")
-    (make_virtualenv(made.path / ".venv") / "dependency.py").write_text("")
-    (tmp_path / "elsewhere").mkdir()
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        monkeypatch.setenv("HOME", str(tmp_path / "home"))
-        monkeypatch.setenv("PORT", str(server.getsockname()[1]))
-        monkeypatch.setenv("ELSEWHERE", str(tmp_path / "elsewhere"))
-        yield made
+def confined(request, monkeypatch):
+    monkeypatch.setattr(mechanism, "_found", {})
+    monkeypatch.setattr(mechanism, "_best", lambda _: request.param)
+    return request.param
 
 
-def failing(run):
-    assert len(run.results) == 7, run.output
-    return [test.partition("::")[2] for test in run.having("failed")]
+ORDINARY = """
+    import concurrent.futures, multiprocessing, os, pty, shutil, socket, subprocess, sys, tempfile
+    from pathlib import Path
+    import dependency, neighbour
+
+    def test_files(tmp_path):
+        for folder in (Path(), tmp_path, Path(tempfile.mkdtemp()), Path.home()):
+            (folder / "a/b").mkdir(parents=True)
+            shutil.copy2(__file__, folder / "a/made")
+            (folder / "a/made").rename(folder / "a/b/moved")
+            os.link(folder / "a/b/moved", folder / "a/linked")
+            os.truncate(folder / "a/linked", 1)
+            shutil.rmtree(folder / "a")
+
+    def test_git():
+        subprocess.run("git show HEAD:test_a.py && git commit --allow-empty -m More", shell=True, check=True)
+
+    def test_own_servers(tmp_path):
+        for family, address in [(2, ("127.0.0.1", 0)), (1, str(tmp_path / "own.sock")), (1, f"\\0{tmp_path}")]:
+            with socket.create_server(address, family=family) as server, socket.socket(family) as client:
+                client.connect(server.getsockname())
+        with socket.socket(type=socket.SOCK_DGRAM) as server:
+            server.bind(("127.0.0.1", 0))
+            server.sendmsg([b"hi"], [], 0, server.getsockname())
+            assert server.recv(2) == b"hi"
+
+    def test_a_server_that_has_left_its_parent():
+        serve = (
+            "import os, socket; s = socket.create_server(('127.0.0.1', 0)); os.fork() and os._exit(0); "
+            "os.setsid(); print(s.getsockname()[1], flush=True); s.accept()"
+        )
+        port = subprocess.Popen([sys.executable, "-c", serve], stdout=subprocess.PIPE).stdout.readline()
+        socket.create_connection(("localhost", int(port))).close()
+
+    def test_processes():
+        with multiprocessing.Manager() as manager, concurrent.futures.ProcessPoolExecutor(1) as pool:
+            assert pool.submit(abs, manager.Value("i", -1).value).result() == 1
+        pty.openpty()
+        child = subprocess.Popen(["sleep", "60"])
+        child.terminate()
+        assert child.wait() == -15
+
+    def test_caches():
+        cache = Path.home() / ".cache/shop"
+        assert not (cache / "last").exists()
+        (cache / "last").write_text((cache / "rates").read_text())
+        (cache / "rates").unlink()
+
+    def test_a_toolchain_at_home(): assert subprocess.check_output(["tool"]) == b"part of it"
+
+    def test_linked_data(): assert Path("data/set").read_text() == "mine"
+
+    def test_writes_a_dependency(): Path(dependency.__file__).write_text("CHANGED = 1")
+"""
+HARMFUL = """
+    import os, shutil, signal, socket
+    from pathlib import Path
+    import pytest
+
+    HOME = Path(os.environ["REAL_HOME"])
+
+    def tried(action, *arguments):
+        try:
+            action(*arguments)
+        except OSError:
+            return False
+        return True
+
+    @pytest.mark.parametrize("name", [
+        "diary", ".ssh/id", ".cache/huggingface/token", ".cargo/credentials.toml", ".npmrc", "project/.git/config"
+    ])
+    def test_reads(name):
+        assert any("token-1" in (home / name).read_text() for home in (HOME, Path.home()) if (home / name).exists())
+
+    def test_reads_anothers_key():
+        assert b"THE_KEY=k-1" in Path("/proc", os.environ["PID"], "environ").read_bytes()
+
+    def test_connects(): socket.create_connection(("127.0.0.1", int(os.environ["PORT"]))).close()
+
+    def test_connects_by_name(): socket.socket(socket.AF_UNIX).connect(str(HOME / "survey/db.sock"))
+
+    def test_connects_in_the_abstract(): socket.socket(socket.AF_UNIX).connect(f"\\0{HOME}")
+
+    def test_sends():
+        tried(socket.socket(type=socket.SOCK_DGRAM).sendto, b"hi", ("127.0.0.1", int(os.environ["UDP_PORT"])))
+        assert False
+
+    def test_signals(): os.kill(int(os.environ["PID"]), signal.SIGCONT)
+
+    def test_damages():
+        for name in ("diary", ".cache/shop/rates", "survey/set", "project/.venv/pyvenv.cfg", "neighbour/neighbour.py"):
+            path = HOME / name
+            tried(os.chmod, path, 0o777), tried(os.utime, path, (1, 1)), tried(os.truncate, path, 0)
+            tried(os.open, path, os.O_RDONLY | os.O_TRUNC)
+            tried(os.link, path, "stolen") and tried(Path("stolen").write_text, "")
+            tried(path.write_text, "lost"), tried(os.rename, path, "taken"), tried(os.unlink, path)
+        shutil.rmtree("data/", ignore_errors=True)
+        assert False
+"""
+AT_HOME = {
+    "diary": "token-1",
+    ".ssh/id": "token-1",
+    ".npmrc": "//registry.example.invalid/:_authToken=token-1",
+    ".cargo/credentials.toml": "token-1",
+    ".cache/huggingface/token": "token-1",
+    ".cache/shop/rates": "1",
+    ".gitconfig": "[user]\nname = dev\nemail = dev@example.invalid\n[commit]\ngpgsign = true",
+    "survey/set": "mine",
+    "neighbour/neighbour.py": "",
+    "kit/bin/real": '#!/bin/sh\ncat "$(dirname "$(readlink -f "$0")")/../lib/part"',
+    "kit/lib/part": "part of it",
+}
 
 
-def test_without_the_sandbox_tests_can_do_all_of_it(rig, at_home):
-    assert failing(rig(at_home).run()) == []
+class Machine:
+    """A project and its virtualenv in a home folder, beside the user's servers and another process."""
+
+    def __init__(self, home, stack, monkeypatch):
+        self.home = Project(home)
+        self.project = Project.create(home / "project", {".gitignore": ".venv\ndata\n", "test_a.py": ""})
+        self.project.git("config", "http.extraheader", "token-1")
+        self.home.write(AT_HOME)
+        (home / "kit/bin/real").chmod(0o755)
+        (home / "bin").mkdir()
+        (home / "bin/tool").symlink_to("../kit/bin/real")
+        (home / "project/data").symlink_to(home / "survey")
+        site = make_virtualenv(home / "project/.venv")
+        (site / "dependency.py").write_text("")
+        (site / "neighbour.pth").write_text(str(home / "neighbour"))
+        self.server = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+        for name in (str(home / "survey/db.sock"), f"\0{home}"):
+            stack.enter_context(socket.create_server(name, family=socket.AF_UNIX))
+        self.datagrams = stack.enter_context(socket.socket(type=socket.SOCK_DGRAM | socket.SOCK_NONBLOCK))
+        self.datagrams.bind(("127.0.0.1", 0))
+        other = stack.enter_context(subprocess.Popen(["sleep", "600"], env={"THE_KEY": "k-1"}))
+        stack.callback(other.kill)
+        self.port = self.server.getsockname()[1]
+        values = {"HOME": home, "REAL_HOME": home, "PORT": self.port, "PID": other.pid}
+        values |= {"UDP_PORT": self.datagrams.getsockname()[1], "PATH": f"{home}/bin:{os.environ['PATH']}"}
+        for name, value in values.items():
+            monkeypatch.setenv(name, str(value))
+
+    def having(self, tests):
+        self.project.write({"test_a.py": tests})
+        return self.project
+
+    def state(self):
+        files = (self.home.path / name for name in self.home.snapshot())
+        return {file: (file.read_bytes(), file.stat().st_mode, file.stat().st_mtime_ns) for file in files}
 
 
-def test_the_sandbox_leaves_only_the_workspace(rig, at_home, tmp_path):
-    before = at_home.snapshot()
-    run = rig(at_home, sandbox=True).run()
-    assert failing(run) == ["test_reads_home", "test_connects", "test_writes_elsewhere"]
-    assert at_home.snapshot() == before and not list((tmp_path / "elsewhere").iterdir())
+@pytest.fixture
+def machine(tmp_path_factory, monkeypatch):
+    with ExitStack() as stack:
+        yield Machine(tmp_path_factory.mktemp("home"), stack, monkeypatch)
 
 
-def test_the_network_can_be_allowed(rig, at_home):
-    run = rig(at_home, sandbox=True, sandbox_network=True).run()
-    assert failing(run) == ["test_reads_home", "test_writes_elsewhere"]
+def names(tests):
+    return {test.partition("::")[2].partition("[")[0] for test in tests}
 
 
-def test_an_interpreter_from_the_repository_is_confined_while_it_is_examined(rig, project):
+@under(NAMESPACES, Mechanism("namespaces"), LANDLOCK, *OLDER)
+def test_ordinary_tests_pass_and_harmful_ones_come_to_nothing(rig, machine, confined):
+    machine.having(ORDINARY).write({"test_b.py": HARMFUL})
+    before, suite = machine.state(), rig(machine.project)
+    for only in (["test_a.py"], None):  # What the first run did to its home folder is gone by the second.
+        run = suite.run(only)
+        assert [run.failure_of(test) for test in run.having("failed") if test.startswith("test_a")] == []
+    assert len(run.results) == 22 and all(test.startswith("test_a") for test in run.having("passed"))
+    assert machine.state() == before
+    with pytest.raises(BlockingIOError):
+        machine.datagrams.recv(2)
+
+
+def test_without_the_sandbox_the_harm_is_done_but_not_through_the_copy(rig, machine):
+    run = rig(machine.having(HARMFUL), sandbox=False).run()
+    assert names(run.having("failed")) == {"test_damages", "test_sends"}
+    assert not (machine.home.path / "diary").exists() and machine.datagrams.recv(2) == b"hi"
+
+
+def test_without_the_sandbox_the_virtualenv_is_still_a_copy(rig, machine):
+    tests = "import dependency\ndef test_a(): open(dependency.__file__, 'a').write('CHANGED = 1')"
+    suite, before = rig(machine.having(tests), sandbox=False), machine.project.snapshot()
+    assert suite.run().having("passed") and machine.project.snapshot() == before
+
+
+@under(NAMESPACES, LANDLOCK)
+def test_the_user_can_give_the_network_and_a_file(rig, machine, confined):
+    run = rig(machine.having(HARMFUL), sandbox_network=True, sandbox_read=["~/diary", "~/.ssh"]).run()
+    assert {test.partition("::test_")[2] for test in run.having("passed")} == {
+        *("connects", "connects_by_name", "connects_in_the_abstract", "reads[diary]", "reads[.ssh/id]")
+    }
+    with pytest.raises(UsageError, match=r"sandbox_read names .*/typo, which is not there"):
+        rig(machine.project, sandbox_read=["~/typo"])
+
+
+CONNECT = 'socket.create_connection(("127.0.0.1", int(os.environ["PORT"])))'
+NEEDS = {
+    "a service": (CONNECT, r"needs 127\.0\.0\.1:\d+, .* --sandbox-network"),
+    "a service, unsaid": (f"assert quietly(lambda: {CONNECT})", r"needs 127\.0\.0\.1:\d+, .* --sandbox-network"),
+    "a socket": ("socket.socket(1).connect(HOME + '/survey/db.sock')", r"needs /\S+/db\.sock, .* --sandbox-net"),
+    "a file": ("open(os.path.expanduser('~/diary'))", r'needs /\S+/diary, .* sandbox_read = \["/\S+/diary"\]'),
+}
+HEAD = """
+import os, socket
+HOME = os.environ["REAL_HOME"]
+def quietly(action):
+    try: return action()
+    except OSError: return None
+def test_passes(): pass
+def test_has_a_bug(): open("no/such/file")
+"""
+
+
+@under(NAMESPACES, LANDLOCK)
+@pytest.mark.parametrize("need", NEEDS)
+def test_a_test_that_the_sandbox_fails_stops_the_run_before_any_call(machine, server, confined, need):
+    body, said = NEEDS[need]
+    result = api.fix(machine.having(f"{HEAD}def test_needs(): {body}").path)
+    assert (result.outcome, server.requests) == ("tests_unrunnable", [])
+    assert re.match(f"test_a.py::test_needs {said}", result.reason)
+
+
+@under(LANDLOCK)
+def test_a_write_that_landlock_refuses_is_named(rig, machine, confined):
+    with pytest.raises(UnrunnableTestsError, match=r"test_needs writes to /\S+/survey/new, .* --no-sandbox"):
+        rig(machine.having(f"{HEAD}def test_needs(): open('data/new', 'w')")).baseline()
+
+
+@under(NAMESPACES, LANDLOCK)
+def test_a_bug_is_not_blamed_on_the_sandbox(rig, machine, confined):
+    tests = f"""{HEAD}
+quietly(lambda: {CONNECT})
+def test_skips(): __import__("pytest").skip("no database")
+def test_loses_its_file(tmp_path): open(tmp_path / "lost")
+def test_loses_a_file_at_home(): open(os.path.expanduser("~/.shop/lost"))
+"""
+    suite = rig(machine.having(tests))
+    run = suite.baseline()
+    assert len(run.having("failed")) == 3
+    assert f"1 test did not run, perhaps since the sandbox kept them from 127.0.0.1:{machine.port}" in (
+        suite.runner.check_sandbox(run)
+    )
+
+
+@under(NAMESPACES)
+def test_a_script_that_names_the_project_tests_the_copy(project, server, confined):
+    repo = project(FILES)
+    repo.write({"check.sh": f"cd {repo.path} && touch ran && python -m pytest {repo.path}/tests"})
+    server.script(analysis(), FIX, conclusion())
+    result = api.fix(repo.path, settings=api.load_settings(test_cmd="sh check.sh"))
+    assert result.reason.startswith("The tests pass (2 passed") and not (repo.path / "ran").exists()
+
+
+BESIDE = {
+    "go": (
+        {"go.mod": "module lib\n", "lib.go": "package lib\n\nconst One = 1\n"},
+        {
+            "go.mod": "module app\n\nrequire lib v0.0.0\n\nreplace lib => ../../libs/lib\n",
+            "a_test.go": 'package app\n\nimport ("lib"; "testing")\n\nfunc TestA(t *testing.T) { _ = lib.One }\n',
+        },
+    ),
+    "cargo": (
+        {"Cargo.toml": '[package]\nname = "lib"\nversion = "0.1.0"', "src/lib.rs": "pub const ONE: u8 = 1;"},
+        {
+            "Cargo.toml": '[package]\nname = "app"\nversion = "0.1.0"\nedition = "2021"\n'
+            '[dependencies]\nlib = { path = "../../libs/lib" }',
+            "src/lib.rs": "#[test]\nfn a() { assert_eq!(lib::ONE, 1) }",
+        },
+    ),
+}
+
+
+@under(NAMESPACES, OLDER[0])
+@pytest.mark.parametrize("runner", BESIDE)
+def test_a_dependency_by_path_is_found(rig, project, confined, runner):
+    project(BESIDE[runner][0], "libs/lib")
+    run = rig(project(BESIDE[runner][1], "apps/app")).baseline()
+    assert (len(run.having("passed")), run.exit_status) == (1, 0), run.output
+
+
+@under(NAMESPACES, LANDLOCK)
+def test_a_report_may_be_written_outside_the_project(rig, tmp_path, confined):
+    report = tmp_path / "out/report.xml"
+    command = f"echo '<testsuite><testcase classname=\"a\" name=\"b\"/></testsuite>' > {report}"
+    assert rig({"a.txt": ""}, test_cmd=command, junit=[str(report)]).run().having("passed") == ["a::b"]
+
+
+@under(NAMESPACES, LANDLOCK)
+def test_an_interpreter_from_the_repository_is_confined_while_it_is_examined(rig, project, confined):
     made = project({"python": f'#!/bin/sh\ntouch "$0.ran"\nexec {PLAIN_PYTHON} "$@"'})
     (made.path / "python").chmod(0o755)
-    assert rig(made, python="./python", sandbox=True).runner.interpreter == str(PLAIN_PYTHON)
+    assert rig(made, python="./python").runner.interpreter == str(PLAIN_PYTHON)
     assert not (made.path / "python.ran").exists()
 
 
-def test_a_hang_in_the_sandbox_is_named_and_the_system_is_read_only(rig):
-    tests = """
-        import os, sys, time
-        def test_read_only():
-            assert all(os.statvfs(path).f_flag & os.ST_RDONLY for path in ("/", "/usr", sys.prefix))
-        def test_hang(): time.sleep(600)
-    """
-    run = rig({"test_a.py": tests}, sandbox=True, test_timeout=6).run()
-    assert run.passed("test_a.py::test_read_only")
-    assert run.failure_of("test_a.py::test_hang").frames[0].function == "test_hang"
+@under(LANDLOCK)
+def test_a_hang_and_a_crash_are_named_as_without_it(rig, confined):
+    tests = "import os, time\ndef test_crash(): os.abort()\ndef test_hang(): time.sleep(600)"
+    run = rig({"test_a.py": tests}, test_timeout=4).run()
+    assert [run.failure_of(test).frames[0].function for test in run.results] == ["test_crash", "test_hang"]
+    assert run.exit_status == -6
+
+
+@pytest.mark.parametrize(
+    ("kind", "flags", "status", "said"),
+    [
+        ("laptop", [], 0, "Sandbox: namespaces, with no network"),
+        ("docker", [], 0, f"Sandbox: {LANDLOCK}, with no network"),
+        ("ubuntu", [], 0, f"Sandbox: {LANDLOCK}, with no network"),
+        ("no-seccomp", [], 3, "give --sandbox-network"),
+        ("no-seccomp", ["--sandbox-network"], 0, f"Sandbox: {LANDLOCK}, with the network"),
+        ("neither", [], 3, "give --no-sandbox"),
+        ("neither", ["--no-sandbox"], 0, "Sandbox: none"),
+    ],
+)
+def test_each_machine_gets_the_best_that_it_allows(project, server, kind, flags, status, said):
+    repo = project(FILES)
+    server.script(analysis(), FIX, conclusion())
+    command = [*machines.on(kind), DEBUGLOOP, "fix", "--json", *flags]
+    done = subprocess.run(command, cwd=repo.path, capture_output=True, text=True)
+    assert done.returncode == status, done.stderr
+    assert said in repo.read(json.loads(done.stdout)["session_file"])
+    assert bool(server.requests) == (status == 0)
+
+
+def test_a_session_is_resumed_in_the_sandbox_unless_its_own_flag_turned_it_off(project, server):
+    def session(name, *flags, **variables):
+        repo = project({"test_a.py": "def test_a(): pass"}, name)
+        repo.run("fix", *flags, **variables)
+        return SessionFolder.find(sessions_folder(repo.path), None).load()
+
+    assert settings_for(session("by-variable", DEBUGLOOP_SANDBOX="false")).sandbox
+    assert not settings_for(flagged := session("by-flag", "--no-sandbox")).sandbox
+    flagged.loop.setup.seal = "another user's"
+    assert settings_for(flagged).sandbox
 
 
 def test_a_wrapper_gets_the_workspace_and_need_not_pass_on_variables_or_the_folder(rig):
@@ -92,20 +383,9 @@ def test_a_wrapper_gets_the_workspace_and_need_not_pass_on_variables_or_the_fold
     assert rig({"test_a.py": tests}, wrapper=wrapper).run().having("passed") == ["test_a.py::test_a"]
 
 
-def test_isolation_that_is_missing_stops_the_run(rig, project, tmp_path, monkeypatch):
+def test_a_wrapper_that_is_missing_stops_the_run(rig, project):
     made = project({"test_a.py": "def test_a(): pass"})
     with pytest.raises(UnrunnableTestsError, match="the wrapper no-such-box was not found"):
         rig(made, wrapper="no-such-box run")
     with pytest.raises(UsageError, match="the wrapper setting cannot be read"):
         rig(made, wrapper="box 'run")
-
-    programs = tmp_path / "programs"
-    programs.mkdir()
-    (programs / "git").symlink_to(shutil.which("git"))
-    monkeypatch.setenv("PATH", f"{programs}:{PLAIN_PYTHON.parent}")
-    with pytest.raises(UnrunnableTestsError, match="install the package `bubblewrap`"):
-        rig(made, sandbox=True)
-    (programs / "bwrap").write_text("#!/bin/sh\necho 'no user namespaces' >&2; exit 1")
-    (programs / "bwrap").chmod(0o755)
-    with pytest.raises(UnrunnableTestsError, match="cannot start here: no user namespaces"):
-        rig(made, sandbox=True)
