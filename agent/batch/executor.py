@@ -1,5 +1,6 @@
 """Running many sessions at once, on this machine or a cluster, under one budget."""
 
+import math
 import signal
 import threading
 from collections.abc import Callable
@@ -9,6 +10,10 @@ from types import FrameType
 from typing import Protocol, Self
 
 from ..domain.errors import BudgetExhaustedError, UsageError
+from ..domain.usage import Usage
+from ..host.settings import Settings
+from ..llm.budget import CostCap
+from ..llm.pricing import price
 from ..session.session import Session
 from ..session.store import SessionFolder
 from .builds import Builds
@@ -58,7 +63,7 @@ class Executor:
         *,
         jobs: int = 1,
         scheduler: str = "",
-        max_cost: float | None = None,
+        max_cost: float | CostCap | None = None,
         on_progress: Callable[[str, Session], None] | None = None,
     ) -> None:
         if jobs < 1:
@@ -67,8 +72,10 @@ class Executor:
         self.slots = self._place.slots
         self.exhausted = False
         """Whether the total budget has stopped a job, as opposed to a session's own caps."""
-        self._sessions, self._max_cost, self._on_progress = sessions, max_cost, on_progress
-        self._spent = 0.0
+        self._sessions, self._on_progress = sessions, on_progress
+        if max_cost is None:
+            max_cost = CostCap(math.inf, math.inf)
+        self._cap = max_cost if isinstance(max_cost, CostCap) else CostCap(max_cost)
         self._cancelled = False
         self._running: dict[str, threading.Event] = {}
         self._changed = threading.Condition()
@@ -125,33 +132,37 @@ class Executor:
                 return result
         elif self._is_stopped_by_budget():
             return result.model_copy(update={"outcome": "budget_exhausted", "error": ""})
-        counted = result.usage.cost_usd or 0
+        counted, model = result.usage, ""
 
-        def count(cost: float | None) -> None:
+        def count(usage: Usage) -> None:
             nonlocal counted
             with self._changed:
-                # A lower figure means that a worker died and the job began again; its cost was real.
-                self._spent += max(0, (cost or 0) - counted)
-                counted = cost or 0
+                self._cap.charge(*_spent_between(counted, usage, job.settings, model))
+                counted = usage.model_copy()
 
         def on_progress(session: Session) -> None:
-            count(session.usage.cost_usd)
+            nonlocal model
+            model = session.loop.setup.model
+            count(session.usage)
             if self._on_progress:
                 self._on_progress(job.id, session)
             if is_about_to_spend(session) and self._is_stopped_by_budget():
-                raise BudgetExhaustedError(f"the batch reached its total budget of ${self._max_cost:g}")
+                raise BudgetExhaustedError(f"for the whole batch, {self._cap.objection()}")
 
-        if self._max_cost == 0:
-            # Only the client knows whether a model is free.
-            job = job.model_copy(update={"settings": job.settings.changed(max_cost=0)})
+        if not self._cap.unpriced_tokens:
+            # Only the client knows whether a model is free, and only it can stop in the middle of a step.
+            caps = job.settings.changed(max_unpriced_tokens=0, max_cost=None if self._cap.dollars else 0)
+            job = job.model_copy(update={"settings": caps})
         result = self._place.run(job, folder, on_progress, cancel)
-        count(result.usage.cost_usd)
-        if self._max_cost == 0 and result.outcome == "budget_exhausted":
-            self.exhausted = True
+        count(result.usage)
+        if result.outcome == "budget_exhausted":
+            if result.usage.cost_usd is None and _cannot_keep_its_cap(job.settings, model):
+                self._cap.refuse_unpriced()  # Every further job would stop in the same way.
+            self.exhausted |= bool(self._cap.objection())
         return result
 
     def _is_stopped_by_budget(self) -> bool:
-        if self._max_cost and self._spent >= self._max_cost:
+        if self._cap.dollars and self._cap.objection():
             self.exhausted = True
         return self.exhausted
 
@@ -165,6 +176,21 @@ class Executor:
 
             signal.signal(number, handler)
             self._exits.callback(signal.signal, number, previous)
+
+
+def _spent_between(before: Usage, after: Usage, settings: Settings, model: str) -> tuple[float | None, int]:
+    """Dollars and tokens. A lower figure means that a worker died and the job began again."""
+    read = max(0, after.prompt_tokens - before.prompt_tokens)
+    written = max(0, after.completion_tokens - before.completion_tokens)
+    if after.cost_usd is not None:
+        return max(0, after.cost_usd - (before.cost_usd or 0)), read + written
+    # One unpriced call leaves a session's total unknown for good, though the price may be known by now.
+    return price(settings, read, written, model=model) if read + written else 0, read + written
+
+
+def _cannot_keep_its_cap(settings: Settings, model: str) -> bool:
+    prices = (price(settings, 1, 1, model=name) for name in (model, settings.consult_model or model))
+    return not settings.unpriced_allowance and None in prices
 
 
 def _connect(drive: Drive, scheduler: str, jobs: int) -> _Place:

@@ -7,6 +7,7 @@ from statistics import fmean
 
 from ..domain.text import counted, headline
 from ..domain.usage import Usage
+from ..llm.budget import NAME_THE_PRICE
 from . import inference
 from .ledger import Ledger
 from .plan import Plan
@@ -23,6 +24,10 @@ def analyse(ledger: Ledger, ending: Ending, unfinished: Sequence[Usage] = ()) ->
     own = {v.name: [result for result in results if result.variant == v.name] for v in plan.variants}
     samples = {name: _by_case(results) for name, results in own.items()}
     pairs = list(combinations(samples, 2))
+    cost = _cost([*(result.usage for result in results), *unfinished])
+    warnings = [warning for name in own for warning in _warnings(name, own[name])]
+    if ending == "budget_exhausted" and cost is None:
+        warnings.append(f"A cap on cost cannot be kept while a model's price is unknown: {NAME_THE_PRICE}.")
     return Evaluation(
         id=ledger.id,
         created_at=ledger.created_at,
@@ -32,10 +37,10 @@ def analyse(ledger: Ledger, ending: Ending, unfinished: Sequence[Usage] = ()) ->
         cases=[case.id for case in plan.suite.cases],
         repeats=plan.repeats,
         planned=len(plan.attempts),
-        cost_usd=_cost([*(result.usage for result in results), *unfinished]),
+        cost_usd=cost,
         variants=[_summarise(variant, own[variant.name], plan) for variant in plan.variants],
         comparisons=[_compare(a, b, samples, len(pairs)) for a, b in pairs],
-        warnings=[*(warning for name in own for warning in _warnings(name, own[name])), *_upgrade(ledger)],
+        warnings=[*warnings, *_upgrade(ledger)],
         results=results,
     )
 

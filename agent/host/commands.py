@@ -45,7 +45,8 @@ def given_for(repo: Path, settings: Settings) -> dict[str, object]:
     """The settings that no file or variable accounts for."""
     with suppress(UsageError):  # A caller who brings settings is not held to the repository's file.
         configured = load_settings(repo).model_dump()
-        return {key: value for key, value in settings if configured[key] != value}
+        given = {key: value for key, value in settings if configured[key] != value}
+        return given | ({"max_cost": settings.max_cost} if given.get("max_unpriced_tokens") == 0 else {})
     return {}
 
 

@@ -39,6 +39,11 @@ def _defaults() -> dict[str, Any]:
     return read_toml(CONFIGS / "default.toml")
 
 
+def _with_implied(values: dict[str, Any]) -> dict[str, Any]:
+    """Tokens stand in only for the default cap on cost, and a given one may have the same value."""
+    return ({"max_unpriced_tokens": 0} if "max_cost" in values else {}) | values
+
+
 class Settings(BaseModel):
     """Every setting; a key that is not given has its value from configs/default.toml. Holds no secret."""
 
@@ -82,6 +87,7 @@ class Settings(BaseModel):
     output_price: float | None = Field(default=None, ge=0)
 
     max_cost: float = Field(ge=0)
+    max_unpriced_tokens: int = Field(ge=0)
     max_calls: int = Field(ge=1)
     max_time: float = Field(gt=0)
 
@@ -92,7 +98,12 @@ class Settings(BaseModel):
     tracing: bool
 
     def __init__(self, **values: Any) -> None:
-        super().__init__(**{**_defaults(), **values})
+        super().__init__(**{**_defaults(), **_with_implied(values)})
+
+    @property
+    def unpriced_allowance(self) -> int:
+        """The tokens that models with no known price may use: none under a cost cap of the user's."""
+        return self.max_unpriced_tokens if self.max_cost == _defaults()["max_cost"] else 0
 
     @field_validator("test_cmd", "wrapper")
     @classmethod
@@ -116,7 +127,7 @@ class Settings(BaseModel):
         if values.get("profile", self.profile) != self.profile:
             profile = self._left_for(values["profile"]) | profile
         try:
-            return Settings(**{**self.model_dump(), **profile, **values})
+            return Settings(**{**self.model_dump(), **profile, **_with_implied(values)})
         except ValidationError as error:
             raise UsageError(f"bad setting in {source}: {problems_in(error)}") from error
 

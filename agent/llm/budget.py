@@ -2,6 +2,9 @@
 
 import threading
 import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
 
 from ..domain.errors import BudgetExhaustedError, CancelledError, OutOfTimeError
 from ..domain.text import counted
@@ -12,14 +15,54 @@ from .calls import Call
 POLL_SECONDS = 0.05
 
 
+NAME_THE_PRICE = "set input_price and output_price, in dollars per million tokens (0 for a free model)"
+
+
+@dataclass
+class CostCap:
+    """What one run or one batch may spend: dollars, and tokens where no price is known."""
+
+    dollars: float
+    unpriced_tokens: float = 0
+    spent: float = 0
+    unpriced_spent: int = 0
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        return cls(settings.max_cost, settings.unpriced_allowance)
+
+    def charge(self, cost: float | None, tokens: int) -> None:
+        self.spent += cost or 0
+        self.unpriced_spent += tokens if cost is None else 0
+
+    def refuse_unpriced(self) -> None:
+        """For when a model is known to have no price, though it has not been charged here."""
+        self.unpriced_tokens, self.unpriced_spent = 0, self.unpriced_spent or 1
+
+    def objection(self) -> str:
+        """Why no more may be spent; empty while there is room."""
+        if self.spent >= self.dollars:
+            return f"spent ${self.spent:.4f}, reaching the cap of ${self.dollars:g} (--max-cost)"
+        if not self.unpriced_spent or self.unpriced_spent < self.unpriced_tokens:
+            return ""
+        if not self.unpriced_tokens:
+            return f"a model's price is unknown, so the cap on cost cannot be kept: {NAME_THE_PRICE}"
+        return (
+            f"used {self.unpriced_spent:,} tokens at an unknown price, reaching the cap of "
+            f"{self.unpriced_tokens:,} (max_unpriced_tokens): raise it, or {NAME_THE_PRICE}"
+        )
+
+
 class Budget:
     """Counts from its construction, and adds every charge to `usage` too."""
 
-    def __init__(self, settings: Settings, usage: Usage, cancel: threading.Event | None) -> None:
-        self._settings, self._usage = settings, usage
+    def __init__(
+        self, settings: Settings, usage: Usage, cap: CostCap, cancel: threading.Event | None
+    ) -> None:
+        self._settings, self._usage, self.cap = settings, usage, cap
         self._cancel = cancel or threading.Event()
         self._deadline = time.monotonic() + settings.max_time
-        self._calls, self._cost = 0, 0.0
+        self._calls = 0
         self._lock = threading.Lock()
 
     @property
@@ -29,7 +72,7 @@ class Budget:
     def charge(self, call: Call) -> None:
         with self._lock:
             self._calls += 1
-            self._cost += call.cost_usd or 0
+            self.cap.charge(call.cost_usd, max(1, call.prompt_tokens + call.completion_tokens))
             usage = self._usage
             usage.calls += 1
             usage.prompt_tokens += call.prompt_tokens
@@ -45,17 +88,15 @@ class Budget:
         if self.seconds_left <= 0:
             raise OutOfTimeError(self._settings.max_time)
 
-    def check(self, *, free: bool) -> None:
-        """Raises unless a further call may start. The cap on cost never stops a model that is `free`."""
+    def check(self, is_free: Callable[[], bool]) -> None:
+        """Raises unless a further call may start. The cap on cost never stops a model that is free."""
         self.check_time()
         settings = self._settings
         if self._calls >= settings.max_calls:
             cap = counted(settings.max_calls, "model call")
             raise BudgetExhaustedError(f"reached the cap of {cap} (--max-calls)")
-        if self._cost >= settings.max_cost and not free:
-            raise BudgetExhaustedError(
-                f"spent ${self._cost:.4f}, reaching the cap of ${settings.max_cost:g} (--max-cost)"
-            )
+        if (objection := self.cap.objection()) and not is_free():
+            raise BudgetExhaustedError(objection)
 
     def sleep(self, seconds: float) -> None:
         self._cancel.wait(max(0, min(seconds, self.seconds_left)))

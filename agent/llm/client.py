@@ -17,8 +17,8 @@ from ..domain.usage import Usage
 from ..host.files import shipped
 from ..host.masking import Masker
 from ..host.settings import Settings
-from .budget import Budget
-from .calls import Call, Message, append_call
+from .budget import NAME_THE_PRICE, Budget, CostCap
+from .calls import Call, Message, append_call, read_calls
 from .dialect import Adaptation, adapted, remedy
 from .embedded import embedded_endpoint
 from .endpoint import DEFAULT_MODEL, Endpoint, choose_endpoint, choose_model, embedded_source
@@ -50,8 +50,8 @@ class Reply:
 class ModelClient:
     """Masks, sends, retries, charges and logs every request of one run.
 
-    `usage` and `adaptations` are updated in place, and the caps count from construction. Asking raises
-    ModelUnavailableError, BudgetExhaustedError, CancelledError or ContextOverflowError.
+    `usage`, `adaptations` and a shared `cap` are updated in place, and the caps count from construction.
+    Asking raises ModelUnavailableError, BudgetExhaustedError, CancelledError or ContextOverflowError.
     """
 
     def __init__(
@@ -65,6 +65,7 @@ class ModelClient:
         notify: Callable[[str], None] = lambda _: None,
         cancel: threading.Event | None = None,
         chat_model: "BaseChatModel | None" = None,
+        cap: CostCap | None = None,
     ) -> None:
         if settings.provider == CHAT_MODEL and not chat_model:
             raise UsageError(
@@ -79,10 +80,11 @@ class ModelClient:
         self._settings, self._log, self._notify = settings, log, notify
         self._maskers = Masker([os.environ.get(settings.api_key_env, "")]), masker
         self._adaptations = [] if adaptations is None else adaptations
-        self._budget = Budget(settings, usage, cancel)
+        self._budget = Budget(settings, usage, cap or CostCap.of(settings), cancel)
         self._chat_model = chat_model
         self._providers: dict[Endpoint, Provider] = {}
-        self._is_free = self.embedded or settings.input_price == settings.output_price == 0
+        self._billed: set[str] = set()
+        self._never_priced = _never_priced(log) if usage.cost_usd is None else set()
         self._said: set[str] = set()
         self._learnt_window: int | None = None
 
@@ -107,8 +109,16 @@ class ModelClient:
             price(self._settings, 0, 0, model=self.model)
             import_module(".providers.http", __package__)
 
-    def check_budget(self) -> None:
-        self._budget.check(free=self._is_free)
+    def check_budget(self, model: str = "") -> None:
+        """Raises unless a further call may go to this model, by default the main one."""
+        model, cap = model or self.model, self._budget.cap
+
+        def rate() -> float | None:
+            return price(self._settings, 1000, 1000, model=model)
+
+        if not cap.unpriced_tokens and model in self._never_priced and rate() is None:
+            cap.refuse_unpriced()  # Its first reply came in an earlier run.
+        self._budget.check(is_free=lambda: model not in self._billed and rate() == 0)
 
     def text(
         self,
@@ -152,9 +162,10 @@ class ModelClient:
     ) -> Reply:
         from langchain_core.messages import convert_to_messages
 
-        self.check_budget()
+        self._budget.check_time()
         settings = self._settings
         model = choose_model(settings, model) if model else self._main_model()
+        self.check_budget(model)
         if embedded_source(model):
             temperature, max_tokens = (
                 temperature or EMBEDDED_TEMPERATURE,
@@ -202,7 +213,7 @@ class ModelClient:
                             "the server is limiting or failing requests, so debugloop waits and retries"
                         )
                     self._budget.sleep(pause)
-            self.check_budget()  # An attempt that failed may have been billed.
+            self.check_budget(model)  # An attempt that failed may have been billed.
         for step in sorted(tried - known):
             self._adaptations.append(f"{model}: {step}")
             self._notify(f"{model}: {step}")
@@ -238,12 +249,12 @@ class ModelClient:
         prices = (price(self._settings, *counts, name, completion.cost_usd) for name in names)
         call.cost_usd = next((cost for cost in prices if cost is not None), None)
         self._budget.charge(call)
-        if call.cost_usd and call.model == self.model:
-            self._is_free = False
-        if call.cost_usd is None:
+        if call.cost_usd:
+            self._billed.add(call.model)
+        if call.cost_usd is None and (tokens := self._budget.cap.unpriced_tokens):
             self._say_once(
-                f"the price of {call.model} is unknown, so only the caps on calls and time apply; "
-                "set input_price and output_price to cap the cost"
+                f"the price of {call.model} is unknown, so its cap is {tokens:,} tokens; "
+                f"for a cap in dollars, {NAME_THE_PRICE}"
             )
         if estimate > _SMALLEST_WINDOW and call.prompt_tokens < 0.6 * estimate:
             self._say_once(
@@ -308,6 +319,14 @@ class ModelClient:
         if notice not in self._said:
             self._said.add(notice)
             self._notify(notice)
+
+
+def _never_priced(log: Path) -> set[str]:
+    """The models that have replied, and never with a price."""
+    with suppress(UsageError):
+        calls = [call for call in read_calls(log) if call.prompt_tokens]
+        return {call.model for call in calls} - {call.model for call in calls if call.cost_usd is not None}
+    return set()
 
 
 def _reply_in(completion: Completion, request: Request) -> Reply:

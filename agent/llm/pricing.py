@@ -44,12 +44,16 @@ def price(
     listed = _listed(settings, model, prompt_tokens, completion_tokens, cached_tokens, cache_write_tokens)
     if listed and _is_self_hosted(settings, model):
         listed = None
-    stated = settings.input_price is not None or settings.output_price is not None
+    stated = settings.input_price, settings.output_price
     # The stated prices are those of the main model; a consultant has its own if it is listed.
-    if not stated or (listed and model == settings.consult_model != settings.model):
+    if stated == (None, None) or (listed and model == settings.consult_model != settings.model):
         return float(listed.total_price) if listed and reported is None else reported
-    read = prompt_tokens + cache_write_tokens * (CACHE_WRITE_FACTOR - 1)
-    cost = (read * (settings.input_price or 0) + completion_tokens * (settings.output_price or 0)) / 1e6
+    if None in stated and not listed:
+        return reported  # Half a price would count the other half as free.
+    counts = prompt_tokens + cache_write_tokens * (CACHE_WRITE_FACTOR - 1), completion_tokens
+    looked_up = (listed.input_price, listed.output_price) if listed else (0, 0)
+    halves = zip(counts, stated, looked_up, strict=True)
+    cost = sum(float(table) if rate is None else count * rate / 1e6 for count, rate, table in halves)
     return max(cost, reported or 0)
 
 

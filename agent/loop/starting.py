@@ -105,7 +105,8 @@ def settings_for(session: Session, /, **overrides: object) -> Settings:
     run = session.loop
     present = load_settings(run.repo).model_dump()
     ignored, flags = provenance.distrusted(session), run.setup.flags if provenance.is_own(session) else []
-    stored = {key: value for key, value in run.setup.settings.items() if key not in ignored}
+    # Over the defaults, so that a stored `max_cost` is not taken for a given one because it stands alone.
+    stored = Settings().model_dump() | {k: v for k, v in run.setup.settings.items() if k not in ignored}
     configured = {key: present[key] for key in _differing(present, Settings()) if key not in flags}
     if present["base_url"] == openai_url() and has_own_key((stored | configured).get("profile")):
         configured.pop("base_url", None)

@@ -19,9 +19,9 @@ def explain(triage: Triage) -> None:
     """In the order of their rank, until the budget is spent. A resumed batch keeps those that it has."""
     batch, settings = triage.batch, triage.settings
     triage.save()
-    log, spent_before = triage.folder / "calls.jsonl", batch.usage.cost_usd
+    log = triage.folder / "calls.jsonl"
     with ModelClient(
-        settings, batch.usage, log, triage.masker, notify=triage.warn, cancel=triage.cancel
+        settings, batch.usage, log, triage.masker, notify=triage.warn, cancel=triage.cancel, cap=triage.cap
     ) as client:
         prompts = Prompts.load(settings.prompts, embedded=client.embedded)
         try:
@@ -33,7 +33,6 @@ def explain(triage: Triage) -> None:
                     triage.save()
         except (BudgetExhaustedError, ModelUnavailableError) as error:
             triage.stop = error.outcome, str(error)
-    triage.spent_on_diagnoses = max(0, (batch.usage.cost_usd or 0) - (spent_before or 0))
 
 
 def _diagnose(triage: Triage, group: Group, client: ModelClient, prompts: Prompts) -> None:

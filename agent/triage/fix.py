@@ -86,7 +86,7 @@ class FixingTriage(Triage):
                 sessions_folder(self.repo),
                 jobs=self.request.jobs,
                 scheduler=self.request.scheduler,
-                max_cost=max(0, self.settings.max_cost - self.spent_on_diagnoses),
+                max_cost=self.cap,
                 on_progress=self._follow,
             )
             self._executor = self.resources.enter_context(executor)
@@ -109,7 +109,7 @@ class FixingTriage(Triage):
         else:
             self._charge(group, result.usage)
         if result.outcome in RESUMABLE and result.outcome:
-            group.reason = group.reason or "the total budget is spent (--max-cost)"
+            group.reason = group.reason or self.cap.objection()
             self.stop = self.stop or (result.outcome, group.reason)
         if folder and run and group.outcome == "resolved":
             for warning in run.warnings:

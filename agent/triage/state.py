@@ -17,6 +17,7 @@ from ..host.commands import as_flags, given_for
 from ..host.files import state_folder
 from ..host.locks import sole_writer
 from ..host.settings import Settings
+from ..llm.budget import CostCap
 from ..project import Project
 from ..session.store import new_id
 from ..workspace.copy import Workspace
@@ -89,7 +90,8 @@ class Triage:
         self.polluters: dict[str, list[str]] = {}
         self.bisected: dict[str, Bisected] = {}
         """By group."""
-        self.spent_on_diagnoses = 0.0
+        self.cap = CostCap.of(settings)
+        """For the diagnoses and the sessions together."""
         self.combined: SuiteRun | None = None
         """The run with the combined patch."""
         self.all_pass = False

@@ -9,7 +9,7 @@ UNKNOWN = "-"
 _SHOWN_K = {2, 3, 5, 10}
 _ENDINGS = {
     "running": "It is still running.",
-    "budget_exhausted": "The total budget was spent.",
+    "budget_exhausted": "It was stopped by the cap on cost.",
     "model_unavailable": "It stopped because the provider kept failing.",
     "interrupted": "It was interrupted.",
 }

@@ -167,7 +167,9 @@ def test_a_session_moves_between_the_cluster_and_this_machine(
     cluster.have_workers(1)
     asked, over, out = threading.Event(), threading.Event(), tmp_path / "out"
     repo = project({f"services/shop/{name}": text for name, text in shop.items()}).path / "services/shop"
-    job = Job(id="one", repo=repo, settings=load_settings(tmp_path, input_price=1, max_cost=10))
+    job = Job(
+        id="one", repo=repo, settings=load_settings(tmp_path, input_price=1, output_price=0, max_cost=10)
+    )
 
     def dear(request):
         return Raw(body=completion(request, fixer(request)) | {"usage": {"prompt_tokens": 1_000_000}})

@@ -100,7 +100,9 @@ def test_the_total_budget_stops_a_batch_that_a_later_one_resumes(tmp_path, serve
     dollar = {"usage": {"prompt_tokens": 1_000_000}}
     server.answer = lambda request: Raw(body=completion(request, fixer(request)) | dollar)
     repo = project(shop).path
-    first, second = (job(name, {"input_price": 1, "max_cost": 10}, repo=repo) for name in "ab")
+    first, second = (
+        job(name, {"input_price": 1, "output_price": 0, "max_cost": 10}, repo=repo) for name in "ab"
+    )
 
     with Executor(drive, tmp_path / "out", max_cost=0.5) as executor:
         stopped, unstarted = executor.run(first), executor.run(second)
@@ -112,12 +114,28 @@ def test_the_total_budget_stops_a_batch_that_a_later_one_resumes(tmp_path, serve
     assert server.purposes == ["analyze", "change", "conclude"]
 
 
+@pytest.mark.parametrize(("total", "own"), [(5, {}), (None, {"max_cost": 2})])
+def test_a_given_cap_stops_the_batch_until_the_price_is_known(
+    tmp_path, server, project, shop, fixer, job, total, own
+):
+    server.answer, repo = fixer, project(shop).path
+    for _ in range(2):
+        with Executor(drive, tmp_path / "out", max_cost=total) as executor:
+            stopped, unstarted = (executor.run(job(name, own, repo=repo)) for name in "ab")
+        assert (stopped.outcome, unstarted.session, executor.exhausted) == ("budget_exhausted", None, True)
+        assert len(server.requests) == 1
+    with Executor(drive, tmp_path / "out", max_cost=total) as executor:
+        priced = job("a", own | {"input_price": 1, "output_price": 1}, repo=repo)
+        assert executor.run(priced).outcome == "resolved"
+
+
 def test_a_sessions_own_cap_and_a_dead_provider_are_told_apart(tmp_path, server, project, shop, fixer, job):
     repo = project(shop).path
     server.script(fixer, Raw(402, {}))
+    free = {"input_price": 0, "output_price": 0}
     with Executor(drive, tmp_path / "out", max_cost=5) as executor:
-        capped = executor.run(job(settings={"max_calls": 1}, repo=repo))
-        refused = executor.run(job(repo=repo))
+        capped = executor.run(job(settings=free | {"max_calls": 1}, repo=repo))
+        refused = executor.run(job(settings=free, repo=repo))
     assert (capped.error, capped.outcome, executor.exhausted) == ("", "budget_exhausted", False)
     assert refused.outcome == "model_unavailable"
     assert "credit" in refused.error

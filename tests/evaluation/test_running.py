@@ -136,6 +136,13 @@ def test_the_total_budget_stops_the_run_without_counting_a_failure(tmp_path, ser
     assert server.purposes == ["analyze", "change", "conclude"] * 2
 
 
+def test_the_total_budget_is_not_ignored_for_want_of_a_price(tmp_path, server, run):
+    make_suite(tmp_path, "a", "b")
+    stopped = run(max_cost=5)
+    assert (stopped.ending, stopped.results, len(server.requests)) == ("budget_exhausted", [], 1)
+    assert "input_price and output_price" in stopped.warnings[-1]
+
+
 def test_an_attempt_that_reaches_its_own_cap_has_failed(tmp_path, run):
     make_suite(tmp_path, "a")
     evaluation = run(variant(tmp_path / "thrifty", variant_toml="max_calls = 1"))

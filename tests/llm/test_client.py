@@ -68,19 +68,13 @@ print(sorted({"httpx2", "langchain_core", "genai_prices", "numpy", "xllamacpp"} 
     assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True) == "[]\n"
 
 
-def test_an_unknown_price_is_said_once(server, connect):
-    server.answer = "ok"
-    client = connect()
-    client.text("change", ASK), client.text("change", ASK)
-    assert client.usage.cost_usd is None
-    assert ["input_price" in notice for notice in client.notices] == [True]
-
-
 @pytest.mark.parametrize(
     ("settings", "served", "cost"),
     [
         ({"input_price": 3, "output_price": 5}, "", 0.008),
         ({"input_price": 3, "output_price": 5, "model": "gpt-6.2-sol"}, "", 0.008),
+        ({"input_price": 3}, "", None),
+        ({"input_price": 3, "model": "gpt-6.2-sol"}, "", 0.013),
         ({"model": "my-deployment"}, "gpt-6.2-sol-2026-11-17", 0.012),
         ({"model": "openai/gpt-6.2-sol"}, "", 0.012),
         ({"model": "global.anthropic.claude-sonnet-4-5-20250929-v1:0"}, "", 0.018),
@@ -99,7 +93,10 @@ def test_prices(server, connect, settings, served, cost):
 
 @pytest.mark.parametrize(
     ("caps", "flag"),
-    [({"max_calls": 3}, "--max-calls"), ({"max_cost": 2.5, "output_price": 1e6}, "--max-cost")],
+    [
+        ({"max_calls": 3}, "--max-calls"),
+        ({"max_cost": 2.5, "input_price": 0, "output_price": 1e6}, "--max-cost"),
+    ],
 )
 def test_replies_that_never_parse_are_charged_up_to_the_caps(server, connect, caps, flag):
     server.answer = "nope"
@@ -242,7 +239,7 @@ def test_an_overflow_lowers_the_window(server, connect, error, window):
 )
 def test_a_silent_cut_is_noticed(server, connect, counted, warned, window):
     server.answer = billed(usage={"prompt_tokens": counted})
-    client = connect(input_price=0)
+    client = connect(input_price=0, output_price=0)
     client.text("change", LONG), client.text("change", LONG)
     assert (len(client.notices), client.window) == (warned, window)
 

@@ -166,6 +166,14 @@ def test_one_budget_covers_all_groups_and_the_same_call_resumes(shop, server):
     assert resumed.usage.calls == len(server.requests)
 
 
+@pytest.mark.parametrize("cap", [{"max_cost": 2}, {"max_unpriced_tokens": 1}])
+def test_diagnoses_and_sessions_share_the_cap_of_an_unpriced_model(shop, server, cap):
+    server.answer = "The list is empty."
+    batch = triaged(shop, cap, explain=True)
+    assert (batch.exit_status, server.purposes) == (5, ["explain"])
+    assert "input_price and output_price" in batch.reason
+
+
 def test_a_dead_endpoint_is_tried_by_one_group_only(shop, server):
     server.answer = Raw(401, {"error": {"message": "bad key"}})
     batch = triaged(shop)
