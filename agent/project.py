@@ -10,6 +10,7 @@ from typing import Self
 from .frameworks.runner import Runner
 from .host.masking import Masker
 from .host.sandbox.sandbox import Sandbox, can_lend
+from .host.secrets.known import project_masker
 from .host.settings import Settings
 from .workspace.copy import Workspace
 
@@ -23,12 +24,16 @@ class Project:
         settings: Settings,
         *,
         logs: Path | None = None,
+        session: Path | None = None,
         cancel: threading.Event | None = None,
         seconds_spent: Callable[[], float] | None = None,
     ) -> None:
-        """Without `logs`, the runs' output goes with the copy. `seconds_spent` counts against `max_time`."""
+        """Without `logs`, the runs' output goes with the copy. `seconds_spent` counts against `max_time`.
+
+        The masker knows the secrets of the project's own sessions, and of a `session` that lies elsewhere.
+        """
         self.repo, self.settings, self.cancel = repo, settings, cancel or threading.Event()
-        self._logs, self._seconds_spent = logs, seconds_spent
+        self._logs, self._session, self._seconds_spent = logs, session, seconds_spent
         self._resources = ExitStack()
 
     def __enter__(self) -> Self:
@@ -42,7 +47,7 @@ class Project:
 
     @cached_property
     def masker(self) -> Masker:
-        return Masker.for_project(self.repo, self.settings)
+        return project_masker(self.repo, self.settings, self._session)
 
     @cached_property
     def workspace(self) -> Workspace:

@@ -7,6 +7,8 @@ from typing import Any
 
 from ..agent.domain.errors import UsageError
 from ..agent.host.files import state_folder
+from ..agent.host.secrets import kept
+from ..agent.host.secrets.known import project_masker
 from ..agent.session import listing
 from ..agent.session.json_schema import session_schema
 from ..agent.session.listing import SessionSummary, summaries
@@ -43,12 +45,14 @@ def create_session(
 ) -> str:
     """Start a session that the caller keeps, and return its id. `data` is a first group of updates."""
     folder = SessionFolder.named(_sessions_of(repo), new_id() if session_id is None else session_id)
-    session = updated(Session(metadata=Metadata(workflow_id=workflow_id)), {} if data is None else data)
+    masker, empty = project_masker(Path(repo)), Session(metadata=Metadata(workflow_id=workflow_id))
+    session = updated(empty, {} if data is None else data, masker)
     state_folder(Path(repo))
     with folder.held():
         if folder.file.exists():
             raise UsageError(f"session {folder.id} exists already; update it, or choose another id")
         folder.save(session)
+        kept.keep(folder.path, masker.reported)
     return folder.id
 
 
@@ -59,19 +63,23 @@ def read_session(session_id: str | None = None, path: str = "", *, repo: Path | 
     """
     if path == "$schema":
         return session_schema()
-    return read(SessionFolder.find(_sessions_of(repo), session_id).load(), path)
+    session = SessionFolder.find(_sessions_of(repo), session_id).load()
+    return project_masker(Path(repo)).mask_all(read(session, path))
 
 
 def update_session(session_id: str, updates: Mapping[str, Any], *, repo: Path | str = ".") -> None:
     """Set each path to its value: all of them or none. SessionHeldError while a run holds the session."""
     folder = SessionFolder.find(_sessions_of(repo), session_id)
+    masker = project_masker(Path(repo))
     with folder.held():
-        folder.save(updated(folder.load(), updates))
+        folder.save(updated(folder.load(), updates, masker))
+        kept.keep(folder.path, masker.reported)
 
 
 def list_sessions(repo: Path | str = ".") -> list[SessionSummary]:
     """The one written last comes first. A file that cannot be read has the state `unreadable`."""
-    return summaries(_sessions_of(repo))
+    found = summaries(_sessions_of(repo))
+    return project_masker(Path(repo)).mask_all(found) if found else []
 
 
 def prune(

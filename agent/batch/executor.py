@@ -11,6 +11,7 @@ from typing import Protocol, Self
 
 from ..domain.errors import BudgetExhaustedError, UsageError
 from ..domain.usage import Usage
+from ..host.secrets.known import project_masker
 from ..host.settings import Settings
 from ..llm.budget import CostCap
 from ..llm.pricing import price
@@ -155,6 +156,8 @@ class Executor:
             job = job.model_copy(update={"settings": caps})
         result = self._place.run(job, folder, on_progress, cancel)
         count(result.usage)
+        if result.error and (project := job.repo or job.check_dir):
+            result.error = project_masker(project, job.settings).mask(result.error)
         if result.outcome == "budget_exhausted":
             if result.usage.cost_usd is None and _cannot_keep_its_cap(job.settings, model):
                 self._cap.refuse_unpriced()  # Every further job would stop in the same way.

@@ -100,7 +100,9 @@ def is_about_to_spend(session: Session) -> bool:
 
 def passes_check(job: Job, repo: Path, folder: SessionFolder, cancel: threading.Event) -> bool:
     """Run `check` as a test command would be: in a fresh patched copy, which the environment imports."""
-    with Project(repo, job.settings, logs=folder.logs / "check", cancel=cancel) as project:
+    with Project(
+        repo, job.settings, logs=folder.logs / "check", session=folder.path, cancel=cancel
+    ) as project:
         project.workspace.restore(folder.fix_patch.read_bytes())
         command = job.command(job.check, project.workspace.root)
         run = project.runner_with(job.settings.changed(test_cmd=command, junit=[])).run()

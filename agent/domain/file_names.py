@@ -50,11 +50,11 @@ _CONFIG_NAMES = _any_of(
 _START_UP_NAMES = _any_of(
     "sitecustomize sitecustomize.* usercustomize usercustomize.* *.pth *.egg-link *.dist-info *.egg-info"
 )
-_SECRET_NAMES = _any_of(
-    """.env .env.* .env-* *.env .envrc .flaskenv .netrc .npmrc .pypirc .pgpass .htpasswd .git-credentials
-    *.pem *.key *.p12 *.pfx *.jks *.keystore *.tfvars *.tfstate id_rsa* id_dsa* id_ecdsa* id_ed25519*
-    credentials credentials.json secrets.json secrets.y*ml secrets.toml .secrets* .ssh .aws .gnupg"""
-)
+SECRET_PATTERNS = """.env .env.* .env-* *.env .envrc .flaskenv .netrc .npmrc .pypirc .pgpass .htpasswd
+    .git-credentials *.pem *.key *.p12 *.pfx *.jks *.keystore *.tfvars *.tfstate id_rsa* id_dsa*
+    id_ecdsa* id_ed25519* credentials credentials.json secrets.json secrets.y*ml secrets.toml .secrets*
+    .ssh .aws .gnupg"""
+_SECRET_NAMES = _any_of(SECRET_PATTERNS)
 
 
 def is_test_file(path: str) -> bool:

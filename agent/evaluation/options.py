@@ -9,7 +9,7 @@ from ..domain.errors import UsageError
 from ..domain.text import problems_in
 from ..host.commands import as_flags, given_for
 from ..host.files import store_folder
-from ..host.masking import Masker
+from ..host.secrets.known import project_masker
 from ..host.settings import Settings, load_settings
 from ..session.store import new_id
 from .ledger import Ledger, cases_in
@@ -72,4 +72,4 @@ class EvaluationOptions(BaseModel):
             words += [f"--{name.replace('_', '-')}", str(value)]
         given = given_for(self.repo, self.settings) if self.settings else {}
         flags = as_flags({name: value for name, value in given.items() if name not in NOT_FLAGS})
-        return list(map(Masker().mask, [*words, *flags]))
+        return list(map(project_masker(self.repo, self.settings).mask, [*words, *flags]))

@@ -8,6 +8,7 @@ from typing import Any
 
 from ..domain.errors import UsageError
 from ..host.files import read_toml
+from ..host.secrets.known import project_masker
 from ..host.settings import Settings
 from ..llm.endpoint import choose_model
 from ..llm.prompts import Prompts, shipped_variants
@@ -36,7 +37,7 @@ class Variant:
     prompts_hash: str
     settings: Settings
     own: dict[str, Any]
-    """What its variant.toml sets."""
+    """What its variant.toml sets, masked for showing."""
     own_prompts: Prompts | None = None
     """What its folder holds, without what it takes from `default`. None if its prompts are shipped ones."""
 
@@ -90,7 +91,7 @@ def _load(argument: str, settings: Settings) -> Variant:
             settings = settings.changed(prompts=str((folder / settings.prompts).resolve()))
         prompts = Prompts.load(settings.prompts)
     own_prompts = None if _is_shipped(settings.prompts) else _held_by(Path(settings.prompts), prompts)
-    return Variant(name, prompts.hash, settings, own, own_prompts)
+    return Variant(name, prompts.hash, settings, project_masker(folder, settings).mask_all(own), own_prompts)
 
 
 def _held_by(folder: Path, prompts: Prompts) -> Prompts:

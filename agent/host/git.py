@@ -3,8 +3,11 @@
 import os
 import re
 import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from ..domain.errors import UsageError
@@ -112,6 +115,25 @@ def git_folder(work_tree: Path) -> Path | None:
 def enclosing_top(folder: Path) -> Path | None:
     """The top of the work tree that holds `folder`, which must be a resolved path."""
     return next((parent for parent in (folder, *folder.parents) if git_folder(parent)), None)
+
+
+def top_of(project: Path) -> Path:
+    """The work tree to copy. A project of which the enclosing repository tracks nothing stands alone."""
+    top = enclosing_top(project)
+    return top if top and (top == project or git(project, "ls-files", "-z")) else project
+
+
+@contextmanager
+def as_repository(top: Path) -> Iterator[list[str]]:
+    """Options for git. An empty repository elsewhere lets it read the .gitignore of a folder that is none."""
+    if git_folder(top):
+        yield []
+        return
+    with TemporaryDirectory(prefix="debugloop-git-") as empty:
+        for name in ("objects", "refs"):
+            Path(empty, name).mkdir()
+        Path(empty, "HEAD").write_text("ref: refs/heads/main\n")
+        yield [f"--git-dir={empty}", "--work-tree=."]
 
 
 def up_to_top(folder: Path) -> list[Path]:

@@ -1,36 +1,24 @@
-"""Keeping secrets out of prompts, logs and sessions, without disturbing ordinary code."""
+"""Keeping secrets out of all that is sent, shown or stored, without disturbing ordinary code."""
 
-import io
 import json
-import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
-from urllib.parse import quote, unquote
+from typing import Any, TypeVar, cast
+from urllib.parse import quote, quote_plus, unquote
 
-from dotenv.parser import parse_stream
+from pydantic import BaseModel
 
-from ..domain.errors import UsageError
-from .files import MEGABYTE, read_bytes
-from .git import GitError, git, names, up_to_top
-from .settings import Settings
+from .git import GitError, git, names
+from .secrets.pasted import pasted_in
+from .secrets.values import Claim, claim_of, is_example, is_path, is_secret, may_be_secret
+
+T = TypeVar("T")
 
 MASK = "<masked-secret>"
-
-# Anything shorter, or a value that names no secret, also occurs by chance in code.
-_SHORTEST = 6
-_HARMLESS = re.compile(
-    r"(?i)(?:your|my|the|test|dummy|fake|no|not|old|new|wrong)?[_ -]?"
-    r"(?:password|passwd|passphrase|secret|token|(?:api|secret|access|private)?[_ -]?key|needed|required)s?"
-    r"(?:[_ -]here)?|change[_ -]?(?:me|it|this)|example|default|disabled|enabled|postgres|ollama|string|"
-    r"(.)\1*|\$\w+|.*(?:\{\w*\}|\{\{|\$\{|%s|%\(\w+\)s).*|<.*>"
-)
-_SECRET_VARIABLE = re.compile(
-    r"(?i)(?:password|passwd|secret|token|apikey|"
-    r"(?:^|_)(?:key|pass|passphrase|pat|credentials?|auth|salt|dsn|cookie|webhook|webhook_url)|_pwd)"
-    r"(?:_(?:\d+|base|base64|b64|value|prod|production|live|staging|dev|test))?$"
-)
+REPORTED_LIMIT = 200
 
 # Every quantifier that can fail is bounded or cannot overlap the next match, so time is linear.
 _KEY_SHAPE = re.compile(
@@ -46,6 +34,9 @@ _IN_CONTEXT = re.compile(
     r"((?=[\w.~+/-]{0,60}[\d=])[\w.~+/=-]{12,})|"
     r"((?i:[?&](?:password|(?:access_|auth_)?token|api_?key|client_secret|sig)|;password|;pwd|;accountkey)=)"
     r"([\w.~+/%=!-]{8,})|"
+    r"((?i:\b(?:x-[a-z-]{0,30}(?:key|token|secret)|api-key|private-token)): )"
+    r"((?=[^\s]{0,60}\d)[\w.~+/=-]{12,})|"
+    r"((?i:\b(?:sessionid|[a-z]{1,4}sess(?:ion)?id|connect\.sid))=)((?=[^\s]{0,60}\d)[\w.%+/=-]{16,})|"
     r"(hooks\.slack\.com/services/)([\w/]{20,})|"
     r"((?:PASSWORD|SECRET|TOKEN|_KEY)=)((?=[^\s]{0,60}\d)[\w+/=!@#%^*~-]{8,256}+)(?=\s|$)"
 )
@@ -97,21 +88,10 @@ class Masker:
         """A secret that is also a name in `repo` is masked only where it stands as a value."""
         self._repo = repo
         self._names: dict[str, set[str]] = {}
-        lines = {line.strip() for secret in secrets for line in secret.splitlines()}
-        values = {line for line in lines if _may_be_secret(line) and not line.startswith("-----")}
-        spellings = {spelling for value in values for spelling in _spellings(value) if spelling not in MASK}
-        self._secrets = sorted(spellings, key=lambda value: (-len(value), value))
-
-    @classmethod
-    def for_project(cls, repo: Path, settings: Settings) -> "Masker":
-        """A masker that also knows the secret values in the environment and the project's .env files."""
-        secrets = [os.environ.get(settings.api_key_env, "")]
-        for name, value in [*os.environ.items(), *_dotenv_variables(repo)]:
-            if _SECRET_VARIABLE.search(name) and not _is_path(value):
-                secrets.append(value)
-            if (url := re.search(r"://[^\s/:@]{0,128}:([^\s/]{1,256})@", value)) is not None:
-                secrets += [url[1], unquote(url[1])]
-        return cls(secrets, repo.resolve())
+        self._secrets: list[str] = []
+        self.reported: set[str] = set()
+        """What `mask_report` has learnt."""
+        self._learn(secrets)
 
     def mask(self, text: str) -> str:
         text = _PRIVATE_KEY.sub(lambda key: key[1] + _KEY_LINE.sub(lambda at: at[1] or MASK, key[2]), text)
@@ -123,6 +103,53 @@ class Masker:
             text = _SHORTENED.sub(self._mask_shortened, text)
         return _ASSIGNED.sub(_mask_assigned, _IN_CONTEXT.sub(_mask_in_context, text))
 
+    def mask_report(self, text: str) -> str:
+        """For what a person wrote. The credentials that they pasted stay masked in any later text."""
+        spans = []
+        for start, value, may_be_code in pasted_in(text):
+            has_room = len(self.reported) < REPORTED_LIMIT
+            if MASK in value or (may_be_code and has_room and value in self._names_holding(value)):
+                continue
+            spans.append((start, start + len(value)))
+            if has_room and may_be_secret(value):
+                self.reported |= {value, unquote(value)}
+        self._learn(self.reported)
+        pieces, done = [], 0
+        for start, end in sorted(spans):
+            pieces += [text[done:start], MASK] if start >= done else []
+            done = max(done, end)
+        return self.mask("".join([*pieces, text[done:]]))
+
+    def mask_all(self, document: T, how: Callable[[str], str] | None = None) -> T:
+        """A copy of a model or of JSON with every text masked, as it must be before it is escaped or cut."""
+        mask = cache(how or self.mask)
+
+        def masked(value: Any, key: str = "") -> Any:
+            match value:
+                case BaseModel():
+                    return value.model_copy(update={name: masked(inner) for name, inner in value})
+                case dict():
+                    return {name: masked(inner, str(name)) for name, inner in value.items()}
+                case list():
+                    return [masked(inner) for inner in value]
+                case str() if type(value) is str:
+                    is_named = key.isidentifier() and claim_of(key) == Claim.SURE
+                    return MASK if is_named and is_secret(key, value) else mask(value)
+            return value
+
+        return cast(T, masked(document))
+
+    def _learn(self, secrets: Iterable[str]) -> None:
+        lines = {line.strip() for secret in secrets for line in secret.splitlines()}
+        values = {line for line in lines if may_be_secret(line) and not line.startswith("-----")}
+        spellings = {spelling for value in values for spelling in _spellings(value) if spelling not in MASK}
+        self._secrets = sorted(spellings.union(self._secrets), key=lambda value: (-len(value), value))
+
+    def _names_holding(self, value: str) -> set[str]:
+        if value not in self._names:
+            self._names[value] = _names_holding(value, self._repo) if self._repo else set()
+        return self._names[value]
+
     def _mask_known(self, found: re.Match[str]) -> str:
         secret, text = found[0], found.string
         before, after = text[max(found.start() - 80, 0) : found.start()], text[found.end() : found.end() + 2]
@@ -130,13 +157,12 @@ class Masker:
         if is_value and not _BEFORE_QUOTED_NAME.search(before):
             return MASK
         # A plain word occurs by chance in any text, so it goes only where it may be a value.
-        is_assigned = before.endswith("=") and after[:1] in "'\"\r\n"
+        is_assigned = re.search(r"[=:;,|]\Z", before) and after[:1] in "'\"\r\n;,|@&"
         if secret.isalpha() and len(secret) < 12 and not (is_value or is_assigned):
             return secret
-        if secret not in self._names:
-            self._names[secret] = _names_holding(secret, self._repo) if self._repo else set()
-        is_part = re.search(r"\w", before[-1:] + after[:1])
-        return secret if secret in self._names[secret] or (is_part and self._names[secret]) else MASK
+        is_part, holders = re.search(r"\w", before[-1:] + after[:1]), self._names_holding(secret)
+        is_in_number = secret.isdigit() and re.search(r"\d", before[-1:] + after[:1])
+        return secret if secret in holders or (is_part and holders) or is_in_number else MASK
 
     def _mask_shortened(self, found: re.Match[str]) -> str:
         """pytest and reprlib show a long value as its two ends."""
@@ -167,42 +193,22 @@ def _names_holding(value: str, repo: Path) -> set[str]:
     return {name for place in places if value in place for name in word.findall(place)}
 
 
-def _may_be_secret(value: str) -> bool:
-    return len(value) >= _SHORTEST and not _HARMLESS.fullmatch(value[:600])
-
-
 def _spellings(value: str) -> set[str]:
-    return {value, repr(value)[1:-1], json.dumps(value)[1:-1], quote(value, safe="", errors="replace")}
-
-
-def _is_path(value: str) -> bool:
-    return re.fullmatch(r"(?:~|\.{1,2})?(?:/[\w.@-]+)*/[\w@-]*\.\w+", value) is not None
+    in_urls = quote(value, safe="", errors="replace"), quote_plus(value, errors="replace")
+    in_code = repr(value)[1:-1], repr(value.encode(errors="replace"))[2:-1], json.dumps(value)[1:-1]
+    return {value, *in_code, *in_urls}
 
 
 def _mask_in_context(found: re.Match[str]) -> str:
     context, value = (group for group in found.groups() if group is not None)
-    is_example = _HARMLESS.fullmatch(value) or value in ("pass", "pw", "pwd")
-    return found[0] if is_example else context + MASK
+    return found[0] if is_example(value) else context + MASK
 
 
 def _mask_assigned(found: re.Match[str]) -> str:
     value = found["value"]
     if found["token"]:
         # Parsers have tokens too, so this name alone is not enough.
-        is_secret = _RANDOM.fullmatch(value) is not None
+        is_hidden = _RANDOM.fullmatch(value) is not None
     else:
-        is_secret = _may_be_secret(value) and not _NOT_A_VALUE.fullmatch(value) and not _is_path(value)
-    return found["head"] + MASK if is_secret and "-----BEGIN" not in value else found[0]
-
-
-def _dotenv_variables(repo: Path) -> Iterator[tuple[str, str]]:
-    """From the project's folder, those directly in it, and those above it in the same work tree."""
-    repo = repo.resolve()
-    files = [file for folder in up_to_top(repo) for file in folder.glob("*.env*")]
-    for file in [*files, *repo.glob("*/*.env*")]:
-        is_dotenv = file.name.startswith(".env") or file.suffix == ".env"
-        if is_dotenv and file.suffix not in (".example", ".sample", ".template", ".dist"):
-            with suppress(UsageError, OSError):
-                data = read_bytes(file, MEGABYTE) if file.is_file() else b""
-                bindings = parse_stream(io.StringIO(data.decode("utf-8-sig", "replace"), newline=None))
-                yield from ((line.key, line.value) for line in bindings if line.key and line.value)
+        is_hidden = may_be_secret(value) and not _NOT_A_VALUE.fullmatch(value) and not is_path(value)
+    return found["head"] + MASK if is_hidden and "-----BEGIN" not in value else found[0]

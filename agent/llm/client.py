@@ -1,6 +1,5 @@
 """The one way to ask a model. Importing this and building a client is cheap and connects to nothing."""
 
-import os
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -78,7 +77,7 @@ class ModelClient:
         if settings.consult_model:
             choose_model(settings, settings.consult_model)
         self._settings, self._log, self._notify = settings, log, notify
-        self._maskers = Masker([os.environ.get(settings.api_key_env, "")]), masker
+        self._masker = masker
         self._adaptations = [] if adaptations is None else adaptations
         self._budget = Budget(settings, usage, cap or CostCap.of(settings), cancel)
         self._chat_model = chat_model
@@ -311,9 +310,7 @@ class ModelClient:
         return self._providers[endpoint]
 
     def _mask(self, text: str) -> str:
-        for masker in self._maskers:
-            text = masker.mask(text)
-        return _encodable(text)
+        return _encodable(self._masker.mask(text))
 
     def _say_once(self, notice: str) -> None:
         if notice not in self._said:

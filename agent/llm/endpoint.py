@@ -7,7 +7,6 @@ from importlib.util import find_spec
 from urllib.parse import quote, unquote, urlsplit
 
 from ..domain.errors import UsageError
-from ..host.masking import Masker
 from ..host.settings import Settings, has_own_key
 from .provider import CHAT_MODEL, PROVIDERS
 
@@ -140,7 +139,9 @@ def _key(settings: Settings) -> str:
 
 
 def _checked(url: str) -> str:
-    problem = UsageError(f"the base URL {Masker().mask(url)!r} should look like http://127.0.0.1:8000/v1")
+    # Credentials stand before the host or in the query.
+    shown = re.sub(r"(?s)(?:(?<=://)|^(?!.*://)).*@|\?.*", "", url)
+    problem = UsageError(f"the base URL {shown!r} should look like http://127.0.0.1:8000/v1")
     try:
         parts = urlsplit(url)
         valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0

@@ -51,9 +51,9 @@ def price(
     if None in stated and not listed:
         return reported  # Half a price would count the other half as free.
     counts = prompt_tokens + cache_write_tokens * (CACHE_WRITE_FACTOR - 1), completion_tokens
-    looked_up = (listed.input_price, listed.output_price) if listed else (0, 0)
+    looked_up = (float(listed.input_price), float(listed.output_price)) if listed else (0.0, 0.0)
     halves = zip(counts, stated, looked_up, strict=True)
-    cost = sum(float(table) if rate is None else count * rate / 1e6 for count, rate, table in halves)
+    cost = sum(table if rate is None else count * rate / 1e6 for count, rate, table in halves)
     return max(cost, reported or 0)
 
 

@@ -3,18 +3,14 @@
 import hashlib
 import hmac
 import json
-import os
-import secrets
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from tempfile import NamedTemporaryFile
-
-from platformdirs import user_state_path
 
 from ..domain.errors import UsageError
 from ..host.git import git
 from ..host.settings import NOT_FOR_REPOS, Settings
+from ..host.user_key import user_key
 from ..session.run import Run
 from ..session.session import Session
 from ..session.store import SessionFolder, sessions_folder
@@ -27,7 +23,7 @@ def seal(run: Run) -> str:
     """Empty if there is no place to keep this user's key."""
     with suppress(OSError):
         content = json.dumps([run.repo, run.id, run.setup.settings, run.setup.flags], sort_keys=True).encode()
-        return hmac.new(_key(), content, hashlib.sha256).hexdigest()
+        return hmac.new(user_key(), content, hashlib.sha256).hexdigest()
     return ""
 
 
@@ -66,14 +62,3 @@ def _was_written_here(session: Session) -> bool:
             and not is_tracked
         )
     return False
-
-
-def _key() -> bytes:
-    file = user_state_path("debugloop") / "session.key"
-    if not file.exists():
-        file.parent.mkdir(parents=True, exist_ok=True)
-        # A link gives the name to one whole key, however many runs start at once.
-        with NamedTemporaryFile(dir=file.parent, buffering=0) as new, suppress(FileExistsError):
-            new.write(secrets.token_bytes(32))
-            os.link(new.name, file)
-    return file.read_bytes()

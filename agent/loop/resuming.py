@@ -21,7 +21,7 @@ def reopen(session: Session, tools: Toolkit, hint: str, total: int | None = None
         hints += [
             event.event for event in session.timeline[run.handover.timeline_length :] if event.type == "note"
         ]
-    hints = [clip(tools.masker.mask(text.strip()), 4000) for text in hints if text.strip()]
+    hints = [clip(tools.masker.mask_report(text.strip()), 4000) for text in hints if text.strip()]
     run.task.hints += hints
     run.outcome, run.reason, run.handover, run.delivery = None, "", None, Delivered()
     run.warnings = [warning for warning in run.warnings if not warning.startswith("The patch ")]

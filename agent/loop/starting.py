@@ -14,6 +14,8 @@ from ..evidence.reported import title_of
 from ..host.commands import given_for
 from ..host.files import MEGABYTE, read_text, state_folder
 from ..host.masking import MASK
+from ..host.secrets import kept
+from ..host.secrets.known import project_masker
 from ..host.settings import Settings, has_own_key, load_settings, openai_url
 from ..session.run import Run, Task
 from ..session.session import Session
@@ -47,7 +49,9 @@ def new_session(
     if report and requested:
         raise UsageError("give either a bug report or failing tests; with tests, use --description")
     if report:
-        title, description = title or title_of(report), "\n\n".join(filter(None, [description, report]))
+        # Masked first, since the title may end in the middle of a secret.
+        title = title or title_of(project_masker(folder).mask_report(report))
+        description = "\n\n".join(filter(None, [description, report]))
     task = Task(requested=requested, since=since, bug=description if report else "")
     session = Session(run=Run(id=session_id or new_id(), repo=str(folder), task=task))
     summary = session.bug_summary
@@ -70,7 +74,11 @@ def _report(bug: str | Path) -> str:
 
 
 def record_setup(session: Session, tools: Toolkit) -> None:
-    run, summary, mask = session.loop, session.bug_summary, tools.masker.mask
+    run, summary = session.loop, session.bug_summary
+    is_ours = summary.description == run.baseline.generated_description != ""
+    mask = tools.masker.mask if is_ours else tools.masker.mask_report
+    summary.description, summary.title = mask(summary.description), mask(summary.title)
+    run.task.bug, session.dashboard.title = mask(run.task.bug), headline(summary.title)
     if not run.setup.settings:
         run.progress.limit = tools.settings.max_iterations
     run.setup.settings = storable(tools)
@@ -78,8 +86,7 @@ def record_setup(session: Session, tools: Toolkit) -> None:
     run.setup.seal = provenance.seal(run)
     run.progress.consults_allowed = tools.settings.max_consults > 0
     run.setup.prompts, run.setup.prompts_hash = tools.prompts.name, tools.prompts.hash
-    summary.title, summary.description = mask(summary.title), mask(summary.description)
-    run.task.bug, session.dashboard.title = mask(run.task.bug), headline(summary.title)
+    kept.keep(tools.folder.path, tools.masker.reported)
 
 
 @contextmanager

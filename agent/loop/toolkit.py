@@ -64,6 +64,7 @@ class Toolkit:
                 self.repo,
                 settings,
                 logs=folder.logs,
+                session=folder.path,
                 cancel=self.cancel,
                 seconds_spent=lambda: time.monotonic() - self._began,
             )

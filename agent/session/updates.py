@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from ..domain.errors import UsageError
 from ..domain.text import headline, problems_in
 from ..host.files import MEGABYTE
+from ..host.masking import Masker
 from .json_schema import check_path
 from .paths import DEPTH_LIMIT, PathError, assign, parse, value_at
 from .session import Session
@@ -29,8 +30,8 @@ def read(session: Session, path: str = "") -> Any:
     return json.loads(json.dumps(value), parse_float=_whole_if_it_is)
 
 
-def updated(session: Session, updates: Mapping[str, Any]) -> Session:
-    """A copy with the updates applied in order. A UsageError names the path that is at fault."""
+def updated(session: Session, updates: Mapping[str, Any], masker: Masker) -> Session:
+    """A copy with the updates masked and applied in order. A UsageError names the path that is at fault."""
     if not isinstance(updates, Mapping) or not all(isinstance(path, str) for path in updates):
         raise UsageError('updates must be an object of paths and values, like {"dashboard.progress": 25}')
     if len(updates) > COUNT_LIMIT:
@@ -41,7 +42,10 @@ def updated(session: Session, updates: Mapping[str, Any]) -> Session:
         text = _as_json(path, value)
         if (room := room - len(text)) < 0:
             raise PathError(path, f"a group of updates may hold at most {SIZE_LIMIT // MEGABYTE} MB")
-        assign(after, path, json.loads(text, parse_float=_whole_if_it_is))
+        given = json.loads(text, parse_float=_whole_if_it_is)
+        if path.startswith("bugSummary"):
+            given = masker.mask_all(given, masker.mask_report)
+        assign(after, path, masker.mask_all(given))
 
     for path in _FIXED + (_KEPT_BY_THE_LOOP if session.run else ()):
         if value_at(after, path) != value_at(before, path):

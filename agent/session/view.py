@@ -5,8 +5,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from ..domain.status import Status
+from ..host.commands import repo_holding
 from ..host.files import MEGABYTE, read_bytes
 from ..host.masking import Masker
+from ..host.secrets.known import project_masker
 from .session import Session
 from .status import status_of
 from .store import SessionFolder
@@ -14,18 +16,27 @@ from .store import SessionFolder
 PATCH_LIMIT = 8 * MEGABYTE
 
 
-def read_patch(file: Path) -> str:
+def masker_at(folder: Path) -> Masker:
+    """Of the project that a stored session, triage or evaluation lies in."""
+    homes = (each.parent for each in folder.absolute().parents if each.name == ".debugloop")
+    return project_masker(next(homes, folder), session=folder)
+
+
+def read_patch(file: Path, masker: Masker) -> str:
     """For showing. A stored patch must apply, so it still has any secret that was in its context lines."""
-    return Masker().mask(read_bytes(file, PATCH_LIMIT).decode(errors="replace")) if file.exists() else ""
+    return masker.mask(read_bytes(file, PATCH_LIMIT).decode(errors="replace")) if file.exists() else ""
 
 
 @dataclass(frozen=True)
 class SessionView:
+    """Masked afresh, since a secret may have become known after the session was written."""
+
     id: str
     session: Session
     status: Status
     patch: str
     """The fix of a resolved session, else the best partial patch, else empty. A written test is not in it."""
+    masker: Masker
 
     @classmethod
     def load(cls, folder: SessionFolder) -> "SessionView":
@@ -34,14 +45,23 @@ class SessionView:
 
     @classmethod
     def of(cls, session: Session, folder: SessionFolder, held: bool = False) -> "SessionView":
-        status, run = status_of(session, folder, held), session.run
+        run = session.run
+        # An evaluation keeps its sessions away from their projects.
+        is_away = run and not repo_holding(folder.path) and Path(run.repo).is_dir()
+        masker = (
+            project_masker(Path(run.repo), session=folder.path) if run and is_away else masker_at(folder.path)
+        )
+        if run and run.task.bug:
+            masker.mask_report(run.task.bug)  # An earlier release may have stored what was pasted there.
+        session = masker.mask_all(session)
+        status = status_of(session, folder, held)
         file = folder.fix_patch if status.state == "resolved" else folder.partial_patch
         if run and run.reproduction.patch and file.exists():
             tree = run.trees.kept if status.state == "resolved" else run.trees.best or run.trees.start
-            return cls(
-                folder.id, session, status, Masker().mask(folder.patch(tree.patch).decode(errors="replace"))
-            )
-        return cls(folder.id, session, status, read_patch(file))
+            patch = masker.mask(folder.patch(tree.patch).decode(errors="replace"))
+        else:
+            patch = read_patch(file, masker)
+        return cls(folder.id, session, status, patch, masker)
 
     @property
     def title(self) -> str:

@@ -1,13 +1,22 @@
 """Asking git which of a folder's files are the user's work, as opposed to ignored."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from ..host.git import GitError, enclosing_top, git, git_folder, names
+from ..host.git import GitError, as_repository, git, names, top_of
+
+__all__ = [
+    "CACHES",
+    "FileList",
+    "ignored_files",
+    "is_environment",
+    "list_files",
+    "top_of",
+    "without_machinery",
+]
 
 _LIST = ("ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard")
 CACHES = frozenset(
@@ -30,36 +39,17 @@ class FileList:
         return path in self.tracked or path in self.untracked
 
 
-def top_of(project: Path) -> Path:
-    """The work tree to copy. A project of which the enclosing repository tracks nothing stands alone."""
-    top = enclosing_top(project)
-    return top if top and (top == project or git(project, "ls-files", "-z")) else project
-
-
 def list_files(top: Path) -> FileList:
     listing = FileList()
-    with _as_repository(top) as options:
+    with as_repository(top) as options:
         listing.add(top, "", *options)
     return listing
 
 
 def ignored_files(top: Path) -> list[str]:
-    with suppress(GitError), _as_repository(top) as options:
+    with suppress(GitError), as_repository(top) as options:
         return names(git(top, *options, "ls-files", "-z", "--others", "--ignored", "--exclude-standard"))
     return []
-
-
-@contextmanager
-def _as_repository(top: Path) -> Iterator[list[str]]:
-    """Options for git. An empty repository elsewhere lets it read the .gitignore of a folder that is none."""
-    if git_folder(top):
-        yield []
-        return
-    with TemporaryDirectory(prefix="debugloop-git-") as empty:
-        for name in ("objects", "refs"):
-            Path(empty, name).mkdir()
-        Path(empty, "HEAD").write_text("ref: refs/heads/main\n")
-        yield [f"--git-dir={empty}", "--work-tree=."]
 
 
 def without_machinery(top: Path, paths: Iterable[str]) -> list[str]:

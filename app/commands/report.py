@@ -40,7 +40,7 @@ def _written(repo: Path, name: str | None, form: str) -> str:
     from ...agent.host.git import prefix_of
     from ...agent.session.markdown import markdown_report
     from ...agent.session.store import SessionFolder, sessions_folder
-    from ...agent.session.view import SessionView
+    from ...agent.session.view import SessionView, masker_at
     from ...agent.triage.batch import folder_of
     from ...agent.triage.markdown import job_summary
     from ...agent.triage.status import current
@@ -49,13 +49,14 @@ def _written(repo: Path, name: str | None, form: str) -> str:
     from ..dashboard.pages import session_page
 
     if triage := folder_of(repo, name):
-        batch, _ = current(triage)
+        batch = masker_at(triage).mask_all(current(triage)[0])
         if form == "github":
             return "".join(f"{line}\n" for line in annotations.of_triage(batch, prefix_of(repo)))
         return job_summary(batch) if form == "markdown" else triage_page(triage, live=False)
     folder = SessionFolder.find(sessions_folder(repo), name)
+    if form == "html":
+        return session_page(folder, live=False)
+    view = SessionView.load(folder)
     if form == "github":
-        return "".join(f"{line}\n" for line in annotations.of_session(folder.load(), prefix_of(repo)))
-    return (
-        markdown_report(SessionView.load(folder)) if form == "markdown" else session_page(folder, live=False)
-    )
+        return "".join(f"{line}\n" for line in annotations.of_session(view.session, prefix_of(repo)))
+    return markdown_report(view)

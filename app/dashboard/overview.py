@@ -13,9 +13,10 @@ from ...agent.domain.text import counted
 from ...agent.evaluation import status as evaluations
 from ...agent.host.files import store_folder
 from ...agent.host.locks import has_writer
+from ...agent.host.secrets.known import project_masker
 from ...agent.session.listing import summaries
 from ...agent.session.store import sessions_folder
-from ...agent.session.view import read_patch
+from ...agent.session.view import masker_at, read_patch
 from ...agent.triage import status as triages
 from ...agent.triage.batch import triage_folder
 from .pages import render
@@ -67,7 +68,7 @@ def index_page(repo: Path, query: Mapping[str, str]) -> str:
         words=words,
         state=state,
         states=Counter(each.state for each in found),
-        sessions=chosen[start : start + PAGE_SIZE],
+        sessions=chosen and project_masker(repo).mask_all(chosen[start : start + PAGE_SIZE]),
         page=start // PAGE_SIZE + 1,
         pages=len(pages),
         batches=[row for row in batches if state in ("", row.state)],
@@ -77,12 +78,14 @@ def index_page(repo: Path, query: Mapping[str, str]) -> str:
 
 def triage_page(folder: Path, *, live: bool = True) -> str:
     batch, status = triages.current(folder)
-    patch = read_patch(folder / "fix.patch") if batch.patch_file else ""
-    return render("triage.html", live=live, batch=batch, status=status, patch=patch)
+    masker = masker_at(folder)
+    patch = read_patch(folder / "fix.patch", masker) if batch.patch_file else ""
+    return render("triage.html", live=live, batch=masker.mask_all(batch), status=status, patch=patch)
 
 
 def evaluation_page(folder: Path) -> str:
     evaluation, status = evaluations.current(folder)
+    evaluation = masker_at(folder).mask_all(evaluation)
     grid: dict[tuple[str, str], list[object]] = {}
     for result in evaluation.results:
         grid.setdefault((result.case, result.variant), []).append(result)

@@ -41,7 +41,7 @@ def session_page(folder: SessionFolder, *, live: bool, batch: str = "") -> str:
     """Without `live`, one file that needs no server. `batch` is the address of its batch's page."""
     view = SessionView.load(folder)
     try:
-        calls, calls_error = read_calls(folder.calls), ""
+        calls, calls_error = view.masker.mask_all(read_calls(folder.calls)), ""
     except UsageError as error:
         calls, calls_error = [], str(error)
     return render(

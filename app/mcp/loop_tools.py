@@ -11,7 +11,7 @@ from pydantic import Field
 from ...agent.host.settings import load_settings
 from ...agent.loop.starting import settings_for
 from ...agent.session.store import SessionFolder, sessions_folder
-from ...agent.session.view import read_patch
+from ...agent.session.view import masker_at, read_patch
 from ...agent.triage.batch import Batch
 from ...graphs import api
 from ...graphs.locate import locate as locate_fault
@@ -175,15 +175,17 @@ def add_loop_tools(server: MCPServer, repo: Path, jobs: ToolCalls) -> None:
 
 def _with_patch(result: api.FixResult) -> dict[str, Any]:
     """The caller may have no way to read our files."""
-    cause = result.session().root_cause
-    return result.model_dump(mode="json") | {
-        "patch": read_patch(result.patch_file) if result.patch_file else None,
+    masker = masker_at(result.session_file.parent)
+    cause = masker.mask_all(result.session().root_cause)
+    return masker.mask_all(result).model_dump(mode="json") | {
+        "patch": read_patch(result.patch_file, masker) if result.patch_file else None,
         "root_cause": cause.explanation if cause else None,
     }
 
 
 def _abridged(batch: Batch, limit: int) -> dict[str, Any]:
     """A wall of red would fill the caller's context."""
+    patch = Path(batch.patch_file) if batch.patch_file else None
     groups = [
         group.model_dump(mode="json", exclude={"failure": {"text", "frames"}})
         | {"tests": group.tests[:TESTS_NAMED], "test_count": len(group.tests)}
@@ -194,5 +196,5 @@ def _abridged(batch: Batch, limit: int) -> dict[str, Any]:
         "group_count": len(batch.groups),
         "remaining": batch.remaining[:TESTS_NAMED],
         "remaining_count": len(batch.remaining),
-        "patch": read_patch(Path(batch.patch_file)) if batch.patch_file else None,
+        "patch": read_patch(patch, masker_at(patch.parent)) if patch else None,
     }

@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 from scripted import analysis, change, conclusion, text_of
 
 from debugloop.agent.host.masking import MASK, Masker
+from debugloop.agent.host.secrets.known import project_masker
 from debugloop.agent.host.settings import Settings
 
 # Built from parts, so that no scanner takes this file for a leak.
@@ -84,7 +85,7 @@ def test_values_from_the_environment_and_dotenv_files(project, monkeypatch):
     monkeypatch.setenv("DEPLOY_TOKEN", "0123456789abcdefghijklmnopqrstuvwxyz")
     monkeypatch.setenv("GATEWAY", "gateway-4711")
     monkeypatch.setenv("TOKENIZERS_PARALLELISM", "sometimes")
-    mask = Masker.for_project(repo.path / "service", Settings(api_key_env="GATEWAY")).mask
+    mask = project_masker(repo.path / "service", Settings(api_key_env="GATEWAY")).mask
 
     for secret in ["pä ss\\w0rd", "pä ss\\\\w0rd", "tr0ub@dor", "tr0ub%40dor", "9f8e7d6c5b", "gateway-4711"]:
         assert mask(f"got {secret}.") == f"got {MASK}."
@@ -143,7 +144,7 @@ def test_line_numbers_survive_and_a_known_value_never_does(parts):
     ],
 )
 def test_a_dotenv_value_that_is_a_name_in_the_project_goes_only_as_a_value(project, value, files, text):
-    mask = Masker.for_project(project({".env": f"DB_PASSWORD={value}\n", **files}).path, Settings()).mask
+    mask = project_masker(project({".env": f"DB_PASSWORD={value}\n", **files}).path, Settings()).mask
     assert mask(text) == text
     for template in ("DB_PASSWORD={}\n", "login('{}')", "mysql://app:{}@db", "password: {}"):
         assert mask(template.format(value)) == template.format(MASK)
@@ -152,7 +153,7 @@ def test_a_dotenv_value_that_is_a_name_in_the_project_goes_only_as_a_value(proje
 @pytest.mark.parametrize("code", ['login("{}")', "# try {}", "url = 'db://a:{}@b'"])
 def test_a_secret_written_in_the_code_is_not_a_name(project, code):
     repo = project({".env": "DB_PASSWORD=tr0ub_4dor\n", "cart.py": code.format("tr0ub_4dor")})
-    mask = Masker.for_project(repo.path, Settings()).mask
+    mask = project_masker(repo.path, Settings()).mask
     assert mask("refused tr0ub_4dor for app") == f"refused {MASK} for app"
 
 

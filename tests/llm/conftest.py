@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from debugloop.agent.domain.usage import Usage
@@ -17,7 +19,8 @@ def connect(tmp_path):
         options = {"adaptations": adaptations, "notify": notices.append, "cancel": cancel}
         chosen = load_settings(tmp_path, **settings)
         chosen = settings_with(chat_model, chosen) if chat_model else chosen
-        client = ModelClient(chosen, usage, log, Masker(secrets), chat_model=chat_model, **options)
+        key = os.environ.get(chosen.api_key_env, "")
+        client = ModelClient(chosen, usage, log, Masker([*secrets, key]), chat_model=chat_model, **options)
         client.usage, client.notices, client.adaptations, client.log = usage, notices, adaptations, log
         clients.append(client)
         return client

@@ -9,7 +9,7 @@ from debugloop.agent.domain.results import Failure
 from debugloop.agent.domain.suspects import Evidence, Suspect
 from debugloop.agent.edits.change import EditRefusedError, apply_reply
 from debugloop.agent.evidence.pack import pack
-from debugloop.agent.host.masking import Masker
+from debugloop.agent.host.secrets.known import project_masker
 from debugloop.agent.host.settings import Settings
 from debugloop.agent.llm.prompts import Prompts
 from debugloop.agent.workspace.copy import Workspace
@@ -156,7 +156,7 @@ def test_no_side_is_dropped_unseen_and_no_marker_left(copy, before, reply, reaso
 def evidence_for(workspace, file, variant="default", tokens=1700):
     evidence = Evidence(suspects=[Suspect(file=file, function="total", start_line=1, end_line=2)])
     failures = {"test_total": Failure(type="Error", message="see notes.rst")}
-    masker = Masker.for_project(workspace.original, Settings())
+    masker = project_masker(workspace.original, Settings())
     dossier = pack(workspace, evidence, failures, masker, tokens=tokens)
     return Prompts.load(variant).render("evidence", dossier=dossier)
 

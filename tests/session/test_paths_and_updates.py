@@ -2,7 +2,7 @@ import copy
 import json
 import re
 from contextlib import suppress
-from functools import reduce
+from functools import partial, reduce
 
 import pytest
 from hypothesis import given
@@ -10,11 +10,14 @@ from hypothesis import strategies as st
 from sample_sessions import event, hypothesis
 
 from debugloop.agent.domain.errors import UsageError
+from debugloop.agent.host.masking import Masker
 from debugloop.agent.session import paths, updates
+from debugloop.agent.session import updates as session_updates
 from debugloop.agent.session.run import Run
 from debugloop.agent.session.session import Session
-from debugloop.agent.session.updates import read, updated
+from debugloop.agent.session.updates import read
 
+updated = partial(session_updates.updated, masker=Masker())
 SESSION = updated(
     Session(run=Run(id="s", repo="/repo")),
     {"dashboard.title": "Logout", "hypotheses": [hypothesis("h1"), hypothesis("h2")], "timeline": [event()]},

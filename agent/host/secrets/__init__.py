@@ -1,0 +1,1 @@
+"""Finding the secrets that the masker has to know."""
