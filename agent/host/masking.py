@@ -120,6 +120,11 @@ class Masker:
             done = max(done, end)
         return self.mask("".join([*pieces, text[done:]]))
 
+    def mask_parameters(self, test: str) -> str:
+        """The rest of a test's id has to stay as it is."""
+        function, bracket, parameters = test.partition("[")
+        return function + bracket + self.mask(parameters) if bracket else test
+
     def mask_all(self, document: T, how: Callable[[str], str] | None = None) -> T:
         """A copy of a model or of JSON with every text masked, as it must be before it is escaped or cut."""
         mask = cache(how or self.mask)

@@ -6,6 +6,7 @@ from ..domain.text import counted
 from ..frameworks.borrowing import borrowed_start
 from ..frameworks.junit.sets import Reports, files_matching, missing_by_report, read_reports
 from ..frameworks.registry import framework_of
+from ..host.masking import Masker
 from . import history
 from .kinds import kind_shown
 from .reruns import Reruns
@@ -65,9 +66,19 @@ def _read_reports(triage: Triage) -> Reports:
     root = triage.repo if any((triage.repo / mark).exists() for mark in _CHECKOUT_MARKS) else None
     reports = triage.reports = read_reports(triage.request.junit, root)
     triage.batch.reports, triage.batch.total = [str(file) for file in reports.files], len(reports.results)
+    _mask_ids(reports, triage.masker)
     if reports.empty:
         triage.warn(f"No test cases in {counted(len(reports.empty), 'report')}, such as {reports.empty[0]}")
     return reports
+
+
+def _mask_ids(reports: Reports, masker: Masker) -> None:
+    """Those of failures, as a run here would have them: a test's parameter can be a secret."""
+    for test in [test for test, each in reports.results.items() if each.status in ("failed", "flaky")]:
+        if (masked := masker.mask_parameters(test)) != test:
+            reports.results[masked] = reports.results.pop(test).model_copy(update={"id": masked})
+            reports.runners[masked] = reports.runners.pop(test)
+            reports.passes_elsewhere |= {masked} if test in reports.passes_elsewhere else set()
 
 
 def _run_suite(triage: Triage) -> None:

@@ -110,6 +110,7 @@ ssh://git@github.example/shop
 PWD=/home/bob/shop
 All 12 tests pass: 100% done
 It should pass 3 arguments
+You have to pass `strict=True` for it
 The first pass: tokenize the input
 The password is 8 characters long
 The password is SHA256 hashed

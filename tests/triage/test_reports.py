@@ -162,6 +162,15 @@ def test_text_from_reports_stays_text_and_secrets_stay_out(monkeypatch):
     assert "[bold]" in shown and "\u202e" not in shown
 
 
+def test_a_secret_among_a_tests_parameters_is_masked(monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", "tr0ub4dor")
+    case = '<testcase classname="test_db" name="test_login[tr0ub4dor]"><failure message="no"/></testcase>'
+    Path("junit.xml").write_text(f'<testsuite name="pytest">{case}</testsuite>')
+    shown = triage(".", ["junit.xml"]).model_dump_json()
+    assert f"test_login[{MASK}]" in shown
+    assert "tr0ub4dor" not in shown
+
+
 def test_a_terminal_gets_a_live_table_and_a_log_gets_each_line_once(monkeypatch):
     batch = triage(junit=[REPORTS / "go.xml"])
     batch.groups[1].step = "Running the tests"

@@ -127,6 +127,8 @@ def _judged(name: str, found: re.Match[str]) -> Pasted | None:
     text, sign, (start, value, _) = found.string, found["sign"].strip(), _value_of(found)
     is_flag = name.startswith("--")
     is_stated = (is_flag or sign.endswith((":", "=", ">", "\uff1a"))) and not found["below"]
+    if name.lower() == "pass" and not is_stated and not looks_random(value):
+        return None  # It is the verb.
     if not found["bare"]:
         if scheme := re.match(_SCHEME, value):
             start, value = start + scheme.end(), value[scheme.end() :]

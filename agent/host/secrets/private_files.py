@@ -18,7 +18,8 @@ FILE_LIMIT = MEGABYTE
 TOTAL_LIMIT = 4 * MEGABYTE
 COUNT_LIMIT = 500
 OTHER_FILE_LIMIT = 32 * 1024
-"""For a file whose path does not say that it holds settings: a larger one is data."""
+OTHER_TOTAL_LIMIT = 256 * 1024
+"""For files in ignored folders whose paths do not say that they hold settings: more than this is data."""
 ENTRIES_PER_FOLDER = 2000
 ENTRIES_IN_ALL = 50_000
 
@@ -55,10 +56,16 @@ def private_files(project: Path, ignore: Sequence[str]) -> Iterator[tuple[Path, 
         is_elsewhere = not path.startswith(inner)
         return not is_secret_file(path), not _SETTINGS.search(path), is_elsewhere, path.count("/"), path
 
-    own, room = set(listed), TOTAL_LIMIT
-    chosen = sorted({path for path in paths if _may_hold_settings(path, path in own)}, key=rank)
-    for path in chosen[:COUNT_LIMIT]:
-        limit = FILE_LIMIT if path in own or _SETTINGS.search(path) else OTHER_FILE_LIMIT
+    own = set(listed)
+    chosen = {path for path in paths if _may_hold_settings(path, path in own)}
+    likely = {path for path in chosen if path in own or _SETTINGS.search(path)}
+    yield from _read(top, sorted(likely, key=rank), FILE_LIMIT, TOTAL_LIMIT)
+    others = sorted(chosen - likely, key=lambda path: (path.count("/"), path))
+    yield from _read(top, others, OTHER_FILE_LIMIT, OTHER_TOTAL_LIMIT)
+
+
+def _read(top: Path, paths: Sequence[str], limit: int, room: int) -> Iterator[tuple[Path, bytes]]:
+    for path in paths[:COUNT_LIMIT]:
         with suppress(OSError):
             found = (top / path).stat()
             if stat.S_ISREG(found.st_mode) and found.st_size <= min(limit, room):
