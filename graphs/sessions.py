@@ -63,8 +63,8 @@ def read_session(session_id: str | None = None, path: str = "", *, repo: Path | 
     """
     if path == "$schema":
         return session_schema()
-    session = SessionFolder.find(_sessions_of(repo), session_id).load()
-    return project_masker(Path(repo)).mask_all(read(session, path))
+    value = read(SessionFolder.find(_sessions_of(repo), session_id).load(), path)
+    return project_masker(Path(repo)).mask_all(value)
 
 
 def update_session(session_id: str, updates: Mapping[str, Any], *, repo: Path | str = ".") -> None:

@@ -19,6 +19,8 @@ T = TypeVar("T")
 
 MASK = "<masked-secret>"
 REPORTED_LIMIT = 200
+_TELLING = 4
+"""So many characters at the end of a secret are seldom there by chance."""
 
 # Every quantifier that can fail is bounded or cannot overlap the next match, so time is linear.
 _KEY_SHAPE = re.compile(
@@ -170,9 +172,17 @@ class Masker:
         return secret if secret in holders or (is_part and holders) or is_in_number else MASK
 
     def _mask_shortened(self, found: re.Match[str]) -> str:
-        """pytest and reprlib show a long value as its two ends."""
-        known = any(secret.startswith(found[1]) and secret.endswith(found[2]) for secret in self._secrets)
-        return MASK if known else found[0]
+        """pytest and reprlib show a long value as its two ends, and may cut through a secret in it."""
+        head, tail = found.groups()
+        for secret in self._secrets:
+            if secret.startswith(found[1]) and secret.endswith(found[2]):
+                return MASK
+            if not secret.isalpha():
+                if (start := head.rfind(secret[:_TELLING])) >= 0 and secret.startswith(head[start:]):
+                    head = head[:start] + MASK
+                if (end := tail.find(secret[-_TELLING:])) >= 0 and secret.endswith(tail[: end + _TELLING]):
+                    tail = MASK + tail[end + _TELLING :]
+        return f"{head}...{tail}"
 
 
 def _names_holding(value: str, repo: Path) -> set[str]:

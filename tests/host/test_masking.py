@@ -84,13 +84,15 @@ def test_values_from_the_environment_and_dotenv_files(project, monkeypatch):
     )
     monkeypatch.setenv("DEPLOY_TOKEN", "0123456789abcdefghijklmnopqrstuvwxyz")
     monkeypatch.setenv("GATEWAY", "gateway-4711")
+    monkeypatch.setenv("MAX_TOKENS", "100000")
     monkeypatch.setenv("TOKENIZERS_PARALLELISM", "sometimes")
     mask = project_masker(repo.path / "service", Settings(api_key_env="GATEWAY")).mask
 
     for secret in ["pä ss\\w0rd", "pä ss\\\\w0rd", "tr0ub@dor", "tr0ub%40dor", "9f8e7d6c5b", "gateway-4711"]:
         assert mask(f"got {secret}.") == f"got {MASK}."
     assert mask("assert '0123456789ab...nopqrstuvwxyz' == 'x'") == f"assert '{MASK}' == 'x'"
-    assert mask("shop.example sometimes placeholder1") == "shop.example sometimes placeholder1"
+    assert mask("'db:0123456...stuvwxyz@shop'") == f"'db:{MASK}...{MASK}@shop'"
+    assert mask(plain := "shop.example sometimes placeholder1 100000") == plain
 
 
 def test_a_secret_that_is_a_plain_word_spares_names():

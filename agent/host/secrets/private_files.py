@@ -19,7 +19,7 @@ TOTAL_LIMIT = 4 * MEGABYTE
 COUNT_LIMIT = 500
 OTHER_FILE_LIMIT = 32 * 1024
 OTHER_TOTAL_LIMIT = 256 * 1024
-"""For files in ignored folders whose paths do not say that they hold settings: more than this is data."""
+"""For code and the files in ignored folders, unless the path suggests settings: more is generated or data."""
 ENTRIES_PER_FOLDER = 2000
 ENTRIES_IN_ALL = 50_000
 
@@ -29,9 +29,11 @@ _OUTPUT = re.compile(
     r"yarn|terraform|eggs|pixi|locales?|i18n|translations)|.*\.egg-info"
 )
 _SETTINGS = re.compile(
-    r"(?i)secret|cred|conf|setting|local|env|passw|auth|key|token|private|database|prod|instance"
+    r"(?i)secret|cred|conf|setting|local|env|passw|auth|key|token|private|database|prod(?:uction)?\b|instance"
 )
 _EXAMPLES = re.compile(r"(?i)[._-](?:example|sample|template|dist)(?:\.|$)|-lock\.|\.min\.")
+# As a pattern, this one would take in every package of that name.
+_SECRET_FILES = [pattern for pattern in SECRET_PATTERNS.split() if pattern != "credentials"]
 _SUBMODULE = re.compile(r"(?m)^[ \t]*path = (.*\S)")
 _CODE = (".py", ".js", ".cjs", ".mjs", ".ts", ".php", ".rb")
 
@@ -43,7 +45,7 @@ def private_files(project: Path, ignore: Sequence[str]) -> Iterator[tuple[Path, 
     hidden = [
         f"/{inner}{each.lstrip('/')}" if "/" in each[:-1] else each for each in ignore if each[:1] != "!"
     ]
-    listed = [path for path in _listed(top, [*SECRET_PATTERNS.split(), *hidden]) if not _is_machinery(path)]
+    listed = [path for path in _listed(top, [*_SECRET_FILES, *hidden]) if not _is_machinery(path)]
     paths = [path for path in listed if not path.endswith("/") and not os.path.isdir(top / path)]  # noqa: PTH112
     paths += _walked(
         top, sorted(set(listed) - set(paths), key=lambda path: (not _SETTINGS.search(path), path))
@@ -58,7 +60,7 @@ def private_files(project: Path, ignore: Sequence[str]) -> Iterator[tuple[Path, 
 
     own = set(listed)
     chosen = {path for path in paths if _may_hold_settings(path, path in own)}
-    likely = {path for path in chosen if path in own or _SETTINGS.search(path)}
+    likely = {path for path in chosen if (path in own and not path.endswith(_CODE)) or _SETTINGS.search(path)}
     yield from _read(top, sorted(likely, key=rank), FILE_LIMIT, TOTAL_LIMIT)
     others = sorted(chosen - likely, key=lambda path: (path.count("/"), path))
     yield from _read(top, others, OTHER_FILE_LIMIT, OTHER_TOTAL_LIMIT)

@@ -18,14 +18,14 @@ class Claim(IntEnum):
     SURE = 2
 
 
-_SUFFIXES = r"s?(?:_?\d+|_(?:base|base64|b64|value|hash|prod|production|live|staging|dev|test))?$"
+_SUFFIXES = r"(?:_?\d+|_(?:base|base64|b64|value|hash|prod|production|live|staging|dev|test))?$"
 _SURE = re.compile(
     r"(?:password|passwd|passwort|passphrase|passcode|secret|(?:^|_)(?:db|smtp|mail|ftp)?(?:pass|pw|pwd)|"
     r"(?:api|secret|access|private|signing|encryption|master|license|account|subscription|auth)_?key|"
-    rf"(?:api|auth|access|refresh|bearer|private|security|bot)_?token){_SUFFIXES}"
+    rf"(?:api|auth|access|refresh|bearer|private|security|bot)_?token)s?{_SUFFIXES}"
 )
 _MAYBE = re.compile(
-    r"(?:token|sess(?:ion)?_?id|(?:^|_)(?:key|pat|credential|cred|auth|authorization|salt|pepper|dsn|cookie|"
+    r"(?:token|sess(?:ion)?_?id|(?:^|_)(?:key|pat|credentials?|creds|auth|authorization|salt|pepper|dsn|cookie|"
     rf"webhook|webhook_url)){_SUFFIXES}"
 )
 _WORD_BREAK = re.compile(r"(?<=[a-z\d])(?=[A-Z])|[\W_]+")
