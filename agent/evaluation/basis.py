@@ -8,12 +8,21 @@ from typing import Any, Self
 from pydantic import BaseModel
 
 from ..domain.text import headline
+from ..host.masking import Masker
 from ..host.settings import Settings
 from .suite import Case
 from .variants import Variant
 
 # These change how a run is reached or billed, not what it finds.
-_NO_BEARING = {"api_key_env", "input_price", "output_price", "provider", "request_timeout", "tracing"}
+_NO_BEARING = {
+    "api_key_env",
+    "input_price",
+    "max_unpriced_tokens",
+    "output_price",
+    "provider",
+    "request_timeout",
+    "tracing",
+}
 # Nor do the sandbox's settings: a test that it hinders is a set-up error, which is tried again.
 _ISOLATION = "sandbox"
 
@@ -37,6 +46,9 @@ class Basis(BaseModel):
 
     @classmethod
     def divided(cls, values: Mapping[str, Any], defaults: Mapping[str, Any], release: str) -> Self:
+        # By their look alone: a secret that the project comes to know must not change a basis.
+        masker = Masker()
+        values = masker.mask_all(dict(values), masker.mask_report)
         # The hash of all prompts follows the user's too, but a change to those shows under `prompts`.
         defaults = {**defaults, "prompts_hash": values["prompts_hash"]}
         shipped = {key: value for key, value in values.items() if key in defaults and value == defaults[key]}

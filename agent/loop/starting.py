@@ -112,14 +112,15 @@ def settings_for(session: Session, /, **overrides: object) -> Settings:
     run = session.loop
     present = load_settings(run.repo).model_dump()
     ignored, flags = provenance.distrusted(session), run.setup.flags if provenance.is_own(session) else []
-    # Over the defaults, so that a stored `max_cost` is not taken for a given one because it stands alone.
-    stored = Settings().model_dump() | {k: v for k, v in run.setup.settings.items() if k not in ignored}
+    stored = {key: value for key, value in run.setup.settings.items() if key not in ignored}
     configured = {key: present[key] for key in _differing(present, Settings()) if key not in flags}
     if present["base_url"] == openai_url() and has_own_key((stored | configured).get("profile")):
         configured.pop("base_url", None)
     if "sandbox" not in flags or "sandbox_read" not in stored:  # Only a flag of this user's keeps it off.
         configured["sandbox"] = present["sandbox"] or stored.get("sandbox", False)
-    settings = Settings().changed(f"session {run.id}", **(stored | configured)).changed(**overrides)
+    # Over the defaults, so that a stored `max_cost` is not taken for a given one because it stands alone.
+    values = Settings().model_dump() | stored | configured
+    settings = Settings().changed(f"session {run.id}", **values).changed(**overrides)
     for key in ("base_url", "wrapper"):  # Without these, code would go further than its owner meant it to.
         if key in ignored and not getattr(settings, key) and not settings.profile:
             raise UsageError(

@@ -6,6 +6,7 @@ import os
 import pytest
 from scripted import analysis, change, conclusion, text_of
 
+from debugloop.agent.evaluation.basis import Basis
 from debugloop.agent.host.masking import MASK
 from debugloop.agent.host.secrets import kept
 from debugloop.agent.host.secrets.known import project_masker
@@ -119,6 +120,11 @@ def test_what_is_kept_can_be_read_by_this_user_alone(tmp_path, monkeypatch):
 def test_a_title_does_not_end_in_half_a_secret(tmp_path, monkeypatch):
     monkeypatch.setenv("SHOP_TOKEN", secret := "Zq8v" * 40)
     assert "Zq8v" not in new_session(tmp_path, bug=f"It fails with {secret} only").bug_summary.title
+
+
+def test_an_evaluations_basis_holds_no_pasted_secret():
+    basis = Basis.divided({"bug": "It fails.\npassword: tr0ub4dor", "prompts_hash": "1"}, {}, "1")
+    assert basis.chosen == {"bug": f"It fails.\npassword: {MASK}"}
 
 
 def test_another_agents_session_is_masked_as_it_is_stored(project):

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...domain.errors import UsageError
-from ..files import MEGABYTE, read_bytes, write_atomically
+from ..files import MEGABYTE, PRIVATE, read_bytes, write_atomically
 from ..user_key import user_key
 
 FILE = "masked.bin"
@@ -20,7 +20,7 @@ def keep(folder: Path, secrets: Collection[str]) -> None:
     if secrets:
         with suppress(OSError):
             data, nonce = json.dumps(sorted({*kept(folder), *secrets})).encode(), os.urandom(_NONCE_BYTES)
-            write_atomically(folder / FILE, nonce + _enciphered(data, nonce))
+            write_atomically(folder / FILE, nonce + _enciphered(data, nonce), PRIVATE)
 
 
 def kept(folder: Path) -> list[str]:
