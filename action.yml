@@ -3,7 +3,9 @@ description: Group a red build's failures by cause, fix them, and open a pull re
 
 inputs:
   args:
-    description: Flags for `debugloop triage`, such as --junit report.xml or --max-cost 2.
+    description: >-
+      Flags for `debugloop triage`, such as --junit report.xml or --max-cost 2. The tests run in a sandbox:
+      add --sandbox-network if they need a service container or the network.
     default: ""
   fix:
     description: Ask a model for patches. Never done for a pull request from a fork.
@@ -77,13 +79,20 @@ runs:
         TRIAGE: ${{ steps.triage.outputs.id }}
       run: |
         bin="$RUNNER_TEMP/debugloop/bin"
-        "$bin/debugloop" apply "$TRIAGE" --pr --json >"$RUNNER_TEMP/request.json"
+        # A refusal may quote what a test printed in the earlier step.
+        mark="$("$bin/python" -I -c 'import uuid; print(uuid.uuid4())')"
+        echo "::stop-commands::$mark"
+        status=0
+        # In CI, `apply --pr` runs no test: it pushes only a tree that the earlier step has tested.
+        CI=true "$bin/debugloop" apply "$TRIAGE" --pr --json >"$RUNNER_TEMP/request.json" || status=$?
+        echo "::$mark::"
+        ((status == 0)) || exit "$status"
         url="$("$bin/python" -I -c 'import json, sys; print(json.load(sys.stdin)["pull_request"])' <"$RUNNER_TEMP/request.json")"
         echo "url=$url" >>"$GITHUB_OUTPUT"
         printf '\nPull request: %s\n' "$url" >>"$GITHUB_STEP_SUMMARY"
     - name: Keep the sessions
       if: ${{ !cancelled() && steps.triage.outputs.id != '' }}
-      uses: actions/upload-artifact@v4
+      uses: actions/upload-artifact@v7
       with:
         name: debugloop-${{ steps.triage.outputs.id }}
         path: .debugloop

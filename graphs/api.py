@@ -15,6 +15,7 @@ from ..agent.loop import handoff, locate, policy, resuming, starting
 from ..agent.loop.journal import Journal
 from ..agent.loop.reproduce import reproduce as first_step
 from ..agent.loop.result import FixResult, deliver
+from ..agent.loop.retest import reopened
 from ..agent.loop.step import Route, Step, advance
 from ..agent.loop.toolkit import OnProgress, Toolkit
 from ..agent.session.session import Session
@@ -168,7 +169,7 @@ def begin(
             ):
                 shutil.rmtree(folder.path)  # A mistyped test id or ref leaves nothing worth keeping.
             raise
-        return deliver(session, folder, project, to, retest_with=tools.settings, cancel=cancel)
+        return deliver(session, folder, tools.project, to)
 
 
 def resume(
@@ -198,17 +199,16 @@ def resume(
         remove_abandoned()
         session = folder.load()
         session.loop.repo = str(project)
-        if any(to) or session.loop.outcome != "resolved":
-            settings = settings or starting.settings_for(session)
-        if settings and session.loop.outcome != "resolved":
-            settings = settings.changed(max_iterations=max_iterations)
-            if not sessions and (start := session.loop.task.given_start):
-                start.in_batch = False  # No batch will run the whole suite on this patch.
-            with Toolkit(session, folder, settings, on_progress, cancel, chat_model) as tools:
-                resuming.reopen(session, tools, hint, max_iterations)
-                starting.record_setup(session, tools)
-                session, settings = _drive(session, tools), tools.settings
-        return deliver(session, folder, project, to, retest_with=settings, cancel=cancel)
+        if session.loop.outcome == "resolved":
+            opened, bar = reopened(project, session, to, settings, cancel)
+            return deliver(session, folder, opened, to, as_stored=not any(to), bar=bar)
+        settings = (settings or starting.settings_for(session)).changed(max_iterations=max_iterations)
+        if not sessions and (start := session.loop.task.given_start):
+            start.in_batch = False  # No batch will run the whole suite on this patch.
+        with Toolkit(session, folder, settings, on_progress, cancel, chat_model) as tools:
+            resuming.reopen(session, tools, hint, max_iterations)
+            starting.record_setup(session, tools)
+            return deliver(_drive(session, tools), folder, tools.project, to)
 
 
 def apply(
@@ -235,7 +235,8 @@ def apply(
                 else "it has no patch"
             )
             raise UsageError(f"session {folder.id} is not resolved: {other}")
-        return deliver(session, folder, project, to, partial=partial)
+        opened, bar = reopened(project, session, to)
+        return deliver(session, folder, opened, to, partial=partial, as_stored=True, bar=bar)
 
 
 def _drive(session: Session, tools: Toolkit) -> Session:

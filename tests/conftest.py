@@ -28,6 +28,8 @@ def isolated_environment(monkeypatch, tmp_path_factory):
             ("DEBUGLOOP_", "OPENAI_", "AZURE_OPENAI_", "ANTHROPIC_", "LANGSMITH_", "LANGCHAIN_", "PYTEST_X")
         ):
             monkeypatch.delenv(name)
+        elif name == "CI" or name.startswith(("CI_", "GITHUB_", "GITLAB_")):
+            monkeypatch.delenv(name)  # They change how a patch is delivered.
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.getbasetemp() / "state"))
     monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:9/v1")

@@ -4,6 +4,13 @@ import json
 import os
 import subprocess
 import sys
+from types import MappingProxyType
+
+from projects import Project
+
+from debugloop.agent.host.masking import Masker
+from debugloop.agent.workspace.courier import Courier, Description
+from debugloop.agent.workspace.delivery import Destination
 
 STAND_IN = """
 import json, os, sys
@@ -14,9 +21,11 @@ requests, words = json.loads(store.read_text()), sys.argv[1:]
 if "FORGE_DOWN" in os.environ:
     sys.exit("HTTP 502")
 value = lambda *flags: next((words[words.index(flag) + 1] for flag in flags if flag in words), None)
-branch = value("--head", "--source-branch")
+head = value("--head") or ""
+branch = value("--source-branch") or head.rpartition(":")[2]
 if words[1] == "list":
-    print(json.dumps([each for each in requests if each["branch"] == branch]))
+    asked = branch, value("--repo")
+    print(json.dumps([each for each in requests if (each["branch"], each["repo"]) == asked]))
     sys.exit()
 text = {"title": value("--title"), "body": value("--description") or Path(value("--body-file")).read_text()}
 if words[1] == "create":
@@ -24,7 +33,10 @@ if words[1] == "create":
     base = value("--base", "--target-branch")
     requests.append({"branch": branch, "base": base, "url": url, "web_url": url, "iid": len(requests) + 1})
     print(f"Created\\n{url}")
-    requests[-1].update(text)
+    is_fork = head not in ("", branch, value("--repo"))
+    requests[-1].update(text, head=head, repo=value("--repo"), isCrossRepository=is_fork)
+    requests[-1].update(headRepositoryOwner={"login": head.partition(":")[0]})
+    requests[-1].update(source_project_id=int(is_fork), target_project_id=0)
 else:
     [found] = [each for each in requests if words[2] in (each["url"], str(each["iid"]))]
     found.update(text, edited=True)
@@ -52,3 +64,30 @@ class Forge:
 
     def git(self, *arguments):
         return subprocess.check_output(["git", *arguments], cwd=self.remote, text=True).strip()
+
+    def trial_merge(self, repo, depth=1):
+        """A shallow checkout of `feature` merged into `main`, as the build of a pull request gets it."""
+        repo.git("push", "-q", "origin", "main", "feature")
+        repo.git("switch", "-q", "--detach", "main")
+        repo.git("merge", "-q", "--no-ff", "-m", "Trial merge", "feature")
+        repo.git("push", "-q", "origin", "HEAD:refs/pull/1/merge")
+        build = Project(repo.path.with_name("build"))
+        repo.git("init", "-q", str(build.path))
+        build.git("remote", "add", "origin", f"file://{self.remote}")
+        build.git("fetch", "-q", f"--depth={depth}", "origin", "refs/pull/1/merge")
+        build.git("switch", "-q", "--detach", "FETCH_HEAD")
+        return build
+
+
+class Trusting:
+    """A judge that runs no test, for what git alone decides."""
+
+    digests = MappingProxyType({})
+
+    def fault_of(self, draft):
+        return ""
+
+
+def deliver(path, patch, branch="", pr=False, message="Mend it"):
+    description = Description(message, lambda _: "Why", "test_it")
+    return Courier(path, patch, Trusting(), Masker()).deliver(Destination(False, branch, pr), description)

@@ -1,6 +1,5 @@
 """What a caller gets back, and delivering the patch that it names."""
 
-import threading
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,15 +10,19 @@ from ..domain.status import Stage, deeds
 from ..domain.suspects import GuiltyCommit
 from ..domain.text import headline
 from ..domain.usage import Usage
+from ..host import ci
+from ..host.commands import repo_holding
 from ..host.files import read_bytes
-from ..host.settings import Settings
+from ..project import Project
 from ..session.markdown import markdown_report
 from ..session.run import Delivered, Handover
 from ..session.session import Session
 from ..session.status import status_of
 from ..session.store import ARTIFACT_LIMIT, SessionFolder
 from ..session.view import SessionView
-from ..workspace.delivery import Delivery, Description, Destination, deliver_patch
+from ..workspace.commits import is_in
+from ..workspace.courier import Courier, Delivery, Description, Draft
+from ..workspace.delivery import Destination
 from .journal import Journal
 from .retest import Retest, changed_since_test, stale_warnings
 
@@ -63,29 +66,33 @@ class FixResult(BaseModel):
 def deliver(
     session: Session,
     folder: SessionFolder,
-    repo: Path,
+    project: Project,
     to: Destination,
     *,
     partial: bool = False,
-    retest_with: Settings | None = None,
-    cancel: threading.Event | None = None,
+    as_stored: bool = False,
+    bar: str = "",
 ) -> FixResult:
-    """If the files have changed, the patch is first tested again, given the settings to `retest_with`."""
+    """A commit is tested as it is delivered. So are the user's files, unless the patch goes in `as_stored`.
+
+    `bar` says why no test may be run: then whatever needs one is refused.
+    """
     run, done, changed = session.loop, Delivery(), []
     whole = {"resolved": folder.fix_patch, "reproduced": folder.test_patch}.get(run.outcome or "")
     part = folder.partial_patch if not whole and folder.partial_patch.exists() else None
     if (file := whole or (part if partial else None)) and any(to):
-        patch, digests = read_bytes(file, ARTIFACT_LIMIT), folder.tested_files()
-        if retest_with and run.outcome == "resolved":
-            tested = folder.report(run.trees.kept.report)
-            retest = Retest(repo, retest_with, patch, tested, run.targets, run.baseline.unstable, cancel)
-            done.error = retest.objection({} if tested.part else digests)
-        else:
-            changed = changed_since_test(repo, patch, digests)
+        courier, retest = _courier(session, folder, project, file, bar)
+        if to.apply and run.outcome == "resolved" and not as_stored:
+            done.error = project.masker.mask(retest.objection(courier.patch))
+        elif to.apply:
+            changed = changed_since_test(project.repo, courier.patch, folder.tested_files())
         if not done.error:
-            done = deliver_patch(repo, patch, to, _description(session, folder, stale_warnings(changed)))
+            done = courier.deliver(to, _description(session, folder, project))
         _record(session, done)
         folder.save(session)
+    in_batch = not repo_holding(folder.path) or (run.task.given_start and run.task.given_start.in_batch)
+    if (file := whole or part) and ci.is_ci() and not (to.pr or as_stored or in_batch):
+        _courier(session, folder, project, file, bar)[0].rehearse()
     status = status_of(session, folder)
     return FixResult(
         session_id=folder.id,
@@ -109,25 +116,57 @@ def deliver(
     )
 
 
+def _courier(
+    session: Session, folder: SessionFolder, project: Project, file: Path, bar: str
+) -> tuple[Courier, Retest]:
+    run, patch = session.loop, read_bytes(file, ARTIFACT_LIMIT)
+    written, test = run.reproduction, b""
+    if run.outcome == "reproduced" and written.start:
+        tested, targets, failing = folder.report(written.start.report), [], written.failing
+    else:
+        tree = run.trees.kept if run.outcome == "resolved" else run.trees.best or run.trees.kept
+        tested, failing = folder.report(tree.report), []
+        targets = list(filter(tested.passed, tree.targets))
+        if written.patch and patch == folder.patch(tree.patch):
+            test = folder.patch(written.patch)
+    retest = Retest(project, folder, tested, targets, run.baseline.unstable, failing, bar)
+    return Courier(project.repo, patch, retest, project.masker, test), retest
+
+
 def _record(session: Session, done: Delivery) -> None:
     record, journal = session.loop.delivery, Journal(session)
     record.error, record.retry = done.error, done.retry
     record.applied, record.branch = done.applied or record.applied, done.branch or record.branch
     record.pull_request = done.pull_request or record.pull_request
-    for warning in done.warnings:
-        journal.warn(warning)
     for label, text in deeds(done.applied, done.branch, done.pull_request, done.error).items():
         journal.record(f"{label}: {text}", "milestone")
 
 
-def _description(session: Session, folder: SessionFolder, warnings: list[str]) -> Description:
-    """The commands for this machine, and how an earlier delivery went, are nothing to a reviewer."""
-    shown, run = session.model_copy(deep=True), session.loop
-    shown.loop.delivery, shown.loop.warnings = Delivered(), [*run.warnings, *warnings]
-    view = SessionView.of(shown, folder)
-    body = markdown_report(replace(view, status=view.status._replace(next_steps=[])))
+def _description(session: Session, folder: SessionFolder, project: Project) -> Description:
+    def body(draft: Draft) -> str:
+        """The commands for this machine, and how an earlier delivery went, are nothing to a reviewer."""
+        shown = session.model_copy(deep=True)
+        shown.loop.delivery = Delivered()
+        view = SessionView.of(shown, folder)
+        if shown.guilty_commit and not is_in(project.repo, shown.guilty_commit.sha, draft.base.commit):
+            shown.guilty_commit = None
+        if draft.left_out:
+            view = _without_diffs(view)
+        return markdown_report(replace(view, status=view.status._replace(next_steps=[])))
+
+    run = session.loop
     failure = run.task.bug or " ".join(sorted(run.trees.start.targets))
     return Description(_commit_message(session), body, failure)
+
+
+def _without_diffs(view: SessionView) -> SessionView:
+    """They were made of the user's own files, so they may quote lines that are not published."""
+    session, written = view.session, view.session.loop.reproduction
+    session.planned_changes = []
+    for iteration in session.iterations:
+        iteration.change.diff = ""
+    written.diff = "\n".join(line for line in written.diff.split("\n") if line.startswith("+"))
+    return replace(view, patch="")
 
 
 def _commit_message(session: Session) -> str:
@@ -136,4 +175,4 @@ def _commit_message(session: Session) -> str:
     body = (
         [session.root_cause.explanation, session.fix.approach] if session.root_cause and session.fix else []
     )
-    return "\n\n".join([subject, *body, f"debugloop session {session.loop.id}"]).replace("\0", "")
+    return "\n\n".join([subject, *body, f"debugloop session {session.loop.id}"])

@@ -1,16 +1,23 @@
 """The last step: the batch's outcome, and delivering the combined patch."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 
 from ..domain.errors import RunStoppedError, UsageError
+from ..domain.results import CaseResult, SuiteRun
 from ..domain.text import counted, headline
+from ..host import ci
 from ..host.files import read_bytes, write_atomically
 from ..host.locks import sole_writer
-from ..loop.retest import Retest, changed_since_test, stale_warnings
+from ..loop.retest import Retest, changed_since_test, reopened, stale_warnings
+from ..project import Project
+from ..session.session import Session
 from ..session.store import SessionFolder, sessions_folder
-from ..workspace.delivery import Description, Destination, deliver_patch
-from .batch import BATCH_LIMIT, FIXABLE, Batch, folder_of, triage_folder
+from ..workspace.commits import is_in
+from ..workspace.courier import Courier, Description, Draft
+from ..workspace.delivery import Destination
+from .batch import BATCH_LIMIT, FIXABLE, Batch, Kind, folder_of, triage_folder
 from .markdown import request_body
 from .state import Triage
 from .status import settle
@@ -36,7 +43,7 @@ def finish(triage: Triage) -> None:
     # A stopped batch is delivered when it has been resumed, or the same branch would be asked for twice.
     if batch.patch_file:
         write_atomically(triage.folder / "files.json", json.dumps(triage.workspace.digests).encode())
-        if batch.outcome in ("resolved", "escalated") and any(triage.request.destination):
+        if batch.outcome in ("resolved", "escalated"):
             _deliver_verified(triage, Path(batch.patch_file).read_bytes())
     settle(batch, triage.folder)
     triage.save()
@@ -47,11 +54,14 @@ def _deliver_verified(triage: Triage, patch: bytes) -> None:
     assert start and run
     triage.save()
     mended = [test for test in run.having("passed") if not start.passed(test)]
-    flaky = [test for group in batch.groups if group.kind == "flaky" for test in group.tests]
-    retest = Retest(triage.repo, triage.settings, patch, run, mended, flaky, triage.cancel)
-    batch.delivery_error = retest.objection(triage.workspace.digests)
-    if not batch.delivery_error:
-        _deliver(batch, triage.repo, patch, triage.request.destination)
+    to, project = triage.request.destination, Project(triage.repo, triage.settings, cancel=triage.cancel)
+    retest = Retest(project, SessionFolder(triage.folder), run, mended, _tests(batch, "flaky"))
+    courier = Courier(triage.repo, patch, retest, triage.masker)
+    batch.delivery_error = triage.masker.mask(retest.objection(patch)) if to.apply else ""
+    if any(to) and not batch.delivery_error:
+        _deliver(batch, courier, to)
+    if ci.is_ci() and not to.pr:
+        courier.rehearse()
 
 
 def deliver_stored(repo: Path, batch_id: str, to: Destination) -> Batch:
@@ -65,24 +75,45 @@ def deliver_stored(repo: Path, batch_id: str, to: Destination) -> Batch:
         if not batch.patch_file:
             raise UsageError(f"triage {batch_id} has no patch")
         patch = read_bytes(folder / "fix.patch", BATCH_LIMIT)
-        changed = changed_since_test(repo, patch, SessionFolder(folder).tested_files())
+        files = SessionFolder(folder)
+        changed = changed_since_test(repo, patch, files.tested_files()) if to.apply else []
         batch.warnings = list(dict.fromkeys([*batch.warnings, *stale_warnings(changed)]))
-        _deliver(batch, repo, patch, to)
+        project, bar = reopened(repo, _a_session_of(batch, repo), to)
+        # Of its last run, a stored triage has only the failures.
+        left = {test: CaseResult(id=test, status="failed") for test in batch.remaining}
+        run = SuiteRun(command=batch.command, kind="", results=left)
+        mended = [test for group in batch.groups if group.outcome == "resolved" for test in group.tests]
+        retest = Retest(project, files, run, mended, _tests(batch, "flaky"), bar=bar)
+        _deliver(batch, Courier(repo, patch, retest, project.masker), to)
         settle(batch, folder)
         batch.save(folder / "triage.json")
     return batch
 
 
-def _deliver(batch: Batch, repo: Path, patch: bytes, to: Destination) -> None:
-    failure = " ".join(
-        sorted(test for group in batch.groups if group.kind in FIXABLE for test in group.tests)
-    )
-    body = request_body(batch, sessions_folder(repo)) if to.pr else ""
-    done = deliver_patch(repo, patch, to, Description(_commit_message(batch), body, failure))
+def _a_session_of(batch: Batch, repo: Path) -> Session | None:
+    """It has the settings that the triage ran with."""
+    for group in batch.groups:
+        with suppress(UsageError):
+            return SessionFolder.named(sessions_folder(repo), group.session_id or "").load()
+    return None
+
+
+def _tests(batch: Batch, *kinds: Kind) -> list[str]:
+    return sorted(test for group in batch.groups if group.kind in kinds for test in group.tests)
+
+
+def _deliver(batch: Batch, courier: Courier, to: Destination) -> None:
+    def body(draft: Draft) -> str:
+        shown = batch.model_copy(deep=True)
+        for group in shown.groups:
+            if group.guilty_commit and not is_in(courier.repo, group.guilty_commit.sha, draft.base.commit):
+                group.guilty_commit = None
+        return request_body(shown, sessions_folder(courier.repo))
+
+    done = courier.deliver(to, Description(_commit_message(batch), body, " ".join(_tests(batch, *FIXABLE))))
     batch.applied, batch.branch = done.applied or batch.applied, done.branch or batch.branch
     batch.pull_request = done.pull_request or batch.pull_request
     batch.delivery_error, batch.retry = done.error, done.retry
-    batch.warnings = list(dict.fromkeys([*batch.warnings, *done.warnings]))
 
 
 def stop(triage: Triage, error: RunStoppedError) -> None:

@@ -1,82 +1,108 @@
-"""Committing a change through a private index, so that the user's index, HEAD and files stay as they are."""
+"""Committing a patch and nothing else, while the user's index, HEAD and files stay as they are."""
 
 import os
-import shutil
-from collections.abc import Mapping
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from ..domain import file_names
-from ..host.git import GitError, enclosing_top, git, git_folder, names, prefix_of
-from .listing import top_of, without_machinery
+from ..host.git import GitError, enclosing_top, git, prefix_of
+from .checkouts import index_of
+from .patches import PatchConflictError, merged, paths_in, sides_of, split_patch
 
-UNCOMMITTED_MESSAGE = """Uncommitted work
-
-The working tree as it stood before the next commit. The tests were run on the two together.
-"""
 _FALLBACK_IDENTITY = {"NAME": "debugloop", "EMAIL": "debugloop@localhost"}
 
 
-def commit_change(
-    repo: Path, index: Path, files: Mapping[str, tuple[bytes | None, bytes | None]], message: str
-) -> str:
-    """The id of a commit that takes each file from its first version to its second, and does no more.
-
-    Its parent is HEAD or, if the working tree differs from HEAD, a commit of the working tree, in which
-    files that hold secrets are as the index has them.
-    """
+def tree_with(repo: Path, base: str, patches: Sequence[bytes]) -> str:
+    """The id of the tree that is `base` plus the patches. Raises PatchConflictError, naming the file."""
     top, prefix = enclosing_top(repo) or repo, prefix_of(repo)
-    variables = {"GIT_INDEX_FILE": str(index), **missing_identity(top)}
-
-    def run(*arguments: str, stdin: bytes = b"") -> str:
-        return os.fsdecode(git(top, *arguments, stdin=stdin, accept=(0,), **variables)).strip()
-
-    def is_committed_with_crlf(path: str) -> bool:
-        entry = run("ls-files", "--stage", "--", prefix + path).split()[1:2]
-        with_crlf = [data for data in files[path] if data and b"\r\n" in data]
-        return any([run("hash-object", "--stdin", "--no-filters", stdin=data)] == entry for data in with_crlf)
-
-    def tree_with(version: int) -> str:
-        for path, versions in files.items():
-            if (data := versions[version]) is None:
-                run("update-index", "--force-remove", "--", prefix + path)
-                continue
-            mode = run("ls-files", "--stage", "--", prefix + path)[:6] or "100644"
-            conversion = "--no-filters" if path in verbatim else f"--path={prefix}{path}"
-            blob = run("hash-object", "-w", "--stdin", conversion, stdin=data)
-            run("update-index", "--add", "--cacheinfo", mode, blob, prefix + path)
-        return run("write-tree")
-
-    for path in files:
-        if (inner := enclosing_top((repo / path).parent)) != top:
-            raise GitError(f"{path} belongs to the repository in {inner}: use --apply, and commit it there")
-    if (own := (git_folder(top) or top) / "index").exists():
-        shutil.copy2(own, index)
-    work = names(git(top, "ls-files", "-z", "--modified")) + _untracked(top, top_of(repo))
-    listed = "".join(f"{path}\0" for path in work if not file_names.is_secret_file(path))
-    run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=os.fsencode(listed))
-
-    # `git add` leaves such a file's line endings alone under autocrlf; `hash-object` does not know to.
-    verbatim = set(filter(is_committed_with_crlf, files))
-    if any(files[path][1] is None for path in verbatim):  # It may have been renamed.
-        verbatim |= {path for path, (old, _) in files.items() if old is None}
-
-    head = git(top, "rev-parse", "--verify", "--quiet", "HEAD", accept=(0, 1)).decode().strip()
-    before = tree_with(0)
-    if not head or before != run("rev-parse", f"{head}^{{tree}}"):
-        head = run("commit-tree", before, *["-p", head] * bool(head), stdin=UNCOMMITTED_MESSAGE.encode())
-    text = message.replace("\0", "").strip() + "\n"
-    return run("commit-tree", tree_with(1), "-p", head, stdin=text.encode(errors="replace"))
+    with index_of(top, base) as file:
+        index = _Index(top, file)
+        for part in (part for patch in patches for part in split_patch(patch)):
+            for path in paths_in(part, prefix):
+                if (inner := enclosing_top((repo / path).parent)) != top:
+                    raise GitError(
+                        f"{path} belongs to the repository in {inner}: use --apply, and commit it there"
+                    )
+                try:
+                    index.patch(prefix + path, part)
+                except PatchConflictError as error:
+                    raise PatchConflictError(prefix + path) from error
+        return index.git("write-tree").decode().strip()
 
 
-def _untracked(top: Path, copied: Path) -> list[str]:
-    listed = names(git(copied, "ls-files", "-z", "--others", "--exclude-standard"))
-    return [str((copied / path).relative_to(top)) for path in without_machinery(copied, listed)]
+def commit_tree(repo: Path, tree: str, parents: Sequence[str], message: str) -> str:
+    options = [word for parent in parents for word in ("-p", parent)]
+    text = (message.replace("\0", "").strip() + "\n").encode(errors="replace")
+    made = git(repo, "commit-tree", tree, *options, stdin=text, accept=(0,), **_missing_identity(repo))
+    return made.decode().strip()
 
 
-def missing_identity(top: Path) -> dict[str, str]:
+def resolve(repo: Path, name: str) -> str:
+    """The id of the object with this name; empty if the clone has none."""
+    return git(repo, "rev-parse", "--verify", "--quiet", f"{name}^{{}}", accept=(0, 1)).decode().strip()
+
+
+def merge_base(repo: Path, one: str, other: str) -> str:
+    """Empty if they have none, or if the clone lacks either."""
+    return git(repo, "merge-base", one, other, accept=(0, 1, 128)).decode().strip()
+
+
+def is_in(repo: Path, commit: str, history: str) -> bool:
+    return commit in (history, merge_base(repo, commit, history)) and bool(commit)
+
+
+def parents_of(repo: Path, commit: str) -> list[str]:
+    """Read from the commit itself, since at the edge of a shallow clone git says that it has none."""
+    header = git(repo, "cat-file", "commit", commit).partition(b"\n\n")[0]
+    return [line[7:].decode() for line in header.split(b"\n") if line.startswith(b"parent ")]
+
+
+@dataclass
+class _Index:
+    """A patch is of files as they are checked out, and an index holds them as they are stored."""
+
+    top: Path
+    file: str
+    lost_crlf: bool = False
+    """A file that was committed with CRLF has been deleted, perhaps to be renamed."""
+
+    def git(self, *arguments: str, stdin: bytes = b"") -> bytes:
+        return git(self.top, *arguments, stdin=stdin, accept=(0,), GIT_INDEX_FILE=self.file)
+
+    def patch(self, path: str, part: bytes) -> None:
+        mode, blob = os.fsdecode(self.git("ls-files", "--stage", "--", path)).split()[:2] or ("100644", "")
+        old = self.git("cat-file", "blob", blob) if blob else None
+        try:
+            new = sides_of(part, "", lambda _: old)[path][1]
+            new = new if blob or self.lost_crlf else self._stored(path, new)
+        except PatchConflictError:
+            new = self._merged(path, part, old)
+        if new is None:
+            self.lost_crlf |= b"\r\n" in (old or b"")
+            self.git("update-index", "--force-remove", "--", path)
+        else:
+            blob = self.git("hash-object", "-w", "--stdin", "--no-filters", stdin=new).decode().strip()
+            self.git("update-index", "--add", "--cacheinfo", mode, blob, path)
+
+    def _merged(self, path: str, part: bytes, old: bytes | None) -> bytes | None:
+        """The patch's own lines, without the uncommitted ones around them."""
+        file = self.top / path
+        sides = sides_of(part, "", lambda _: file.read_bytes() if file.is_file() else None)[path]
+        # `git add` leaves line endings alone in a file that was committed with CRLF.
+        before, after = sides if b"\r\n" in (old or b"") else (self._stored(path, each) for each in sides)
+        return after if before == old else merged(path, old, before, after)
+
+    def _stored(self, path: str, data: bytes | None) -> bytes | None:
+        if data is None:
+            return None
+        blob = self.git("hash-object", "-w", "--stdin", f"--path={path}", stdin=data)
+        return self.git("cat-file", "blob", blob.decode().strip())
+
+
+def _missing_identity(repo: Path) -> dict[str, str]:
     """A CI machine often has no name and address for commits."""
     variables: dict[str, str] = {}
     for role in ("AUTHOR", "COMMITTER"):
-        if not git(top, "var", f"GIT_{role}_IDENT", accept=(0, 128)):
+        if not git(repo, "var", f"GIT_{role}_IDENT", accept=(0, 128)):
             variables |= {f"GIT_{role}_{part}": value for part, value in _FALLBACK_IDENTITY.items()}
     return variables

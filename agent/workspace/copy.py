@@ -15,17 +15,18 @@ from ..domain import file_names
 from ..domain.change import ChangeSet
 from ..domain.errors import UsageError
 from ..host.files import MEGABYTE, read_bytes
-from ..host.git import GitError, prefix_of
+from ..host.git import GitError, git, prefix_of
 from ..host.sandbox.sandbox import can_lend
 from ..host.settings import Settings
 from ..host.temp import TempFolder, remove_tree
 from . import history
 from .bulk import Bulk
+from .checkouts import write_differences
 from .listing import ignored_files, list_files, top_of, without_machinery
 from .patches import PatchConflictError, file_patch, patched
 from .siblings import siblings_of
 from .textfile import TextFile
-from .tree import TreeCopy
+from .tree import Copied, TreeCopy, changed_since
 
 FILE_LIMIT = 8 * MEGABYTE
 WHOLE_FILE = "*"
@@ -196,6 +197,25 @@ class Workspace:
         self._become({})
         self.restore(patch)
         self._adopted, self._patch = dict(self._edited), b""
+
+    def start_from(self, commit: str) -> None:
+        """Make a fresh copy's start this commit or tree. What git ignores stays, as do the environments."""
+        theirs = self.scratch / "commit"
+        paths = write_differences(self.original_top, commit, theirs)
+        if changed := changed_since(self.original, self.digests):
+            raise UsageError(f"{changed[0]} was saved just now: try again")
+        git(self.top, "read-tree", commit)
+        for path in paths:
+            self._put(path, None)
+            self._tree.files.pop(path, None)
+        for path in paths:
+            if (file := theirs / path).is_symlink():
+                self._put(path, b"")
+                file.replace(self.top / path)
+            elif file.is_file():
+                digest = hashlib.sha256(data := file.read_bytes()).digest()
+                self._tree.files[path] = Copied(digest, file.stat().st_mode & 0o777, 0, 0)
+                self._put(path, data)
 
     def with_adopted(self, patch: bytes) -> bytes:
         """One patch for the user's files, that holds what was adopted and this."""

@@ -2,22 +2,27 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from tempfile import NamedTemporaryFile
+from typing import Any
 
 from ..domain.errors import UsageError
 from ..domain.text import headline
 from ..host.git import enclosing_top, git
+from .commits import is_in, resolve
 
 PATIENCE_SECONDS = 120
-_BRANCH_VARIABLES = (
-    *("GITHUB_HEAD_REF", "GITHUB_REF_NAME"),
-    *("CI_MERGE_REQUEST_SOURCE_BRANCH_NAME", "CI_COMMIT_BRANCH"),
-)
+_URL = re.compile(r"(?:\w+://)?(?:[^/]*@)?(?P<host>[^/:]*)(?::\d+(?=/))?[:/]+(?P<path>.*?)(?:\.git)?/*")
 _NETWORK_VARIABLES = ("GIT_SSH", "GIT_ASKPASS", "GIT_SSL_", "GIT_PROXY_", "GIT_HTTP_")
+_FETCH = (
+    *("fetch", "--no-tags", "--no-recurse-submodules", "--refmap="),
+    *("--no-write-fetch-head", "--no-auto-gc"),
+)
 
 
 class ForgeError(UsageError):
@@ -27,77 +32,153 @@ class ForgeError(UsageError):
 @dataclass(frozen=True)
 class Forge:
     repo: Path
-    remote: str
-    program: str
-    base: str
-    """The branch that was being worked on; empty if there is none."""
 
-    @classmethod
-    def of(cls, repo: Path) -> "Forge":
+    def check(self) -> None:
         """Raises UsageError if no request could be opened from this repository."""
-        if not enclosing_top(repo.resolve()):
-            raise UsageError(f"--pr needs a git repository, and {repo} is in none")
+        if not enclosing_top(self.repo.resolve()):
+            raise UsageError(f"--pr needs a git repository, and {self.repo} is in none")
+        self.program  # noqa: B018
 
-        def ask(*arguments: str) -> str:
-            return os.fsdecode(git(repo, *arguments, accept=(0, 1))).strip()
+    @cached_property
+    def branch(self) -> str:
+        """The one that is checked out, if any."""
+        return self._ask("branch", "--show-current")
 
-        remotes, branch = ask("remote").split(), ask("branch", "--show-current")
-        keys = f"branch.{branch}.pushRemote", "remote.pushDefault", f"branch.{branch}.remote"
-        wanted = [*(ask("config", key) for key in keys if branch), "origin", *remotes[: len(remotes) == 1]]
-        if not (remote := next((each for each in wanted if each in remotes), "")):
+    @cached_property
+    def remote(self) -> str:
+        """The one to push to."""
+        keys = f"branch.{self.branch}.pushRemote", "remote.pushDefault", f"branch.{self.branch}.remote"
+        wanted = [*map(self.setting, keys), "origin", *self._remotes[: len(self._remotes) == 1]]
+        if not (remote := next((each for each in wanted if each in self._remotes), "")):
             raise UsageError("--pr needs a remote to push to: add one called origin")
-        url = ask("config", f"remote.{remote}.url").lower().rpartition("@")[2].removeprefix("https://")
-        host = url.partition("/")[0]
-        programs = ["gh"] if "github" in host else ["glab"] if "gitlab" in host else ["gh", "glab"]
-        programs = ["glab"] if "GITLAB_CI" in os.environ else programs
-        if not (program := next(filter(shutil.which, programs), "")):
-            raise UsageError(f"--pr needs the command {' or '.join(programs)}: install it, and log in")
-        return cls(repo, remote, program, branch or next(filter(None, map(os.getenv, _BRANCH_VARIABLES)), ""))
+        return remote
 
-    def tip(self, branch: str) -> str:
-        """The commit that the remote has there, if any."""
-        ref = f"refs/heads/{branch}"
-        rows = map(str.split, self._git("ls-remote", self.remote, ref).splitlines())
-        return next((commit for commit, name in rows if name == ref), "")
+    @cached_property
+    def homes(self) -> list[str]:
+        """The remotes on which a request may be opened: the one that ours is a fork of, and then ours."""
+        chosen = [
+            each for each in self._remotes if self.setting(f"remote.{each}.{self._name}-resolved") == "base"
+        ]
+        followed = {self.setting(f"branch.{self.branch}.remote")} - {self.remote}
+        parent = [
+            each
+            for each in (*chosen, *followed, "upstream")
+            if each in self._remotes
+            if len({self._address(each)[0], self._address(self.remote)[0]} - {""}) < 2
+        ]
+        return list(dict.fromkeys([*parent[:1], self.remote]))
 
-    def fetch(self, branch: str) -> None:
-        self._git(
-            "fetch", "--no-tags", "--no-recurse-submodules", "--refmap=", self.remote, f"refs/heads/{branch}"
-        )
+    @cached_property
+    def program(self) -> str:
+        if not shutil.which(self._name):
+            raise UsageError(f"--pr needs the command {' or '.join(self._programs)}: install it, and log in")
+        return self._name
+
+    def setting(self, key: str) -> str:
+        return self._ask("config", key)
+
+    def heads(self, remote: str) -> dict[str, str]:
+        """The commit that each of its branches is at now."""
+        rows = map(str.split, self._git("ls-remote", "--heads", remote).splitlines())
+        return {ref.removeprefix("refs/heads/"): commit for commit, ref in rows}
+
+    def known_heads(self, remote: str) -> dict[str, str]:
+        """As they were last fetched."""
+        folder = f"refs/remotes/{remote}/"
+        rows = map(str.split, self._ask("for-each-ref", folder).splitlines())
+        return {ref.removeprefix(folder): commit for commit, _, ref in rows}
+
+    def default_branch(self, remote: str) -> str:
+        found = re.match(r"ref: refs/heads/(\S+)\s+HEAD", self._git("ls-remote", "--symref", remote, "HEAD"))
+        return found[1] if found else ""
+
+    def fetch(self, remote: str, branch: str, commit: str) -> None:
+        """Get this commit of the branch, if the clone lacks it. No ref changes."""
+        if not resolve(self.repo, commit):
+            self._git(*_FETCH, remote, f"refs/heads/{branch}")
+
+    def has_in(self, remote: str, branch: str, commit: str, history: str) -> bool:
+        """Like `is_in`, for a commit of this branch. A shallow clone that cannot tell is deepened."""
+        is_shallow = self._ask("rev-parse", "--is-shallow-repository") == "true"
+        if is_shallow and not is_in(self.repo, commit, history):
+            self._git(*_FETCH, "--unshallow", remote, f"refs/heads/{branch}")
+        return is_in(self.repo, commit, history)
 
     def push(self, commit: str, branch: str) -> None:
-        self._git("push", "--no-follow-tags", self.remote, f"{commit}:refs/heads/{branch}")
+        self._git(
+            "push",
+            "--no-follow-tags",
+            "--no-recurse-submodules",
+            self.remote,
+            f"{commit}:refs/heads/{branch}",
+        )
 
-    def request(self, branch: str, title: str, body: str) -> str:
-        """Open the branch's request, or update the one that is open. Gives its URL."""
-        base = self.base if self.base and self.tip(self.base) else ""
+    def request(self, branch: str, home: str, target: str, title: str, body: str) -> str:
+        """Open the branch's request against `target` on the remote `home`, or update it. Gives its URL."""
+        # Among several remotes, either command would make a choice of its own.
+        where = ["--repo", self._repository(home)] * (len(self._remotes) > 1)
+        is_fork = self._address(home) != self._address(self.remote)
         if self.program == "glab":
-            text = "--title", title, "--description", body, "--yes"
-            found = self._listed("mr", "list", "--source-branch", branch, "--output", "json")
-            for each in found:
-                if each.get("source_project_id") == each.get("target_project_id"):
+            text = *where, "--target-branch", target, "--title", title, "--description", body, "--yes"
+            mine = ["--author", "@me"] * is_fork
+            for each in self._listed(
+                "mr", "list", *where, "--source-branch", branch, *mine, "--output", "json"
+            ):
+                if (each.get("source_project_id") != each.get("target_project_id")) == is_fork:
                     self._run("mr", "update", str(each.get("iid")), *text)
                     return str(each.get("web_url"))
-            target = ["--target-branch", base] if base else []
-            return _url_in(self._run("mr", "create", "--source-branch", branch, *target, *text))
+            head = ["--head", self._repository(self.remote)] * bool(where)
+            return _url_in(self._run("mr", "create", "--source-branch", branch, *head, *text))
+        owner = self._address(self.remote)[1].partition("/")[0] if is_fork else ""
         with NamedTemporaryFile(prefix="debugloop-request-", suffix=".md") as file:
             Path(file.name).write_text(body, encoding="utf-8")
-            named = "--title", title, "--body-file", file.name
-            fields = "url,isCrossRepository"
+            named = *where, "--base", target, "--title", title, "--body-file", file.name
+            fields = "--json", "url,isCrossRepository,headRepositoryOwner"
             # Anyone may open a request from a branch of the same name in a fork.
-            for each in self._listed("pr", "list", "--head", branch, "--state", "open", "--json", fields):
-                if not each.get("isCrossRepository"):
+            for each in self._listed("pr", "list", *where, "--head", branch, "--state", "open", *fields):
+                login = (each.get("headRepositoryOwner") or {}).get("login", "?")
+                if (login if each.get("isCrossRepository") else "").lower() == owner.lower():
                     self._run("pr", "edit", str(each.get("url")), *named)
                     return str(each.get("url"))
-            return _url_in(
-                self._run("pr", "create", "--head", branch, *["--base", base] * bool(base), *named)
-            )
+            qualified = f"{owner}:{branch}" if owner else branch
+            return _url_in(self._run("pr", "create", "--head", qualified, *named))
+
+    @cached_property
+    def _remotes(self) -> list[str]:
+        return self._ask("remote").split()
+
+    @cached_property
+    def _programs(self) -> list[str]:
+        host = self._address(self.remote)[0]
+        if "GITLAB_CI" in os.environ or "gitlab" in host:
+            return ["glab"]
+        return ["gh"] if "github" in host else ["gh", "glab"]
+
+    @cached_property
+    def _name(self) -> str:
+        return next(filter(shutil.which, self._programs), self._programs[0])
+
+    def _address(self, remote: str) -> tuple[str, str]:
+        """Its host and its path there. A folder has no host, nor has an alias from the ssh settings."""
+        url = self.setting(f"remote.{remote}.url")
+        if not (found := _URL.fullmatch(url)) or found["host"] in ("", ".", ".."):
+            return "", "/".join(Path(url.removesuffix(".git")).parts[-2:])
+        host = found["host"].lower()
+        public = re.search(r"\b(?:github|gitlab)\.com\b(?!\.)", host)
+        return public[0] if public else host * ("." in host), found["path"]
+
+    def _repository(self, remote: str) -> str:
+        host, path = self._address(remote)
+        return f"{'https://' * (self.program == 'glab')}{host}/{path}" if host else path
+
+    def _ask(self, *arguments: str) -> str:
+        return os.fsdecode(git(self.repo, *arguments, accept=(0, 1))).strip()
 
     def _git(self, *arguments: str) -> str:
         """The forge's command lends its login, where git has none of its own."""
         variables = {name: value for name, value in os.environ.items() if name.startswith(_NETWORK_VARIABLES)}
         settings = (
-            f"credential.helper=!{self.program} auth git-credential",
+            f"credential.helper=!{self._name} auth git-credential",
             "http.lowSpeedLimit=1",
             f"http.lowSpeedTime={PATIENCE_SECONDS}",
         )
@@ -105,7 +186,7 @@ class Forge:
         variables["GIT_TERMINAL_PROMPT"] = "0"
         return os.fsdecode(git(self.repo, *options, *arguments, stdin=b"", accept=(0,), **variables))
 
-    def _listed(self, *arguments: str) -> list[dict[str, object]]:
+    def _listed(self, *arguments: str) -> list[dict[str, Any]]:
         try:
             return [dict(each) for each in json.loads(self._run(*arguments).strip() or "[]")]
         except (ValueError, TypeError) as error:

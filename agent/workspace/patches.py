@@ -71,6 +71,34 @@ def patched(
         return {path: file.read_bytes() if file.exists() else None for path, file in files.items()}
 
 
+def sides_of(
+    part: bytes, prefix: str, content: Callable[[str], bytes | None]
+) -> dict[str, tuple[bytes | None, bytes | None]]:
+    """Like `patched`, but each file both without the change and with it, whichever of the two it is now."""
+    try:
+        return {path: (content(path), new) for path, new in patched(part, prefix, content).items()}
+    except PatchConflictError as conflict:
+        try:
+            undone = patched(part, prefix, content, reverse=True)
+        except PatchConflictError:
+            raise conflict from None
+        return {path: (old, content(path)) for path, old in undone.items()}
+
+
+def merged(path: str, ours: bytes | None, start: bytes | None, theirs: bytes | None) -> bytes:
+    """The file with both sides' changes to `start`. Raises PatchConflictError."""
+    if ours is None or theirs is None:
+        raise PatchConflictError(f"one deletes {path}, and the other changes it")
+    versions = {"ours": ours, "start": start or b"", "theirs": theirs}
+    with _folder() as folder:
+        for name, data in versions.items():
+            (folder / name).write_bytes(data)
+        try:
+            return plain_git(folder, "merge-file", "--stdout", *versions)
+        except GitError as error:
+            raise PatchConflictError(f"both change the same part of {path}") from error
+
+
 def split_patch(patch: bytes) -> list[bytes]:
     """One patch for each file."""
     return [part for part in re.split(rb"(?m)^(?=diff --git )", patch) if part]

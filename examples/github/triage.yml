@@ -16,6 +16,8 @@ jobs:
     steps:
       - uses: actions/checkout@v5
         with:
+          # A pull request's own commit, on which its fix goes, in place of GitHub's trial merge.
+          ref: ${{ github.event.pull_request.head.sha }}
           persist-credentials: false
       - uses: actions/setup-python@v6
         with:
@@ -27,8 +29,8 @@ jobs:
       - uses: OWNER/debugloop@main
         if: failure() && steps.suite.outcome == 'failure'
         with:
+          # Add --sandbox-network if the tests need a service container or the network.
           args: --junit ${{ runner.temp }}/junit.xml --max-cost 2
-          fix: ${{ github.event_name == 'push' }}
         env:
           DEBUGLOOP_MODEL: ${{ vars.DEBUGLOOP_MODEL }}
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}

@@ -1,6 +1,7 @@
 """The scripts of action.yml, run as a runner would run them."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 from forges import Forge
+from projects import Project
 from scripted import analysis, conclusion
 from shop import FILES, FIX
 
@@ -38,6 +40,43 @@ def test_a_red_push_becomes_a_summary_annotations_and_a_request(project, server,
     _, outputs, summary = run("request", repo, TRIAGE=outputs["id"])
     assert outputs["url"] == forge.requests[0]["url"] and outputs["url"] in summary
     assert "## Triage: resolved" in summary
+
+
+def test_a_trial_merge_is_fixed_on_its_branch_and_tested_before_the_token(project, server, monkeypatch):
+    repo = project(FILES | {"conftest.py": "import os\nassert 'HOLDS_TOKEN' not in os.environ\n"})
+    forge = Forge(repo, monkeypatch)
+    repo.git("branch", "feature")
+    repo.write({"later.txt": ""})
+    repo.commit()
+    repo.git("switch", "-q", "feature")
+    repo.commit("Feature")
+    build = forge.trial_merge(repo)
+    monkeypatch.setenv("GITHUB_HEAD_REF", "feature")
+    server.script(analysis(), FIX, conclusion())
+    _, outputs, _ = run("triage", build, "pull_request")
+    done, _, _ = run("request", build, "pull_request", TRIAGE=outputs["id"], HOLDS_TOKEN="1")
+    assert done.returncode == 0, done.stderr
+    [request] = forge.requests
+    assert request["base"] == "feature"
+    assert forge.git("rev-parse", f"{request['branch']}^@") == forge.git("rev-parse", "feature")
+
+
+def test_gitlabs_second_job_delivers_from_a_fresh_clone(project, server, monkeypatch):
+    jobs = yaml.safe_load((ROOT / "examples/gitlab/debugloop.yml").read_text())
+    repo = project(FILES)
+    forge = Forge(repo, monkeypatch, "glab")
+    again = repo.path.with_name("again")
+    repo.git("clone", "-q", "--depth=1", f"file://{forge.remote}", str(again))
+    Project(again).git("config", f"url.{forge.remote}.insteadOf", "https://oauth2@forge.invalid/us/shop.git")
+    monkeypatch.setenv("CI_SERVER_PROTOCOL", "https")
+    monkeypatch.setenv("CI_PROJECT_URL", "https://forge.invalid/us/shop")
+    monkeypatch.setenv("CI_COMMIT_BRANCH", "main")
+    subprocess.run(["pytest", "--junitxml=junit.xml"], cwd=repo.path, capture_output=True)
+    server.script(analysis(), FIX, conclusion())
+    subprocess.run(["bash", "-ec", "\n".join(jobs["debugloop"]["script"][1:])], cwd=repo.path, check=True)
+    shutil.copytree(repo.path / ".debugloop", again / ".debugloop")
+    subprocess.run(["bash", "-ec", "\n".join(jobs["debugloop-request"]["script"][1:])], cwd=again, check=True)
+    assert forge.git("diff", "--name-only", "main", forge.requests[0]["branch"]) == "shop/cart.py"
 
 
 @pytest.mark.parametrize(

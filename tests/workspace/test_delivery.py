@@ -6,11 +6,13 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from forges import deliver
 from projects import Project
 
 from debugloop.agent.domain.errors import UsageError
 from debugloop.agent.workspace import delivery
-from debugloop.agent.workspace.delivery import DeliveryError, apply_patch, check_branch, commit_to_branch
+from debugloop.agent.workspace.checkouts import work_beyond
+from debugloop.agent.workspace.delivery import DeliveryError, apply_patch, check_branch
 from debugloop.agent.workspace.patches import file_patch
 from debugloop.agent.workspace.swap import swap
 
@@ -154,40 +156,75 @@ def test_a_branch_from_a_clean_tree_is_one_commit(project, patch, tmp_path, monk
         (repo.path / ".git/hooks" / name).write_text(f"#!/bin/sh\ntouch {tmp_path}/ran\n")
         (repo.path / ".git/hooks" / name).chmod(0o755)
     before = all_but_new_objects(repo)
-    commit = commit_to_branch(repo.path, patch, "fix/it", "Mend it\n\n$(why)")
+    deliver(repo.path, patch, "fix/it", message="Mend it\n\n$(why)")
     assert all_but_new_objects(repo) == before and not (tmp_path / "ran").exists()
-    assert (
-        repo.git("log", "--format=%H %an %s %b", "main..fix/it").strip()
-        == f"{commit} debugloop Mend it $(why)"
-    )
+    assert repo.git("log", "--format=%an %s %b", "main..fix/it").strip() == "debugloop Mend it $(why)"
     assert {path: repo.git("show", f"fix/it:{path}") for path in FIXED} == FIXED
 
 
 @pytest.mark.parametrize("applied", [False, True])
-def test_uncommitted_work_gets_a_commit_of_its_own_below_the_fix(project, patch, applied):
-    repo = project({"a.py": "old\n", "gone.py": "", "staged.py": "", "ci.env": "", ".gitignore": "*.log\n"})
-    repo.write(FILES | {"staged.py": "x = 1\n", ".env": "KEY=1\n", "a.log": "", "env/pyvenv.cfg": ""})
-    repo.write({"ci.env": "KEY=mine\n"})
-    repo.git("add", "staged.py")
+def test_a_branch_holds_nothing_that_is_untracked_staged_or_edited(project, patch, applied):
+    repo = project(FILES | {"gone.py": "", "staged.py": ""})
+    repo.write({"staged.py": "x = 1\n", "new.py": "", "key.json": "{}"})
+    repo.write({"a.py": FILES["a.py"].replace("# 6", "# Mine")})
+    patch = patch.replace(b" # 6", b" # Mine")
+    repo.git("add", "staged.py", "new.py")
     (repo.path / "gone.py").unlink()
     (repo.path / "a.py").chmod(0o755)
     if applied:
         apply_patch(repo.path, patch)
     before = all_but_new_objects(repo)
-    commit_to_branch(repo.path, patch, "fix", "Mend it")
-    assert all_but_new_objects(repo) == before
+    assert deliver(repo.path, patch, "fix").branch == "fix" and all_but_new_objects(repo) == before
     log = repo.git("log", "--format=%s", "--name-status", "--no-renames", "main..fix")
-    assert " ".join(log.split()) == (
-        "Mend it M a.py A new/c.py M pkg/b.py Uncommitted work M a.py D gone.py A pkg/b.py M staged.py"
+    assert " ".join(log.split()) == "Mend it M a.py A new/c.py M pkg/b.py"
+    assert repo.git("show", "fix:a.py") == FIXED["a.py"]
+    assert repo.git("ls-tree", "fix", "a.py").startswith("100644")
+
+
+@pytest.mark.parametrize(
+    ("committed", "said"),
+    [("B = 0\n", "does not fit pkg/b.py"), (None, "does not fit pkg/b.py"), ("B = 2\n", "changes nothing")],
+)
+def test_a_fix_of_uncommitted_lines_makes_no_branch(project, committed, said):
+    repo = project({"pkg/b.py": committed} if committed else {"a.py": ""})
+    repo.write({"pkg/b.py": "B = 1\n"})
+    done = deliver(repo.path, file_patch("pkg/b.py", b"B = 1\n", b"B = 2\n"), "fix")
+    assert said in done.error and (done.retry, repo.git("branch")) == (["--branch", "fix"], "* main\n")
+
+
+def test_a_copy_can_start_from_a_commit_and_keeps_what_git_ignores(project, copy_of):
+    files = {"api/a.py": "", "api/hidden.py": "", "lib/gone.py": "", "run.sh": "", ".gitignore": "*.db\n"}
+    repo, inner = project(files), project({"in.py": ""}, "project/vendor")
+    (repo.path / "link").symlink_to("run.sh")
+    (repo.path / "run.sh").chmod(0o755)
+    repo.commit()
+    clean = copy_of(repo.path / "api").digests
+    repo.git("update-index", "--assume-unchanged", "api/hidden.py")
+    for name in ("lib/gone.py", "link"):
+        (repo.path / name).unlink()
+    (repo.path / "run.sh").chmod(0o644)
+    repo.write(
+        {"api/hidden.py": "x", "api/new/b.py": "", "link/c.py": "", "data.db": "mine", "forced.db": ""}
     )
-    assert repo.git("ls-tree", "fix", "a.py").startswith("100755")
+    repo.git("add", "--force", "forced.db")
+    inner.write({"in.py": "x", "more.py": ""})
+    before, copy = repo.snapshot(), copy_of(repo.path / "api")
+    assert work_beyond(repo.path, "HEAD", clean) == []
+    assert work_beyond(repo.path, "HEAD", copy.digests) == [
+        *("api/hidden.py", "api/new/b.py", "forced.db", "lib/gone.py", "link", "link/c.py", "run.sh"),
+        *("vendor/in.py", "vendor/more.py"),
+    ]
+    copy.start_from("HEAD")
+    copy.repair()
+    assert Project(copy.top).git("status", "--porcelain", "--ignored") == "!! data.db\n"
+    assert not (copy.root / "new").exists() and repo.snapshot() == before
 
 
 def test_a_branch_follows_the_repositorys_line_endings_and_folders(project, copy_of):
     repo = project({".gitattributes": "* text=auto\n", "api/a.py": b"A = 1\r\nB = 1\r\n"})
     copy = copy_of(repo.path / "api")
     copy.write("a.py", b"A = 2\r\nB = 1\r\n")
-    commit_to_branch(repo.path / "api", copy.patch(), "fix", "Mend it")
+    deliver(repo.path / "api", copy.patch(), "fix")
     assert repo.git("log", "--format=", "--numstat", "main..fix") == "1\t1\tapi/a.py\n"
 
 
@@ -202,8 +239,8 @@ def test_a_branch_in_the_middle_of_a_merge(project, patch):
         repo.git("merge", "other")
     repo.write({"both.txt": "settled"})
     before = all_but_new_objects(repo)
-    commit_to_branch(repo.path, patch, "fix", "Mend it")
-    assert repo.git("show", "fix:both.txt") == "settled" and all_but_new_objects(repo) == before
+    deliver(repo.path, patch, "fix")
+    assert repo.git("show", "fix:both.txt") == "main" and all_but_new_objects(repo) == before
 
 
 def test_a_branch_before_the_first_commit(tmp_path, patch):
@@ -214,15 +251,13 @@ def test_a_branch_before_the_first_commit(tmp_path, patch):
     repo.git("init", "-q", "--initial-branch=main")
     with pytest.raises(UsageError, match="already a branch"):
         check_branch(tmp_path, "main")
-    commit_to_branch(tmp_path, patch, "fix", "Mend it")
-    assert repo.git("log", "--format=%s", "fix") == "Mend it\nUncommitted work\n"
+    assert "Commit your files first" in deliver(tmp_path, patch, "fix").error and not repo.git("branch")
 
 
 def test_a_change_inside_a_submodule_cannot_go_on_the_outer_branch(project, patch):
     repo = project(FILES)
     Project(repo.path / "pkg").git("init", "-q")
-    with pytest.raises(DeliveryError, match="use --apply"):
-        commit_to_branch(repo.path, patch, "fix", "Mend it")
+    assert "use --apply" in deliver(repo.path, patch, "fix").error
 
 
 def test_bad_and_taken_branch_names(project):

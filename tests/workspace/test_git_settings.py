@@ -4,10 +4,11 @@ import os
 import shutil
 
 import pytest
+from forges import deliver
 from projects import Project
 from shop import FILES
 
-from debugloop.agent.workspace.delivery import apply_patch, commit_to_branch
+from debugloop.agent.workspace.delivery import apply_patch
 from debugloop.agent.workspace.patches import file_patch
 
 OLD, NEW = b"A = 1\r\nB = 1\r\nC = 1\r\n", b"A = 2\r\nB = 1\r\nC = 1\r\n"
@@ -26,16 +27,14 @@ def test_a_branch_keeps_the_line_endings_that_each_file_was_committed_with(proje
     patch = file_patch("crlf.py", OLD, NEW) + file_patch("lf.py", OLD, NEW)
     if applied:
         apply_patch(repo.path, patch)
-    commit_to_branch(repo.path, patch, "fix", "Mend it")
+    deliver(repo.path, patch, "fix")
     assert repo.git("log", "--format=", "--numstat", "main..fix") == "1\t1\tcrlf.py\n1\t1\tlf.py\n"
 
 
 def test_a_renamed_file_keeps_them_too(project):
     repo = project({"a.py": OLD})
     repo.git("config", "core.autocrlf", "true")
-    commit_to_branch(
-        repo.path, file_patch("a.py", OLD, None) + file_patch("b.py", None, OLD), "fix", "Move it"
-    )
+    deliver(repo.path, file_patch("a.py", OLD, None) + file_patch("b.py", None, OLD), "fix")
     assert repo.git("rev-parse", "fix:b.py") == repo.git("rev-parse", "main:a.py")
 
 

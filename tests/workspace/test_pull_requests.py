@@ -1,5 +1,6 @@
 """`--pr`, against a local bare remote and a stand-in for the forge's command."""
 
+import re
 import shlex
 
 import pytest
@@ -8,9 +9,11 @@ from projects import Project
 from scripted import analysis, change, conclusion
 from shop import BUGGY, FILES, FIX
 
+from debugloop.agent.frameworks.runner import Runner
 from debugloop.agent.host.process import inheritable
+from debugloop.agent.session.store import SessionFolder
 from debugloop.graphs import api
-from debugloop.graphs.triage import triage
+from debugloop.graphs.triage import apply_triage, triage
 
 OTHER_FIX = change("shop/cart.py", BUGGY, "    return sum(prices, 0)  # type: ignore")
 
@@ -34,9 +37,9 @@ def test_a_second_run_from_a_later_shallow_clone_updates_the_request(project, se
         "main\n",
     )
     assert forge.git("diff", "--name-only", "main", first.branch) == "shop/cart.py"
-    for said in ("One too many", "The traceback ends there", "2 passed", "not in the request: shop/draft.py"):
+    for said in ("One too many", "The traceback ends there", "2 passed"):
         assert said in request["body"]
-    assert "\n/merge" not in request["body"] and "debugloop apply" not in request["body"]
+    assert not any(each in request["body"] for each in ("\n/merge", "debugloop apply", "draft.py"))
 
     repo.commit("Later work")
     repo.git("push", "-q", "origin", "main")
@@ -89,12 +92,82 @@ def test_a_failure_loses_nothing_and_is_retried_as_suggested(project, server, mo
     assert forge.git("rev-list", "--count", f"main..{result.branch}") == "1"
 
 
-def test_uncommitted_work_under_the_patch_is_never_published(project, server, monkeypatch):
+def counting_runs(monkeypatch):
+    runs, run = [], Runner.run
+    monkeypatch.setattr(Runner, "run", lambda *given, **named: runs.append(1) or run(*given, **named))
+    return runs
+
+
+def test_unpublished_work_stays_here_and_the_commit_is_tested_once(project, server, monkeypatch):
+    needy = "def test_data():\n    assert open('data.db').read() == '1'\n"
+    repo = project(FILES | {".gitignore": "*.db\n.env\n", "tests/test_data.py": needy})
+    forge = Forge(repo, monkeypatch)
+    repo.write({"notes.txt": "", "data.db": "1", ".env": "DB_PASSWORD=Zq8vLm3Xw9Rt\n"})
+    repo.commit("Private")
+    repo.write({"shop/cart.py": "# Private.\n" + repo.read("shop/cart.py")})
+    server.script(analysis(), FIX, conclusion())
+    session, runs = (result := api.fix(repo.path)).session(), counting_runs(monkeypatch)
+    session.bug_summary.title = session.root_cause.explanation = "It logs in with Zq8vLm3Xw9Rt"
+    SessionFolder(result.session_file.parent).save(session)
+    assert [api.apply(repo.path, pr=True).exit_status for _ in range(2)] == [0, 0] and len(runs) == 1
+    published = forge.git("log", "--all", "--patch") + str(forge.requests)
+    assert not any(each in published for each in ("Private", "notes.txt", "Zq8vLm3Xw9Rt"))
+
+
+@pytest.mark.parametrize(
+    ("work", "said"),
+    [
+        ({"tests/test_cart.py": FILES["tests/test_cart.py"]}, "test_total"),
+        ({"shop/__init__.py": ""}, "does not pass on origin/main alone"),
+    ],
+)
+def test_a_fix_that_needs_unpublished_work_waits_for_it(project, server, monkeypatch, work, said):
+    [path] = work
+    repo = project(FILES | {path: "def test_other():\n    pass\n" if "test" in path else "1 / 0\n"})
+    forge = Forge(repo, monkeypatch)
+    repo.write(work)
+    result = fix(repo, server)
+    assert (result.outcome, result.exit_status, result.branch) == ("resolved", 1, None)
+    assert re.search(f"({said}).*First commit and push what it needs of {path}", result.delivery_error)
+    repo.commit("My work")
+    assert re.search(r"First push \w+ \(My work\) to origin", api.apply(repo.path, pr=True).delivery_error)
+    assert (forge.git("branch"), forge.requests) == ("* main", [])
+    repo.git("push", "-q", "origin", "main")
+    repo.write({"later.txt": ""})
+    runs = counting_runs(monkeypatch)
+    assert result.next_steps[0].startswith(f"debugloop apply {result.session_id} --pr")
+    assert (api.apply(repo.path, pr=True).exit_status, runs) == (0, [])
+
+
+def test_a_written_test_is_part_of_the_commit_even_once_it_is_in_the_files(project, server):
+    repo = project(FILES | {"tests/test_cart.py": "def test_other():\n    pass\n"})
+    repo.write({"notes.txt": ""})
+    test = "from shop.cart import total\n\n\ndef test_sum():\n    assert total([2, 3]) == 5"
+    valid = '{"reason": "It is the sum.", "valid": true, "impact": "high", "steps": []}'
+    server.script(change("tests/test_sum.py", "", test), valid, analysis(), FIX, conclusion())
+    assert api.reproduce(repo.path, bug="total([2, 3]) is 6", apply=True, branch="shown").exit_status == 0
+    assert api.resume(repo.path, branch="fixed").exit_status == 0
+    assert repo.git("diff", "--name-only", "main", "shown") == "tests/test_sum.py\n"
+    assert repo.git("diff", "--name-only", "main", "fixed") == "shop/cart.py\ntests/test_sum.py\n"
+
+
+def test_in_ci_a_later_delivery_refuses_a_commit_that_is_untested(project, server, monkeypatch):
     repo = project(FILES)
     forge = Forge(repo, monkeypatch)
-    repo.write({"shop/cart.py": "# Private.\n" + repo.read("shop/cart.py")})
-    assert "uncommitted work" in fix(repo, server).delivery_error
-    assert (forge.git("branch"), forge.requests) == ("* main", [])
+    repo.write({"junit.xml": ""})
+    server.script(analysis(), FIX, conclusion())
+    batch = triage(repo.path, fix=True)
+    runs, session = counting_runs(monkeypatch), batch.groups[0].session_id
+    monkeypatch.setenv("CI", "true")
+    for result in (
+        apply_triage(repo.path, batch.id, pr=True),
+        api.apply(repo.path, session, pr=True),
+        api.resume(repo.path, session, pr=True),
+    ):
+        assert result.exit_status == 1 and "runs no test" in result.delivery_error
+    assert (runs, forge.git("branch")) == ([], "* main")
+    monkeypatch.delenv("CI")
+    assert (apply_triage(repo.path, batch.id, pr=True).exit_status, runs) == (0, [1])
 
 
 def test_a_triage_opens_one_request_and_its_id_serves_apply_and_report(project, server, monkeypatch):

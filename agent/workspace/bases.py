@@ -1,0 +1,81 @@
+"""What our commit goes on top of: HEAD for a local branch, and published work for a pull request."""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from ..host import ci
+from ..host.git import GitError, git
+from .commits import is_in, merge_base, parents_of, resolve
+from .forge import Forge, ForgeError
+
+
+class Base(NamedTuple):
+    commit: str
+    """Empty before the first commit."""
+    remote: str = ""
+    branch: str = ""
+    """The one on that remote which a request is to target."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.remote}/{self.branch}" if self.branch else "HEAD"
+
+
+def published_base(forge: Forge) -> Base:
+    """The checkout's last commit that the target branch has. The remote is asked, since refs go stale."""
+    heads = {remote: forge.heads(remote) for remote in forge.homes}
+    remote, branch = _named_target(forge, heads) or ("", "")
+    if ci.request_branch() and (not branch or ci.is_request_from_fork()):
+        raise ForgeError(
+            f"the branch {ci.request_branch()} of the request being built is not on {forge.remote}"
+        )
+    if not branch:
+        remote = forge.homes[0]
+        usual = forge.default_branch(remote), "main", "master"
+        if not (branch := next((each for each in usual if each in heads[remote]), "")):
+            raise ForgeError(f"{remote} has no default branch to target: push your branch first")
+        forge.fetch(remote, branch, heads[remote][branch])
+        branch = _branched_from(forge.repo, heads[remote], branch)
+    forge.fetch(remote, branch, tip := heads[remote][branch])
+    return Base(_last_shared(forge.repo, tip) or tip, remote, branch)
+
+
+def presumed_base(forge: Forge) -> Base:
+    """As far as the clone can tell, for when the remote cannot be asked. Nothing is pushed on its word."""
+    heads = {remote: forge.known_heads(remote) for remote in forge.homes}
+    remote, branch = _named_target(forge, heads) or (forge.remote, ci.request_branch() or forge.branch)
+    head = resolve(forge.repo, "HEAD")
+    if head and ci.may_be_trial_merge(head) and len(parents := parents_of(forge.repo, head)) == 2:
+        with suppress(GitError):
+            forge.fetch(remote, branch, parents[1])
+        if not resolve(forge.repo, parents[1]):
+            raise ForgeError(
+                "the checkout is a trial merge that lacks the request's own commit: "
+                "check that commit out, or fetch with a depth of at least 2"
+            )
+        return Base(parents[1], remote, branch)
+    return Base(_last_shared(forge.repo, heads[remote].get(branch, "")) or head, remote, branch)
+
+
+def _named_target(forge: Forge, heads: Mapping[str, Mapping[str, str]]) -> tuple[str, str] | None:
+    upstream = forge.setting(f"branch.{forge.branch}.merge").removeprefix("refs/heads/")
+    wanted = [ci.request_branch()] if ci.request_branch() else [forge.branch, upstream, ci.pushed_branch()]
+    return next(((remote, each) for each in wanted for remote in heads if each in heads[remote]), None)
+
+
+def _branched_from(repo: Path, heads: Mapping[str, str], default: str) -> str:
+    """The nearest branch whose tip is in the checkout's history and not in the default branch's."""
+    by_tip = {tip: branch for branch, tip in heads.items()}
+    own = os.fsdecode(git(repo, "rev-list", "--ignore-missing", "--topo-order", "HEAD", f"^{heads[default]}"))
+    return next((by_tip[commit] for commit in own.split() if commit in by_tip), default)
+
+
+def _last_shared(repo: Path, tip: str) -> str:
+    """A trial merge has the request's own commit as its second parent."""
+    if not (head := resolve(repo, "HEAD")):
+        return ""
+    built = [head, *parents_of(repo, head)[1:2]] if ci.request_branch() else []
+    return next((each for each in built if is_in(repo, each, tip)), "") or merge_base(repo, head, tip)

@@ -1,0 +1,184 @@
+"""Taking a patch to its destination, as a commit that holds it alone and has passed as it is."""
+
+import hashlib
+import os
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple, Protocol
+
+from ..domain.errors import UsageError
+from ..domain.text import headline, listed
+from ..host import ci
+from ..host.git import GitError, enclosing_top, git, names, prefix_of
+from ..host.masking import Masker
+from .bases import Base, presumed_base, published_base
+from .checkouts import work_beyond, write_differences
+from .commits import commit_tree, parents_of, resolve, tree_with
+from .delivery import DeliveryError, Destination, apply_patch
+from .forge import Forge
+from .listing import top_of
+from .patches import PatchConflictError, paths_in
+from .proposal import foundation, proposal
+
+
+class Draft(NamedTuple):
+    """What is about to be committed."""
+
+    base: Base
+    tree: str
+    left_out: list[str]
+    """The files that were otherwise when the patch passed."""
+
+
+class Judge(Protocol):
+    @property
+    def digests(self) -> Mapping[str, str]:
+        """Of the user's files on which the patch passed."""
+
+    def fault_of(self, draft: Draft) -> str: ...
+
+
+class Description(NamedTuple):
+    message: str
+    """Of the commit. Its first line is also the title of a pull request."""
+    body: Callable[[Draft], str]
+    failure: str
+    """The same whenever the same thing is broken, so that its request is found again."""
+
+
+@dataclass
+class Delivery:
+    applied: list[str] = field(default_factory=list)
+    branch: str = ""
+    pull_request: str = ""
+    error: str = ""
+    retry: list[str] | None = None
+    """The flags with which to ask again, if the patch itself is not at fault."""
+
+
+@dataclass
+class Courier:
+    """Delivers one patch. `repo` is a resolved path."""
+
+    repo: Path
+    patch: bytes
+    judge: Judge
+    masker: Masker
+    test: bytes = b""
+    """One that we wrote and that the user's files already have. A commit needs it too."""
+
+    def deliver(self, to: Destination, description: Description) -> Delivery:
+        """Commit the patch, push it and apply it, as far as each is asked for and until one fails."""
+        done, message = Delivery(retry=to.flags), self.masker.mask(description.message).replace("\0", "")
+        try:
+            if to.pr:
+                self._propose(to, description._replace(message=message), done)
+            elif to.branch:
+                draft = self._draft(Base(resolve(self.repo, "HEAD")))
+                commit = commit_tree(self.repo, draft.tree, [draft.base.commit], message)
+                git(self.repo, "update-ref", "-m", "debugloop", f"refs/heads/{to.branch}", commit, "")
+                done.branch = to.branch
+            done.retry = None
+            done.applied = apply_patch(self.repo, self.patch) if to.apply else []
+        except (DeliveryError, UsageError, OSError) as error:
+            missing = "pull request" if to.pr else "branch"
+            said = str(error) if done.retry is None else f"no {missing} was made: {error}"
+            is_kept = done.branch and done.retry is not None
+            done.error = self.masker.mask(
+                said + f"; the patch is on the local branch {done.branch}" * bool(is_kept)
+            )
+        return done
+
+    def rehearse(self) -> None:
+        """Have the commit of a pull request judged now, for a later step that may run no test.
+
+        That step meets whatever is wrong again, and reports it.
+        """
+        with suppress(DeliveryError, UsageError, OSError):
+            self._draft(presumed_base(Forge(self.repo)))
+
+    def _draft(self, base: Base) -> Draft:
+        """Raises DeliveryError, saying what to publish first, unless the patch stands on `base`."""
+        top = top_of(self.repo)
+        if not base.commit or top != enclosing_top(self.repo):
+            raise DeliveryError("the project has no commit yet. Commit your files first. The patch is kept")
+        left_out = work_beyond(top, base.commit, self.judge.digests)
+        try:
+            lacks_test = self.test and not set(left_out).isdisjoint(paths_in(self.test))
+            patches = [self.test, self.patch] if lacks_test else [self.patch]
+            draft = Draft(base, tree_with(self.repo, base.commit, patches), left_out)
+        except PatchConflictError as error:
+            said, left_out = f"the patch does not fit {error} as {base.name} has it.", [str(error)]
+        else:
+            if draft.tree == resolve(top, f"{base.commit}^{{tree}}"):
+                said = f"the patch changes nothing in {base.name}."
+            elif fault := self.judge.fault_of(draft):
+                said = f"the patch does not pass on {base.name} alone. {fault.rstrip('.')}."
+            else:
+                return draft
+        raise DeliveryError(f"{said} {_remedy(top, base, left_out)}The patch is kept")
+
+    def _propose(self, to: Destination, description: Description, done: Delivery) -> None:
+        repo, forge = self.repo, Forge(self.repo)
+        unreachable, heads = None, dict[str, str]()
+        try:
+            base, heads = published_base(forge), forge.heads(forge.remote)
+        except GitError as error:
+            base, unreachable = presumed_base(forge), error
+        try:
+            draft = self._draft(base)
+        except DeliveryError as error:
+            raise unreachable or error from None
+        key = hashlib.sha256(f"{base.branch} {prefix_of(repo)} {description.failure}".encode()).hexdigest()
+        branch = to.branch or f"debugloop/fix-{key[:10]}"
+        while (is_astray := _stands_elsewhere(forge, branch, heads.get(branch, ""), base)) and not to.branch:
+            branch += f"-{base.commit[:7]}"
+        ref, tip = f"refs/heads/{branch}", heads.get(branch, "")
+        found = git(repo, "for-each-ref", "--format=%(objectname) %(worktreepath)", ref)
+        local, _, checkout = os.fsdecode(found).strip().partition(" ")
+        is_theirs = checkout or any(foundation(repo, each) == each for each in (local, tip) if each)
+        if is_theirs or is_astray or (forge.remote, branch) == (base.remote, base.branch):
+            done.retry = ["--branch", f"{branch}-{draft.tree[:7]}", "--pr"]
+            raise DeliveryError(f"the branch {branch} holds other work, so it was left as it is")
+        commit = proposal(repo, draft.tree, base.commit, tip, description.message)
+        # The local branch gets the commit first, so that a failure to push loses nothing.
+        git(repo, "update-ref", "-m", "debugloop", ref, commit, local)
+        done.branch = branch
+        if unreachable:
+            raise unreachable
+        forge.push(commit, branch)
+        title, body = headline(description.message, 200), self.masker.mask(description.body(draft))
+        done.pull_request = forge.request(branch, base.remote, base.branch, title, body)
+
+
+def _stands_elsewhere(forge: Forge, branch: str, tip: str, base: Base) -> bool:
+    """Whether our commits there rest on history that `base` lacks. One more would publish it, or undo it."""
+    if not tip:
+        return False
+    forge.fetch(forge.remote, branch, tip)
+    below = foundation(forge.repo, tip)
+    return below != tip and not forge.has_in(base.remote, base.branch, below, base.commit)
+
+
+def _remedy(top: Path, base: Base, left_out: list[str]) -> str:
+    """What to publish, of the files that the patch passed with. Empty if the user holds nothing back."""
+    head = resolve(top, "HEAD") or base.commit
+    committed = set(
+        names(git(top, "diff-tree", "-r", "-z", "--name-only", "--no-renames", base.commit, head))
+    )
+    steps = []
+    with TemporaryDirectory(prefix="debugloop-commit-") as unused:
+        loose = sorted(write_differences(top, head, Path(unused)).intersection(left_out))
+    if loose:
+        steps.append(f"commit{' and push' * bool(base.branch)} what it needs of {listed(loose)}")
+    if base.branch and committed.intersection(left_out):
+        if ci.may_be_trial_merge(head) and len(parents_of(top, head)) == 2:
+            steps.append(f"merge the request's target into {base.branch}")
+        else:
+            log = git(top, "log", "--no-show-signature", "--format=%h (%s)", f"{base.commit}..{head}")
+            subjects = [headline(line, 60) for line in log.decode(errors="replace").splitlines()]
+            steps.append(f"push {listed(subjects, 3)} to {base.remote}")
+    return f"First {', and '.join(steps)}. " if steps else ""
