@@ -143,7 +143,10 @@ class Retest:
             # Tests that are gone or skipped may be so by the user's own hand.
             before = self._run_on(base)
             verdict = compare(before, after, self.targets, [*self.unstable, *self.failing])
-        return "" if verdict.result == "passed" else verdict.detail
+        if verdict.result == "passed":
+            return ""
+        absent = [test for test in verdict.failing if test not in after.results and after.finished]
+        return f"{absent[0]} does not run there." if base and absent else verdict.detail
 
     def _run_on(self, tree: str) -> SuiteRun:
         with self._copy() as project:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..host.git import GitError, enclosing_top, git, prefix_of
 from .checkouts import index_of
-from .patches import PatchConflictError, merged, paths_in, sides_of, split_patch
+from .patches import PatchConflictError, paths_in, sides_of, split_patch, transplanted
 
 _FALLBACK_IDENTITY = {"NAME": "debugloop", "EMAIL": "debugloop@localhost"}
 
@@ -90,7 +90,11 @@ class _Index:
         sides = sides_of(part, "", lambda _: file.read_bytes() if file.is_file() else None)[path]
         # `git add` leaves line endings alone in a file that was committed with CRLF.
         before, after = sides if b"\r\n" in (old or b"") else (self._stored(path, each) for each in sides)
-        return after if before == old else merged(path, old, before, after)
+        if before == old:
+            return after
+        if before is None or after is None or old is None:
+            raise PatchConflictError("only one of them has the file")
+        return transplanted(before, after, old)
 
     def _stored(self, path: str, data: bytes | None) -> bytes | None:
         if data is None:

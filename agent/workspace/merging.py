@@ -1,10 +1,12 @@
 """A three-way merge of patches that were all made against the same files."""
 
 from collections.abc import Iterable
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from ..host.git import prefix_of
+from ..host.git import GitError, plain_git, prefix_of
 from .copy import Workspace
-from .patches import merged, patched
+from .patches import PatchConflictError, patched
 
 
 class Merger:
@@ -17,12 +19,13 @@ class Merger:
 
     def check_out(self, patches: Iterable[bytes]) -> None:
         """Make the workspace hold all of their changes. Raises PatchConflictError."""
-        edits: dict[str, bytes | None] = {}
+        merged: dict[str, bytes | None] = {}
         for patch in patches:
             for path, data in self._edits_of(patch).items():
-                is_shared = edits.get(path, data) != data
-                edits[path] = merged(path, edits[path], self._start[path], data) if is_shared else data
-        files = (self._workspace.patch_for(path, self._start[path], data) for path, data in edits.items())
+                merged[path] = (
+                    self._merge(path, merged[path], data) if merged.get(path, data) != data else data
+                )
+        files = (self._workspace.patch_for(path, self._start[path], data) for path, data in merged.items())
         self._workspace.restore(b"".join(files))
 
     def _edits_of(self, patch: bytes) -> dict[str, bytes | None]:
@@ -31,3 +34,15 @@ class Merger:
             self._edits[patch] = patched(patch, self._prefix, self._workspace.content)
             self._start |= {path: self._workspace.content(path) for path in self._edits[patch]}
         return self._edits[patch]
+
+    def _merge(self, path: str, ours: bytes | None, theirs: bytes | None) -> bytes:
+        if ours is None or theirs is None:
+            raise PatchConflictError(f"one deletes {path}, and the other changes it")
+        versions = {"ours": ours, "start": self._start[path] or b"", "theirs": theirs}
+        with TemporaryDirectory(dir=self._workspace.scratch) as folder:
+            for name, data in versions.items():
+                Path(folder, name).write_bytes(data)
+            try:
+                return plain_git(Path(folder), "merge-file", "--stdout", *versions)
+            except GitError as error:
+                raise PatchConflictError(f"both change the same part of {path}") from error

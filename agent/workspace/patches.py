@@ -1,5 +1,6 @@
 """Making and applying patches. git does both, on loose files, where no setting can alter a byte."""
 
+import io
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -85,18 +86,29 @@ def sides_of(
         return {path: (old, content(path)) for path, old in undone.items()}
 
 
-def merged(path: str, ours: bytes | None, start: bytes | None, theirs: bytes | None) -> bytes:
-    """The file with both sides' changes to `start`. Raises PatchConflictError."""
-    if ours is None or theirs is None:
-        raise PatchConflictError(f"one deletes {path}, and the other changes it")
-    versions = {"ours": ours, "start": start or b"", "theirs": theirs}
-    with _folder() as folder:
-        for name, data in versions.items():
-            (folder / name).write_bytes(data)
-        try:
-            return plain_git(folder, "merge-file", "--stdout", *versions)
-        except GitError as error:
-            raise PatchConflictError(f"both change the same part of {path}") from error
+def transplanted(before: bytes, after: bytes, onto: bytes) -> bytes:
+    """`onto`, with the change from `before` to `after`. Raises PatchConflictError if it lacks those lines.
+
+    Unlike git's merge, this takes a change that only borders on lines in which `onto` differs.
+    """
+    lines, new, others = io.BytesIO(onto).readlines(), io.BytesIO(after).readlines(), _spans(before, onto)
+    for old, added in reversed(_spans(before, after)):
+        if any(old.start < other.stop and other.start < old.stop for other, _ in others):
+            raise PatchConflictError("both change the same lines")
+        start = old.start + sum(len(now) - len(other) for other, now in others if other.stop <= old.start)
+        lines[start : start + len(old)] = new[added.start : added.stop]
+    return b"".join(lines)
+
+
+def _spans(old: bytes, new: bytes) -> list[tuple[range, range]]:
+    """The lines that differ, in each version, counted from 0."""
+
+    def span(first: bytes, count: bytes) -> range:
+        start = int(first) - (count != b"0")
+        return range(start, start + int(count or 1))
+
+    headers = re.findall(rb"(?m)^@@ -(\d+),?(\d*) \+(\d+),?(\d*) @@", unified_diff(old, new, context=0))
+    return [(span(*each[:2]), span(*each[2:])) for each in headers]
 
 
 def split_patch(patch: bytes) -> list[bytes]:

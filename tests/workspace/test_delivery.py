@@ -13,7 +13,7 @@ from debugloop.agent.domain.errors import UsageError
 from debugloop.agent.workspace import delivery
 from debugloop.agent.workspace.checkouts import work_beyond
 from debugloop.agent.workspace.delivery import DeliveryError, apply_patch, check_branch
-from debugloop.agent.workspace.patches import file_patch
+from debugloop.agent.workspace.patches import file_patch, transplanted
 from debugloop.agent.workspace.swap import swap
 
 PADDING = "".join(f"# {number}\n" for number in range(8))
@@ -190,6 +190,17 @@ def test_a_fix_of_uncommitted_lines_makes_no_branch(project, committed, said):
     repo.write({"pkg/b.py": "B = 1\n"})
     done = deliver(repo.path, file_patch("pkg/b.py", b"B = 1\n", b"B = 2\n"), "fix")
     assert said in done.error and (done.retry, repo.git("branch")) == (["--branch", "fix"], "* main\n")
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "committed", "result"),
+    [("mAbm", "mXbm", "Ab", "Xb"), ("aBm", "aXYm", "aB", "aXY"), ("abm", "abmX", "gab", "gabX")],
+)
+def test_a_change_leaves_the_uncommitted_lines_that_border_on_it(before, after, committed, result):
+    *versions, wanted = (
+        "".join(f"{line}\n" for line in each).encode() for each in (before, after, committed, result)
+    )
+    assert transplanted(*versions) == wanted
 
 
 def test_a_copy_can_start_from_a_commit_and_keeps_what_git_ignores(project, copy_of):
