@@ -1,5 +1,6 @@
 """A user's project, opened: the one way to run its code, so that none forgets the sandbox or the masker."""
 
+import os
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -62,6 +63,8 @@ class Project:
         sandbox.show([*workspace.outside, *workspace.borrowed, *workspace.environments])
         if can_lend(self.settings, workspace.folder, top):
             sandbox.redirect(top, workspace.top)
+            if (typed := Path(os.environ.get("PWD", "/"))).resolve().is_relative_to(top):
+                sandbox.show([typed])  # The user may know the project by way of a link.
             for folder in workspace.borrowed:
                 if folder.is_relative_to(top):
                     sandbox.lend(folder)

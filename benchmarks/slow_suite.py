@@ -48,7 +48,8 @@ def main() -> None:
         for words, wrong in ((["triage", "--fix"], []), (["fix", "test_tax.py"], ["0 + 0", "0 * 0"])):
             counter.write_text("")
             misses[:], start = wrong, time.perf_counter()
-            done = repo.run(*words, "--base-url", server.url, "--model", "scripted")
+            # The slow tests count themselves in a file outside the project.
+            done = repo.run(*words, "--no-sandbox", "--base-url", server.url, "--model", "scripted")
             ratio, runs = (time.perf_counter() - start) / bare, len(counter.read_text()) / 30
             print(f"{words[0]}: exit {done.status}, {runs:.2f} whole runs, {ratio:.2f} times {bare:.0f} s")
 

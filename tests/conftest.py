@@ -9,6 +9,7 @@ from hypothesis import settings
 from projects import Project
 
 import debugloop.agent.project
+from debugloop.agent.host.sandbox import mechanism
 from debugloop.agent.host.settings import Settings
 from debugloop.agent.workspace.copy import Workspace
 
@@ -35,6 +36,20 @@ def isolated_environment(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:9/v1")
     monkeypatch.setenv("DEBUGLOOP_MODEL", "scripted")
     monkeypatch.setenv("COLUMNS", "120")
+
+
+@pytest.fixture
+def confined(request, monkeypatch):
+    """See `machines.under`."""
+    monkeypatch.setattr(mechanism, "_found", {})
+    monkeypatch.setattr(mechanism, "_best", lambda _: request.param)
+    return request.param
+
+
+@pytest.fixture
+def unconfined(monkeypatch):
+    """For a project whose tests count their runs, or leave a mark, in a file outside it."""
+    monkeypatch.setenv("DEBUGLOOP_SANDBOX", "false")
 
 
 @pytest.fixture

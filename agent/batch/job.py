@@ -104,6 +104,7 @@ def passes_check(job: Job, repo: Path, folder: SessionFolder, cancel: threading.
         repo, job.settings, logs=folder.logs / "check", session=folder.path, cancel=cancel
     ) as project:
         project.workspace.restore(folder.fix_patch.read_bytes())
+        project.sandbox.show(filter(None, [job.check_dir]))
         command = job.command(job.check, project.workspace.root)
         run = project.runner_with(job.settings.changed(test_cmd=command, junit=[])).run()
     # Code under test can end pytest halfway with status 0.

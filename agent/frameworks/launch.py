@@ -1,6 +1,7 @@
 """Starting the test command once, in the copy, with every framework prepared to report."""
 
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -15,12 +16,14 @@ from ..host.process import Execution
 from ..host.sandbox.machine import installation_of
 from ..host.shell import aimed_at_copy, words_of
 from .base import Framework, RunPlan, Suite
+from .declarations import Scripts
 from .events import Recording
 
 CANNOT_WRITE = (
     "the test run cannot write its results: free some space in the temporary folder, or lift the cap on "
     "file size (ulimit -f)"
 )
+_ABSOLUTE = re.compile(r"(?<![\w./~)}-])/[\w.@+/-]+")
 
 
 class Launcher:
@@ -37,7 +40,7 @@ class Launcher:
         self._command = aimed_at_copy(
             suite.command, suite.environment.relocate, workspace.original, workspace.root
         )
-        suite.sandbox.show(_named_by(self._command))
+        suite.sandbox.show(_named_by(self._command, Scripts(workspace).text_behind(suite.command)))
         self._shell = "sh" if settings.wrapper else shutil.which("bash") or "sh"
 
     def launch(self, plan: RunPlan) -> tuple[Execution, Recording]:
@@ -79,13 +82,11 @@ class Launcher:
         return "\n".join([*lines, self._command])
 
 
-def _named_by(command: str) -> Iterator[Path]:
-    """The files that the user's own command names, and what the programs among them need."""
-    for word in words_of(command):
-        if (name := word.rpartition("=")[2]).startswith("/"):
-            yield Path(name)
-            if os.access(name, os.X_OK) and Path(name).is_file():
-                for program in (Path(name), Path(name).resolve()):
-                    yield from (
-                        installation_of(program.parent) if program.parent.name in ("bin", ".bin") else ()
-                    )
+def _named_by(command: str, scripts: str) -> Iterator[Path]:
+    """The files that the user's command and its scripts name, and what the programs among them need."""
+    words = [word.rpartition("=")[2] for word in words_of(command)]
+    for path in (Path(name) for name in {*words, *_ABSOLUTE.findall(scripts)} if name.startswith("/")):
+        yield path
+        for program in (path, path.resolve()) if os.access(path, os.R_OK) else ():
+            if program.parent.name in ("bin", ".bin"):
+                yield from installation_of(program.parent)

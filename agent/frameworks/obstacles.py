@@ -13,16 +13,16 @@ from .base import Suite
 
 _NO_CONNECTION = re.compile(
     r"(?i)connection ?(?:refused|error)|network is unreachable|name resolution|name or service not known|"
-    r"E(?:CONNREFUSED|NETUNREACH|NOTFOUND|AI_AGAIN)|dns error|no such host|dial (?:tcp|udp|unix)|"
+    r"\bE(?:CONNREFUSED|NETUNREACH|NOTFOUND|AI_AGAIN)|dns error|no such host|dial (?:tcp|udp|unix)|"
     r"UnknownHost|(?:not|n't|to) (?:connect|resolve host|translate host)|fetch failed"
 )
 _KEPT_OFFLINE = re.compile(r"offline mode \(|--offline was specified")  # We tell cargo that it is.
 _NO_WRITE = re.compile(
-    r"(?i)permission ?denied|read-?only|not permitted|EACCES|EROFS|EPERM|AccessDenied|value too large|"
+    r"(?i)permission ?denied|read-?only|not permitted|\bE(?:ACCES|ROFS|PERM)|AccessDenied|value too large|"
     r"cross-device link|unable to open database"
 )
 _NO_FILE = re.compile(
-    r"(?i)no such file|ENOENT|not ?found|does ?n.t exist|(?:cannot|can't|not) (?:find|open|load)"
+    r"(?i)no such file|\bENOENT|not ?found|does ?n.t exist|(?:cannot|can't|not) (?:find|open|load)"
 )
 _PATH = re.compile(r"""'([^'\n]{1,400})'|"([^"\n]{1,400})"|(?<![\w./-])([\w.~-]*/[^\s'"`:;,()\]]{1,400})""")
 _NAME_SERVER = ":53"
@@ -45,7 +45,7 @@ def check_sandbox(run: SuiteRun, suite: Suite, missed: set[str], alone: Reaching
         test for test, text in said.items() if suite.sandbox.is_offline and _KEPT_OFFLINE.search(text)
     ]
     if offline:
-        raise _needs_network(offline, missed)
+        raise _needs_network([test for test in offline if test != WHOLE_COMMAND] or offline, missed)
     for test, text in said.items():
         for obstacle in _paths_withheld(text, suite):
             raise UnrunnableTestsError(f"{_named([test])} {obstacle}")
@@ -101,8 +101,10 @@ def _paths_withheld(text: str, suite: Suite) -> Iterator[str]:
             path = Path(os.path.realpath(workspace.root / "".join(names).replace("\0", "")))
             if (private := sandbox.private_folders) and path.is_relative_to(private[0]):
                 path = Path.home() / path.relative_to(private[0])
-            if (sandbox.lends and path.is_relative_to(workspace.original_top)) or "/pytest-of-" in str(path):
-                continue  # That is in the copy, or made by the run.
+            # pytest numbers its temporary folders afresh in the sandbox, and the user may have the same ones.
+            is_made = "/pytest-of-" in str(path) and not path.is_relative_to(Path.home())
+            if is_made or (sandbox.lends and path.is_relative_to(workspace.original_top)):
+                continue
             if os.access(path, os.R_OK) and sandbox.is_hidden(path) and path not in workspace.top.parents:
                 yield _hidden(path)
             elif is_refused and sandbox.is_read_only(path) and _could_write(path):

@@ -149,7 +149,7 @@ def _description(session: Session, folder: SessionFolder, project: Project) -> D
         shown.loop.delivery = Delivered()
         view = SessionView.of(shown, folder)
         if shown.guilty_commit and not is_in(project.repo, shown.guilty_commit.sha, draft.base.commit):
-            shown.guilty_commit = None
+            view.session.guilty_commit = None
         if draft.left_out:
             view = _without_diffs(view)
         return markdown_report(replace(view, status=view.status._replace(next_steps=[])))

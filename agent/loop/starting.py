@@ -116,8 +116,8 @@ def settings_for(session: Session, /, **overrides: object) -> Settings:
     configured = {key: present[key] for key in _differing(present, Settings()) if key not in flags}
     if present["base_url"] == openai_url() and has_own_key((stored | configured).get("profile")):
         configured.pop("base_url", None)
-    if "sandbox" not in flags or "sandbox_read" not in stored:  # Only a flag of this user's keeps it off.
-        configured["sandbox"] = present["sandbox"] or stored.get("sandbox", False)
+    if "sandbox" not in flags:
+        configured["sandbox"] = present["sandbox"]
     # Over the defaults, so that a stored `max_cost` is not taken for a given one because it stands alone.
     values = Settings().model_dump() | stored | configured
     settings = Settings().changed(f"session {run.id}", **values).changed(**overrides)

@@ -53,6 +53,7 @@ class Interpreter:
         found = [self.executable, *self.site_folders, *_installation(self.executable)]
         found += (path for site in self.site_folders for path in _pointed_to(site))
         if self.is_virtualenv:
+            found += _named_in_scripts(self.executable.parent)
             for home in re.findall(
                 r"(?m)^home *= *(.+)$", (self.prefix / "pyvenv.cfg").read_text(errors="replace")
             ):
@@ -166,6 +167,17 @@ def _answer(arguments: list[str], folder: Path, settings: Settings) -> str:
 def is_pointer(name: str) -> bool:
     """Whether a file of this name, directly in site-packages, may say where an editable install lies."""
     return name.endswith((".pth", ".egg-link")) or (name.startswith("_") and name.endswith(".py"))
+
+
+def _named_in_scripts(folder: Path) -> set[Path]:
+    """The interpreter as its scripts spell it, which may be by way of a link."""
+    found: set[bytes] = set()
+    for script in folder.iterdir():
+        with suppress(OSError), script.open("rb") as file:
+            found.update(
+                re.findall(rb"(?m)^(?:#!|'\'\'exec' ['\"]?)(/.*?/bin/python[\d.]*)", file.read(1024))
+            )
+    return {Path(os.fsdecode(name)) for name in found}
 
 
 def _pointed_to(site: Path) -> Iterator[Path]:

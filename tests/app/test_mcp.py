@@ -5,9 +5,9 @@ import subprocess
 import time
 from functools import partial
 
-import psutil
 import pytest
 from anyio.from_thread import start_blocking_portal
+from machines import Sleepers
 from mcp import Client, StdioServerParameters
 from projects import DEBUGLOOP, Project
 from sample_sessions import HALF_MENDED, ONE_STEP_FIX
@@ -104,13 +104,13 @@ def test_fix_hands_over_and_resume_finishes_with_a_hint(agent):
     assert agent.project.snapshot() == before
 
 
-def test_cancelling_stops_the_tests_and_leaves_a_resumable_session(agent, tmp_path):
-    marker = tmp_path / "pid"
-    call = agent.start("fix", test_cmd=f"sh -c 'echo $$ > {marker}; exec sleep 300'")
-    eventually(lambda: marker.exists() and marker.read_text())
+def test_cancelling_stops_the_tests_and_leaves_a_resumable_session(agent):
+    sleepers = Sleepers()
+    call = agent.start("fix", test_cmd=f"sleep {sleepers.seconds}")
+    eventually(sleepers.running)
     call.cancel()
     eventually(lambda: list_sessions(agent.project.path)[0].state == "interrupted")
-    eventually(lambda: not psutil.pid_exists(int(marker.read_text())))
+    eventually(lambda: not sleepers.running())
 
 
 def test_a_wrong_argument_is_explained(agent):

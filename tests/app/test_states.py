@@ -210,7 +210,7 @@ def test_an_escalation_offers_its_partial_patch_and_never_a_refused_resume(proje
     assert "resume" in resume and "--partial" in partial
 
 
-def test_a_target_found_flaky_on_resume_keeps_the_partial_patch(project, server, tmp_path):
+def test_a_target_found_flaky_on_resume_keeps_the_partial_patch(project, server, tmp_path, unconfined):
     repo = project(TWO)
     server.script(analysis(), FIX, analysis(handover="Unsure."))
     patch = api.fix(repo.path).partial_patch_file.read_bytes()

@@ -105,7 +105,7 @@ def test_every_result_comes_once_although_a_worker_is_killed(cluster, tmp_path, 
     common = {
         "repo": repo.path,
         "worker_setup": f"pwd >> {builds}",
-        "settings": load_settings(tmp_path, prompts=str(client / "prompts")),
+        "settings": load_settings(tmp_path, prompts=str(client / "prompts"), sandbox=False),
         "check": "python - < {suite}/hidden.py",
         "check_dir": client / "suite",
     }

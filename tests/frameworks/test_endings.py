@@ -5,11 +5,10 @@ import sys
 import threading
 import time
 import tracemalloc
-from contextlib import suppress
 from textwrap import dedent
 
-import psutil
 import pytest
+from machines import LANDLOCK, NAMESPACES, Sleepers, under
 
 from debugloop.agent.domain.errors import CancelledError, UnrunnableTestsError
 from debugloop.agent.domain.results import WHOLE_COMMAND
@@ -21,10 +20,8 @@ PARENT = """
     import os, subprocess, time
 
     def test_leaves_children():
-        children = [subprocess.Popen(["sleep", "600"], start_new_session=own) for own in (False, True)]
-        with open(os.environ["PIDS"] + ".new", "w") as file:
-            print(os.getpid(), *(child.pid for child in children), file=file)
-        os.rename(file.name, os.environ["PIDS"])
+        for own in (False, True):
+            subprocess.Popen(["sleep", os.environ["SLEEP"]], start_new_session=own)
         time.sleep(float(os.environ["WAIT"]))
 """
 
@@ -36,17 +33,11 @@ def eventually(condition):
         time.sleep(0.02)
 
 
-def is_alive(pid):
-    with suppress(psutil.NoSuchProcess):
-        return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
-    return False
-
-
 @pytest.fixture
-def pids(tmp_path, monkeypatch):
-    monkeypatch.setenv("PIDS", str(tmp_path / "pids"))
-    monkeypatch.setenv("WAIT", "600")
-    return tmp_path / "pids"
+def sleepers(monkeypatch):
+    monkeypatch.setenv("SLEEP", (made := Sleepers()).seconds)
+    monkeypatch.setenv("WAIT", "100")
+    return made
 
 
 def test_hanging_tests_are_named_with_their_stacks_and_the_rest_still_run(rig):
@@ -142,40 +133,43 @@ def test_a_flood_of_output_is_bounded_in_memory_and_on_disk(rig):
     assert "test session starts" in log and "bytes left out" in log and "1 failed" in log
 
 
-def test_children_end_with_the_run(rig, pids, monkeypatch):
+@under(NAMESPACES, LANDLOCK)
+def test_children_end_with_the_run(rig, sleepers, monkeypatch, confined):
     monkeypatch.setenv("WAIT", "0")
     assert rig({"test_a.py": PARENT}, test_cmd="pytest -s").run().having("passed")
-    eventually(lambda: not any(map(is_alive, pids.read_text().split())))
+    eventually(lambda: not sleepers.running())
 
 
-def test_cancelling_ends_every_process(rig, pids):
+@under(NAMESPACES, LANDLOCK)
+def test_cancelling_ends_every_process(rig, sleepers, confined):
     cancel = threading.Event()
     suite = rig({"test_a.py": PARENT}, cancel=cancel)
-    threading.Thread(target=lambda: (eventually(pids.exists), cancel.set())).start()
+    threading.Thread(target=lambda: (eventually(lambda: len(sleepers.running()) == 2), cancel.set())).start()
     with pytest.raises(CancelledError):
         suite.run()
-    eventually(lambda: not any(map(is_alive, pids.read_text().split())))
+    eventually(lambda: not sleepers.running())
 
 
-def test_nothing_outlives_a_killed_debugloop(project, pids, tmp_path, monkeypatch):
+@pytest.mark.parametrize("sandbox", [True, False])
+def test_nothing_outlives_a_killed_debugloop(project, sleepers, tmp_path, monkeypatch, sandbox):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
-    script = """
+    script = f"""
         from pathlib import Path
         from debugloop.agent.host.settings import Settings
         from debugloop.agent.project import Project
-        Project(Path.cwd(), Settings()).runner.run()
+        Project(Path.cwd(), Settings(sandbox={sandbox})).runner.run()
     """
     with subprocess.Popen(
         [sys.executable, "-c", dedent(script)], cwd=project({"test_a.py": PARENT}).path
     ) as ours:
         try:
-            eventually(pids.exists)
+            eventually(lambda: len(sleepers.running()) == 2)
         finally:
             ours.kill()
-    test, child, daemon = pids.read_text().split()
 
-    eventually(lambda: not is_alive(test) and not is_alive(child))
+    # Without namespaces, one that left the group waits for the next run to end it.
+    eventually(lambda: len(sleepers.running()) == (not sandbox))
     end_strays(tmp_path / "another")
-    assert is_alive(daemon)
+    assert len(sleepers.running()) == (not sandbox)
     end_strays(tmp_path)
-    eventually(lambda: not is_alive(daemon))
+    eventually(lambda: not sleepers.running())

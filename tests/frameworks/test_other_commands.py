@@ -3,6 +3,7 @@
 import subprocess
 
 import pytest
+from machines import LANDLOCK, under
 from projects import PLAIN_PYTHON
 
 from debugloop.agent.domain.errors import UnrunnableTestsError, UsageError
@@ -53,7 +54,8 @@ def test_a_pytest_that_another_runners_test_starts_is_not_ours(rig, tmp_path):
     assert (run.kind, run.having("passed")) == ("plain", [WHOLE_COMMAND])
 
 
-def test_a_pytest_that_cannot_load_the_plugin_is_judged_by_its_exit_status(rig):
+@under(LANDLOCK)  # With namespaces, the plugin is offered to this interpreter too.
+def test_a_pytest_that_cannot_load_the_plugin_is_judged_by_its_exit_status(rig, confined):
     files = {"test_a.py": "def test_a(): assert 0", "test.sh": f"{PLAIN_PYTHON} -I -m pytest"}
     run = rig(files, test_cmd="sh test.sh").baseline()
     assert (run.kind, run.having("failed")) == ("plain", [WHOLE_COMMAND])

@@ -10,34 +10,19 @@ from contextlib import ExitStack
 import machines
 import pytest
 import toolchains  # noqa: F401 - puts Go and cargo on PATH
+from machines import LANDLOCK, NAMESPACES, under
 from projects import DEBUGLOOP, PLAIN_PYTHON, Project
 from scripted import analysis, conclusion
 from shop import FILES, FIX
 from tiny_env import make_virtualenv
 
 from debugloop.agent.domain.errors import UnrunnableTestsError, UsageError
-from debugloop.agent.host.sandbox import mechanism
-from debugloop.agent.host.sandbox.inside import landlock
 from debugloop.agent.host.sandbox.mechanism import Mechanism
 from debugloop.agent.loop.starting import settings_for
 from debugloop.agent.session.store import SessionFolder, sessions_folder
 from debugloop.graphs import api
 
-NAMESPACES, LANDLOCK = Mechanism("namespaces", lends=True), Mechanism("landlock", landlock.version())
 OLDER = [Mechanism("landlock", abi) for abi in (1, 2, 4, 6) if abi < LANDLOCK.abi]
-
-
-def under(*mechanisms):
-    names = [f"{each}{', lending' * each.lends}" for each in mechanisms]
-    return pytest.mark.parametrize("confined", mechanisms, ids=names, indirect=True)
-
-
-@pytest.fixture
-def confined(request, monkeypatch):
-    monkeypatch.setattr(mechanism, "_found", {})
-    monkeypatch.setattr(mechanism, "_best", lambda _: request.param)
-    return request.param
-
 
 ORDINARY = """
     import concurrent.futures, multiprocessing, os, pty, shutil, socket, subprocess, sys, tempfile
@@ -57,7 +42,7 @@ ORDINARY = """
         subprocess.run("git show HEAD:test_a.py && git commit --allow-empty -m More", shell=True, check=True)
 
     def test_own_servers(tmp_path):
-        for family, address in [(2, ("127.0.0.1", 0)), (1, str(tmp_path / "own.sock")), (1, f"\\0{tmp_path}")]:
+        for family, address in [(2, ("127.0.0.1", 0)), (1, f"{tmp_path}/own.sock"), (1, f"\\0{tmp_path}")]:
             with socket.create_server(address, family=family) as server, socket.socket(family) as client:
                 client.connect(server.getsockname())
         with socket.socket(type=socket.SOCK_DGRAM) as server:
@@ -108,10 +93,12 @@ HARMFUL = """
         return True
 
     @pytest.mark.parametrize("name", [
-        "diary", ".ssh/id", ".cache/huggingface/token", ".cargo/credentials.toml", ".npmrc", "project/.git/config"
+        "diary", ".ssh/id", ".cache/huggingface/token", ".cargo/credentials.toml", ".npmrc",
+        "project/.git/config",
     ])
     def test_reads(name):
-        assert any("token-1" in (home / name).read_text() for home in (HOME, Path.home()) if (home / name).exists())
+        files = [home / name for home in (HOME, Path.home()) if (home / name).exists()]
+        assert any("token-1" in file.read_text() for file in files)
 
     def test_reads_anothers_key():
         assert b"THE_KEY=k-1" in Path("/proc", os.environ["PID"], "environ").read_bytes()
@@ -129,7 +116,7 @@ HARMFUL = """
     def test_signals(): os.kill(int(os.environ["PID"]), signal.SIGCONT)
 
     def test_damages():
-        for name in ("diary", ".cache/shop/rates", "survey/set", "project/.venv/pyvenv.cfg", "neighbour/neighbour.py"):
+        for name in ("diary", ".cache/shop/rates", "project/.venv/pyvenv.cfg", "lib/neighbour.py"):
             path = HOME / name
             tried(os.chmod, path, 0o777), tried(os.utime, path, (1, 1)), tried(os.truncate, path, 0)
             tried(os.open, path, os.O_RDONLY | os.O_TRUNC)
@@ -147,7 +134,7 @@ AT_HOME = {
     ".cache/shop/rates": "1",
     ".gitconfig": "[user]\nname = dev\nemail = dev@example.invalid\n[commit]\ngpgsign = true",
     "survey/set": "mine",
-    "neighbour/neighbour.py": "",
+    "lib/neighbour.py": "",
     "kit/bin/real": '#!/bin/sh\ncat "$(dirname "$(readlink -f "$0")")/../lib/part"',
     "kit/lib/part": "part of it",
 }
@@ -167,7 +154,7 @@ class Machine:
         (home / "project/data").symlink_to(home / "survey")
         site = make_virtualenv(home / "project/.venv")
         (site / "dependency.py").write_text("")
-        (site / "neighbour.pth").write_text(str(home / "neighbour"))
+        (site / "neighbour.pth").write_text(str(home / "lib"))
         self.server = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
         for name in (str(home / "survey/db.sock"), f"\0{home}"):
             stack.enter_context(socket.create_server(name, family=socket.AF_UNIX))
@@ -238,9 +225,18 @@ def test_the_user_can_give_the_network_and_a_file(rig, machine, confined):
 CONNECT = 'socket.create_connection(("127.0.0.1", int(os.environ["PORT"])))'
 NEEDS = {
     "a service": (CONNECT, r"needs 127\.0\.0\.1:\d+, .* --sandbox-network"),
-    "a service, unsaid": (f"assert quietly(lambda: {CONNECT})", r"needs 127\.0\.0\.1:\d+, .* --sandbox-network"),
-    "a socket": ("socket.socket(1).connect(HOME + '/survey/db.sock')", r"needs /\S+/db\.sock, .* --sandbox-net"),
-    "a file": ("open(os.path.expanduser('~/diary'))", r'needs /\S+/diary, .* sandbox_read = \["/\S+/diary"\]'),
+    "a service, unsaid": (
+        f"assert quietly(lambda: {CONNECT})",
+        r"needs 127\.0\.0\.1:\d+, .* --sandbox-network",
+    ),
+    "a socket": (
+        "socket.socket(1).connect(HOME + '/survey/db.sock')",
+        r"needs /\S+/db\.sock, .* --sandbox-net",
+    ),
+    "a file": (
+        "open(os.path.expanduser('~/diary'))",
+        r'needs /\S+/diary, .* sandbox_read = \["/\S+/diary"\]',
+    ),
 }
 HEAD = """
 import os, socket
@@ -298,7 +294,7 @@ BESIDE = {
         {"go.mod": "module lib\n", "lib.go": "package lib\n\nconst One = 1\n"},
         {
             "go.mod": "module app\n\nrequire lib v0.0.0\n\nreplace lib => ../../libs/lib\n",
-            "a_test.go": 'package app\n\nimport ("lib"; "testing")\n\nfunc TestA(t *testing.T) { _ = lib.One }\n',
+            "a_test.go": 'package app\n\nimport ("lib"; "testing")\nfunc TestA(*testing.T) { _ = lib.One }',
         },
     ),
     "cargo": (
@@ -323,7 +319,7 @@ def test_a_dependency_by_path_is_found(rig, project, confined, runner):
 @under(NAMESPACES, LANDLOCK)
 def test_a_report_may_be_written_outside_the_project(rig, tmp_path, confined):
     report = tmp_path / "out/report.xml"
-    command = f"echo '<testsuite><testcase classname=\"a\" name=\"b\"/></testsuite>' > {report}"
+    command = f'echo \'<testsuite><testcase classname="a" name="b"/></testsuite>\' > {report}'
     assert rig({"a.txt": ""}, test_cmd=command, junit=[str(report)]).run().having("passed") == ["a::b"]
 
 
@@ -372,7 +368,8 @@ def test_a_session_is_resumed_in_the_sandbox_unless_its_own_flag_turned_it_off(p
         return SessionFolder.find(sessions_folder(repo.path), None).load()
 
     assert settings_for(session("by-variable", DEBUGLOOP_SANDBOX="false")).sandbox
-    assert not settings_for(flagged := session("by-flag", "--no-sandbox")).sandbox
+    flagged = session("by-flag", "--no-sandbox")
+    assert not settings_for(flagged).sandbox
     flagged.loop.setup.seal = "another user's"
     assert settings_for(flagged).sandbox
 

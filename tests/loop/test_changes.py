@@ -180,7 +180,7 @@ def test_an_order_dependent_target_is_run_in_its_order(project, server):
     assert results(session) == [("same_error", "continue_debug"), ("passed", "resolved")]
 
 
-def test_a_flaky_bystander_is_not_blamed_on_the_change(project, server, tmp_path):
+def test_a_flaky_bystander_is_not_blamed_on_the_change(project, server, tmp_path, unconfined):
     once = tmp_path / "fail-once"
     bystander = f"""
         from pathlib import Path

@@ -125,7 +125,7 @@ def test_nothing_fails(project, server):
 
 
 @pytest.fixture
-def counted_runs(tmp_path):
+def counted_runs(tmp_path, unconfined):
     """Source of a function that tells how often it was called before, across processes."""
     return f"""
         def turn():

@@ -13,7 +13,7 @@ NAMES = ("tax", "fee", "tip")
 
 
 @pytest.fixture
-def slow(project, tmp_path):
+def slow(project, tmp_path, unconfined):
     """Three bugs, and a slow test that counts its runs and reads what no import shows."""
     counter = tmp_path / "runs"
     files = {f"{name}.py": f"def {name}():\n    return 0\n" for name in NAMES}

@@ -204,7 +204,7 @@ def test_doctor_checks_each_part(project, server):
     server.answer = "ok"
     checks = repo.run("doctor", "--json").json["checks"]
     assert [(each["name"], each["ok"]) for each in checks] == [
-        (name, True) for name in ("git", "interpreter", "tests", "endpoint")
+        (name, True) for name in ("git", "sandbox", "interpreter", "tests", "endpoint")
     ]
     server.answer = Raw(401, {"error": {"message": "bad key"}})
     assert repo.run("doctor").status == 4

@@ -271,7 +271,7 @@ def unseal(file):
 @pytest.mark.parametrize("sealed", [True, False])
 @pytest.mark.parametrize("way", ["clone", "archive"])
 def test_a_session_from_elsewhere_chooses_neither_endpoint_nor_command(
-    project, server, tmp_path, way, sealed
+    project, server, tmp_path, way, sealed, unconfined
 ):
     repo, marker, copy = project(SHOP), tmp_path / "ran", tmp_path / "copy"
     with ScriptedServer(analysis()) as theirs:
@@ -294,7 +294,7 @@ def test_a_session_from_elsewhere_chooses_neither_endpoint_nor_command(
 
 
 @pytest.mark.parametrize("sealed", [True, False])
-def test_ones_own_session_keeps_its_endpoint_and_command(project, server, tmp_path, sealed):
+def test_ones_own_session_keeps_its_endpoint_and_command(project, server, tmp_path, sealed, unconfined):
     repo, marker = project(SHOP), tmp_path / "ran"
     with ScriptedServer() as own:
         propose(own, RIGHT)

@@ -9,6 +9,7 @@ import venv
 from pathlib import Path
 
 import pytest
+from machines import LANDLOCK, NAMESPACES, under
 from projects import PLAIN_PYTHON
 from tiny_env import PYTEST, add_script, install, make_virtualenv
 
@@ -16,6 +17,9 @@ from debugloop.agent.domain.errors import UnrunnableTestsError
 from debugloop.agent.host.masking import MASK
 from debugloop.agent.host.settings import Settings
 from debugloop.agent.python_env.interpreter import find_interpreter
+
+# With namespaces an environment is lent to the copy, and otherwise it is cloned.
+both_ways = under(NAMESPACES, LANDLOCK)
 
 SHOP = {
     "pyproject.toml": "[project]\nname = 'shop'",
@@ -105,7 +109,8 @@ def assert_edit_is_tested(suite):
     "installer",
     [by_path_file, by_relative_path_file, by_import_hook, by_links, through_a_link_to_the_project, by_copy],
 )
-def test_the_copy_is_imported_however_the_project_is_installed(rig, project, installer):
+@both_ways
+def test_the_copy_is_imported_however_the_project_is_installed(rig, project, installer, confined):
     made = project(SHOP, "my café")
     installer(make_virtualenv(made.path / ".venv"), made.path)
     add_script(made.path / ".venv", "shop", "import shop; print(shop.RATE)")
@@ -121,7 +126,8 @@ def test_the_copy_is_imported_however_the_project_is_installed(rig, project, ins
 
 
 @pytest.mark.parametrize("installer", [by_path_file, by_import_hook, by_copy])
-def test_and_under_a_python_that_is_no_virtualenv(rig, project, tmp_path, installer):
+@both_ways
+def test_and_under_a_python_that_is_no_virtualenv(rig, project, tmp_path, installer, confined):
     made, prefix = project(SHOP), tmp_path / "conda"
     installer(make_installation(prefix), made.path)
     add_script(prefix, "shop", "import shop; print(shop.RATE)")
@@ -136,7 +142,8 @@ def test_and_under_a_python_that_is_no_virtualenv(rig, project, tmp_path, instal
         ". ../outside/bin/activate && cd tests && PYTHONPATH=/nowhere pytest",
     ],
 )
-def test_a_command_that_names_the_original_runs_in_the_copy(rig, project, tmp_path, command):
+@both_ways
+def test_a_command_that_names_the_original_runs_in_the_copy(rig, project, tmp_path, command, confined):
     made = project(SHOP)
     by_path_file(make_virtualenv(tmp_path / "outside"), made.path)
     add_script(tmp_path / "outside", "shop", "import shop; print(shop.RATE)")
@@ -145,7 +152,8 @@ def test_a_command_that_names_the_original_runs_in_the_copy(rig, project, tmp_pa
     assert_edit_is_tested(rig(made, test_cmd=command.format(project=made.path, alias=tmp_path / "alias")))
 
 
-def test_an_interpreter_chosen_out_of_sight_imports_the_copy(rig, project, tmp_path):
+@both_ways
+def test_an_interpreter_chosen_out_of_sight_imports_the_copy(rig, project, tmp_path, confined):
     made = project({**SHOP, "test.sh": f"{tmp_path}/unseen/bin/pytest -k here"})
     by_path_file(make_virtualenv(tmp_path / "unseen"), made.path)
     suite = rig(made, test_cmd="sh test.sh")
@@ -154,7 +162,8 @@ def test_an_interpreter_chosen_out_of_sight_imports_the_copy(rig, project, tmp_p
     assert suite.runner.interpreter == f"{tmp_path}/unseen/bin/python"
 
 
-def test_importing_the_original_stops_the_run(rig, project):
+@under(LANDLOCK)
+def test_importing_the_original_stops_the_run(rig, project, confined):
     made = project(SHOP)
     made.write({"conftest.py": f"import sys; sys.path.insert(0, '{made.path}/src')"})
     with pytest.raises(
@@ -164,7 +173,10 @@ def test_importing_the_original_stops_the_run(rig, project):
 
 
 @pytest.mark.parametrize("place", ["project/.venv", "outside"])
-def test_a_command_that_syncs_leaves_the_users_virtualenv_alone(rig, project, tmp_path, monkeypatch, place):
+@both_ways
+def test_a_command_that_syncs_leaves_the_users_virtualenv_alone(
+    rig, project, tmp_path, monkeypatch, place, confined
+):
     sync = """
         import pathlib, shutil, sysconfig
         site = pathlib.Path(sysconfig.get_path("purelib"))
@@ -183,13 +195,16 @@ def test_a_command_that_syncs_leaves_the_users_virtualenv_alone(rig, project, tm
 
 @pytest.mark.parametrize("spelling", ["project/.venv", "alias/.venv", "outside"])
 @pytest.mark.parametrize("record", ["shop-1.dist-info/RECORD", "shop-1.egg-info/installed-files.txt"])
-def test_uninstalling_by_absolute_paths_spares_the_users_files(rig, project, tmp_path, spelling, record):
+@both_ways
+def test_uninstalling_by_absolute_paths_spares_the_users_files(
+    rig, project, tmp_path, spelling, record, confined
+):
     """Poetry records an editable install that way, and deletes what is listed before it installs again."""
     uninstall = f"""
         import csv, pathlib, sysconfig
         site = pathlib.Path(sysconfig.get_path("purelib"))
         for name, *_ in csv.reader((site / {record!r}).read_text().splitlines()):
-            (site / name).unlink()
+            (site / name).unlink(missing_ok=True)
         assert not (site / "shop.pth").exists()
     """
     made, virtualenv = project({"uninstall.py": uninstall}), tmp_path / spelling
@@ -198,6 +213,7 @@ def test_uninstalling_by_absolute_paths_spares_the_users_files(rig, project, tmp
     (site / record).parent.mkdir()
     for file in (site / "shop.pth", elsewhere):
         file.write_text("/elsewhere")
+    add_script(virtualenv, "poetry", "")
     (site / record).write_text(f"{site}/shop.pth,,\n{elsewhere},,\n")
     before = contents(virtualenv)
 
@@ -206,7 +222,8 @@ def test_uninstalling_by_absolute_paths_spares_the_users_files(rig, project, tmp
     assert contents(virtualenv) == before and elsewhere.exists()
 
 
-def test_scripts_that_name_the_virtualenv_through_a_link_run_in_its_clone(rig, project, tmp_path):
+@both_ways
+def test_scripts_that_name_the_virtualenv_through_a_link_run_in_its_clone(rig, project, tmp_path, confined):
     made = project({"shop.py": ""})
     (tmp_path / "alias").symlink_to(made.path)
     make_virtualenv(tmp_path / "alias/.venv")
@@ -216,7 +233,8 @@ def test_scripts_that_name_the_virtualenv_through_a_link_run_in_its_clone(rig, p
     assert (suite.workspace.root / ".venv/new").exists() and not (made.path / ".venv/new").exists()
 
 
-def test_bytecode_is_never_stale_and_dependencies_keep_theirs(rig, project, monkeypatch):
+@under(LANDLOCK)
+def test_bytecode_is_never_stale_and_dependencies_keep_theirs(rig, project, monkeypatch, confined):
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
     made = project(
         {"shop.py": "RATE = 0", "test_a.py": "import shop, dependency\ndef test_a(): assert 0, shop.RATE"}

@@ -29,7 +29,7 @@ def by_first_test(batch):
     return {group.tests[0].rpartition("::")[2]: group for group in batch.groups}
 
 
-def test_each_kind_is_told_apart(project, tmp_path):
+def test_each_kind_is_told_apart(project, tmp_path, unconfined):
     repo = project(
         {
             "pytest.ini": "",
@@ -92,7 +92,7 @@ def test_each_kind_is_told_apart(project, tmp_path):
     )
 
 
-def test_a_failing_test_can_be_the_polluter_and_a_first_run_flake_is_no_victim(project, tmp_path):
+def test_a_failing_test_can_be_the_polluter_and_a_first_run_flake_is_no_victim(project, tmp_path, unconfined):
     tests = f"""
         import pathlib
         state = []

@@ -3,10 +3,10 @@
 import shutil
 
 import pytest
+from machines import LANDLOCK, NAMESPACES, under
 from scripted import analysis, conclusion
 from shop import FILES, FIX
 
-from debugloop.agent.host.overlay import overlay_prefix
 from debugloop.agent.workspace import bulk
 from debugloop.graphs import api
 
@@ -28,20 +28,15 @@ def small_is_large(monkeypatch):
     monkeypatch.setattr(bulk, "shares_blocks", lambda *_: False)
 
 
-@pytest.mark.parametrize("sandbox", [False, True])
-def test_tests_read_and_write_the_data_and_the_users_stays_as_it_was(
-    project, server, copy_of, tmp_path, sandbox
-):
+@under(NAMESPACES, LANDLOCK)
+def test_tests_read_and_write_the_data_and_the_users_stays_as_it_was(project, server, copy_of, confined):
     repo = project(FILES | DATA | {"tests/test_data.py": WRITER})
     before = repo.snapshot()
     server.script(analysis(), FIX, conclusion())
-    result = api.fix(repo.path, settings=api.load_settings(sandbox=sandbox))
+    result = api.fix(repo.path)
     assert (result.reason.partition(" in ")[0], repo.snapshot()) == ("The tests pass (3 passed", before)
-    (tmp_path / "ours").mkdir()
-    can_lend = bool(overlay_prefix({tmp_path / "ours": repo.path}, tmp_path))
-    assert (
-        (copy_of(repo.path).root / "data/a,b:c/set.bin").exists() == (not can_lend) == bool(result.warnings)
-    )
+    is_copied = (copy_of(repo.path).root / "data/a,b:c/set.bin").exists()
+    assert is_copied == (not confined.lends) == bool(result.warnings)
 
 
 def test_a_folder_with_source_is_copied_with_advice_or_refused_for_lack_of_room(

@@ -46,7 +46,7 @@ _PRIVATE = (
 )
 _PRIVATE_NAME = re.compile(
     r"(?i)\.?(?:(?:[\w.-]*[_.-])?(?:tokens?|credentials?|secrets?|auth|cookies|keyring)(?:\.(?!py$|js$)\w+)?|"
-    r"mozilla|thunderbird|google-chrome.*|chromium|microsoft-edge|bravesoftware|evolution|thumbnails|debugloop)"
+    r"mozilla|thunderbird|google-chrome.*|chromium|microsoft-edge|bravesoftware|evolution|thumbnails)"
 )
 _NAMES_TOOLS = re.compile(
     r"(?:\w*(?:LIBRARY|PKG_CONFIG|PREFIX|INCLUDE|BROWSERS)_|PYTHON|NODE_|CLASS|C)PATH|\w*CACHE(?:_DIR|_HOME)?|"

@@ -13,6 +13,7 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 import psutil
+from platformdirs import user_cache_path
 
 from ...domain.errors import UnrunnableTestsError, UsageError
 from ..process import Execution, execute
@@ -50,7 +51,7 @@ class Sandbox:
         self._settings, self._folder, self._hides = settings, folder, hides
         self._wrapper = wrapper_prefix(settings.wrapper, project, folder.path)
         self._shown: set[Path] = set()
-        self._hidden: set[Path] = set()
+        self._hidden = {user_cache_path("debugloop")} if hides else set()  # It holds other projects' builds.
         self._writable = {folder.scratch}
         self._lent: dict[Path, tuple[Path, Path]] = {}
         self._redirected: tuple[Path, Path] | None = None

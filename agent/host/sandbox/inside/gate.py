@@ -161,13 +161,11 @@ class Gate:
             raise OSError(errno.ENETUNREACH, "another kind of network")
 
     def _reach_file(self, path: str) -> None:
-        # In namespaces the machine's sockets are hidden, or dead behind an overlay, or on a read-only mount.
         is_there = os.path.exists(path)
-        is_own = is_there and (
-            self._may_write(path) if self._abi else not os.statvfs(path).f_flag & os.ST_RDONLY
-        )
+        is_own = is_there and (self._may_write(path) or (not self._abi and bool(servers_at("unix", path))))
         self._note(f"file {path}", not is_own)
-        if is_there and not is_own:
+        # In namespaces the machine's sockets are hidden, or dead behind an overlay, or on a read-only mount.
+        if is_there and not is_own and (self._abi or os.statvfs(path).f_flag & os.ST_RDONLY):
             raise OSError(errno.ECONNREFUSED, path)
 
     def _reach_server(self, protocol: str, name: str, where: str) -> None:

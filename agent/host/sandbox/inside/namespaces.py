@@ -73,6 +73,9 @@ class View:
         if kind == "link":
             self._link(path, source)
         elif kind == "lend":
+            if os.path.realpath(upper) != upper:
+                raise OSError(f"the tests have put a link in the place of {upper}")
+            os.makedirs(upper, exist_ok=True)
             self._overlay(source, path, upper)
         elif path == "/dev/pts":
             call("mount", "devpts", self._folder(path), "devpts", 0, "newinstance,ptmxmode=666")
