@@ -83,6 +83,8 @@ class Make:
     backend: str = "setuptools"
     files: dict[str, str] = field(default_factory=dict)
     folder: str = "."
+    downloads: bool = False
+    """The command fetches packages, so it is given --sandbox-network."""
 
 
 MAKES = {
@@ -94,9 +96,11 @@ MAKES = {
     "not editable": Make(f"{VENV} pytest .", "uv pip install --reinstall . && .venv/bin/pytest", []),
     "make, with PYTHONPATH": Make(f"{VENV} pytest", "make test", files=MAKEFILE),
     "uv run": Make("uv sync", "uv run pytest", backend="hatchling"),
-    "uv sync --reinstall": Make("uv sync", "uv sync --reinstall && uv run pytest", backend="hatchling"),
-    "uv run, sandboxed": Make(
-        "uv sync", "uv run pytest", ["--test-cmd", "uv run pytest", "--sandbox"], backend="hatchling"
+    "uv sync --reinstall": Make(
+        "uv sync", "uv sync --reinstall && uv run pytest", backend="hatchling", downloads=True
+    ),
+    "uv run, no sandbox": Make(
+        "uv sync", "uv run pytest", ["--test-cmd", "uv run pytest", "--no-sandbox"], backend="hatchling"
     ),
     "Poetry, found unaided": Make("poetry install", "poetry run pytest", [], backend="poetry-core"),
     "poetry install and run": Make(
@@ -115,10 +119,12 @@ MAKES = {
     "pip install and run": Make(
         "python -m venv .venv && .venv/bin/pip install pytest -e .",
         ".venv/bin/pip install --force-reinstall -e . && .venv/bin/pytest",
+        downloads=True,
     ),
     "pip install, under conda": Make(
         f"{CONDA} ../conda pip && ../conda/bin/pip install -e .",
         "../conda/bin/pip install -e . && ../conda/bin/pytest",
+        downloads=True,
     ),
     "conda": Make(
         f"{CONDA} ../conda && uv pip install -p ../conda/bin/python -e .",
@@ -131,7 +137,9 @@ MAKES = {
     "micromamba run": Make(
         f"{CONDA} ../conda && uv pip install -p ../conda/bin/python -e .", "micromamba run -p ../conda pytest"
     ),
-    "tox": Make("true", "tox -e py", files={"tox.ini": "[testenv]\ndeps = pytest\ncommands = pytest"}),
+    "tox": Make(
+        "true", "tox -e py", files={"tox.ini": "[testenv]\ndeps = pytest\ncommands = pytest"}, downloads=True
+    ),
     "doctests": Make(f"{VENV} pytest -e .", ".venv/bin/pytest --doctest-modules src"),
     "compiled extension": Make(f"{VENV} pytest -e .", files=EXTENSION),
     "inside a larger repository": Make(f"{VENV} pytest -e .", flags=[], folder="libs/shop"),
@@ -173,7 +181,7 @@ def problem_with(make: Make) -> str:
             return f"the set-up failed: {done.stdout[-1000:]}"
         before = fingerprint(Path(scratch))
         flags = ["--test-cmd", make.command] if make.flags is None else make.flags
-        model = ["--base-url", server.url, "--model", "gpt-6-luna"]
+        model = ["--base-url", server.url, "--model", "gpt-6-luna", *["--sandbox-network"] * make.downloads]
         fixed = debugloop("fix", "--json", *flags, *model, cwd=repo, **variables)
         if fixed.status or fixed.json["outcome"] != "resolved":
             return f"exit status {fixed.status}: {fixed.text[-1500:]}"

@@ -12,7 +12,7 @@ from projects import DEBUGLOOP, Project
 from scripted import ScriptedServer, analysis, conclusion, purpose_of
 from shop import FILES, FIX
 
-ROUNDS = 9
+ROUNDS = 15
 REPLIES = {"analyze": analysis(), "change": FIX, "conclude": conclusion()}
 
 
@@ -43,11 +43,14 @@ def main() -> None:
             [sys.executable, "-m", "pip", "--python", python, "install", "-q", "pytest"], check=True
         )
         fix = [DEBUGLOOP, "fix", "--base-url", server.url, "--model", "gpt-6-luna"]
-        rounds = [(timed([python, "-m", "pytest"], repo, 1), timed(fix, repo, 0)) for _ in range(ROUNDS + 1)][
+        # Turn by turn, so that a change in the machine's pace weighs on all three alike.
+        commands = ([python, "-m", "pytest"], 1), (fix, 0), ([*fix, "--no-sandbox"], 0)
+        rounds = [[timed(command, repo, status) for command, status in commands] for _ in range(ROUNDS + 1)][
             1:
         ]
-    bare, whole = (median(each[side][0] for each in rounds) for side in (0, 1))
+    bare, whole, unconfined = (median(each[side][0] for each in rounds) for side in range(3))
     print(f"bare pytest {bare:.2f} s, fix {whole:.2f} s: {whole / bare:.1f} times (medians of {ROUNDS})")
+    print(f"with --no-sandbox {unconfined:.2f} s: the sandbox adds {whole / unconfined - 1:.1%}")
     print(f"peak memory {max(each[1][1] for each in rounds):.0f} MB")
 
 

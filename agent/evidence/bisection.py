@@ -63,7 +63,9 @@ def bisect(
     finally:
         workspace.restore()
     message = mask(printable(revisions.message(guilty)))
-    diff = mask("".join(diff_between(workspace.root, workspace.may_show, search.parents[guilty][0], guilty)))
+    diff = mask(
+        "".join(diff_between(workspace.original, workspace.may_show, search.parents[guilty][0], guilty))
+    )
     changed = {path: lines for path, lines in new_lines(diff).items() if workspace.is_visible(path)}
     return Bisected(
         f"The targets broke with {guilty[:10]} {headline(message)} ({counted(search.runs, 'run')})",

@@ -41,6 +41,7 @@ class Launcher:
             suite.command, suite.environment.relocate, workspace.original, workspace.root
         )
         suite.sandbox.show(_named_by(self._command, Scripts(workspace).text_behind(suite.command)))
+        suite.sandbox.prepare()
         self._shell = "sh" if settings.wrapper else shutil.which("bash") or "sh"
 
     def launch(self, plan: RunPlan) -> tuple[Execution, Recording]:

@@ -1,13 +1,16 @@
-"""The project's history, read from the copy's own repository, and old source under today's tests."""
+"""The project's history, beside the copy, and old source under today's tests."""
 
 from contextlib import suppress
+from pathlib import Path
+from tempfile import mkdtemp
 
 from ..domain.errors import UsageError
 from ..domain.text import headline
-from ..host.git import GitError, git, names
+from ..host.git import GitError, git, git_folder, names
 from .copy import Workspace
 from .history import DIFF
 from .patches import PatchConflictError
+from .tree import mirror_repository
 
 COMMIT_LIMIT = 50_000
 _REGULAR = ("100644", "100755", "000000")
@@ -16,6 +19,11 @@ _REGULAR = ("100644", "100755", "000000")
 class Revisions:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
+        # Not the copy's own repository, whose settings the tests could fill with commands for git to run.
+        ours = Path(mkdtemp(prefix="git-", dir=workspace.folder.path), ".git")
+        if theirs := git_folder(workspace.original_top):
+            mirror_repository(theirs, ours)
+        self._variables = {"GIT_DIR": str(ours), "GIT_WORK_TREE": str(workspace.top)}
 
     def commit(self, name: str) -> str:
         try:
@@ -43,7 +51,7 @@ class Revisions:
         """The files that differ from today's, as they were; None for one that was not there. Tests stay."""
         workspace, found = self._workspace, {}
         workspace.restore()
-        entries = names(git(workspace.root, *DIFF, "--raw", "-z", "--no-abbrev", commit, "--"))
+        entries = names(self._run(*DIFF, "--raw", "-z", "--no-abbrev", commit, "--"))
         for facts, path in zip(entries[::2], entries[1::2], strict=True):
             old_mode, new_mode, blob = facts[1:].split()[:3]
             if old_mode in _REGULAR and new_mode in _REGULAR and not workspace.is_test(path):
@@ -62,7 +70,7 @@ class Revisions:
 
     def _blobs(self, blobs: list[str]) -> dict[str, bytes]:
         output, found, at = (
-            git(self._workspace.root, "cat-file", "--batch", stdin="\n".join(blobs).encode()),
+            self._run("cat-file", "--batch", stdin="\n".join(blobs).encode()),
             {},
             0,
         )
@@ -76,4 +84,7 @@ class Revisions:
         return found
 
     def _git(self, *arguments: str) -> str:
-        return git(self._workspace.root, *arguments).decode(errors="replace")
+        return self._run(*arguments).decode(errors="replace")
+
+    def _run(self, *arguments: str, stdin: bytes = b"") -> bytes:
+        return git(self._workspace.root, *arguments, stdin=stdin, accept=(0,), **self._variables)

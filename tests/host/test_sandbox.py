@@ -21,6 +21,7 @@ from debugloop.agent.host.sandbox.mechanism import Mechanism
 from debugloop.agent.loop.starting import settings_for
 from debugloop.agent.session.store import SessionFolder, sessions_folder
 from debugloop.graphs import api
+from debugloop.graphs.locate import locate
 
 OLDER = [Mechanism("landlock", abi) for abi in (1, 2, 4, 6) if abi < LANDLOCK.abi]
 
@@ -372,6 +373,15 @@ def test_a_session_is_resumed_in_the_sandbox_unless_its_own_flag_turned_it_off(p
     assert not settings_for(flagged).sandbox
     flagged.loop.setup.seal = "another user's"
     assert settings_for(flagged).sandbox
+
+
+def test_no_command_that_the_tests_plant_in_the_copys_repository_runs_outside(project, tmp_path):
+    plant = f"git config filter.x.clean 'touch {tmp_path}/ran; cat'; echo '* filter=x' > .git/info/attributes"
+    repo = project(FILES | {"shop/cart.py": FILES["shop/cart.py"].replace(" + 1", "")})
+    repo.write(FILES)
+    repo.commit("Break it")
+    found = locate(repo.path, settings=api.load_settings(test_cmd=f"{plant}; python -m pytest"), bisect=True)
+    assert found.guilty_commit.subject == "Break it" and not (tmp_path / "ran").exists()
 
 
 def test_a_wrapper_gets_the_workspace_and_need_not_pass_on_variables_or_the_folder(rig):

@@ -10,7 +10,7 @@ from pathlib import Path
 from ..temp import remove_tree
 from .machine import CACHES
 
-ENTRIES = 200
+ENTRIES = 60
 """Of each cache, so many are our own and can be written. Deeper folders are links, and can only be read."""
 _SMALL_FILE = 64 * 1024
 # These hold only what can be fetched or built again, and their tools stop at a folder that is read-only.
@@ -52,7 +52,7 @@ class PrivateHome:
                 ours.parent.mkdir(parents=True, exist_ok=True)
                 ours.symlink_to(theirs)
                 made += [ours.parent, ours]
-        self._stamps = {path: _stamp(path) for path in made}
+        self._stamps = {path: _stamp(path) for path in made if not path.is_symlink()}
 
     def _mirror(self, theirs: Path, ours: Path) -> list[Path]:
         if not os.path.exists(theirs) or os.path.lexists(ours):

@@ -52,6 +52,7 @@ class Sandbox:
         self._wrapper = wrapper_prefix(settings.wrapper, project, folder.path)
         self._shown: set[Path] = set()
         self._hidden = {user_cache_path("debugloop")} if hides else set()  # It holds other projects' builds.
+        self._is_prepared = False
         self._writable = {folder.scratch}
         self._lent: dict[Path, tuple[Path, Path]] = {}
         self._redirected: tuple[Path, Path] | None = None
@@ -108,6 +109,14 @@ class Sandbox:
         """Those that stand for the home and temporary folders, where these cannot keep their paths."""
         return (self._home.path, self._folder.short) if self._home else None
 
+    def prepare(self) -> None:
+        """What the next command would otherwise wait for, which is slow while another thread imports."""
+        if self.mechanism.confines and self._hides and not self._is_prepared:
+            _ = self._rules, self._git_settings
+            if self._home:
+                self._home.renew(filter(os.path.exists, {*self._tools, *self._shown, *self._granted}))
+        self._is_prepared = True
+
     def execute(
         self,
         arguments: Sequence[str],
@@ -122,7 +131,7 @@ class Sandbox:
             return execute([*self._wrapper, *arguments], folder, variables, mark, overdue, cancel)
         stage = Path(mkdtemp(prefix="stage-", dir=self._folder.path))
         try:
-            rules, added = self._prepare(stage)
+            rules, added = self._for_run(stage)
             variables = {**(self._home.variables(variables) if self._home else variables), **added}
             prefix = self.mechanism.prefix(rules, not self.is_offline, stage)
             done = execute([*prefix, *arguments], folder, variables, mark, overdue, cancel)
@@ -153,15 +162,14 @@ class Sandbox:
             path = path.rpartition("/")[0]
         return rules[path][0] if path else ""
 
-    def _prepare(self, stage: Path) -> tuple[list[Rule], dict[str, str]]:
+    def _for_run(self, stage: Path) -> tuple[list[Rule], dict[str, str]]:
         """This run's rules and variables. Its temporary folder begins empty."""
-        rules, added = dict(self._rules), {}
-        if self._hides:
-            (self._folder.scratch / "gitconfig").unlink(missing_ok=True)
-            (self._folder.scratch / "gitconfig").write_bytes(self._git_settings)
-            added["GIT_CONFIG_SYSTEM"] = str(self._folder.scratch / "gitconfig")
-        if self._home:
-            self._home.renew(filter(os.path.exists, {*self._tools, *self._shown, *self._granted}))
+        self.prepare()
+        self._is_prepared = False
+        rules, added = (
+            dict(self._rules),
+            {"GIT_CONFIG_SYSTEM": str(self._git_settings)} if self._hides else {},
+        )
         if self.mechanism.abi:
             remove_tree(temporary := self._folder.short)
             temporary.mkdir(mode=0o700)
@@ -178,8 +186,9 @@ class Sandbox:
         return [rules[path] for path in sorted(rules)], added
 
     @cached_property
-    def _git_settings(self) -> bytes:
-        return machine.git_settings()
+    def _git_settings(self) -> Path:
+        (file := self._folder.scratch / "gitconfig").write_bytes(machine.git_settings())
+        return file
 
     @cached_property
     def _tools(self) -> set[Path]:

@@ -1,9 +1,9 @@
 """Starting the command under the plan, staying to answer its gate, and ending as it ended."""
 
+import _signal as signal  # type: ignore[import-not-found]  # `signal` takes a third of our start to import.
 import _thread
 import marshal
 import os
-import signal
 import sys
 
 from . import CANNOT_START, Rule, landlock, namespaces
