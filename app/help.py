@@ -47,7 +47,7 @@ def sections(command: Any) -> dict[str, list[tuple[str, str]]]:
     """The command's arguments and flags as they are typed, each with its help, under their headings."""
     found: dict[str, list[tuple[str, str]]] = {}
     for each in command.params:
-        flag, text = each.opts[0], each.help or ""
+        flag, text = "/".join([each.opts[0], *each.secondary_opts]), each.help or ""
         if not flag.startswith("-"):
             found.setdefault("Arguments", []).append((each.metavar or flag.upper(), text))
             continue

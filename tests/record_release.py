@@ -104,7 +104,12 @@ def interface():
     names, commands = {}, {"debugloop": typer.main.get_command(cli.build())}
     while commands:
         name, command = commands.popitem()
-        names[name] = [flag for option in command.params for flag in option.opts if flag[0] == "-"]
+        names[name] = [
+            flag
+            for option in command.params
+            for flag in (*option.opts, *option.secondary_opts)
+            if flag[0] == "-"
+        ]
         commands |= {f"{name} {word}": inner for word, inner in getattr(command, "commands", {}).items()}
     public = {
         api: "fix reproduce resume apply load_settings FixResult Settings",

@@ -104,7 +104,10 @@ class Environment:
             for info in copied_installs(site, workspace.original, self.relocate):
                 link_to_sources(info, ours, sources)
             (ours / _PLUGINS_POINTER).write_bytes(bytes(self.plugins))
-        return Path(self.relocate(str(interpreter.prefix))) if interpreter.is_virtualenv and sources else None
+        ours = Path(self.relocate(str(interpreter.prefix)))
+        # One that is merely on PATH stays so: activated, it would draw installers away from conda.
+        is_on_path = ours == interpreter.prefix and str(interpreter.executable.parent) in os.get_exec_path()
+        return ours if interpreter.is_virtualenv and sources and not is_on_path else None
 
     def _take_in_reports(self, patterns: Sequence[str]) -> None:
         """A report that the command writes outside the project would be refused, or thrown away."""

@@ -39,8 +39,8 @@ def check_sandbox(run: SuiteRun, suite: Suite, missed: set[str], alone: Reaching
         failures[WHOLE_COMMAND] = Failure(type="", message="\n".join(run.output.strip().splitlines()[-3:]))
     if not (suite.sandbox.mechanism.confines and failures):
         return
-    said = {test: f"{each.type} {each.message}\n{each.text}" for test, each in failures.items()}
-    offline = [test for test, text in said.items() if missed and _NO_CONNECTION.search(text)]
+    said = {test: _text(each) for test, each in failures.items()}
+    offline = [test for test, each in failures.items() if missed and _is_cut_off(each, missed)]
     offline += [
         test for test, text in said.items() if suite.sandbox.is_offline and _KEPT_OFFLINE.search(text)
     ]
@@ -57,13 +57,25 @@ def check_sandbox(run: SuiteRun, suite: Suite, missed: set[str], alone: Reaching
             raise _needs_network(failed if len(failed) == 1 else [WHOLE_COMMAND], services)
 
 
-def skips_warning(run: SuiteRun, missed: set[str]) -> str:
-    """A test that skips itself when its service is away guards against no regression."""
+def warning(run: SuiteRun, missed: set[str]) -> str:
+    """For what stops no run: a change may uncover a test's need, and a test may skip itself for want of it."""
+    if not (missed := missed - {UNSEEN}):
+        return ""
+    kept = f"since the sandbox withholds {_places(missed)}: --sandbox-network allows that"
+    if offline := [test for test in run.having("failed") if _is_cut_off(run.failure_of(test), missed)]:
+        return f"With a change in place, {_named(offline)} failed, perhaps {kept}"
     skipped = run.having("skipped")
-    return (
-        f"{counted(len(skipped), 'test')} did not run, perhaps since the sandbox kept them from "
-        f"{_places(missed)}: --sandbox-network allows that"
-    ) * bool(skipped and missed - {UNSEEN})
+    return f"{counted(len(skipped), 'test')} did not run, perhaps {kept}" if skipped else ""
+
+
+def _is_cut_off(failure: Failure | None, missed: set[str]) -> bool:
+    if failure and failure.kind == "hang":  # It may be waiting for its service.
+        return any(each != UNSEEN and not each.endswith(_NAME_SERVER) for each in missed)
+    return bool(failure and _NO_CONNECTION.search(_text(failure)))
+
+
+def _text(failure: Failure) -> str:
+    return f"{failure.type} {failure.message}\n{failure.text}"
 
 
 def _check_each(failed: list[str], passing: list[str], alone: Reaching) -> None:

@@ -104,16 +104,19 @@ class Runner:
         self.check_sandbox(run)
         runnable.check_runnable(run, self.suite, self.missing)
 
-    def check_sandbox(self, run: SuiteRun) -> str:
-        """Raises UnrunnableTestsError if the sandbox made a test fail. Warns of tests that it made skip."""
-        missed = self._out_of_reach.get(run.log, set())
+    def check_sandbox(self, run: SuiteRun) -> None:
+        """Raises UnrunnableTestsError if the sandbox made a test of the user's own files fail."""
+
+        def alone(tests: Sequence[str]) -> set[str]:
+            return self._out_of_reach[self.run(tests).log]
+
         if run.log not in self._cleared:
-            alone = (
-                (lambda tests: self._out_of_reach[self.run(tests).log]) if self.framework.selects else None
-            )
-            obstacles.check_sandbox(run, self.suite, missed, alone)
+            missed = self._out_of_reach.get(run.log, set())
+            obstacles.check_sandbox(run, self.suite, missed, alone if self.framework.selects else None)
             self._cleared.add(run.log)
-        return obstacles.skips_warning(run, missed)
+
+    def sandbox_warning(self, run: SuiteRun) -> str:
+        return obstacles.warning(run, self._out_of_reach.get(run.log, set()))
 
     def check_installed(self, run: SuiteRun, tests: Sequence[str]) -> None:
         runnable.check_installed(run, tests, self.suite, self.missing)

@@ -64,7 +64,8 @@ def reproduce(
         tools.workspace.previous_change(task.since)
     )
     targets = choose_targets(suite, reproduction.failing or task.requested)
-    if warning := tools.runner.check_sandbox(suite):
+    tools.runner.check_sandbox(suite)
+    if warning := tools.runner.sandbox_warning(suite):
         journal.warn(warning)
     tools.runner.check_installed(suite, targets)
     earlier_best = trees.best

@@ -37,6 +37,8 @@ def test(
 def settle_miss(judge: Judge, progress: Progress, suite: SuiteRun, verdict: Verdict) -> None:
     """Close an iteration whose change, which the copy holds, did not make the tests pass."""
     tools, trees, draft = judge.tools, judge.trees, progress.draft
+    if warning := tools.runner.sandbox_warning(suite):
+        judge.journal.warn(warning)
     # A planned change is there to be debugged, but a small one that is plainly wrong is not.
     is_own_fault = verdict.new_hang or (not draft.plan and _undefined_name(progress, suite))
     broken = list(filter(suite.cause_of, verdict.regressed))

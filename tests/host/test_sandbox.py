@@ -12,7 +12,7 @@ import pytest
 import toolchains  # noqa: F401 - puts Go and cargo on PATH
 from machines import LANDLOCK, NAMESPACES, under
 from projects import DEBUGLOOP, PLAIN_PYTHON, Project
-from scripted import analysis, conclusion
+from scripted import analysis, change, conclusion
 from shop import FILES, FIX
 from tiny_env import make_virtualenv
 
@@ -276,8 +276,19 @@ def test_loses_a_file_at_home(): open(os.path.expanduser("~/.shop/lost"))
     suite = rig(machine.having(tests))
     run = suite.baseline()
     assert len(run.having("failed")) == 3
-    assert f"1 test did not run, perhaps since the sandbox kept them from 127.0.0.1:{machine.port}" in (
-        suite.runner.check_sandbox(run)
+    assert f"1 test did not run, perhaps since the sandbox withholds 127.0.0.1:{machine.port}" in (
+        suite.runner.sandbox_warning(run)
+    )
+
+
+def test_a_need_that_a_change_uncovers_is_named(machine, server):
+    machine.project.write({"shop.py": "READY = False"})
+    server.script(analysis(), change("shop.py", "READY = False", "READY = True"))
+    repo = machine.having(f"import os, socket, shop\ndef test_needs():\n assert shop.READY\n {CONNECT}")
+    result = api.fix(repo.path, settings=api.load_settings(max_iterations=1))
+    assert (
+        f"test_needs failed, perhaps since the sandbox withholds 127.0.0.1:{machine.port}"
+        in result.warnings[0]
     )
 
 

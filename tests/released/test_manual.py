@@ -10,7 +10,7 @@ from typer.main import get_command
 from debugloop.app.cli import build
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 COMMAND = get_command(build())
 
 
@@ -49,7 +49,7 @@ def test_every_command_and_flag_shown_exists():
         command, words = COMMAND, shlex.split(line, comments=True)
         while hasattr(command, "commands"):
             command = command.commands[words.pop(0)]
-        flags = {flag for each in command.params for flag in each.opts}
+        flags = {flag for each in command.params for flag in (*each.opts, *each.secondary_opts)}
         assert {word for word in words if word.startswith("--")} <= flags, line
 
 
