@@ -59,7 +59,6 @@ class Project:
         """Raises UnrunnableTestsError if this machine has none."""
         workspace = self.workspace
         sandbox, top = Sandbox(self.settings, workspace.folder, workspace.original), workspace.original_top
-        sandbox.allow_writing(workspace.surroundings)
         sandbox.show([*workspace.outside, *workspace.borrowed, *workspace.environments])
         if can_lend(self.settings, workspace.folder, top):
             sandbox.redirect(top, workspace.top)

@@ -33,6 +33,8 @@ class RunPlan:
     """How long a single test may take."""
     silence: float = math.inf
     """How long the run may go on without finishing a test."""
+    watches: bool = False
+    """The sandbox notes the files that it withholds."""
 
 
 Rerun = Callable[[Sequence[str], Path], SuiteRun]

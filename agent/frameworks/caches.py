@@ -41,7 +41,7 @@ def shared_cache(suite: Suite, tool: str) -> Path:
 
 def leased_folder(suite: Suite, cache: Path) -> Path:
     """A folder that earlier sessions of this project used, and that is ours until the workspace closes."""
-    ours = suite.workspace.scratch.parent
+    ours = suite.workspace.folder.path
     with FileLock(cache / "leases.lock"):
         for lease in cache.glob("*.lease"):
             if time.time() - lease.lstat().st_mtime > UNUSED_SECONDS and not has_writer(lease, "lock"):

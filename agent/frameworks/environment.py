@@ -43,6 +43,7 @@ class Environment:
         self.folder = folder = Path(mkdtemp(prefix="runner-", dir=workspace.scratch))
         self._workspace, self._sandbox = workspace, sandbox
         sandbox.show(interpreter.folders if interpreter else ())
+        self._clones: dict[Path, Path] = {}
         self._moves = {workspace.original_top: workspace.top}
         self.relocate = Relocation(self._moves)
         self.plugins = folder / "plugins"
@@ -57,6 +58,7 @@ class Environment:
             for other in workspace.environments if is_opaque else ():
                 if is_virtualenv(other) and not (clone := Path(self.relocate(str(other)))).exists():
                     self._clone(other, clone)
+        workspace.keep_installed(self._clones | sandbox.layers)
         if sandbox.mechanism.confines:
             self._take_in_reports(settings.junit)
         self.inherited = {
@@ -77,7 +79,9 @@ class Environment:
     @property
     def restore(self) -> Relocation:
         """From our copies back to the user's folders."""
-        return Relocation({copy: original for original, copy in self._moves.items()})
+        return Relocation(
+            {copy: original for original, copy in self._moves.items()} | self._sandbox.stand_ins
+        )
 
     def _borrow(self, interpreter: Interpreter | None) -> Path | None:
         """Lay a folder of ours over each environment, which spares copying it. Gives the one to activate."""
@@ -151,6 +155,7 @@ class Environment:
         self._move({virtualenv.resolve(): clone, virtualenv: clone})
         clone_virtualenv(virtualenv, clone, self.relocate, is_guarded=self._sandbox.mechanism.confines)
         self._offer_plugins(clone)
+        self._clones[clone] = virtualenv
 
     def _offer_plugins(self, virtualenv: Path) -> None:
         """For commands that set PYTHONPATH themselves, or start Python with -I."""

@@ -23,6 +23,8 @@ CANNOT_WRITE = (
     "the test run cannot write its results: free some space in the temporary folder, or lift the cap on "
     "file size (ulimit -f)"
 )
+_RETRIES = 3
+"""How often a run is made again because more of a cache had to be writable."""
 _ABSOLUTE = re.compile(r"(?<![\w./~)}-])/[\w.@+/-]+")
 
 
@@ -42,6 +44,7 @@ class Launcher:
         )
         suite.sandbox.show(_named_by(self._command, Scripts(workspace).text_behind(suite.command)))
         suite.sandbox.prepare()
+        self._retries = 0
         self._shell = "sh" if settings.wrapper else shutil.which("bash") or "sh"
 
     def launch(self, plan: RunPlan) -> tuple[Execution, Recording]:
@@ -64,12 +67,22 @@ class Launcher:
 
         arguments = [self._shell, "-c", self._script(variables)]
         root, inherited = suite.workspace.root, suite.environment.inherited
-        execution = suite.sandbox.execute(arguments, root, inherited, recording.folder, overdue, self._cancel)
+        execution = suite.sandbox.execute(
+            arguments, root, inherited, recording.folder, overdue, self._cancel, watches=plan.watches
+        )
+        suite.workspace.has_run = True
         recording.catch_up()
         if recording.is_unwritable or execution.status in (-signal.SIGXFSZ, 128 + signal.SIGXFSZ):
             raise UnrunnableTestsError(CANNOT_WRITE)
         for framework in self._frameworks:
             framework.read(plan, execution, recording)
+        if (
+            execution.status
+            and self._retries < _RETRIES
+            and suite.sandbox.make_writable(execution.withheld.read_only)
+        ):
+            self._retries += 1
+            return self.launch(plan)
         return self.launch(plan) if recording.is_void else (execution, recording)
 
     def _script(self, variables: dict[str, str]) -> str:

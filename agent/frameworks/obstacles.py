@@ -1,15 +1,21 @@
-"""Telling a test that the sandbox made fail from one that has found a bug."""
+"""Telling a test that the sandbox made fail from one that has found a bug.
 
-import os
+What a failure says proves nothing, since tests make up errors. Nor does what the sandbox withheld, since
+programs try much that they can do without. It takes both, or a second run.
+"""
+
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from ..domain.errors import UnrunnableTestsError
 from ..domain.results import WHOLE_COMMAND, Failure, SuiteRun
 from ..domain.text import counted, headline, listed
-from ..host.sandbox.inside.gate import UNSEEN
-from .base import Suite
+from ..host.process import Withheld
+from ..host.sandbox.sandbox import Sandbox
+from ..host.sandbox.withheld import NAME_SERVER
+from .verdict import signature
 
 _NO_CONNECTION = re.compile(
     r"(?i)connection ?(?:refused|error)|network is unreachable|name resolution|name or service not known|"
@@ -17,126 +23,155 @@ _NO_CONNECTION = re.compile(
     r"UnknownHost|(?:not|n't|to) (?:connect|resolve host|translate host)|fetch failed"
 )
 _KEPT_OFFLINE = re.compile(r"offline mode \(|--offline was specified")  # We tell cargo that it is.
-_NO_WRITE = re.compile(
-    r"(?i)permission ?denied|read-?only|not permitted|\bE(?:ACCES|ROFS|PERM)|AccessDenied|value too large|"
-    r"cross-device link|unable to open database"
-)
-_NO_FILE = re.compile(
-    r"(?i)no such file|\bENOENT|not ?found|does ?n.t exist|(?:cannot|can't|not) (?:find|open|load)"
-)
-_PATH = re.compile(r"""'([^'\n]{1,400})'|"([^"\n]{1,400})"|(?<![\w./-])([\w.~-]*/[^\s'"`:;,()\]]{1,400})""")
-_NAME_SERVER = ":53"
+_NO_WRITE = re.compile(r"(?i)permission ?denied|\bEACCES|AccessDenied")
+_NO_DATABASE = re.compile(r"readonly database|unable to open database")  # SQLite names no file.
 
-Reaching = Callable[[Sequence[str]], set[str]]
-"""Runs these tests alone, and gives the addresses that were out of their reach."""
+Rerun = Callable[[Sequence[str] | None], tuple[SuiteRun, Withheld]]
 
 
-def check_sandbox(run: SuiteRun, suite: Suite, missed: set[str], alone: Reaching | None) -> None:
-    """Raise UnrunnableTestsError if a test of the user's own files needs what the sandbox withholds."""
+@dataclass
+class Inquiry:
+    """Into one run of the user's own files."""
+
+    run: SuiteRun
+    withheld: Withheld
+    sandbox: Sandbox
+    rerun: Rerun
+    selects: bool
+    """Whether `rerun` can run chosen tests alone."""
+    may_show: bool
+    """Whether none of the code is a model's, so that a rerun may read what this run could not."""
+
+    def check(self) -> None:
+        """Raise UnrunnableTestsError if a test needs what the sandbox withholds."""
+        failures = _failures(self.run)
+        if failures and self.sandbox.mechanism.confines:
+            self._check_network(failures)
+            self._check_writes(failures)
+            self._check_reads(failures)
+
+    def _check_network(self, failures: dict[str, Failure]) -> None:
+        withheld, failed = self.withheld, self.run.having("failed")
+        if self.sandbox.is_offline and (told := _saying(_KEPT_OFFLINE, failures)):
+            raise _needs_network(told, ())
+        reached_for = withheld.services | withheld.network
+        cut_off = _cut_off(failures, withheld)
+        hangs = any(each.kind == "hang" for each in failures.values())
+        if not self.selects or WHOLE_COMMAND in (*failed, *cut_off[:1]) or hangs:
+            if cut_off or (withheld.services and not hangs and failed):
+                raise _needs_network(cut_off or [WHOLE_COMMAND], reached_for)
+        elif cut_off and (own := self._addresses(cut_off)):
+            raise _needs_network(cut_off, own)
+        elif withheld.services:
+            self._check_services(failed)
+
+    def _check_services(self, failed: list[str]) -> None:
+        """Code may swallow a service's error, and fail in words of its own.
+
+        It may swallow the network's too, but so many libraries call home that this would tell nothing.
+        """
+        own = self._addresses(failed) & self.withheld.services
+        # What a passing test misses as well matters to neither.
+        if own := own - (self._addresses(self.run.having("passed")[:1]) if own else set()):
+            while len(failed) > 1:
+                half = failed[: len(failed) // 2]
+                failed = half if self._addresses(half) & own else failed[len(half) :]
+            raise _needs_network(failed, own)
+
+    def _addresses(self, tests: Sequence[str]) -> set[str]:
+        withheld = self.rerun(tests)[1]
+        return withheld.services | withheld.network
+
+    def _check_writes(self, failures: dict[str, Failure]) -> None:
+        for test, failure in failures.items():
+            text, paths = _text(failure), sorted(self.withheld.read_only)
+            named = [path for path in paths if path.name in text and _NO_WRITE.search(text)]
+            for path in named or paths * bool(_NO_DATABASE.search(text)):
+                raise UnrunnableTestsError(
+                    f"{_named([test])} writes to {path}, which the sandbox ({self.sandbox.mechanism}) cannot "
+                    "allow: have it write within the project or $TMPDIR, or give --no-sandbox"
+                )
+
+    def _check_reads(self, failures: dict[str, Failure]) -> None:
+        hidden = self.withheld.hidden
+        for test, failure in failures.items():
+            if named := [
+                path for path in hidden if re.search(rf"{re.escape(str(path))}(?![\w/-])", _text(failure))
+            ]:
+                raise _needs_files([test], named)
+        paths = [path for path in hidden if not self.sandbox.is_credential(path)]
+        if not (paths and self.may_show and (failed := self.run.having("failed"))):
+            return
+        with self.sandbox.granting(paths):
+            again = self.rerun(failed if self.selects else None)[0]
+        if changed := [test for test in failed if not _is_same(failures[test], again.failure_of(test))]:
+            # Alone, a test may end otherwise for reasons of its own.
+            control, alone = self.rerun(changed if self.selects else None)
+            changed = [test for test in changed if _is_same(failures[test], control.failure_of(test))]
+            if changed:
+                raise _needs_files(changed, alone.hidden.intersection(paths) or paths)
+
+
+def warning(run: SuiteRun, withheld: Withheld) -> str:
+    """For what stops no run: a change may uncover a test's need, and a test may skip for want of it."""
+    places = _places(withheld.services | withheld.network)
+    kept = f"perhaps since the sandbox withholds {places}: --sandbox-network allows that"
+    if cut_off := [test for test in _cut_off(_failures(run), withheld) if test in run.results]:
+        return f"{_named(cut_off)} failed, {kept}"
+    skipped = run.having("skipped")
+    is_telling = skipped and (withheld.services or withheld.network)
+    return f"{counted(len(skipped), 'test')} did not run, {kept}" if is_telling else ""
+
+
+def _failures(run: SuiteRun) -> dict[str, Failure]:
     failures = {test: failure for test in run.having("failed") if (failure := run.failure_of(test))}
     if run.exit_status and WHOLE_COMMAND not in failures:
         # A command that cannot write its report says so last, behind whatever else has failed.
         failures[WHOLE_COMMAND] = Failure(type="", message="\n".join(run.output.strip().splitlines()[-3:]))
-    if not (suite.sandbox.mechanism.confines and failures):
-        return
-    said = {test: _text(each) for test, each in failures.items()}
-    offline = [test for test, each in failures.items() if missed and _is_cut_off(each, missed)]
-    offline += [
-        test for test, text in said.items() if suite.sandbox.is_offline and _KEPT_OFFLINE.search(text)
-    ]
-    if offline:
-        raise _needs_network([test for test in offline if test != WHOLE_COMMAND] or offline, missed)
-    for test, text in said.items():
-        for obstacle in _paths_withheld(text, suite):
-            raise UnrunnableTestsError(f"{_named([test])} {obstacle}")
-    # Code may swallow the error, and fail later in words of its own.
-    if (missed := missed - {UNSEEN}) and (failed := run.having("failed")):
-        if alone and WHOLE_COMMAND not in failed:
-            _check_each(failed, run.having("passed")[:1], alone)
-        elif services := {each for each in missed if not each.endswith(_NAME_SERVER)}:
-            raise _needs_network(failed if len(failed) == 1 else [WHOLE_COMMAND], services)
+    return failures
 
 
-def warning(run: SuiteRun, missed: set[str]) -> str:
-    """For what stops no run: a change may uncover a test's need, and a test may skip itself for want of it."""
-    if not (missed := missed - {UNSEEN}):
-        return ""
-    kept = f"since the sandbox withholds {_places(missed)}: --sandbox-network allows that"
-    if offline := [test for test in run.having("failed") if _is_cut_off(run.failure_of(test), missed)]:
-        return f"With a change in place, {_named(offline)} failed, perhaps {kept}"
-    skipped = run.having("skipped")
-    return f"{counted(len(skipped), 'test')} did not run, perhaps {kept}" if skipped else ""
+def _cut_off(failures: dict[str, Failure], withheld: Withheld) -> list[str]:
+    """Those that speak of a connection, or hang as one does that waits for its service."""
+    said = _saying(_NO_CONNECTION, failures) if withheld.services or withheld.network else []
+    return said or [test for test, each in failures.items() if each.kind == "hang" and withheld.services]
 
 
-def _is_cut_off(failure: Failure | None, missed: set[str]) -> bool:
-    if failure and failure.kind == "hang":  # It may be waiting for its service.
-        return any(each != UNSEEN and not each.endswith(_NAME_SERVER) for each in missed)
-    return bool(failure and _NO_CONNECTION.search(_text(failure)))
+def _saying(words: re.Pattern[str], failures: dict[str, Failure]) -> list[str]:
+    tests = [test for test, each in failures.items() if words.search(_text(each))]
+    return [test for test in tests if test != WHOLE_COMMAND] or tests
 
 
 def _text(failure: Failure) -> str:
     return f"{failure.type} {failure.message}\n{failure.text}"
 
 
-def _check_each(failed: list[str], passing: list[str], alone: Reaching) -> None:
-    missed = alone(failed)
-    # What a passing test misses too is tried on import, and matters to neither.
-    if missed := missed - (alone(passing) if missed and passing else set()):
-        while len(failed) > 1:
-            half = failed[: len(failed) // 2]
-            failed = half if alone(half) & missed else failed[len(half) :]
-        raise _needs_network(failed, missed)
+def _is_same(failure: Failure, other: Failure | None) -> bool:
+    return other is not None and signature(failure) == signature(other)
 
 
-def _needs_network(tests: Sequence[str], missed: set[str]) -> UnrunnableTestsError:
+def _needs_network(tests: Sequence[str], addresses: Collection[str]) -> UnrunnableTestsError:
     return UnrunnableTestsError(
-        f"{_named(tests)} needs {_places(missed)}, which the sandbox keeps out of reach. --sandbox-network "
-        "allows it: code that the model writes can then change what is there, so use data that you can lose"
+        f"{_named(tests)} needs {_places(addresses)}, which the sandbox keeps out of reach. Leave it out of "
+        "--test-cmd, or give --sandbox-network: the model's code can then change what is there, so use data "
+        "that you can lose"
     )
 
 
-def _places(missed: set[str]) -> str:
-    places = {"the network" if each.endswith(_NAME_SERVER) else each for each in missed - {UNSEEN}}
+def _needs_files(tests: Sequence[str], paths: Collection[Path]) -> UnrunnableTestsError:
+    names = sorted(str(path) for path in paths if not any(each in paths for each in path.parents))[:5]
+    quoted = ", ".join(f'"{name}"' for name in names)
+    return UnrunnableTestsError(
+        f"{_named(tests)} needs {listed(names)}, which the sandbox hides: "
+        f"add sandbox_read = [{quoted}] to your own settings"
+    )
+
+
+def _places(addresses: Collection[str]) -> str:
+    places = {"the network" if each.endswith(NAME_SERVER) else each for each in addresses}
     return listed(sorted(places)) if places else "the network"
 
 
 def _named(tests: Sequence[str]) -> str:
     first = "the test command" if tests[0] == WHOLE_COMMAND else headline(tests[0], 200)
     return first + f", like {counted(len(tests) - 1, 'other')}," * (len(tests) > 1)
-
-
-def _paths_withheld(text: str, suite: Suite) -> Iterator[str]:
-    sandbox, workspace = suite.sandbox, suite.workspace
-    for line in text.splitlines():
-        is_refused = _NO_WRITE.search(line)
-        for names in _PATH.findall(line) if is_refused or _NO_FILE.search(line) else ():
-            path = Path(os.path.realpath(workspace.root / "".join(names).replace("\0", "")))
-            if (private := sandbox.private_folders) and path.is_relative_to(private[0]):
-                path = Path.home() / path.relative_to(private[0])
-            # pytest numbers its temporary folders afresh in the sandbox, and the user may have the same ones.
-            is_made = "/pytest-of-" in str(path) and not path.is_relative_to(Path.home())
-            if is_made or (sandbox.lends and path.is_relative_to(workspace.original_top)):
-                continue
-            if os.access(path, os.R_OK) and sandbox.is_hidden(path) and path not in workspace.top.parents:
-                yield _hidden(path)
-            elif is_refused and sandbox.is_read_only(path) and _could_write(path):
-                yield (
-                    f"writes to {path}, which the sandbox ({sandbox.mechanism}) cannot allow: have it write "
-                    "within the project or $TMPDIR, or give --no-sandbox"
-                )
-            elif not is_refused and path.parent.parent.name and _is_hidden_folder(path.parent, suite):
-                yield _hidden(path.parent)
-
-
-def _hidden(path: Path) -> str:
-    return f'needs {path}, which the sandbox hides: add sandbox_read = ["{path}"] to your own settings'
-
-
-def _could_write(path: Path) -> bool:
-    return os.access(path if os.path.lexists(path) else path.parent, os.W_OK)
-
-
-def _is_hidden_folder(folder: Path, suite: Suite) -> bool:
-    """One in which a test may have wanted to make a file."""
-    is_around = folder == Path.home() or folder in suite.workspace.top.parents
-    return os.access(folder, os.W_OK) and suite.sandbox.is_hidden(folder) and not is_around

@@ -16,7 +16,7 @@ from ..domain.text import clip, counted
 from ..domain.traces import Trace, TraceRequest
 from ..host.masking import Masker
 from ..host.phrases import say
-from ..host.process import Execution
+from ..host.process import Execution, Withheld
 from ..host.sandbox.sandbox import Sandbox
 from ..host.settings import Settings
 from ..host.shell import words_of
@@ -83,8 +83,8 @@ class Runner:
         self._last_news = 0.0
         self._learner = testcode.Learner(workspace)
         self._cleared: set[str] = set()
-        self._out_of_reach: dict[str, set[str]] = {}
-        """By the log of a run, the addresses that the sandbox kept it from."""
+        self._withheld: dict[str, Withheld] = {}
+        """By the log of each run."""
 
     @property
     def interpreter(self) -> str:
@@ -96,7 +96,7 @@ class Runner:
     def baseline(self) -> SuiteRun:
         """The full run, or an UnrunnableTestsError if it shows that no edit could make the tests pass."""
         self._usual_seconds = 0
-        run = self.run()
+        run = self.run(watches=True)
         self.check_runnable(run)
         return run
 
@@ -107,16 +107,19 @@ class Runner:
     def check_sandbox(self, run: SuiteRun) -> None:
         """Raises UnrunnableTestsError if the sandbox made a test of the user's own files fail."""
 
-        def alone(tests: Sequence[str]) -> set[str]:
-            return self._out_of_reach[self.run(tests).log]
+        def rerun(tests: Sequence[str] | None) -> tuple[SuiteRun, Withheld]:
+            again = self.run(tests, watches=True)
+            (self._logs / again.log).unlink()  # It may quote a file that is otherwise hidden.
+            return again, self._withheld.pop(again.log)
 
-        if run.log not in self._cleared:
-            missed = self._out_of_reach.get(run.log, set())
-            obstacles.check_sandbox(run, self.suite, missed, alone if self.framework.selects else None)
+        if run.log in self._withheld and run.log not in self._cleared:
+            is_the_users = not self._workspace.with_adopted(self._workspace.patch())
+            withheld, sandbox = self._withheld[run.log], self.suite.sandbox
+            obstacles.Inquiry(run, withheld, sandbox, rerun, self.framework.selects, is_the_users).check()
             self._cleared.add(run.log)
 
     def sandbox_warning(self, run: SuiteRun) -> str:
-        return obstacles.warning(run, self._out_of_reach.get(run.log, set()))
+        return obstacles.warning(run, self._withheld.get(run.log, Withheld()))
 
     def check_installed(self, run: SuiteRun, tests: Sequence[str]) -> None:
         runnable.check_installed(run, tests, self.suite, self.missing)
@@ -133,6 +136,7 @@ class Runner:
         probe: Path | None = None,
         timeout: float | None = None,
         in_order: bool = False,
+        watches: bool = False,
     ) -> SuiteRun:
         """The whole command, or just these tests where its framework can choose.
 
@@ -144,7 +148,12 @@ class Runner:
         settings = self._settings
         silence = max(settings.test_timeout_floor, SLOWDOWN * self._usual_seconds or math.inf)
         plan = RunPlan(
-            settings.test_timeout if timeout is None else timeout, only, in_order, probe, silence=silence
+            settings.test_timeout if timeout is None else timeout,
+            only,
+            in_order,
+            probe,
+            silence=silence,
+            watches=watches,
         )
         try:
             run = self._run(plan)
@@ -207,7 +216,7 @@ class Runner:
         if recording.broken or not framework.itemizes:
             recording.add(WHOLE_COMMAND, "failed" if recording.broken else "passed", recording.broken)
         run = self._suite_run(framework.name, executions, recording)
-        self._out_of_reach[run.log] = {address for each in executions for address in each.out_of_reach}
+        self._withheld[run.log] = execution.withheld
         run.unreached = len(recording.unreached)
         run.finished = finished and not run.unreached
         run.empty_modules, run.completed = recording.empty_modules, sorted(recording.completed)

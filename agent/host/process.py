@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import psutil
@@ -63,6 +63,17 @@ _NOT_OURS_TO_PASS = (
 
 
 @dataclass(frozen=True)
+class Withheld:
+    """What the sandbox kept a command from. Files are known only if it was watched."""
+
+    services: set[str] = field(default_factory=set)
+    """The addresses and sockets of this machine's."""
+    network: set[str] = field(default_factory=set)
+    hidden: set[Path] = field(default_factory=set)
+    read_only: set[Path] = field(default_factory=set)
+
+
+@dataclass(frozen=True)
 class Execution:
     status: int | None
     """None if we ended it for taking too long; negative if a signal did."""
@@ -70,8 +81,7 @@ class Execution:
     """Standard output and error together; of a long one, the start and the end."""
     started: float
     ended: float
-    out_of_reach: tuple[str, ...] = ()
-    """The addresses that the sandbox kept it from."""
+    withheld: Withheld = field(default_factory=Withheld)
 
     @property
     def seconds(self) -> float:

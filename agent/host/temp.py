@@ -15,7 +15,8 @@ from platformdirs import user_cache_path
 from .locks import has_writer
 from .process import end_strays
 
-PREFIX = "debugloop-workspace-"
+PREFIX = "dl-copy-"
+"""It is short since the tests' temporary folder lies within, and a socket's path has only 107 bytes."""
 _SECONDS_TO_LOCK = 60
 
 
@@ -29,14 +30,13 @@ class TempFolder:
         self._lock: int | None = os.open(self.path / "locking", os.O_RDWR | os.O_CREAT, 0o600)
         fcntl.flock(self._lock, fcntl.LOCK_EX)
         (self.path / "locking").rename(self.path / "lock")
-        self.scratch = self.path / "scratch"
-        self.scratch.mkdir()
-        self.short = _short(self.path)
-        """For a folder that goes with this one, and whose path leaves room for that of a socket in it."""
+        self.shared = self.path / "w"
+        """The part that tests may write. A file can be moved between any two places in it."""
+        self.scratch = self.shared / "scratch"
+        self.scratch.mkdir(parents=True)
 
     def remove(self) -> None:
         if self._lock is not None:
-            remove_tree(self.short)
             remove_tree(self.path)
             os.close(self._lock)
             self._lock = None
@@ -52,8 +52,7 @@ def remove_abandoned(*, any_host: bool = False) -> list[Path]:
     """End the test processes that abandoned workspaces left running, and remove the folders."""
     folders = abandoned(any_host=any_host)
     for folder in folders:
-        end_strays(folder / "scratch")
-        remove_tree(_short(folder))
+        end_strays(folder)
         remove_tree(folder)
     return folders
 
@@ -70,13 +69,9 @@ def remove_tree(folder: Path) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _short(folder: Path) -> Path:
-    return folder.with_name(f"dl-{folder.name[-8:]}")
-
-
 def _prefix_here() -> str:
     """Machines that share a home folder may not see each other's locks."""
-    return f"{PREFIX}{zlib.crc32(os.fsencode(os.uname().nodename)):08x}-"
+    return f"{PREFIX}{zlib.crc32(os.fsencode(os.uname().nodename)) % 2**20:05x}"
 
 
 def _places() -> tuple[Path, Path]:

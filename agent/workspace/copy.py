@@ -22,6 +22,7 @@ from ..host.temp import TempFolder, remove_tree
 from . import history
 from .bulk import Bulk
 from .checkouts import write_differences
+from .installation import Installation
 from .listing import ignored_files, list_files, top_of, without_machinery
 from .patches import PatchConflictError, file_patch, patched
 from .siblings import siblings_of
@@ -40,7 +41,7 @@ class Workspace:
     """
 
     def __init__(self, original: Path, settings: Settings, folder: TempFolder) -> None:
-        self.folder = folder
+        self.folder, self._made = folder, (folder.path / "lock").stat().st_mtime_ns
         self.is_ignored = _matcher("ignore", settings.ignore)
         self.is_allowed = _matcher("allow_edits", settings.allow_edits)
         self.original, self.original_top = original, top_of(original)
@@ -49,9 +50,8 @@ class Workspace:
         siblings = siblings_of(self.original_top, self._listing.tracked | self._listing.untracked)
         # The copy lies as deep as it must for `../` to lead to each of them.
         around = os.path.commonpath([self.original_top.parent, *(each.parent for each in siblings)])
-        self.surroundings = folder.path / "tree"
-        """It holds the copy, and links to the folders beside the project on which that depends."""
-        self.top = self.surroundings / (
+        surroundings = folder.shared / "tree"
+        self.top = surroundings / (
             self.original_top.relative_to(around) if self.original_top.name else "root"
         )
         self.root, self.scratch = self.top / inner, folder.scratch
@@ -65,9 +65,7 @@ class Workspace:
         self._tree = TreeCopy(self.original_top, self.top, original, self._listing, bulk)
         self.base = self._tree.run()
         for sibling in siblings:
-            (link := self.surroundings / sibling.relative_to(around)).parent.mkdir(
-                parents=True, exist_ok=True
-            )
+            (link := surroundings / sibling.relative_to(around)).parent.mkdir(parents=True, exist_ok=True)
             link.symlink_to(sibling)
         self.outside = [*siblings, *self._tree.linked]
         """What the project links to, or depends on by path."""
@@ -82,6 +80,9 @@ class Workspace:
         self._adopted: dict[str, bytes | None] = {}
         self._patch: bytes | None = b""
         self._stamps: dict[str, int] = {}
+        self._installations: dict[Path, Installation] = {}
+        self.has_run = False
+        """Whether tests have run since the last repair."""
 
     @classmethod
     def create(cls, repo: Path, settings: Settings) -> Self:
@@ -242,8 +243,17 @@ class Workspace:
             raise
         self._become(edits)
 
+    def keep_installed(self, folders: Mapping[Path, Path]) -> None:
+        """Have `repair` keep node_modules as it is now, and these of ours, each given with the user's."""
+        packages = {self.top / path: self.original_top / path for path in self._tree.packages}
+        for ours, theirs in (packages | dict(folders)).items():
+            self._installations[ours] = Installation(ours, theirs, self._made)
+
     def repair(self) -> None:
-        """Undo what tests did to files that git does not ignore, so that no later run leans on it."""
+        """Undo what tests did to packages, and to files that git does not ignore: no run may lean on it."""
+        for installation in self._installations.values() if self.has_run else ():
+            installation.restore()
+        self.has_run = False
         for path, data in self._edited.items():
             with suppress(OSError):
                 if ((self.root / path).read_bytes() if os.path.lexists(self.root / path) else None) == data:

@@ -58,6 +58,8 @@ class TreeCopy:
         self.digests: dict[str, str] = {}
         """Of the files and links that git does not ignore, for `changed_since`."""
         self.environments: list[Path] = []
+        self.packages: list[str] = []
+        """The outermost folders named node_modules."""
         self.linked: set[Path] = set()
         """Where the links lead that leave the project."""
         self.objects: list[Path] = []
@@ -111,6 +113,8 @@ class TreeCopy:
     def _copy_entry(self, entry: os.DirEntry[str], path: str) -> None:
         if entry.name == ".debugloop" or entry.name.startswith(temp.PREFIX):
             return
+        if entry.name == "node_modules" and path.count("node_modules") == 1:
+            self.packages.append(path)
         if entry.is_symlink():
             self._copy_link(path)
         elif entry.is_dir():

@@ -37,7 +37,7 @@ def test_the_embedded_graph_has_one_copy_and_one_budget(project, server, tempora
     repo, copies = project(FILES), set()
     server.script(analysis(), FIX, conclusion())
     for _ in graph.stream({}, context={"repo": str(repo.path)}):
-        copies |= set(temporary.glob("debugloop-workspace-*"))
+        copies |= set(temporary.glob("dl-copy-*"))
     assert len(copies) == 1 and not copies.pop().exists()
 
     monkeypatch.setenv("DEBUGLOOP_MAX_CALLS", "1")

@@ -45,7 +45,7 @@ _PRIVATE = (
     *(".local/state/debugloop", ".config/debugloop"),
 )
 _PRIVATE_NAME = re.compile(
-    r"(?i)\.?(?:(?:[\w.-]*[_.-])?(?:tokens?|credentials?|secrets?|auth|cookies|keyring)(?:\.(?!py$|js$)\w+)?|"
+    r"(?i)\.?(?:(?:[\w.-]*[_.-])?(?:tokens?|credentials?|secrets?|auth|cookies|keyring)(?:\.(?:json|toml|ya?ml|ini|db|sqlite))?|"
     r"mozilla|thunderbird|google-chrome.*|chromium|microsoft-edge|bravesoftware|evolution|thumbnails)"
 )
 _NAMES_TOOLS = re.compile(

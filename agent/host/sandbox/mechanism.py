@@ -37,10 +37,10 @@ class Mechanism:
     def __str__(self) -> str:
         return f"Landlock {self.abi}" if self.abi else self.name
 
-    def prefix(self, rules: list[Rule], network: bool, stage: Path) -> list[str]:
+    def prefix(self, rules: list[Rule], network: bool, stage: Path, watches: bool = False) -> list[str]:
         """What goes before one command. `stage` is an empty folder that the command cannot write."""
-        (stage / "plan").write_bytes(marshal.dumps((rules, self.abi, network, self.has_gate)))
-        return [sys.executable, "-I", "-S", "-c", _START, str(Path(__file__).parent), str(stage)]
+        (stage / "plan").write_bytes(marshal.dumps((rules, self.abi, network, self.has_gate, watches)))
+        return [sys.executable, "-I", "-S", "-Wignore", "-c", _START, str(Path(__file__).parent), str(stage)]
 
 
 _found: dict[int, Mechanism] = {}

@@ -1,18 +1,15 @@
 """One project's sandbox: the paths that it shows, lends and hides, and running a command within it."""
 
 import os
-import re
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from tempfile import mkdtemp
 
-import psutil
 from platformdirs import user_cache_path
 
 from ...domain.errors import UnrunnableTestsError, UsageError
@@ -21,14 +18,12 @@ from ..settings import Settings
 from ..temp import TempFolder, remove_tree
 from . import machine
 from .inside import CANNOT_START, Rule
-from .inside.gate import UNSEEN
 from .mechanism import mechanism_for, wrapper_prefix
 from .private_home import PrivateHome
+from .withheld import read_notes
 
 _MOST_LINKS = 40
 _SECONDS_TO_ANSWER = 120
-# The C library tries these for every look-up of a name, and does without them.
-_TRIED_IN_PASSING = re.compile(r"/nscd/|/systemd/|/sss/|/dev/log|dbus|/bus$|avahi|\.X11|wayland|pulse")
 
 
 def can_lend(settings: Settings, folder: TempFolder, project: Path) -> bool:
@@ -53,11 +48,11 @@ class Sandbox:
         self._shown: set[Path] = set()
         self._hidden = {user_cache_path("debugloop")} if hides else set()  # It holds other projects' builds.
         self._is_prepared = False
-        self._writable = {folder.scratch}
+        self._writable, self._temporary = {folder.shared}, folder.shared / "t"
         self._lent: dict[Path, tuple[Path, Path]] = {}
         self._redirected: tuple[Path, Path] | None = None
         self._home = (
-            PrivateHome(folder.path / "home", self.is_hidden) if self.mechanism.abi and hides else None
+            PrivateHome(folder.shared / "home", self.is_hidden) if self.mechanism.abi and hides else None
         )
         self._granted = {(project / os.path.expanduser(path)) for path in settings.sandbox_read}
         if self.mechanism.confines and (
@@ -106,8 +101,33 @@ class Sandbox:
 
     @property
     def private_folders(self) -> tuple[Path, Path] | None:
-        """Those that stand for the home and temporary folders, where these cannot keep their paths."""
-        return (self._home.path, self._folder.short) if self._home else None
+        """The home and temporary folders, if the usual ones cannot be written."""
+        return (self._home.path, self._temporary) if self._home else None
+
+    @property
+    def stand_ins(self) -> dict[Path, Path]:
+        """Our folders, each with the user's that it stands for."""
+        found = {self._home.path: Path.home()} if self._home else {}
+        return found | {self._temporary: Path("/tmp")}
+
+    @property
+    def layers(self) -> dict[Path, Path]:
+        """Those that `lend` gave, each with the folder beneath it."""
+        return {upper: lower for lower, upper in self._lent.values()}
+
+    @contextmanager
+    def granting(self, paths: Iterable[Path]) -> Iterator[None]:
+        """As if `sandbox_read` named these too."""
+        usual = self._granted
+        try:
+            self._grant(usual | set(paths))
+            yield
+        finally:
+            self._grant(usual)
+
+    def _grant(self, paths: set[Path]) -> None:
+        self._granted, self._is_prepared = paths, False
+        self._forget_rules()
 
     def prepare(self) -> None:
         """What the next command would otherwise wait for, which is slow while another thread imports."""
@@ -125,19 +145,21 @@ class Sandbox:
         mark: Path,
         overdue: Callable[[], bool],
         cancel: threading.Event,
+        *,
+        watches: bool = False,
     ) -> Execution:
-        """As `process.execute`. One command at a time."""
+        """As `process.execute`, one command at a time. Watching it for files slows each that it opens."""
         if not self.mechanism.confines:
             return execute([*self._wrapper, *arguments], folder, variables, mark, overdue, cancel)
         stage = Path(mkdtemp(prefix="stage-", dir=self._folder.path))
         try:
             rules, added = self._for_run(stage)
             variables = {**(self._home.variables(variables) if self._home else variables), **added}
-            prefix = self.mechanism.prefix(rules, not self.is_offline, stage)
+            prefix = self.mechanism.prefix(rules, not self.is_offline, stage, watches)
             done = execute([*prefix, *arguments], folder, variables, mark, overdue, cancel)
             if done.status == CANNOT_START and done.output.startswith("the sandbox cannot start"):
                 raise UnrunnableTestsError(f"{done.output.strip()}; --no-sandbox turns it off")
-            return replace(done, out_of_reach=tuple(_out_of_reach(stage / "missed")))
+            return replace(done, withheld=read_notes(stage / "missed", self._as_users, self._is_withheld))
         finally:
             remove_tree(stage)
 
@@ -153,8 +175,22 @@ class Sandbox:
     def is_hidden(self, path: Path) -> bool:
         return self.mechanism.confines and self._kind_at(os.path.realpath(path)) == "hide"
 
-    def is_read_only(self, path: Path) -> bool:
-        return self.mechanism.confines and self._kind_at(os.path.realpath(path)) in ("read", "hide", "")
+    def is_credential(self, path: Path) -> bool:
+        real = Path(os.path.realpath(path))
+        return any(real.is_relative_to(each) or Path(each).is_relative_to(real) for each in self._credentials)
+
+    def make_writable(self, paths: Iterable[Path]) -> bool:
+        """Copy those of them that are in a cache into the private home. Gives whether any was new."""
+        return self._home is not None and self._home.take_in(paths)
+
+    def _as_users(self, path: str) -> str:
+        return str(self._home.as_users(Path(path))) if self._home else path
+
+    def _is_withheld(self, path: Path) -> bool:
+        """A folder on the way to one that is shown is there, if nearly empty."""
+        within = f"{os.path.realpath(path)}/"
+        leads_on = path.is_dir() and any(each.startswith(within) for each in self._rules)
+        return self.is_hidden(path) and not leads_on and path.resolve() not in machine.hidden_folders()
 
     def _kind_at(self, path: str, rules: Mapping[str, Rule] | None = None) -> str:
         rules = self._rules if rules is None else rules
@@ -170,19 +206,17 @@ class Sandbox:
             dict(self._rules),
             {"GIT_CONFIG_SYSTEM": str(self._git_settings)} if self._hides else {},
         )
-        if self.mechanism.abi:
-            remove_tree(temporary := self._folder.short)
-            temporary.mkdir(mode=0o700)
-        elif self._hides:
+        remove_tree(self._temporary)
+        self._temporary.unlink(missing_ok=True)
+        self._temporary.mkdir()
+        added |= dict.fromkeys(("TMPDIR", *{"TMP", "TEMP"} & os.environ.keys()), str(self._temporary))
+        if self._hides and not self.mechanism.abi:
             (stage / "tmp").mkdir()
             (stage / "tmp").chmod(0o1777)
-            temporary = Path("/tmp").resolve()
-            rules[str(temporary)] = "hide", str(temporary), str(stage / "tmp"), ""
+            usual = os.path.realpath("/tmp")
+            rules[usual] = "hide", usual, str(stage / "tmp"), ""
             for socket in () if self.is_offline else map(os.path.realpath, machine.services()):
                 rules[socket] = "write", socket, "", ""
-        else:
-            temporary = self._folder.scratch
-        added |= dict.fromkeys(("TMPDIR", *{"TMP", "TEMP"} & os.environ.keys()), str(temporary))
         return [rules[path] for path in sorted(rules)], added
 
     @cached_property
@@ -215,8 +249,7 @@ class Sandbox:
                 wanted |= {link: ("link", link, os.readlink(link), "") for link in links}
                 if path in self._granted or not is_passed_over:
                     wanted[real] = "read", real, "", ""
-        own = [self._folder.path / "home", self._folder.short] if self.mechanism.abi else []
-        for path in (*machine.devices(), *self._writable, *own):
+        for path in (*machine.devices(), *self._writable):
             if not path.is_symlink() and (self.mechanism.abi or path.name != "ptmx"):
                 wanted[str(path)] = "write", str(path), "", ""
         wanted |= {
@@ -260,22 +293,3 @@ def _trail(path: str) -> list[str]:
         left += target.split("/")[::-1]
         real = "" if target.startswith("/") else real
     return [*links, real or "/"]
-
-
-def _out_of_reach(notes: Path) -> Iterator[str]:
-    """Of what the gate noted, the addresses at which the command would have found something."""
-    noted = Counter(os.fsdecode(notes.read_bytes()).split("\0")[:-1] if notes.exists() else ())
-    missed = [note.partition(" ") for note, times in noted.items() if times % 2]
-    ports = {53}
-    if any(kind == "tcp" for kind, _, _ in missed):
-        ports |= {
-            each.laddr[1] for each in psutil.net_connections("tcp") if each.status == "LISTEN" and each.laddr
-        }
-    for kind, _, address in missed:
-        if kind == UNSEEN:
-            yield UNSEEN
-        elif kind == "file":
-            if Path(address).is_socket() and not _TRIED_IN_PASSING.search(address):
-                yield address
-        elif kind == "remote" or (kind != "unix" and int(address.rpartition(":")[2]) in ports):
-            yield address

@@ -24,6 +24,7 @@ SECRETS_IN_FILES = 1000
 _MAY_HOLD_ONE = re.compile(r"(?i)pass|pw|secret|token|key|auth|cred|cookie|bearer|sess|webhook|hooks\.|@")
 _DEFAULT = re.compile(r"\$\{[\w.]+:-?([^{}]+)\}")
 _STORE = re.compile(r"(?i)secret|credential|password|keys|tokens")
+_WORDS_AND_DIGITS = re.compile(r"(?=.{10})[A-Za-z]+\d{2,}[A-Za-z\d!]*")
 _NAMING_KEYS = ("name", "key", "Name", "Key")
 
 
@@ -69,7 +70,9 @@ def _in_settings(file: str, settings: Iterable[Entry]) -> Iterator[str]:
         if "${" in value and (default := _DEFAULT.fullmatch(value)):
             value = default[1]
         is_stored = may_be_secret(value) and _STORE.search(" ".join((file, *keys)))
-        if is_secret(name, value) or (is_stored and looks_random(value) and not is_path(value)):
+        if is_secret(name, value) or (
+            is_stored and (looks_random(value) or _WORDS_AND_DIGITS.fullmatch(value)) and not is_path(value)
+        ):
             yield value
         yield from _inside(value)
 

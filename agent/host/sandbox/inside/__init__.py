@@ -13,4 +13,7 @@ link    a symbolic link to the third path
 lend    the third path shows here beneath the fourth, which alone takes what is written
 """
 
+Plan = tuple[list[Rule], int, bool, bool, bool]
+"""The rules; Landlock's version, or 0 for namespaces; and whether there is a network, a gate and a watch."""
+
 CANNOT_START = 125

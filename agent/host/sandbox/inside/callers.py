@@ -23,13 +23,14 @@ class Caller:
         finally:
             os.close(handle)
 
+    def text(self, place: int) -> str:
+        address = self.arguments[place]
+        return os.fsdecode(self.memory(address, 4096).partition(b"\0")[0]) if address else ""
+
     def path(self, folder: int | None, name: int | None, follow: bool = True) -> str:
         """The real path that a call means, given the places of its folder's handle and of the name."""
-        has_name = name is not None and self.arguments[name]
-        text = self.memory(self.arguments[name or 0], 4096).partition(b"\0")[0] if has_name else b""
-        return self.resolve(
-            os.fsdecode(text), _CURRENT_FOLDER if folder is None else self.number(folder), follow
-        )
+        handle = _CURRENT_FOLDER if folder is None else self.number(folder)
+        return self.resolve("" if name is None else self.text(name), handle, follow)
 
     def resolve(self, name: str, handle: int = _CURRENT_FOLDER, follow: bool = True) -> str:
         own = f"/proc/{self.pid}"

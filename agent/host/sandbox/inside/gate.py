@@ -9,7 +9,7 @@ import errno
 import os
 import struct
 
-from . import kernel, landlock
+from . import Plan, kernel, landlock, watch
 from .callers import Caller, held_by, is_ours, our_handles, servers_at
 from .kernel import ALLOW, ASK, REFUSE, call, is_within
 
@@ -18,6 +18,7 @@ UNSEEN = "?"
 
 _LISTENER, _UNINTERRUPTED = 8, 32
 _RECEIVE, _SEND, _GO_ON = 0xC0502100, 0xC0182101, 1
+_SET_FLAGS, _TAKE_TURNS = 0x40082104, 1
 _NO_FOLLOW, _FOLLOW = 0x100, 0x400
 _NAME_SERVER = 53
 
@@ -41,11 +42,12 @@ _NAMES = {number: name for name, number in kernel.NUMBERS.items()}
 
 
 class Gate:
-    """`abi` is Landlock's version, or 0 in namespaces. Addresses out of reach are written to `notes`."""
+    """What the command is kept from is written to `notes`."""
 
-    def __init__(self, writable: list[str], abi: int, network: bool, is_possible: bool, notes: int) -> None:
-        self._writable, self._abi, self._network, self._notes = writable, abi, network, notes
-        self._is_possible = is_possible
+    def __init__(self, plan: Plan, notes: int) -> None:
+        rules, self._abi, self._network, self._is_possible, watches = plan
+        self._writable, self._notes = [path for kind, path, *_ in rules if kind == "write"], notes
+        self._watch = watch.Watch(rules, bool(self._abi)) if watches and self._is_possible else None
         self._listener: int | None = None
         self._missed: set[str] = set()
         self._servers: dict[tuple[str, str], tuple[str, str]] = {}
@@ -69,6 +71,10 @@ class Gate:
 
     def serve(self) -> None:
         """Never returns, unless there is nothing to answer."""
+        try:  # From Linux 6.6 we can take the caller's place on its core, which halves its wait.
+            call("ioctl", self._listener, _SET_FLAGS, _TAKE_TURNS)
+        except OSError:
+            pass
         while self._listener is not None:
             request = bytearray(80)
             try:
@@ -87,8 +93,9 @@ class Gate:
 
     def _filter(self) -> kernel.Filter:
         rules: kernel.Filter = [] if self._network else [("connect", None, ASK)]
+        watched = watch.FILTER if self._watch else []
         if not self._abi:
-            return rules
+            return rules + watched
         if not self._network:
             rules += [("sendto", (5, 2**32 - 1, 0), ALLOW)]  # It has no address.
             rules += [(name, None, ASK) for name in ("sendto", "sendmsg", "sendmmsg")]
@@ -101,10 +108,17 @@ class Gate:
                 rules += [(name, (place, os.O_ACCMODE | os.O_TRUNC, os.O_TRUNC), REFUSE + errno.EACCES)]
         if self._abi < landlock.SCOPES_SINCE:
             rules += [("kill", None, ASK), ("pidfd_send_signal", None, REFUSE + errno.ENOSYS)]
-        return rules
+        return rules + watched
 
     def _answer(self, name: str, caller: Caller) -> bool:
         """Raises the error that the caller is to get. Gives whether we have made the call in its place."""
+        if self._watch and name in watch.CALLS:
+            try:
+                for note in self._watch.withheld(name, caller):
+                    self._note(note, True)
+            except (OSError, ValueError, OverflowError):
+                pass  # The kernel will answer it, with or without our note.
+            return False
         if name in _MOVES:
             return self._move(name, caller)
         if name in _CHANGES:
@@ -112,6 +126,7 @@ class Gate:
             follows = not (name.startswith("l") or (flags and caller.arguments[flags] & _NO_FOLLOW))
             path = caller.path(*place, follows)
             if os.path.lexists(path) and not self._may_write(path):
+                self._note(f"write {path}", True)
                 raise OSError(errno.EACCES, path)
         elif name == "kill":
             pid = abs(caller.number(0))

@@ -18,13 +18,14 @@ def main() -> None:
     try:
         stage, *command = sys.argv[1:]
         with open(f"{stage}/plan", "rb") as file:
-            rules, abi, network, has_gate = marshal.load(file)
+            plan = marshal.load(file)
+        rules, abi, network, *_ = plan
         # A run that hangs is asked for its stacks with this, and `kill 0` reaches us too.
         for number in (signal.SIGABRT, signal.SIGINT, signal.SIGTERM):
             if signal.getsignal(number) != signal.SIG_IGN:
                 signal.signal(number, lambda *_: None)
         notes = os.open(f"{stage}/missed", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
-        gate = Gate([path for kind, path, *_ in rules if kind == "write"], abi, network, has_gate, notes)
+        gate = Gate(plan, notes)
         if abi:
             status = _supervise(command, gate, (rules, abi, network))
         else:
@@ -53,6 +54,17 @@ def _in_namespaces(command: list[str], gate: Gate, rules: list[Rule], stage: str
     os._exit(0)
 
 
+def _become(command: list[str], variables: dict[bytes, bytes]) -> int:
+    try:
+        for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and the command would too.
+            signal.signal(number, signal.SIG_DFL)
+        os.execvpe(command[0], command, variables)
+    except OSError as error:
+        os.write(2, os.fsencode(f"{command[0]}: {error.strerror}\n"))
+    finally:
+        os._exit(127)
+
+
 def _supervise(command: list[str], gate: Gate, limits: tuple[list[Rule], int, bool] | None = None) -> int:
     call("prctl", _ADOPT_ORPHANS, 1, 0, 0, 0)
     with open("/proc/self/environ", "rb") as file:  # Python has added a locale to its own.
@@ -67,8 +79,7 @@ def _supervise(command: list[str], gate: Gate, limits: tuple[list[Rule], int, bo
             if limits:
                 landlock.restrict(*limits)
             gate.install()
-            usual = signal.SIGPIPE, signal.SIGXFSZ
-            outcome.append(os.posix_spawnp(command[0], command, variables, setsigdef=usual))
+            outcome.append(os.fork() or _become(command, variables))
         except BaseException as error:
             outcome.append(error)
         started.release()
