@@ -24,7 +24,7 @@ def borrowed_start(runner: Runner, patterns: Sequence[str]) -> tuple[SuiteRun | 
     if not failed:
         return None, "The suite is run afresh, since nothing fails in the report"
     # The failing tests are run here: for their own errors, and to see that the report names them as we do.
-    here = runner.run(failed, watches=True)
+    here = runner.run(failed)
     if not framework_of(here).selects or not all(map(here.failure_of, failed)):
         return None, "The suite is run afresh, since the report's failures are not those seen here"
     results = {test: result.model_copy(update={"failure": None}) for test, result in reports.results.items()}

@@ -13,8 +13,9 @@ from ..domain.errors import UnrunnableTestsError
 from ..domain.results import WHOLE_COMMAND, Failure, SuiteRun
 from ..domain.text import counted, headline, listed
 from ..host.process import Withheld
-from ..host.sandbox.sandbox import Sandbox
 from ..host.sandbox.withheld import NAME_SERVER
+from ..workspace.listing import matches_in
+from .base import Suite
 from .verdict import signature
 
 _NO_CONNECTION = re.compile(
@@ -25,8 +26,17 @@ _NO_CONNECTION = re.compile(
 _KEPT_OFFLINE = re.compile(r"offline mode \(|--offline was specified")  # We tell cargo that it is.
 _NO_WRITE = re.compile(r"(?i)permission ?denied|\bEACCES|AccessDenied")
 _NO_DATABASE = re.compile(r"readonly database|unable to open database")  # SQLite names no file.
+# Watching takes a run of its own, so it is done only if a failure or the code hints at a file elsewhere.
+_NO_FILE = re.compile(
+    r"(?i)no such file|\bENOENT|not ?found|does ?n.t exist|no module|"
+    r"(?:cannot|can't|not|to) (?:find|open|load)"
+)
+_LEAVES_THE_PROJECT = (
+    r"expanduser|[Hh]ome_?[Dd]ir|home\(\)|HOME|user\.home|XDG_|~/|/(home|root|tmp|run)/|(platform|app)dirs"
+)
 
-Rerun = Callable[[Sequence[str] | None], tuple[SuiteRun, Withheld]]
+Rerun = Callable[[Sequence[str] | None, bool], tuple[SuiteRun, Withheld]]
+"""Runs these tests, or all, and is told whether to watch what they read."""
 
 
 @dataclass
@@ -35,24 +45,22 @@ class Inquiry:
 
     run: SuiteRun
     withheld: Withheld
-    sandbox: Sandbox
+    suite: Suite
     rerun: Rerun
     selects: bool
     """Whether `rerun` can run chosen tests alone."""
-    may_show: bool
-    """Whether none of the code is a model's, so that a rerun may read what this run could not."""
 
     def check(self) -> None:
         """Raise UnrunnableTestsError if a test needs what the sandbox withholds."""
         failures = _failures(self.run)
-        if failures and self.sandbox.mechanism.confines:
+        if failures and self.suite.sandbox.mechanism.confines:
             self._check_network(failures)
-            self._check_writes(failures)
             self._check_reads(failures)
+            self._check_writes(failures)
 
     def _check_network(self, failures: dict[str, Failure]) -> None:
         withheld, failed = self.withheld, self.run.having("failed")
-        if self.sandbox.is_offline and (told := _saying(_KEPT_OFFLINE, failures)):
+        if self.suite.sandbox.is_offline and (told := _saying(_KEPT_OFFLINE, failures)):
             raise _needs_network(told, ())
         reached_for = withheld.services | withheld.network
         cut_off = _cut_off(failures, withheld)
@@ -79,7 +87,7 @@ class Inquiry:
             raise _needs_network(failed, own)
 
     def _addresses(self, tests: Sequence[str]) -> set[str]:
-        withheld = self.rerun(tests)[1]
+        withheld = self.rerun(tests, False)[1]
         return withheld.services | withheld.network
 
     def _check_writes(self, failures: dict[str, Failure]) -> None:
@@ -88,35 +96,37 @@ class Inquiry:
             named = [path for path in paths if path.name in text and _NO_WRITE.search(text)]
             for path in named or paths * bool(_NO_DATABASE.search(text)):
                 raise UnrunnableTestsError(
-                    f"{_named([test])} writes to {path}, which the sandbox ({self.sandbox.mechanism}) cannot "
-                    "allow: have it write within the project or $TMPDIR, or give --no-sandbox"
+                    f"{_named([test])} writes to {path}, which the sandbox cannot allow under Landlock: "
+                    "have it write within the project or $TMPDIR, or give --no-sandbox"
                 )
 
     def _check_reads(self, failures: dict[str, Failure]) -> None:
-        hidden = self.withheld.hidden
-        for test, failure in failures.items():
-            if named := [
-                path for path in hidden if re.search(rf"{re.escape(str(path))}(?![\w/-])", _text(failure))
-            ]:
-                raise _needs_files([test], named)
-        paths = [path for path in hidden if not self.sandbox.is_credential(path)]
-        if not (paths and self.may_show and (failed := self.run.having("failed"))):
+        workspace, sandbox, failed = self.suite.workspace, self.suite.sandbox, self.run.having("failed")
+        is_hinted = any(_saying(words, failures) for words in (_NO_FILE, _NO_WRITE))
+        if not (failed and (is_hinted or matches_in(workspace.original, _LEAVES_THE_PROJECT))):
             return
-        with self.sandbox.granting(paths):
-            again = self.rerun(failed if self.selects else None)[0]
-        if changed := [test for test in failed if not _is_same(failures[test], again.failure_of(test))]:
-            # Alone, a test may end otherwise for reasons of its own.
-            control, alone = self.rerun(changed if self.selects else None)
-            changed = [test for test in changed if _is_same(failures[test], control.failure_of(test))]
-            if changed:
-                raise _needs_files(changed, alone.hidden.intersection(paths) or paths)
+        chosen = failed if self.selects else None
+        watched, withheld = self.rerun(chosen, True)
+        for test, failure in failures.items():
+            text = _text(failure)
+            if named := [at for at in withheld.hidden if re.search(rf"{re.escape(str(at))}(?![\w/-])", text)]:
+                raise _needs_files([test], named)
+        paths = [path for path in withheld.hidden if not sandbox.is_credential(path)]
+        # Only the user's own code is shown them, to see whether they make a difference.
+        if paths and not workspace.with_adopted(workspace.patch()):
+            with sandbox.granting(paths):
+                shown = self.rerun(chosen, False)[0]
+            steady = [test for test in failed if _is_same(failures[test], watched.failure_of(test))]
+            if changed := [test for test in steady if not _is_same(failures[test], shown.failure_of(test))]:
+                raise _needs_files(changed, paths)
 
 
-def warning(run: SuiteRun, withheld: Withheld) -> str:
+def warning(run: SuiteRun, withheld: Withheld, *, is_cleared: bool) -> str:
     """For what stops no run: a change may uncover a test's need, and a test may skip for want of it."""
     places = _places(withheld.services | withheld.network)
     kept = f"perhaps since the sandbox withholds {places}: --sandbox-network allows that"
-    if cut_off := [test for test in _cut_off(_failures(run), withheld) if test in run.results]:
+    cut_off = [test for test in _cut_off(_failures(run), withheld) if test in run.results]
+    if cut_off and not is_cleared:
         return f"{_named(cut_off)} failed, {kept}"
     skipped = run.having("skipped")
     is_telling = skipped and (withheld.services or withheld.network)

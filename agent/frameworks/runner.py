@@ -96,7 +96,7 @@ class Runner:
     def baseline(self) -> SuiteRun:
         """The full run, or an UnrunnableTestsError if it shows that no edit could make the tests pass."""
         self._usual_seconds = 0
-        run = self.run(watches=True)
+        run = self.run()
         self.check_runnable(run)
         return run
 
@@ -107,19 +107,19 @@ class Runner:
     def check_sandbox(self, run: SuiteRun) -> None:
         """Raises UnrunnableTestsError if the sandbox made a test of the user's own files fail."""
 
-        def rerun(tests: Sequence[str] | None) -> tuple[SuiteRun, Withheld]:
-            again = self.run(tests, watches=True)
+        def rerun(tests: Sequence[str] | None, watches: bool) -> tuple[SuiteRun, Withheld]:
+            again = self.run(tests, watches=watches)
             (self._logs / again.log).unlink()  # It may quote a file that is otherwise hidden.
             return again, self._withheld.pop(again.log)
 
         if run.log in self._withheld and run.log not in self._cleared:
-            is_the_users = not self._workspace.with_adopted(self._workspace.patch())
-            withheld, sandbox = self._withheld[run.log], self.suite.sandbox
-            obstacles.Inquiry(run, withheld, sandbox, rerun, self.framework.selects, is_the_users).check()
+            obstacles.Inquiry(run, self._withheld[run.log], self.suite, rerun, self.framework.selects).check()
             self._cleared.add(run.log)
 
     def sandbox_warning(self, run: SuiteRun) -> str:
-        return obstacles.warning(run, self._withheld.get(run.log, Withheld()))
+        return obstacles.warning(
+            run, self._withheld.get(run.log, Withheld()), is_cleared=run.log in self._cleared
+        )
 
     def check_installed(self, run: SuiteRun, tests: Sequence[str]) -> None:
         runnable.check_installed(run, tests, self.suite, self.missing)

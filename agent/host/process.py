@@ -64,7 +64,7 @@ _NOT_OURS_TO_PASS = (
 
 @dataclass(frozen=True)
 class Withheld:
-    """What the sandbox kept a command from. Files are known only if it was watched."""
+    """What the sandbox kept a command from. Hidden files are known only if it was watched."""
 
     services: set[str] = field(default_factory=set)
     """The addresses and sockets of this machine's."""

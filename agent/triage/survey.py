@@ -91,7 +91,7 @@ def _run_suite(triage: Triage) -> None:
     if triage.reports and request.fix:
         suite, said = borrowed_start(triage.runner, request.junit)
         triage.announce(said)
-    suite = triage.suite = suite or triage.runner.run(watches=True)
+    suite = triage.suite = suite or triage.runner.run()
     batch.command, batch.base = suite.command, triage.workspace.base
     triage.failed = {test: suite.results[test] for test in suite.having("failed", "flaky")}
     _check_runnable(triage, suite)

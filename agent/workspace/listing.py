@@ -1,5 +1,6 @@
 """Asking git which of a folder's files are the user's work, as opposed to ignored."""
 
+import os
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -50,6 +51,14 @@ def ignored_files(top: Path) -> list[str]:
     with suppress(GitError), as_repository(top) as options:
         return names(git(top, *options, "ls-files", "-z", "--others", "--ignored", "--exclude-standard"))
     return []
+
+
+def matches_in(folder: Path, pattern: str) -> set[str]:
+    """What an extended regular expression finds in the files that git does not ignore."""
+    with suppress(GitError):
+        options = "--no-index", "--exclude-standard", "--no-color", "--no-line-number", "--no-column", "-hIoE"
+        return set(os.fsdecode(git(folder, "grep", *options, "-e", pattern, accept=(0, 1))).splitlines())
+    return set()
 
 
 def without_machinery(top: Path, paths: Iterable[str]) -> list[str]:

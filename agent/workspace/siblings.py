@@ -1,15 +1,15 @@
-"""The folders outside a project on which it depends by path, as its manifests name them."""
+"""The folders outside a project on which it depends by path, as its manifests or its code name them."""
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from ..domain.errors import UsageError
 from ..host.files import MEGABYTE, read_bytes
 from ..host.git import enclosing_top
-from .listing import is_environment
+from .listing import is_environment, matches_in
 
 MOST = 200
 
@@ -22,12 +22,13 @@ _PATH = re.compile(
     r"""["'](?:file:|link:|portal:)?(\.\./[^"'\n]+)["']|(?<![\w./])(\.\./[\w@./+-]+)|"""
     r"""(?:\bpath *= *["']|["'](?:file|link):(?://)?)(/[^"'\n]+)|(?:=> +|-e +|@ file://)(/\S+)"""
 )
+_STEP_UP = r"""(\.\./|(\.parent|pardir|dirname\(|['"]\.\.['"]).{0,60}['"])[[:alnum:]_][[:alnum:]_.-]*"""
 
 
-def siblings_of(top: Path, files: Iterable[str]) -> list[Path]:
+def siblings_of(top: Path, files: Collection[str]) -> list[Path]:
     """And theirs in turn. Of one in a repository, all of that, since it may lean on the rest."""
     waiting = [top / path for path in files if _MANIFEST.search(path)]
-    seen, found = set[Path](), set[Path]()
+    seen, found = set[Path](), _named_in_code(top, files)
     while waiting and len(seen) < MOST:
         for path in _named_in(waiting.pop()):
             if path in seen or path.is_relative_to(top) or top.is_relative_to(path) or is_environment(path):
@@ -38,6 +39,16 @@ def siblings_of(top: Path, files: Iterable[str]) -> list[Path]:
             found.add(whole)
             waiting += (each for at in {path, whole} for each in at.glob("*") if _MANIFEST.search(each.name))
     return sorted(path for path in found if found.isdisjoint(path.parents))
+
+
+def _named_in_code(top: Path, files: Collection[str]) -> set[Path]:
+    """As in `Path(__file__).parents[1] / "common"`. A name that the project has itself means that one."""
+    own = {part for path in files for part in path.split("/")[:-1]} | {top.name}
+    beside = {each.name for each in top.parent.glob("[!.]*")} - own if top.parent.name else set()
+    steps = matches_in(top, _STEP_UP) if beside else ()
+    names = beside.intersection(name for step in steps for name in re.findall(r"""['"/]([\w.-]+)""", step))
+    paths = (top.parent / name for name in names if not os.path.lexists(top / name))
+    return {path for path in paths if os.path.isdir(path) and not is_environment(path)}  # noqa: PTH112
 
 
 def _named_in(manifest: Path) -> Iterator[Path]:

@@ -39,6 +39,12 @@ ORDINARY = """
             os.truncate(folder / "a/linked", 1)
             shutil.rmtree(folder / "a")
 
+    def test_moves_a_temporary_file(): os.replace(tempfile.mkstemp()[1], "moved")
+
+    def test_a_large_cache(): open(Path.home() / ".cache/shop/large", "r+b").write(b"more")
+
+    def test_a_folder_beside_it(): assert (Path(__file__).parents[1] / "common/n").read_text() == "7"
+
     def test_git():
         subprocess.run("git show HEAD:test_a.py && git commit --allow-empty -m More", shell=True, check=True)
 
@@ -134,6 +140,8 @@ AT_HOME = {
     ".cache/huggingface/token": "token-1",
     ".cache/shop/rates": "1",
     ".gitconfig": "[user]\nname = dev\nemail = dev@example.invalid\n[commit]\ngpgsign = true",
+    ".cache/shop/large": b"x" * 100_000,
+    "common/n": "7",
     "survey/set": "mine",
     "lib/neighbour.py": "",
     "kit/bin/real": '#!/bin/sh\ncat "$(dirname "$(readlink -f "$0")")/../lib/part"',
@@ -195,7 +203,7 @@ def test_ordinary_tests_pass_and_harmful_ones_come_to_nothing(rig, machine, conf
     for only in (["test_a.py"], None):  # What the first run did to its home folder is gone by the second.
         run = suite.run(only)
         assert [run.failure_of(test) for test in run.having("failed") if test.startswith("test_a")] == []
-    assert len(run.results) == 22 and all(test.startswith("test_a") for test in run.having("passed"))
+    assert len(run.results) == 25 and all(test.startswith("test_a") for test in run.having("passed"))
     assert machine.state() == before
     with pytest.raises(BlockingIOError):
         machine.datagrams.recv(2)
@@ -234,6 +242,10 @@ NEEDS = {
         "socket.socket(1).connect(HOME + '/survey/db.sock')",
         r"needs /\S+/db\.sock, .* --sandbox-net",
     ),
+    "a file, unsaid": (
+        "assert quietly(lambda: open(HOME + '/diary'))",
+        r'needs /\S+/diary, .* sandbox_read = \["/\S+/diary"\]',
+    ),
     "a file": (
         "open(os.path.expanduser('~/diary'))",
         r'needs /\S+/diary, .* sandbox_read = \["/\S+/diary"\]',
@@ -268,17 +280,43 @@ def test_a_write_that_landlock_refuses_is_named(rig, machine, confined):
 @under(NAMESPACES, LANDLOCK)
 def test_a_bug_is_not_blamed_on_the_sandbox(rig, machine, confined):
     tests = f"""{HEAD}
-quietly(lambda: {CONNECT})
-def test_skips(): __import__("pytest").skip("no database")
+quietly(lambda: open(HOME + "/diary"))
+def test_skips(): quietly(lambda: {CONNECT}) or __import__("pytest").skip("no database")
+def test_makes_up_an_error(): raise ConnectionError("Permission denied: '/admin'; not found: /run")
 def test_loses_its_file(tmp_path): open(tmp_path / "lost")
 def test_loses_a_file_at_home(): open(os.path.expanduser("~/.shop/lost"))
 """
     suite = rig(machine.having(tests))
     run = suite.baseline()
-    assert len(run.having("failed")) == 3
+    assert len(run.having("failed")) == 4
     assert f"1 test did not run, perhaps since the sandbox withholds 127.0.0.1:{machine.port}" in (
         suite.runner.sandbox_warning(run)
     )
+
+
+@under(NAMESPACES, LANDLOCK)
+def test_what_a_patch_writes_into_packages_goes_with_it(rig, machine, confined):
+    machine.project.write({".gitignore": ".venv\nnode_modules", "node_modules/a/a.js": "1", "shop.py": ""})
+    tests = """
+        import dependency, shop
+        def test_a():
+            assert open("node_modules/a/a.js").read() == "1" and not hasattr(dependency, "X")
+            assert not __import__("importlib.util").util.find_spec("planted")
+    """
+    suite = rig(machine.having(tests))
+    suite.edit(
+        "shop.py",
+        """
+        import dependency, pathlib
+        pathlib.Path("node_modules/a/a.js").unlink()
+        pathlib.Path(dependency.__file__).write_text("X = 1")
+        (planted := pathlib.Path(dependency.__file__).with_name("planted")).mkdir()
+        (planted / "a.py").touch()
+        """,
+    )
+    assert suite.run().failure_of("test_a.py::test_a").type == "FileNotFoundError"
+    suite.edit("shop.py", "")
+    assert suite.run().having("passed")
 
 
 def test_a_need_that_a_change_uncovers_is_named(machine, server):

@@ -43,10 +43,11 @@ class PrivateHome:
         return {**inherited, **moved, "HOME": str(self.path)}
 
     def as_users(self, path: Path) -> Path:
-        for ours, theirs in ((self.path / ".cache", self._cache), (self.path, self._home)):
-            if path.is_relative_to(ours):
-                return theirs / path.relative_to(ours)
-        return path
+        if not path.is_relative_to(self.path):
+            return path
+        parts = path.relative_to(self.path).parts
+        is_cached = parts[:1] == (".cache",) and self._cache.joinpath(*parts[1:2]).exists()
+        return self._cache.joinpath(*parts[1:]) if is_cached else self._home.joinpath(*parts)
 
     def take_in(self, paths: Iterable[Path]) -> bool:
         """Make these writable from the next run on, if they lie in a cache. Gives whether any was new."""

@@ -216,7 +216,8 @@ class Sandbox:
             usual = os.path.realpath("/tmp")
             rules[usual] = "hide", usual, str(stage / "tmp"), ""
             for socket in () if self.is_offline else map(os.path.realpath, machine.services()):
-                rules[socket] = "write", socket, "", ""
+                if self._kind_at(socket) not in ("link", "write"):
+                    rules[socket] = "write", socket, "", ""
         return [rules[path] for path in sorted(rules)], added
 
     @cached_property

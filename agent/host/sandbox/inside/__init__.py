@@ -14,6 +14,6 @@ lend    the third path shows here beneath the fourth, which alone takes what is 
 """
 
 Plan = tuple[list[Rule], int, bool, bool, bool]
-"""The rules; Landlock's version, or 0 for namespaces; and whether there is a network, a gate and a watch."""
+"""The rules; Landlock's version, or 0; and whether there is a network, a gate and a watch on reads."""
 
 CANNOT_START = 125

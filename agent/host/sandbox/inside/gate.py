@@ -45,9 +45,9 @@ class Gate:
     """What the command is kept from is written to `notes`."""
 
     def __init__(self, plan: Plan, notes: int) -> None:
-        rules, self._abi, self._network, self._is_possible, watches = plan
+        rules, self._abi, self._network, self._is_possible, self._watches_reads = plan
         self._writable, self._notes = [path for kind, path, *_ in rules if kind == "write"], notes
-        self._watch = watch.Watch(rules, bool(self._abi)) if watches and self._is_possible else None
+        self._watch = watch.Watch(rules, bool(self._abi))
         self._listener: int | None = None
         self._missed: set[str] = set()
         self._servers: dict[tuple[str, str], tuple[str, str]] = {}
@@ -93,7 +93,7 @@ class Gate:
 
     def _filter(self) -> kernel.Filter:
         rules: kernel.Filter = [] if self._network else [("connect", None, ASK)]
-        watched = watch.FILTER if self._watch else []
+        watched = watch.READING if self._watches_reads else watch.WRITING * bool(self._abi)
         if not self._abi:
             return rules + watched
         if not self._network:
@@ -112,7 +112,7 @@ class Gate:
 
     def _answer(self, name: str, caller: Caller) -> bool:
         """Raises the error that the caller is to get. Gives whether we have made the call in its place."""
-        if self._watch and name in watch.CALLS:
+        if name in watch.CALLS:
             try:
                 for note in self._watch.withheld(name, caller):
                     self._note(note, True)

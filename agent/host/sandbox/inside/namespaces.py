@@ -62,12 +62,19 @@ class View:
             call("mount", "tmpfs", path, "tmpfs", 0, "mode=755")
         self._show("/")
         for rule in self._rules:
-            self._follow(*rule)
+            self._try(rule)
         self._add_system()
         os.chdir(self._root)
         call("pivot_root", ".", ".")
         call("umount2", ".", _DETACH)
         os.chdir(folder)
+
+    def _try(self, rule: Rule) -> None:
+        try:
+            self._follow(*rule)
+        except FileNotFoundError:
+            if os.path.lexists(rule[1]):  # Otherwise another program has just removed it.
+                raise
 
     def _follow(self, kind: str, path: str, source: str, upper: str) -> None:
         if kind == "link":
@@ -87,8 +94,10 @@ class View:
         elif kind == "hide":
             if os.path.lexists(self._root + path):
                 self._bind(os.devnull, path)
+        elif kind == "read":
+            self._show(path)
         elif os.path.exists(path):
-            self._show(path) if kind == "read" else self._bind(path, path)
+            self._bind(path, path)
 
     def _show(self, path: str) -> None:
         """Under a layer that is thrown away, or else read-only."""
@@ -111,7 +120,7 @@ class View:
             self._folder(path)
             for entry in (os.path.join(path, name) for name in names):
                 if entry not in self._replaced:
-                    self._show(entry)
+                    self._try(("read", entry, "", ""))
         return None
 
     def _overlay(self, lower: str, path: str, upper: str = "") -> None:

@@ -18,43 +18,41 @@ CALLS: dict[str, tuple[int | None, int, int]] = {
     **dict.fromkeys(("mkdir", "unlink", "rmdir"), (None, 0, _WRITES)),
     **dict.fromkeys(("mkdirat", "unlinkat"), (0, 1, _WRITES)),
 }
-FILTER: Filter = [
+READING: Filter = [
     ("newfstatat", (3, _OF_A_HANDLE, _OF_A_HANDLE), ALLOW),
     ("statx", (2, _OF_A_HANDLE, _OF_A_HANDLE), ALLOW),
     *((name, None, ASK) for name in CALLS),
 ]
+"""This stops so many calls that it doubles the time of a short run."""
+WRITING: Filter = [
+    *((name, (place, _CHANGES, 0), ALLOW) for name, (*_, place) in CALLS.items() if place >= 0),
+    *((name, None, ASK) for name, (*_, place) in CALLS.items() if place != _READS),
+]
 
 
 class Watch:
-    """It is asked thousands of times a second, so it resolves a path only where that may matter."""
-
     def __init__(self, rules: list[Rule], is_landlock: bool) -> None:
         self._kinds = {path: kind for kind, path, *_ in rules}
         self._is_landlock = is_landlock
-        self._open: dict[str, bool] = {}
         self._home = f"{os.environ.get('HOME')}/"
 
     def withheld(self, name: str, caller: Caller) -> list[str]:
         """Notes of a kind and a path. Whether the user has such a file is for the reader to find out."""
         folder, place, flags = CALLS[name]
-        path = caller.text(place)
+        path, notes = caller.text(place), []
         writes = flags == _WRITES or (flags >= 0 and bool(caller.arguments[flags] & _CHANGES))
         if writes and self._is_landlock:
             real = caller.path(folder, place, follow=flags >= 0)
             if self._kind_at(real) != "write" and not (name.startswith("mkdir") and os.path.lexists(real)):
-                return [f"write {path if path.startswith(self._home) else real}"]
-        if not path.startswith("/"):
-            return []
+                notes.append(f"write {path if path.startswith(self._home) else real}")
+        if path.startswith("/") and self._is_hidden(path):
+            notes += [f"read {each}" for each in (path, os.path.dirname(path))[: 1 + writes]]
+        return notes
+
+    def _is_hidden(self, path: str) -> bool:
         if self._is_landlock and path.startswith(self._home):
-            is_withheld = not os.path.lexists(path)
-        else:
-            parent = path.rpartition("/")[0]
-            if parent not in self._open:
-                self._open[parent] = self._kind_at(os.path.normpath(parent)) != "hide"
-            if self._open[parent] and path not in self._kinds:
-                return []
-            is_withheld = self._kind_at(os.path.realpath(path)) == "hide"
-        return [f"read {each}" for each in (path, os.path.dirname(path))[: 1 + writes]] * is_withheld
+            return not os.path.lexists(path)
+        return self._kind_at(os.path.normpath(path)) == "hide" == self._kind_at(os.path.realpath(path))
 
     def _kind_at(self, path: str) -> str:
         while path and path not in self._kinds:
