@@ -12,7 +12,7 @@ from projects import DEBUGLOOP, Project
 from scripted import ScriptedServer, analysis, conclusion, purpose_of
 from shop import FILES, FIX
 
-ROUNDS = 15
+ROUNDS = 31
 REPLIES = {"analyze": analysis(), "change": FIX, "conclude": conclusion()}
 
 

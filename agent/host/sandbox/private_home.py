@@ -10,7 +10,7 @@ from pathlib import Path
 from ..temp import remove_tree
 from .machine import CACHES
 
-ENTRIES = 60
+ENTRIES = 20
 """Of each cache, so many are our own and can be written. The rest are links, until a test writes to them."""
 _SMALL_FILE = 64 * 1024
 # These hold only what can be fetched or built again, and their tools stop at a folder that is read-only.
