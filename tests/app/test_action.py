@@ -17,6 +17,13 @@ ROOT = Path(__file__).parents[2]
 STEPS = {step.get("id"): step for step in yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"]}
 
 
+@pytest.fixture(autouse=True)
+def priced(monkeypatch):
+    """The examples give a cap on cost, which stops a model that has no price."""
+    monkeypatch.setenv("DEBUGLOOP_INPUT_PRICE", "2")
+    monkeypatch.setenv("DEBUGLOOP_OUTPUT_PRICE", "10")
+
+
 def run(step, repo, event="push", source="us/shop", **variables):
     temp = repo.path.parent
     if not (temp / "debugloop").exists():
