@@ -60,7 +60,10 @@ class Inquiry:
 
     def _check_network(self, failures: dict[str, Failure]) -> None:
         withheld, failed = self.withheld, self.run.having("failed")
-        if self.suite.sandbox.is_offline and (told := _saying(_KEPT_OFFLINE, failures)):
+        is_our_doing = (
+            self.suite.sandbox.is_offline and "CARGO_NET_OFFLINE" not in self.suite.environment.inherited
+        )
+        if is_our_doing and (told := _saying(_KEPT_OFFLINE, failures)):
             raise _needs_network(told, ())
         reached_for = withheld.services | withheld.network
         cut_off = _cut_off(failures, withheld)
