@@ -139,8 +139,8 @@ def credentials(variables: Mapping[str, str]) -> Iterator[Path]:
         yield from (home / name for name in _PRIVATE)
         yield from filter(_holds_login, (home / name for name in _SETTINGS))
         folders |= {home / name for name in (*CACHES, *_TOOLCHAINS) if not name.startswith(".m2")}
-    for folder in [*folders, *(each for cache in caches for each in _entries(cache))]:
-        yield from _entries(folder, _PRIVATE_NAME)
+    for folder in [*folders, *(each for cache in caches for each in entries(cache))]:
+        yield from entries(folder, _PRIVATE_NAME)
 
 
 def services() -> Iterator[Path]:
@@ -167,7 +167,7 @@ def _holds_login(file: Path) -> bool:
     return False
 
 
-def _entries(folder: Path, names: re.Pattern[str] | None = None) -> list[Path]:
+def entries(folder: Path, names: re.Pattern[str] | None = None) -> list[Path]:
     with suppress(OSError):
-        return [folder / name for name in os.listdir(folder) if not names or names.fullmatch(name)]
+        return [folder / name for name in sorted(os.listdir(folder)) if not names or names.fullmatch(name)]
     return []

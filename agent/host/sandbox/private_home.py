@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..temp import remove_tree
-from .machine import CACHES
+from .machine import CACHES, entries
 
 ENTRIES = 20
 """Of each cache, so many are our own and can be written. The rest are links, until a test writes to them."""
@@ -75,7 +75,7 @@ class PrivateHome:
             made += self._mirror(theirs, self.path / theirs.relative_to(home))
         (self.path / ".cache").mkdir()
         made.append(self.path / ".cache")
-        for theirs in (each for folder in {cache, home / ".cache"} for each in _entries(folder)):
+        for theirs in (each for folder in {cache, home / ".cache"} for each in entries(folder)):
             made += self._mirror(theirs, self.path / ".cache" / theirs.name)
         for theirs in sorted(each for each in self._shown if home in each.parents):
             ours = self.path / theirs.relative_to(home)
@@ -97,7 +97,7 @@ class PrivateHome:
                 if self._is_hidden(source):
                     continue
                 is_top = target == ours
-                names = [] if is_top and source.name in _BEGUN_EMPTY else _entries(source)
+                names = [] if is_top and source.name in _BEGUN_EMPTY else entries(source)
                 fits = is_top or (len(made) + len(waiting) + len(names) < ENTRIES and not source.is_symlink())
                 largest = _LARGEST_COPY if source in self._written else _SMALL_FILE * fits
                 if (fits or source in self._written) and source.is_dir():
@@ -109,12 +109,6 @@ class PrivateHome:
                     target.symlink_to(source)
                 made.append(target)
         return made
-
-
-def _entries(folder: Path) -> list[Path]:
-    with suppress(OSError):
-        return sorted(folder.iterdir())
-    return []
 
 
 def _stamp(path: Path) -> int:

@@ -17,7 +17,7 @@ from ..process import Execution, execute
 from ..settings import Settings
 from ..temp import TempFolder, remove_tree
 from . import machine
-from .inside import CANNOT_START, Rule
+from .inside import CANNOT_START, Rule, kind_at
 from .mechanism import mechanism_for, wrapper_prefix
 from .private_home import PrivateHome
 from .withheld import read_notes
@@ -173,7 +173,7 @@ class Sandbox:
         return done.output.strip() if done.status == 0 else None
 
     def is_hidden(self, path: Path) -> bool:
-        return self.mechanism.confines and self._kind_at(os.path.realpath(path)) == "hide"
+        return self.mechanism.confines and kind_at(os.path.realpath(path), self._rules) == "hide"
 
     def is_credential(self, path: Path) -> bool:
         real = Path(os.path.realpath(path))
@@ -191,12 +191,6 @@ class Sandbox:
         within = f"{os.path.realpath(path)}/"
         leads_on = path.is_dir() and any(each.startswith(within) for each in self._rules)
         return self.is_hidden(path) and not leads_on and path.resolve() not in machine.hidden_folders()
-
-    def _kind_at(self, path: str, rules: Mapping[str, Rule] | None = None) -> str:
-        rules = self._rules if rules is None else rules
-        while path and path not in rules:
-            path = path.rpartition("/")[0]
-        return rules[path][0] if path else ""
 
     def _for_run(self, stage: Path) -> tuple[list[Rule], dict[str, str]]:
         """This run's rules and variables. Its temporary folder begins empty."""
@@ -216,7 +210,7 @@ class Sandbox:
             usual = os.path.realpath("/tmp")
             rules[usual] = "hide", usual, str(stage / "tmp"), ""
             for socket in () if self.is_offline else map(os.path.realpath, machine.services()):
-                if self._kind_at(socket) not in ("link", "write"):
+                if kind_at(socket, self._rules) not in ("link", "write"):
                     rules[socket] = "write", socket, "", ""
         return [rules[path] for path in sorted(rules)], added
 
@@ -245,7 +239,7 @@ class Sandbox:
         vetoed = {path: wanted[path] for path in self._credentials & private}
         for path in (*self._tools, *self._shown, *machine.homes(), *self._granted):
             *links, real = _trail(str(path))
-            is_passed_over = real in hidden or self._kind_at(real, vetoed)
+            is_passed_over = real in hidden or kind_at(real, vetoed)
             if os.path.exists(real) and real != "/":
                 wanted |= {link: ("link", link, os.readlink(link), "") for link in links}
                 if path in self._granted or not is_passed_over:
@@ -262,7 +256,7 @@ class Sandbox:
             wanted[project] = "link", project, copy, ""
         rules: dict[str, Rule] = {}
         for name, rule in sorted(wanted.items()):
-            if _is_needed(rule, self._kind_at(name, rules)):
+            if _is_needed(rule, kind_at(name, rules)):
                 rules[name] = rule
         return rules
 

@@ -17,3 +17,10 @@ Plan = tuple[list[Rule], int, bool, bool, bool]
 """The rules; Landlock's version, or 0; and whether there is a network, a gate and a watch on reads."""
 
 CANNOT_START = 125
+
+
+def kind_at(path: str, rules: dict[str, Rule]) -> str:
+    """That of the rule which holds for this real path; empty if none does. `rules` are by their paths."""
+    while path and path not in rules:
+        path = path.rpartition("/")[0]
+    return rules[path][0] if path else ""

@@ -2,7 +2,7 @@
 
 import os
 
-from . import Rule
+from . import Rule, kind_at
 from .callers import Caller
 from .kernel import ALLOW, ASK, Filter
 
@@ -32,7 +32,7 @@ WRITING: Filter = [
 
 class Watch:
     def __init__(self, rules: list[Rule], is_landlock: bool) -> None:
-        self._kinds = {path: kind for kind, path, *_ in rules}
+        self._rules = {rule[1]: rule for rule in rules}
         self._is_landlock = is_landlock
         self._home = f"{os.environ.get('HOME')}/"
 
@@ -43,7 +43,9 @@ class Watch:
         writes = flags == _WRITES or (flags >= 0 and bool(caller.arguments[flags] & _CHANGES))
         if writes and self._is_landlock:
             real = caller.path(folder, place, follow=flags >= 0)
-            if self._kind_at(real) != "write" and not (name.startswith("mkdir") and os.path.lexists(real)):
+            if kind_at(real, self._rules) != "write" and not (
+                name.startswith("mkdir") and os.path.lexists(real)
+            ):
                 notes.append(f"write {path if path.startswith(self._home) else real}")
         if path.startswith("/") and self._is_hidden(path):
             notes += [f"read {each}" for each in (path, os.path.dirname(path))[: 1 + writes]]
@@ -52,9 +54,8 @@ class Watch:
     def _is_hidden(self, path: str) -> bool:
         if self._is_landlock and path.startswith(self._home):
             return not os.path.lexists(path)
-        return self._kind_at(os.path.normpath(path)) == "hide" == self._kind_at(os.path.realpath(path))
-
-    def _kind_at(self, path: str) -> str:
-        while path and path not in self._kinds:
-            path = path.rpartition("/")[0]
-        return self._kinds.get(path, "")
+        return (
+            kind_at(os.path.normpath(path), self._rules)
+            == "hide"
+            == kind_at(os.path.realpath(path), self._rules)
+        )
