@@ -10,7 +10,7 @@ from ..domain.change import EditRefusedError
 from ..domain.lines import join_lines
 from ..frameworks.testcode import alters_tests
 from ..host.phrases import say
-from ..languages.base import examples
+from ..languages.pieces import examples
 from ..languages.registry import LANGUAGES
 from ..workspace.copy import Workspace
 from ..workspace.textfile import TextFile

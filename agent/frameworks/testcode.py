@@ -11,6 +11,7 @@ from ..domain.errors import DebugloopError
 from ..domain.file_names import is_configuration
 from ..domain.lines import join_lines
 from ..languages.base import INLINE
+from ..languages.pieces import first_altered, whole
 from ..languages.project import Project
 from ..languages.registry import language_of
 from ..workspace.copy import WHOLE_FILE, Workspace
@@ -19,11 +20,11 @@ from ..workspace.textfile import TextFile
 _WORD = re.compile(r"\w+")
 
 
-def alters_tests(workspace: Workspace, path: str, old: Sequence[str], new: Sequence[str]) -> bool:
-    """Whether an edit changes the tests inside a file that is not all tests."""
+def alters_tests(workspace: Workspace, path: str, old: Sequence[str], new: Sequence[str]) -> int | None:
+    """The first line of `old`, from 1, where an edit changes the tests in a file that is not all tests."""
     language = language_of(path)
     if language.is_mostly_assertions(old) and _stands_between(workspace, path, old):
-        return True
+        return first_altered(old, new, whole(old), whole(new))
     return language.alters_tests(old, new, workspace.test_code.get(path, set()) - {INLINE})
 
 

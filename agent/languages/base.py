@@ -3,13 +3,13 @@
 import posixpath
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
-from itertools import takewhile
 from typing import Any, NamedTuple, Protocol, Self
 
 from ..domain.change import EditRefusedError, Snippet
 from ..domain.suspects import Suspect
 from ..host.phrases import say
 from .outline import Outline
+from .pieces import examples, first_altered
 from .project import Project
 
 INLINE = ""
@@ -120,9 +120,9 @@ class Language(Protocol):
         """The files that only serve the tests in these, though neither their names nor a run say so."""
         return ()
 
-    def alters_tests(self, old: Sequence[str], new: Sequence[str], names: Collection[str]) -> bool:
-        """Whether an edit changes the tests in a file that is not all tests. `names` are `test_part`'s."""
-        return examples(old) != examples(new)
+    def alters_tests(self, old: Sequence[str], new: Sequence[str], names: Collection[str]) -> int | None:
+        """The first line of `old` where an edit changes the tests in it. `names` are `test_part`'s."""
+        return first_altered(old, new, examples(old), examples(new))
 
 
 class PlainText(Language):
@@ -130,13 +130,3 @@ class PlainText(Language):
 
     def __init__(self, *suffixes: str) -> None:
         self.suffixes, self.is_source = suffixes, bool(suffixes)
-
-
-def examples(lines: Sequence[str]) -> list[str]:
-    """The lines of the doctests in any text."""
-    found: list[str] = []
-    rest = (line.strip() for line in lines)
-    for line in rest:
-        if line.startswith(">>> "):
-            found += [line, *takewhile(lambda line: line not in ("", '"""', "'''"), rest)]
-    return found

@@ -117,7 +117,7 @@ class Python(_Syntax):
     def is_mostly_assertions(self, lines: Sequence[str]) -> bool:
         return tests.is_mostly_assertions(lines)
 
-    def alters_tests(self, old: Sequence[str], new: Sequence[str], names: Collection[str]) -> bool:
+    def alters_tests(self, old: Sequence[str], new: Sequence[str], names: Collection[str]) -> int | None:
         return tests.alters_tests(old, new, names)
 
 

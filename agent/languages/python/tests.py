@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 
 from ...domain.lines import join_lines, split_lines
-from ..base import examples
-from .syntax import Function, definitions, docstring_of, names_in, parse
+from ..pieces import Piece, examples, first_altered
+from .syntax import Function, definitions, docstring_of, names_in, parse, span
 
 _PLUGIN_NAME = re.compile(
     r"pytest_\w+|pytestmark|__test__|(?:set|tear)_?(?:up|down)_?(?:module|function)", re.I
@@ -47,21 +47,29 @@ def names_of_tests(
     return names, any(not name.startswith("__") for name in defined - names)
 
 
-def alters_tests(old: Sequence[str], new: Sequence[str], names: Collection[str]) -> bool:
-    """Whether the edit changes a doctest, what `names` stand for, or what is plainly a test."""
+def alters_tests(old: Sequence[str], new: Sequence[str], names: Collection[str]) -> int | None:
+    """The first line where the edit changes a doctest, what `names` stand for, or what is plainly a test."""
     try:
         before, after = parse(old), parse(new)
     except SyntaxError:
-        blocks = ([each.strip() for each in _TEST_BLOCK.findall(join_lines(lines))] for lines in (old, new))
-        return next(blocks) != next(blocks) or examples(old) != examples(new)
+        return first_altered(old, new, *([*_test_blocks(lines), *examples(lines)] for lines in (old, new)))
+    guarded = {*names, *_evident(before.body), *(_plugin_names(after.body) if names else ())}
+    was, now = list(_statements_on(before, guarded)), list(_statements_on(after, guarded))
     doctests, words = _doctests(after, new), set(re.findall(r"\w+", join_lines(new)))
     for name, found in _doctests(before, old).items():
         # A private helper that goes altogether takes its examples along. Any that ran count as lost.
         is_gone = (own := name.rpartition(".")[2]).startswith("_") and "__" not in own and own not in words
-        if doctests.get(name) != found and not is_gone:
-            return True
-    guarded = {*names, *_evident(before.body), *(_plugin_names(after.body) if names else ())}
-    return list(_statements_on(before, guarded)) != list(_statements_on(after, guarded))
+        if not is_gone:
+            was += found
+            now += doctests.get(name, ())
+    return first_altered(old, new, was, now)
+
+
+def _test_blocks(lines: Sequence[str]) -> Iterator[Piece]:
+    text = join_lines(lines)
+    for found in _TEST_BLOCK.finditer(text):
+        first = text.count("\n", 0, found.start()) + 1
+        yield Piece(range(first, first + found[0].count("\n")), found[0].strip())
 
 
 def is_mostly_assertions(lines: Sequence[str]) -> bool:
@@ -119,24 +127,28 @@ def _bound(node: ast.AST) -> Iterator[str]:
             yield from (name for child in ast.iter_child_nodes(node) for name in _bound(child))
 
 
-def _statements_on(module: ast.Module, names: Collection[str]) -> Iterator[str]:
+def _statements_on(module: ast.Module, names: Collection[str]) -> Iterator[Piece]:
     """Those that bind one of the names or, outside any definition, do something to one."""
     for node in module.body:
         if isinstance(node, ast.Import | ast.ImportFrom):
             aliases = (alias for alias in node.names if next(_bound(alias)) in names)
-            yield from (f"{getattr(node, 'module', '')} {ast.dump(alias)}" for alias in aliases)
+            yield from (
+                Piece(span(node), (getattr(node, "module", ""), ast.dump(alias))) for alias in aliases
+            )
             continue
         touched = {*_bound(node), *(() if isinstance(node, Function | ast.ClassDef) else names_in(node))}
         if not touched.isdisjoint(names):
-            yield ast.dump(node)
+            yield Piece(span(node), ast.dump(node))
 
 
-def _doctests(module: ast.Module, lines: Sequence[str]) -> dict[str, list[str]]:
+def _doctests(module: ast.Module, lines: Sequence[str]) -> dict[str, list[Piece]]:
     """The examples that doctest would run, by the name of what they document."""
-    found: dict[str, list[str]] = {}
+    found: dict[str, list[Piece]] = {}
     for name, node in [("", module), *((at.name, at.node) for at in definitions(module, lines))]:
         holder = node if name == "__test__" else docstring_of(node)
         for part in ast.walk(holder) if holder else ():
-            if isinstance(part, ast.Constant) and (shown := examples(split_lines(str(part.value)))):
-                found.setdefault(name, []).extend(shown)
+            if isinstance(part, ast.Constant):
+                for at, shown in examples(split_lines(str(part.value))):
+                    place = range(part.lineno + at.start - 1, part.lineno + at.stop - 1)
+                    found.setdefault(name, []).append(Piece(place, shown))
     return found

@@ -10,6 +10,7 @@ from ...domain.lines import split_lines
 from ...domain.suspects import Suspect
 from ..base import INLINE, Code, EditableFile, Fault, Language
 from ..outline import Outline
+from ..pieces import first_altered
 from ..project import Project
 from .functions import GrammarFile, parse_snippet, read_code
 from .imports import scripts_named
@@ -91,11 +92,12 @@ class TreeSitter(Language):
 
         return self.grammar.support(tests, project, parse) if self.grammar.support else ()
 
-    def alters_tests(self, old: Sequence[str], new: Sequence[str], names: Collection[str]) -> bool:
+    def alters_tests(self, old: Sequence[str], new: Sequence[str], names: Collection[str]) -> int | None:
         if not self.has_inline_tests:
-            return False
-        versions = [old, *(sides_of(list(old)) if conflicts_in(old) else ())]
-        return self._tests(new).content not in (self._tests(lines).content for lines in versions)
+            return None
+        after, versions = self._tests(new).pieces, [old, *(sides_of(old) if conflicts_in(old) else ())]
+        found = [first_altered(lines, new, self._tests(lines).pieces, after) for lines in versions]
+        return found[0] if all(found) else None
 
     def _tests(self, lines: Sequence[str]) -> TestPart:
         return TestPart(Source(self.grammar, lines))

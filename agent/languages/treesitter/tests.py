@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from ..pieces import Piece
 from .syntax import Definition, Source, is_comment, lines_of, names_in, text_of, tokens, walk
 
 if TYPE_CHECKING:
@@ -99,9 +100,11 @@ class TestPart:
         return _covers(self.nodes, node)
 
     @property
-    def content(self) -> tuple[list[list[str]], list[list[str]]]:
-        """The same for two versions of a file unless their tests differ by more than layout and comments."""
-        return [tokens(node) for node in self.nodes], [code for _, code in self.examples]
+    def pieces(self) -> list[Piece]:
+        return [
+            *(Piece(lines_of(node), tokens(node)) for node in self.nodes),
+            *map(Piece._make, self.examples),
+        ]
 
     @cached_property
     def examples(self) -> list[tuple[range, list[str]]]:
