@@ -8,6 +8,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from .file_names import is_shared_setup
+from .ids import holders
 
 Status = Literal["passed", "failed", "skipped", "flaky"]
 """An expected failure counts as skipped; `flaky` is a pass on a retry within the same run."""
@@ -33,8 +34,6 @@ UNEXPECTED_PASS = "UnexpectedPass"
 UNEXPLAINED = "UnexplainedTotals"
 """The type of a failure that a report counts in a suite's totals, and shows in no test."""
 
-_DOTTED = re.compile(r"\w+(?:\.\w+){2,}")
-_STEP = re.compile(r"::|\[|/| > ")
 _DIAGNOSTIC = re.compile(r"[^\n:]+::\(([\w-]+)\) ")
 
 Comparison = Literal["same_error", "new_error", "passed", "regression"]
@@ -148,15 +147,6 @@ class SuiteRun(BaseModel):
         counts = {status: len(self.having(status)) for status in ("failed", "flaky", "passed", "skipped")}
         parts = ", ".join(f"{count} {status}" for status, count in counts.items() if count) or "no tests ran"
         return f"{parts} in {self.seconds:.2f}s{'' if self.finished else ' (did not finish)'}"
-
-
-def holders(test: str) -> list[str]:
-    """The folders, file, classes and function that the test belongs to, and last the test itself."""
-    file, separator, rest = test.partition("::")
-    if _DOTTED.fullmatch(test):
-        return [".", *(test[: dot.start()] for dot in re.finditer(r"\.", test)), test]
-    name = file + separator + rest.partition("[")[0]
-    return list(dict.fromkeys([".", *(name[: step.start()] for step in _STEP.finditer(name)), name, test]))
 
 
 def blocks_everything(test: str) -> bool:

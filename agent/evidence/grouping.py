@@ -9,6 +9,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+from ..domain.ids import parse_id
 from ..domain.results import Failure
 from ..domain.suspects import Suspect
 from .symptoms import Symptom, holds_tests, steady, template, words
@@ -165,7 +166,7 @@ def _subject(symptom: Symptom) -> list[Hashable]:
 
 
 def _feature(symptom: Symptom) -> list[Hashable]:
-    owner, _, name = symptom.family.rpartition("::")
+    owner, name = parse_id(symptom.family).owner, symptom.name
     start = words(name)[:NAME_WORDS]
     return [(owner or symptom.file, *start)] if len(start) == NAME_WORDS else []
 

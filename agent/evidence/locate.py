@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
 from ..domain.diffs import new_lines
+from ..domain.ids import parse_id
 from ..domain.results import Failure, Frame, SuiteRun
 from ..domain.suspects import Evidence, Suspect
 from ..domain.traces import Trace
@@ -151,6 +152,6 @@ def varied(run: SuiteRun, tests: Sequence[str], most: int, *, every_error: bool 
     seen: Counter[str] = Counter()
     turns = {}
     for test in failures:
-        seen[function := test.partition("[")[0]] += 1
+        seen[function := parse_id(test).function] += 1
         turns[test] = 0 if test in leading else seen[function]
     return sorted(turns, key=lambda test: turns[test])[: max(most, len(leading) * every_error)]

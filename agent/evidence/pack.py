@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from ..domain.ids import parse_id
 from ..domain.results import Failure
 from ..domain.suspects import Evidence, Finding, MissingName, Suspect
 from ..domain.text import clip, headline, listed, printable
@@ -96,7 +97,7 @@ def pack(
         if not any(each.covers(s) for each in listings) and not packer.is_among(s, answers)
     ]
     others = _first(list(dict.fromkeys(s.label for s in named))[:OTHER_SUSPECTS], left // 2)
-    known = {label.partition("::")[0] for label in (*others, *(each.suspect.label for each in listings))}
+    known = {parse_id(label).module for label in (*others, *(each.suspect.label for each in listings))}
     other_files = _first([file for file in evidence.files if file not in known], left - _names_size(others))
 
     brief = len(tests[0].failing_code) + len(tests[0].short_error) if tests else 0
@@ -151,7 +152,7 @@ class _Packer:
         for first, *alike in _by_kind(failures):
             if first not in self._shown_tests:
                 name = (
-                    say("test_cases", test=first.partition("[")[0], count=1 + len(alike)) if alike else first
+                    say("test_cases", test=parse_id(first).function, count=1 + len(alike)) if alike else first
                 )
                 failure = failures[first]
                 if failure.type not in types:
@@ -291,7 +292,7 @@ class _Packer:
         quotes = [Quote(at, headline(lines[at - 1], 50)) for at, _ in suspect.not_run if at <= len(lines)]
         near = sorted(quotes, key=lambda quote: abs(quote.line - anchor))
         is_only = self._shown_tests == [suspect.seen_in] or not suspect.seen_in
-        name = suspect.seen_in.partition("::")[2] or suspect.seen_in
+        name = parse_id(suspect.seen_in).title or suspect.seen_in
         return Listing(
             suspect,
             calls=_within(suspect.calls, limit // 5),
@@ -382,7 +383,7 @@ def _by_kind(failures: Mapping[str, Failure]) -> list[list[str]]:
     """The tests of each test function and type of error."""
     kinds: dict[tuple[str, str], list[str]] = {}
     for test, failure in failures.items():
-        name = failure.message if failure.kind == "collection" else test.partition("[")[0]
+        name = failure.message if failure.kind == "collection" else parse_id(test).function
         kinds.setdefault((name, failure.type), []).append(test)
     return list(kinds.values())
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import chain
 
+from ..domain.ids import parse_id
 from ..domain.suspects import Signal, Suspect
 from ..domain.text import counted, words_in
 from ..domain.traces import Mark
@@ -109,7 +110,7 @@ def change(clues: Clues, changed: Mapping[str, Collection[int]]) -> Pointers:
 
 def names(clues: Clues) -> Pointers:
     """Words that a unit shares with the test: half for the test's name, half for its code and error."""
-    title = words_in(clues.test.partition("::")[2] or clues.test)
+    title = words_in(parse_id(clues.test).title or clues.test)
     # With no trace to go by, the values that were compared count too, and they follow the first line.
     error = " ".join(clues.failure.message[:500].split("\n")[: 1 if clues.execution else 3])
     code = title | words_in(f"{clues.source.text if clues.source else ''} {error}")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 
 from ..domain.file_names import is_test_file
+from ..domain.ids import parse_id
 from ..domain.results import Failure, Frame
 from ..languages.outline import WINDOW_LINES, Outline, Unit
 from ..languages.registry import language_of
@@ -64,9 +65,7 @@ def source_of_test(workspace: Workspace, test: str, failure: Failure | None) -> 
 def find_test(codebase: Codebase, test: str, failure: Failure | None, file: str = "") -> CaseSource | None:
     frames = frames_of(codebase, failure) if failure else []
     named = [
-        codebase.resolve(path)
-        for path in (re.split("::| - ", test)[0], test.partition("::")[0], file)
-        if path
+        codebase.resolve(path) for path in (re.split("::| - ", test)[0], parse_id(test).module, file) if path
     ]
     in_stack = [frame.file for frame in frames if _is_in_test(codebase, frame)]
     by_name = fallback = None
@@ -147,14 +146,14 @@ def _without_logs(text: str) -> str:
 
 def _guesses(codebase: Codebase, test: str) -> Iterator[str]:
     """For reports that name no file: those that the id's parts name, then those that hold the test's name."""
-    if codebase.resolve(test.partition("::")[0]):
+    if codebase.resolve(parse_id(test).module):
         return
-    parts, first = _WORD.findall(test), _WORD.findall(test.partition("::")[0])
+    parts, first = _WORD.findall(test), _WORD.findall(parse_id(test).module)
     tests = [file for file in codebase.sources if is_test_file(file) or language_of(file).tests_beside_source]
     is_path = test.count("::") > 1 and all(part.isidentifier() for part in test.split("::"))
     tests.sort(key=lambda file: -len({*_WORD.findall(file.rpartition(".")[0])} & {*parts}))
     tests.sort(key=lambda file: is_path and not language_of(file).tests_beside_source)
-    title = re.split(r"::| > ", test)[-1].partition("/")[0] if "::" in test else _short_name(test)
+    title = _short_name(test) if parse_id(test).is_module else re.split(r"::| > ", test)[-1].partition("/")[0]
     holding = (file for file in tests[:500] if title in (codebase.text(file) or ""))
     # In a path of modules, the first is as likely to be the test's crate or parent as its file.
     yield from [file for file in tests if stem(file) in first and not is_path][:5]
@@ -166,7 +165,7 @@ def _short_name(name: str) -> str:
 
 
 def _lines_by_name(outline: Outline, test: str, stops: list[int]) -> range | None:
-    name = ".".join(test.partition("[")[0].split("::")[1:]) or test
+    name = (parse_id(test).name or "").replace("::", ".") or test
     units = [
         unit for unit in outline.units if unit.kind == "function" and unit.short_name == _short_name(name)
     ]
@@ -194,6 +193,10 @@ def _around(outline: Outline, test: str, stops: list[int]) -> CaseSource | None:
     """For a test with no function of its own: a doctest, a module that fails to import, a script."""
     if not stops:
         lines = range(1, min(len(outline.lines), WINDOW_LINES) + 1)
-        return CaseSource(outline, lines, None) if "::" not in test or len(lines) < WINDOW_LINES else None
+        return (
+            CaseSource(outline, lines, None)
+            if parse_id(test).is_module or len(lines) < WINDOW_LINES
+            else None
+        )
     unit = outline.unit_at(stops[0])
     return CaseSource(outline, unit.lines if unit else range(stops[0], stops[0] + 1), stops[0])

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ..domain.file_names import is_test_file
+from ..domain.ids import parse_id
 from ..domain.results import Failure, Frame
 
 _ASSERTION = re.compile(r"(?i)assert|comparisonfailure|^failed$|^error$|^testcodefailure$")
@@ -87,12 +88,12 @@ class Symptom:
     @property
     def file(self) -> str:
         """The test's file, or whatever else the report files it under."""
-        owner, found, _ = self.family.partition("::")
-        return owner if found or not self.frames else self.frames[0].file
+        parts = parse_id(self.family)
+        return self.frames[0].file if parts.is_module and self.frames else parts.module
 
     @property
     def name(self) -> str:
-        return self.family.rpartition("::")[2]
+        return parse_id(self.family).own_name
 
     @property
     def called(self) -> str:
@@ -108,10 +109,10 @@ def _lack_in(said: str) -> Lack | None:
 
 
 def family_of(test: str) -> str:
-    family = test.partition("[")[0] or test
-    owner, separator, name = family.rpartition("::")
-    is_go_subtest = name.startswith("Test") and "/" in name
-    return owner + separator + name.partition("/")[0] if is_go_subtest else family
+    """The test that a case, or a subtest of Go's, is one of."""
+    parts = parse_id(test)
+    subtest = "".join(parts.own_name.partition("/")[1:]) if parts.own_name.startswith("Test") else ""
+    return parts.function.removesuffix(subtest) or test
 
 
 @lru_cache(maxsize=65_536)

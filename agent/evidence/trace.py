@@ -4,6 +4,7 @@ from bisect import bisect
 from collections import Counter
 from collections.abc import Sequence
 
+from ..domain.ids import parse_id
 from ..domain.results import SuiteRun, blocks_everything
 from ..domain.text import words_in
 from ..domain.traces import Trace, TraceRequest
@@ -71,17 +72,17 @@ def neighbours(run: SuiteRun, failing: Sequence[str], seconds: float) -> list[st
     """
     order = {test: place for place, test in enumerate(run.results)}
     passing = run.having("passed")
-    functions = {test: test.partition("[")[0] for test in (*passing, *failing)}
+    functions = {test: parse_id(test).function for test in (*passing, *failing)}
     words = {function: words_in(function) for function in set(functions.values())}
     spread = Counter(word for found in words.values() for word in found)
     wanted = {word for test in failing for word in words[functions[test]]}
     places: dict[str, list[int]] = {}
     for test in sorted(failing, key=lambda test: order[test]):
-        places.setdefault(test.partition("::")[0], []).append(order[test])
+        places.setdefault(parse_id(test).module, []).append(order[test])
 
     def distance(test: str) -> tuple[bool, float, int]:
         likeness = sum(1 / spread[word] for word in sorted(words[functions[test]] & wanted))
-        near = places.get(test.partition("::")[0], [])
+        near = places.get(parse_id(test).module, [])
         after = bisect(near, order[test])
         near = near[max(0, after - 1) : after + 1]
         return not near, -likeness, min((abs(order[test] - place) for place in near), default=0)

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from itertools import groupby
 
+from ..domain.ids import parse_id
 from ..domain.suspects import Flow, Suspect, Variables
 from ..domain.text import headline, printable
 from ..domain.traces import TracedCall
@@ -92,7 +93,7 @@ def flow(clues: Clues, suspects: Collection[Unit]) -> list[Flow]:
             callers = (c for c, callees in clues.calls.items() if c and callee in callees)
             caller = min((c for c in callers if clues.depths.get(c) == before), default=None)
             types = [kind for call in _calls(clues, callee)[-1:] for _, kind, _ in call.arguments]
-            source = caller.label if caller else clues.test.partition("[")[0]
+            source = caller.label if caller else parse_id(clues.test).function
             way.append(Flow(caller=source, callee=callee.label, types=types[:VALUES]))
             callee = caller
         found |= {(step.caller, step.callee): step for step in reversed(way)}

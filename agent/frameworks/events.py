@@ -10,7 +10,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
-from ..domain.results import SEVERITY, WHOLE_COMMAND, CaseResult, Failure, Status, blocks_everything, holders
+from ..domain.ids import holders, parse_id
+from ..domain.results import SEVERITY, WHOLE_COMMAND, CaseResult, Failure, Status, blocks_everything
 from .sanitizer import Sanitizer, Step
 
 _LARGEST_DUMP = 2**18
@@ -133,12 +134,12 @@ class Recording:
 
     @property
     def empty_modules(self) -> list[str]:
-        return sorted(self.imported - {test.partition("::")[0] for test in (*self.collected, *self.results)})
+        return sorted(self.imported - {parse_id(test).module for test in (*self.collected, *self.results)})
 
     def add(
         self, test: str, status: Status, failure: Failure | None, seconds: float = 0, **more: Any
     ) -> None:
-        file = "" if test == WHOLE_COMMAND else self._files.get(test, test.partition("::")[0])
+        file = "" if test == WHOLE_COMMAND else self._files.get(test, parse_id(test).module)
         self.add_all(
             [CaseResult(id=test, status=status, failure=failure, seconds=seconds, file=file, **more)]
         )
@@ -163,7 +164,9 @@ class Recording:
     def keep_only(self, wanted: Sequence[str]) -> None:
         """Drop what became of other modules that the command names, and that were therefore imported."""
         chosen, around = set(wanted), {holder for test in wanted for holder in holders(test)}
-        for module in [test for test in self.results if "::" not in test and not blocks_everything(test)]:
+        for module in [
+            test for test in self.results if parse_id(test).is_module and not blocks_everything(test)
+        ]:
             if module not in around and chosen.isdisjoint(holders(module)):
                 del self.results[module]
 

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 
+from ..domain.ids import parse_id
 from ..domain.results import UNEXPLAINED, WHOLE_COMMAND, SuiteRun, blocks_everything, linter_of
 
 _MOST_COMPARISONS = 250_000
@@ -23,7 +24,7 @@ def new_ids(before: SuiteRun, after: SuiteRun, unstable: Collection[str] = ()) -
     gone = [test for test in _tests(before) if test not in after.results and test not in moved]
     come = [test for test in _tests(after) if test not in before.results and test not in taken]
     come = [test for test in come if not _is_copy(test, before, after)]
-    varying = {_split(test)[0] for test in unstable if "[" in test}
+    varying = {_split(test)[0] for test in unstable if parse_id(test).case}
     candidates = _grouped(come, lambda test: _split(test)[0])
     for owner, old in _grouped(gone, lambda test: _split(test)[0]).items():
         new = candidates.get(owner, [])

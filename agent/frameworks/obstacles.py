@@ -11,12 +11,12 @@ from pathlib import Path
 
 from ..domain.errors import UnrunnableTestsError
 from ..domain.results import WHOLE_COMMAND, Failure, SuiteRun
+from ..domain.signatures import signature
 from ..domain.text import counted, headline, listed
 from ..host.process import Withheld
 from ..host.sandbox.withheld import NAME_SERVER
 from ..workspace.listing import matches_in
 from .base import Suite
-from .verdict import signature
 
 _NO_CONNECTION = re.compile(
     r"(?i)connection ?(?:refused|error)|network is unreachable|name resolution|name or service not known|"

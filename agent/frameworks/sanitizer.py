@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
+from ..domain.ids import parse_id
 from ..domain.results import MESSAGE_LIMIT, TEXT_LIMIT, Failure, Frame
 from ..domain.text import clip, printable
 from ..host.masking import Masker
@@ -31,8 +32,8 @@ class Sanitizer:
 
     def test_id(self, raw: str) -> str:
         """Parameters can be secrets; the rest of an id has to stay as it is."""
-        function, bracket, parameters = raw.partition("[")
-        return function + bracket + self._masked(parameters)
+        parts = parse_id(raw)
+        return f"{parts.function}[{self._masked(parts.case[1:])}" if parts.case else raw
 
     def frames(self, steps: Iterable[Step]) -> list[Frame]:
         frames = []

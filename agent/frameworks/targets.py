@@ -6,7 +6,8 @@ import re
 from collections.abc import Sequence
 
 from ..domain.errors import UnrunnableTestsError, UsageError
-from ..domain.results import SuiteRun, blocks_everything, holders
+from ..domain.ids import holders, parse_id
+from ..domain.results import SuiteRun, blocks_everything
 from ..domain.text import counted, headline
 
 
@@ -26,14 +27,14 @@ def choose_targets(run: SuiteRun, requested: Sequence[str]) -> list[str]:
 def _tests_named(run: SuiteRun, request: str) -> list[str]:
     if request in run.results:
         return [request]
-    path, separator, rest = request.strip().partition("::")
-    path = posixpath.normpath(path.replace("\\", "/"))
+    written = parse_id(request.strip()).module
+    path, rest = posixpath.normpath(written.replace("\\", "/")), request.strip().removeprefix(written)
     # An absolute path, or one from the top of a larger repository, ends with the path that we know.
     parts = path.split("/")
     is_file = path.startswith("/") or bool(posixpath.splitext(path)[1])
-    names = ["/".join(parts[start:]) + separator + rest for start in range(len(parts) if is_file else 1)]
+    names = ["/".join(parts[start:]) + rest for start in range(len(parts) if is_file else 1)]
     for name in names:
-        modules = (each for each in holders(name) if "::" not in each and each in run.results)
+        modules = (each for each in holders(name) if parse_id(each).is_module and each in run.results)
         unloaded = [module for module in modules if run.results[module].status in ("failed", "skipped")]
         if tests := run.within(name) or unloaded:
             return tests
@@ -57,4 +58,4 @@ def _tests_named(run: SuiteRun, request: str) -> list[str]:
 
 
 def _hides_tests(run: SuiteRun) -> bool:
-    return not any("::" in test for test in run.results)
+    return all(parse_id(test).is_module for test in run.results)

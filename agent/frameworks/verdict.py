@@ -1,41 +1,26 @@
 """What a change did, from the runs before and after it. This is the only rule for success."""
 
-import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
+from ..domain.ids import parse_id
 from ..domain.results import (
     BUILD_ERROR,
     UNEXPECTED_PASS,
     UNEXPLAINED,
     WHOLE_COMMAND,
-    CaseResult,
     Comparison,
-    Failure,
     SuiteRun,
     blocks_everything,
     linter_of,
 )
+from ..domain.signatures import signature
 from ..domain.text import clip, counted, headline
 from ..host.phrases import say
 from .identity import new_ids
 
 COMPILER_MESSAGE_LIMIT = 800
-
-# Only what is plainly of this run goes: a date, a duration or a hex number may be the very value under test.
-_NOISE = [
-    (re.compile(pattern), replacement)
-    for pattern, replacement in (
-        (r"(?<=at )0x[0-9a-fA-F]+|\b0x[0-9a-fA-F]{9,}|\.\.\.[0-9a-fx]+(?=>)|(?<=\bid=')\d{6,}", "<address>"),
-        (r"\b[0-9a-f]{8}-[0-9a-f]{4}-[147][0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}\b", "<uuid>"),
-        (r"(?:/var/folders|/tmp)/[^\s'\"]*|\bpytest-\d+\b|\btmp[a-z0-9_]{8}\b", "<temp>"),
-        (r"(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d[.,]\d+|\b[12]\d{9}\.\d+", "<time>"),
-        (r"datetime\((?:\d+, ){6}\d+", "<time>"),
-        (r"(?<![\w'\".])(?:\d+\.\d+ ?(?:s|sec(?:ond)?s?)|[\d.]+ ?ms)\b|duration_ms:? [\d.]+", "<duration>"),
-        (r"(\.[a-z]{1,4}[\"']?(?::|, line ))\d+(?::\d+)?", r"\1<line>"),
-        (r"(\b(?:pid|PID)[ =:]+|(?:localhost|127\.0\.0\.1)['\"]?[:,] ?)\d{4,}", r"\1<number>"),
-    )
-]
 
 
 @dataclass
@@ -51,25 +36,6 @@ class Verdict:
     detail: str
 
 
-def signature(failure: Failure) -> str:
-    """Equal for two failures that are the same error: type, place and message, without what varies."""
-    if failure.kind == "hang" or failure.type == "RecursionError":
-        return failure.type  # Where these are caught is chance.
-    frames = [frame for frame in failure.frames if frame.in_project]
-    place = f"{frames[-1].file}:{frames[-1].function}" if frames else ""
-    message = failure.message
-    if failure.type == BUILD_ERROR:
-        message = re.sub(r"(?m)^ *\d* \|.*\n?", "", message)  # The source that it quotes, with line numbers.
-    for pattern, replacement in _NOISE:
-        message = pattern.sub(replacement, message)
-    return f"{failure.type} at {place}: {message}"
-
-
-def unstable_ids(first: SuiteRun, second: SuiteRun) -> list[str]:
-    """The ids that are in only one of two full runs of the same tree."""
-    return sorted((first.results.keys() ^ second.results.keys()) - {WHOLE_COMMAND})
-
-
 def compare(
     before: SuiteRun,
     after: SuiteRun,
@@ -79,75 +45,26 @@ def compare(
 ) -> Verdict:
     """`passed` means that every target ran and passed, and that nothing is wrong that was not before.
 
-    `partial` means that `after` ran the targets only. Tests in `ignore` are known to vary by chance.
+    Tests in `ignore` are known to vary by chance.
     """
-    moved = {} if partial else new_ids(before, after, ignore)
-    before, targets = _under_new_ids(before, moved), [moved.get(test, test) for test in targets]
-    ignored = set(ignore).difference(targets, moved.values())
-    varying = {_function(test) for test in ignore if "[" in test and test not in after.results}
-
-    now = [each for test in targets for each in _successors(test, before, after)]
-    watched = [test for test in (targets if partial else before.results) if test in before.results]
-    newly = [test for test in after.having("failed") if not _failed(before, test)]
-    caused = {test: why for test in newly if test not in ignored and (why := _caused(before, after, test))}
-    broken = {
-        test: harm
-        for test in watched
-        if test not in ignored and (test in after.results or _function(test) not in varying)
-        if (harm := _harm(before, after, test))
-    }
-    broken |= {test: _state(after, test) for test in now if not partial and _is_lost(before, after, test)}
-    fresh = [test for test in newly if test not in ignored and (linter_of(test) or not before.passed(test))]
-    fresh = [test for test in fresh if test not in caused]
-    is_explained = any(test != WHOLE_COMMAND for test in newly)
-    broken |= caused
-    if not partial and not broken and (harm := _harm_to_command(before, after, is_explained)):
-        broken[WHOLE_COMMAND] = harm
-    now = list(dict.fromkeys([*now, *fresh]))
-    failing = [test for test in now if test in broken or not after.passed(test)]
-    passing = len(now) - len(failing)
-    further = [test for test in failing if _got_further(before, after, test)]
-    changed = further or [test for test in failing if _error(before, test) != _error(after, test)]
-    gained = passing > sum(map(before.passed, targets))
-
-    result: Comparison
-    if caused:
-        result, detail = "regression", next(iter(caused.values()))
-    elif broken:
-        result, detail = (
-            "regression",
-            say("breaks", tests=counted(len(broken), "test"), state=next(iter(broken.values()))),
-        )
-    elif not failing and not after.unreached and (after.finished or not before.finished):
-        result, detail = "passed", say("all_pass")
-    elif not failing:
-        missed = (
-            say("tests_unreached", unreached=counted(after.unreached, "test"))
-            if after.unreached
-            else say("run_cut")
-        )
-        result, detail = "new_error", say("pass_but", missed=missed)
-    elif changed or gained:
-        result, detail = (
-            "new_error",
-            say("some_pass", passing=passing, count=len(now), state=_state(after, (changed or failing)[0])),
-        )
-    else:
-        result, detail = "same_error", say("same_error", state=_state(after, failing[0]))
-    mended = not set(targets) <= set(now)
-    progress = not broken and (gained or mended or bool(further))
-    new_hang = any(_hangs(after, test) and not _hangs(before, test) for test in after.results)
-    return Verdict(result, list(broken), now, failing, progress, new_hang, detail)
+    runs = Runs(before, after, targets, ignore)
+    if partial:
+        runs.compared, runs.before.exit_status = runs.given, None
+    result, detail = next(filter(None, (rule(runs) for rule in RESULTS)))
+    new_hang = any(_hangs(after, test) and not _hangs(runs.before, test) for test in after.results)
+    return Verdict(result, list(runs.harmed), runs.targets, runs.failing, runs.is_progress, new_hang, detail)
 
 
 def clears(before: SuiteRun, after: SuiteRun, tests: Sequence[str]) -> bool:
     """Whether these failures of `before` all pass in `after`, whatever became of the others."""
-    moved = new_ids(before, after)
-    before = _under_new_ids(before, moved)
-    now = [each for test in tests for each in _successors(moved.get(test, test), before, after)]
-    return all(
-        after.passed(test) and not (test in before.results and _harm(before, after, test)) for test in now
-    )
+    runs = Runs(before, after, tests)
+    runs.compared = [test for test in runs.uncovered if test in runs.before.results]
+    return all(map(after.passed, runs.uncovered)) and not any(_loses_subtests(runs))
+
+
+def unstable_ids(first: SuiteRun, second: SuiteRun) -> list[str]:
+    """The ids that are in only one of two full runs of the same tree."""
+    return sorted((first.results.keys() ^ second.results.keys()) - {WHOLE_COMMAND})
 
 
 def stale_marks(run: SuiteRun, tests: Sequence[str]) -> list[str]:
@@ -155,35 +72,201 @@ def stale_marks(run: SuiteRun, tests: Sequence[str]) -> list[str]:
     return [test for test in tests if (failure := run.failure_of(test)) and failure.type == UNEXPECTED_PASS]
 
 
-def _under_new_ids(run: SuiteRun, moved: dict[str, str]) -> SuiteRun:
-    if not moved:
-        return run
-    results = {moved.get(test, test): each for test, each in run.results.items()}
-    return SuiteRun.model_construct(None, **{**dict(run), "results": results})
+class Runs:
+    """The facts that the rules go by. Each test has the id that it has in `after`."""
+
+    def __init__(
+        self, before: SuiteRun, after: SuiteRun, targets: Sequence[str], ignore: Collection[str] = ()
+    ) -> None:
+        moved = new_ids(before, after, ignore)
+        results = {moved.get(test, test): each for test, each in before.results.items()}
+        self.before = SuiteRun.model_construct(None, **{**dict(before), "results": results})
+        self.after, self.given = after, [moved.get(test, test) for test in targets]
+        self._ignored = set(ignore).difference(self.given, moved.values())
+        self._ids_vary = {
+            parse_id(test).function for test in ignore if parse_id(test).case and test not in after.results
+        }
+
+    @cached_property
+    def compared(self) -> list[str]:
+        """The tests of `before` whose results say something about the change."""
+        return [
+            test
+            for test in self.before.results
+            if test not in self._ignored
+            and (test in self.after.results or parse_id(test).function not in self._ids_vary)
+        ]
+
+    @cached_property
+    def newly_failing(self) -> list[str]:
+        known = self._ignored.union(self.before.having("failed"))
+        return [test for test in self.after.having("failed") if test not in known]
+
+    @cached_property
+    def uncovered(self) -> list[str]:
+        """The given targets; in the place of a mended failure to import or to start, the tests behind it."""
+        return [each for test in self.given for each in _successors(test, self.before, self.after)]
+
+    @cached_property
+    def targets(self) -> list[str]:
+        """A failure that has no pass to compare with is never excused: it becomes a target."""
+        fresh = (test for test in self.newly_failing if linter_of(test) or not self.before.passed(test))
+        return list(dict.fromkeys([*self.uncovered, *(test for test in fresh if test not in self.rejected)]))
+
+    @cached_property
+    def rejected(self) -> dict[str, str]:
+        """The new failures of a build or a linter that had no such fault."""
+        return {test: why for rule in (_breaks_build, _adds_diagnostic) for test, why in rule(self)}
+
+    @cached_property
+    def harmed(self) -> dict[str, str]:
+        """How each test is worse off. The command is blamed only where no test is."""
+        for rules in (HARMS_TO_TESTS, HARMS_TO_COMMAND):
+            found = self.rejected.copy()
+            for test, how in (harm for rule in rules for harm in rule(self)):
+                found.setdefault(test, how)
+            if found:
+                break
+        return found
+
+    @cached_property
+    def failing(self) -> list[str]:
+        return [test for test in self.targets if test in self.harmed or not self.after.passed(test)]
+
+    @cached_property
+    def further(self) -> list[str]:
+        return [test for test in self.failing if _got_further(self.before, self.after, test)]
+
+    @property
+    def passing(self) -> int:
+        return len(self.targets) - len(self.failing)
+
+    @property
+    def has_gained(self) -> bool:
+        return self.passing > sum(map(self.before.passed, self.given))
+
+    @property
+    def is_progress(self) -> bool:
+        is_mended = not set(self.given) <= set(self.targets)
+        return not self.harmed and (self.has_gained or is_mended or bool(self.further))
 
 
-def _harm(before: SuiteRun, after: SuiteRun, test: str) -> str:
-    """How a test of `before` is worse off, if it is. A pass on a retry blames no edit."""
-    old, new = before.results[test], after.results.get(test)
-    if test == WHOLE_COMMAND and new is None:
-        return "" if old.status != "passed" or after.passed(test) else _state(after, test)
-    if new is None and test.strip("()") in before.completed and test.strip("()") in after.completed:
-        return ""  # A linter that was clean has spoken, and each diagnostic is judged by itself.
-    if old.status in ("passed", "flaky") and (new is None or new.status == "skipped"):
-        return _state(after, test)
-    if old.status == "passed" and new and new.status == "failed":
-        return _state(after, test)
-    return _harm_to_subtests(test, old, new) if new else ""
+Harms = Iterator[tuple[str, str]]
+"""Tests, each with how it is worse off."""
 
 
-def _caused(before: SuiteRun, after: SuiteRun, test: str) -> str:
-    """Why a new failure is the change's doing, if it is one of a build or a linter that had no such fault."""
-    failure = after.failure_of(test)
-    if failure and failure.type == BUILD_ERROR and test in before.completed:
-        return say("breaks_build", message=clip(failure.message, COMPILER_MESSAGE_LIMIT))
-    if linter_of(test) in before.completed and not _was_unparsed(before, test.partition("::")[0]):
-        return say("adds_diagnostic", state=_state(after, test))
-    return ""
+def _breaks_build(runs: Runs) -> Harms:
+    for test in runs.newly_failing:
+        failure = runs.after.failure_of(test)
+        if failure and failure.type == BUILD_ERROR and test in runs.before.completed:
+            yield test, say("breaks_build", message=clip(failure.message, COMPILER_MESSAGE_LIMIT))
+
+
+def _adds_diagnostic(runs: Runs) -> Harms:
+    for test in runs.newly_failing:
+        if linter_of(test) in runs.before.completed and not _was_unparsed(runs.before, parse_id(test).module):
+            yield test, say("adds_diagnostic", state=_state(runs.after, test))
+
+
+def _fails_now(runs: Runs) -> Harms:
+    """A test that needed a retry, or needs one now, blames no edit."""
+    for test in runs.compared:
+        now = runs.after.results.get(test)
+        if runs.before.passed(test) and now and now.status == "failed":
+            yield test, _state(runs.after, test)
+
+
+def _no_longer_runs(runs: Runs) -> Harms:
+    # A linter that was clean has spoken, and each of its diagnostics is judged by itself.
+    linters = {f"({name})" for name in runs.before.completed if name in runs.after.completed}
+    for test in runs.compared:
+        now = runs.after.results.get(test)
+        is_out = now.status == "skipped" if now else not (test in linters or runs.after.passed(test))
+        if is_out and runs.before.results[test].status in ("passed", "flaky"):
+            yield test, _state(runs.after, test)
+
+
+def _loses_subtests(runs: Runs) -> Harms:
+    worse = {("passed", "failed"), ("passed", "skipped"), ("failed", "skipped")}
+    for test in filter(runs.after.results.__contains__, runs.compared):
+        old, new = runs.before.results[test], runs.after.results[test]
+        for name, status in old.subtests.items():
+            if (status, now := new.subtests.get(name)) in worse:
+                yield test, say("subtest_harmed", name=name, test=test, now=now)
+        was, left = (sum(status != "skipped" for status in each.subtests.values()) for each in (old, new))
+        if new.status != "failed" and left < was:
+            yield test, say("subtests_lost", test=test, left=left, was=was)
+
+
+def _loses_target(runs: Runs) -> Harms:
+    """A failing test has gone from a run that nothing kept from reaching it."""
+    after = runs.after
+    for test in runs.uncovered:
+        failure = runs.before.failure_of(test)
+        is_test = failure and failure.kind != "collection" and not blocks_everything(test)
+        is_gone = test not in after.results and not after.passed(test)
+        if is_test and is_gone and after.finished and not after.cause_of(test):
+            yield test, _state(after, test)
+
+
+def _alters_test_code(runs: Runs) -> Harms:
+    for path in sorted(set(runs.after.altered) - set(runs.before.altered)):
+        yield WHOLE_COMMAND, say("changes_test_code", path=path)
+
+
+def _fails_command(runs: Runs) -> Harms:
+    """In a tool that writes no report, say."""
+    status, output = runs.after.exit_status, runs.after.output[-600:].strip()
+    unexplained = set(runs.after.having("failed")) <= {WHOLE_COMMAND, *runs.before.having("failed")}
+    if runs.before.exit_status == 0 and status and unexplained:
+        yield WHOLE_COMMAND, say("command_now_fails", exit_status=status, output=output)
+
+
+HARMS_TO_TESTS: tuple[Callable[[Runs], Harms], ...] = (
+    _fails_now,
+    _no_longer_runs,
+    _loses_subtests,
+    _loses_target,
+)
+HARMS_TO_COMMAND: tuple[Callable[[Runs], Harms], ...] = (_alters_test_code, _fails_command)
+
+Result = tuple[Comparison, str] | None
+
+
+def _regression(runs: Runs) -> Result:
+    if not runs.harmed:
+        return None
+    first = next(iter(runs.harmed.values()))
+    count = counted(len(runs.harmed), "test")
+    return "regression", first if runs.rejected else say("breaks", tests=count, state=first)
+
+
+def _cut_short(runs: Runs) -> Result:
+    unreached = runs.after.unreached
+    if runs.failing or not (unreached or (runs.before.finished and not runs.after.finished)):
+        return None
+    missed = say("tests_unreached", unreached=counted(unreached, "test")) if unreached else say("run_cut")
+    return "new_error", say("pass_but", missed=missed)
+
+
+def _passed(runs: Runs) -> Result:
+    return None if runs.failing else ("passed", say("all_pass"))
+
+
+def _new_error(runs: Runs) -> Result:
+    changed = [test for test in runs.failing if _error(runs.before, test) != _error(runs.after, test)]
+    if not (runs.further or changed or runs.has_gained):
+        return None
+    state = _state(runs.after, (runs.further or changed or runs.failing)[0])
+    return "new_error", say("some_pass", passing=runs.passing, count=len(runs.targets), state=state)
+
+
+def _same_error(runs: Runs) -> Result:
+    return "same_error", say("same_error", state=_state(runs.after, runs.failing[0]))
+
+
+RESULTS: tuple[Callable[[Runs], Result], ...] = (_regression, _cut_short, _passed, _new_error, _same_error)
+"""The first that holds is the verdict."""
 
 
 def _was_unparsed(run: SuiteRun, file: str) -> bool:
@@ -191,66 +274,23 @@ def _was_unparsed(run: SuiteRun, file: str) -> bool:
     return any(failure and failure.kind == "collection" for failure in failures)
 
 
-def _harm_to_subtests(test: str, old: CaseResult, new: CaseResult) -> str:
-    for name, status in old.subtests.items():
-        if (status, now := new.subtests.get(name)) in (
-            ("passed", "failed"),
-            ("passed", "skipped"),
-            ("failed", "skipped"),
-        ):
-            return say("subtest_harmed", name=name, test=test, now=now)
-    was, left = (sum(status != "skipped" for status in each.subtests.values()) for each in (old, new))
-    return (
-        say("subtests_lost", test=test, left=left, was=was) if new.status != "failed" and left < was else ""
-    )
-
-
-def _is_lost(before: SuiteRun, after: SuiteRun, target: str) -> bool:
-    """A failing test has gone from a run that nothing kept from reaching it."""
-    failure = before.failure_of(target)
-    is_test = failure is not None and failure.kind != "collection" and not blocks_everything(target)
-    is_gone = target not in after.results and not after.passed(target)
-    return is_test and is_gone and after.finished and not after.cause_of(target)
-
-
-def _harm_to_command(before: SuiteRun, after: SuiteRun, is_explained: bool) -> str:
-    """What went wrong outside any test: in a tool that writes no report, or in the tests' own files."""
-    if altered := sorted(set(after.altered) - set(before.altered)):
-        return say("changes_test_code", path=altered[0])
-    if before.exit_status == 0 and after.exit_status and not is_explained:
-        return say("command_now_fails", exit_status=after.exit_status, output=after.output[-600:].strip())
-    return ""
-
-
-def _failed(run: SuiteRun, test: str) -> bool:
-    return test in run.results and run.results[test].status == "failed"
-
-
 def _successors(target: str, before: SuiteRun, after: SuiteRun) -> list[str]:
-    """The tests that a failure to import or to start had hidden, once it is mended; else the target."""
     failure = before.failure_of(target)
     if target in after.results or not failure or linter_of(target):
         return [target]
-    if "::" in target and failure.kind != "collection":
+    if not parse_id(target).is_module and failure.kind != "collection":
         return [target]
-    behind = after.within("." if blocks_everything(target) else target)
-    if file := before.results[target].file:
-        behind = [*behind, *after.within(file)]
-    if failure.type == UNEXPLAINED:
-        return [test for test in behind if after.results[test].status != "skipped"] or [WHOLE_COMMAND]
-    uncovered = [
-        test
-        for test in dict.fromkeys(behind)
-        if test not in before.results and after.results[test].status != "skipped"
+    file = before.results[target].file
+    behind = [
+        *after.within("." if blocks_everything(target) else target),
+        *(after.within(file) if file else []),
     ]
+    ran = [test for test in dict.fromkeys(behind) if after.results[test].status != "skipped"]
+    if failure.type == UNEXPLAINED:
+        return ran or [WHOLE_COMMAND]
+    new = [test for test in ran if test not in before.results]
     # Another failure that stops everything has mended nothing.
-    return (
-        [target] if any(map(blocks_everything, uncovered)) and len(uncovered) == 1 else uncovered or [target]
-    )
-
-
-def _function(test: str) -> str:
-    return test.partition("[")[0]
+    return [target] if not new or (len(new) == 1 and blocks_everything(new[0])) else new
 
 
 def _error(run: SuiteRun, test: str) -> str:
@@ -287,4 +327,4 @@ def _got_further(before: SuiteRun, after: SuiteRun, test: str) -> bool:
     was, now = old.frames[0], new.frames[0]
     if (was.file, was.function) == (now.file, now.function):
         return now.line > was.line and now.file == (after.results[test].file or now.file)
-    return now.function == _function(test).rpartition("::")[2]
+    return now.function == parse_id(test).own_name

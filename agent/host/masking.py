@@ -11,6 +11,7 @@ from urllib.parse import quote, quote_plus, unquote
 
 from pydantic import BaseModel
 
+from ..domain.ids import parse_id
 from .git import GitError, git, names
 from .secrets.pasted import pasted_in
 from .secrets.values import Claim, claim_of, is_example, is_path, is_secret, may_be_secret
@@ -124,8 +125,8 @@ class Masker:
 
     def mask_parameters(self, test: str) -> str:
         """The rest of a test's id has to stay as it is."""
-        function, bracket, parameters = test.partition("[")
-        return function + bracket + self.mask(parameters) if bracket else test
+        parts = parse_id(test)
+        return f"{parts.function}[{self.mask(parts.case[1:])}" if parts.case else test
 
     def mask_all(self, document: T, how: Callable[[str], str] | None = None) -> T:
         """A copy of a model or of JSON with every text masked, as it must be before it is escaped or cut."""

@@ -4,6 +4,7 @@ from typing import Literal
 
 from ..domain.diffs import hunks_in, lines_changed
 from ..domain.errors import BudgetExhaustedError, ModelUnavailableError
+from ..domain.ids import parse_id
 from ..domain.text import clip, counted, first_lines, headline
 from ..edits.policy import EditPolicy
 from ..evidence.source import source_of_test
@@ -92,7 +93,7 @@ def warn_of_patch(tools: Toolkit, trees: Trees, journal: Journal, tree: Tree) ->
         return
     tools.check_out(tree.patch)
     start = tools.report(trees.start)
-    tests = {test.partition("[")[0]: test for test in tree.targets}.values()
+    tests = {parse_id(test).function: test for test in tree.targets}.values()
     sources = [source_of_test(tools.workspace, test, start.failure_of(test)) for test in list(tests)[:20]]
     for warning in EditPolicy(tools.workspace).warnings("\n".join(sources)):
         journal.warn(tools.masker.mask(warning))

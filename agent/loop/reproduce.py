@@ -4,6 +4,7 @@ import json
 import shlex
 from contextlib import suppress
 
+from ..domain.ids import parse_id
 from ..domain.results import SuiteRun
 from ..domain.text import counted, headline
 from ..evidence.grouping import distinct_causes
@@ -123,7 +124,9 @@ def _summarize(tools: Toolkit, baseline: Baseline, trees: Trees, journal: Journa
     errors = [error_line(test, failure) for test, failure in trees.failures.items()]
     if trees.failures:
         test, failure = next(iter(trees.failures.items()))
-        summary.title = summary.title or headline(f"{failure.type} in {test.rpartition('::')[2]}")
+        summary.title = summary.title or headline(
+            f"{failure.type} in {parse_id(test).own_name}{parse_id(test).case}"
+        )
         if summary.description == baseline.generated_description:
             summary.description = baseline.generated_description = "\n".join(errors)
         summary.frequency = "Always"

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..domain.results import SuiteRun
+from ..domain.signatures import signature
 from ..domain.text import counted
 from ..frameworks.registry import framework_of
-from ..frameworks.verdict import Verdict, compare, signature, unstable_ids
+from ..frameworks.verdict import Verdict, compare, unstable_ids
 from ..session.run import (
     Baseline,
     Located,

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Sequence
 
+from ..domain.ids import parse_id
 from ..domain.results import Failure, SuiteRun
 from ..domain.text import headline
 from ..frameworks.verdict import stale_marks
@@ -41,7 +42,7 @@ def keep(trees: Trees, tools: Toolkit, tree: Tree) -> None:
     trees.kept = tree
     failures = [(test, failure) for test in tree.targets if (failure := suite.failure_of(test))]
     # One of each kind first, so that a parametrised test does not crowd out the other errors.
-    kinds = {(test.partition("[")[0], failure.type): test for test, failure in reversed(failures)}
+    kinds = {(parse_id(test).function, failure.type): test for test, failure in reversed(failures)}
     leading = set(kinds.values())
     trees.failures = dict(sorted(failures, key=lambda pair: pair[0] not in leading)[:FAILURES_KEPT])
 

@@ -4,6 +4,7 @@ import re
 from typing import Literal, cast
 
 from ..domain.change import ChangeSet, EditRefusedError
+from ..domain.ids import parse_id
 from ..domain.results import WHOLE_COMMAND, Failure, SuiteRun
 from ..domain.text import clip, counted, headline, listed
 from ..edits.additions import new_test
@@ -109,7 +110,7 @@ def _try(
     if not failures:
         passing = list(filter(after.passed, tests))
         raise EditRefusedError(
-            say("test_passes", tests=listed(sorted({test.partition("[")[0] for test in passing})))
+            say("test_passes", tests=listed(sorted({parse_id(test).function for test in passing})))
             if passing
             else say("test_not_run", path=change.file)
         )

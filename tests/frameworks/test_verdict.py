@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 
 from debugloop.agent.domain.errors import UnrunnableTestsError, UsageError
 from debugloop.agent.domain.results import WHOLE_COMMAND, CaseResult, Failure, Frame, SuiteRun
+from debugloop.agent.domain.signatures import signature
 from debugloop.agent.frameworks.targets import choose_targets
-from debugloop.agent.frameworks.verdict import compare, signature
+from debugloop.agent.frameworks.verdict import compare
 
 A, B, C = (f"tests/test_a.py::test_{name}" for name in "abc")
 

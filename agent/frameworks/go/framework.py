@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 
 from filelock import FileLock
 
+from ...domain.ids import parse_id
 from ...domain.results import BUILD_ERROR, Failure
 from ...domain.traces import Trace, TraceRequest
 from ...host.process import Execution
@@ -81,7 +82,7 @@ class GoTest(Framework):
 
     def command_for(self, tests: Sequence[str], python: str) -> str:
         """With the user's own options."""
-        places = [self._modules.place(test.partition("::")[0]) for test in tests]
+        places = [self._modules.place(parse_id(test).module) for test in tests]
         is_alone = self.is_alone(self.suite.command)
         if not all(places) or not (is_alone or self.suite.workspace.is_visible("go.mod")):
             return self.suite.command
@@ -161,7 +162,7 @@ def _standard_library(program: str, version: str, variables: dict[str, str]) -> 
 
 def _pattern(tests: Sequence[str]) -> str:
     """Empty, for every test, if a whole package is among them."""
-    names = dict.fromkeys(test.partition("::")[2] for test in tests)
+    names = dict.fromkeys(parse_id(test).title for test in tests)
     return (
         f"^({'|'.join(names)})$" if names and all(map(str.isidentifier, names)) and len(names) < 1000 else ""
     )

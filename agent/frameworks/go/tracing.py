@@ -5,6 +5,7 @@ import shlex
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from ...domain.ids import parse_id
 from ...domain.traces import CaseTrace, Mark, Trace, TraceRequest
 from ...workspace.copy import Workspace
 from ..base import Rerun
@@ -15,14 +16,14 @@ _RAN = re.compile(r"^(.+):(\d+)\.\d+,(\d+)\.\d+ \d+ [1-9]", re.MULTILINE)
 
 def trace(workspace: Workspace, modules: Modules, request: TraceRequest, rerun: Rerun) -> Trace:
     """`go test` builds each package once, and hands the program to a script that runs it for each test."""
-    tests = [test for test in (*request.failing, *request.passing) if "::" in test]
+    tests = [test for test in (*request.failing, *request.passing) if not parse_id(test).is_module]
     found, files = Trace(), set(request.files)
     if request.watch or not tests:
         return found
     with TemporaryDirectory(dir=workspace.scratch) as folder:
         lines = []
         for number, test in enumerate(tests):
-            package, _, name = test.partition("::")
+            package, name = parse_id(test).module, parse_id(test).title
             if place := modules.place(package):
                 flags = shlex.join([f"-test.run=^{name}$", f"-test.coverprofile={folder}/{number}"])
                 lines.append(

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element
 
+from ...domain.ids import parse_id
 from ...domain.results import MESSAGE_LIMIT, CaseResult
 from ..stacks import StackReader
 from .ids import SCRIPT, as_the_runner_names_it
@@ -89,8 +90,8 @@ class Surefire(Dialect):
         return "surefire" in suite.get(_SCHEMA, "")
 
     def rerun(self, results: Sequence[CaseResult]) -> list[str]:
-        owner, _, name = as_the_runner_names_it(results[0].id).rpartition("::")
-        return ["mvn", "test", f"-Dtest={owner}#{name.partition('(')[0].partition('[')[0]}"]
+        test = parse_id(as_the_runner_names_it(results[0].id))
+        return ["mvn", "test", f"-Dtest={test.owner}#{test.own_name.partition('(')[0]}"]
 
 
 class Go(Dialect):
@@ -103,7 +104,8 @@ class Go(Dialect):
         return True
 
     def rerun(self, results: Sequence[CaseResult]) -> list[str]:
-        owner, _, name = as_the_runner_names_it(results[0].id).rpartition("::")
+        test = parse_id(as_the_runner_names_it(results[0].id))
+        owner, name = test.owner, test.own_name + test.case
         levels = "/".join(f"^{_literal(level)}$" for level in name.split("/"))
         return ["go", "test", not_an_option(owner), "-run", levels]
 
@@ -112,7 +114,7 @@ class Nextest(Dialect):
     name, titles = "nextest", ("nextest-run",)
 
     def rerun(self, results: Sequence[CaseResult]) -> list[str]:
-        return ["cargo", "nextest", "run", "--", as_the_runner_names_it(results[0].id).rpartition("::")[2]]
+        return ["cargo", "nextest", "run", "--", parse_id(as_the_runner_names_it(results[0].id)).own_name]
 
 
 class Script(Dialect):
@@ -123,7 +125,7 @@ class Script(Dialect):
 
     def rerun(self, results: Sequence[CaseResult]) -> list[str]:
         file, test = results[0].file, as_the_runner_names_it(results[0].id)
-        owner, _, name = test.partition("::")
+        owner, name = parse_id(test).module, parse_id(test).title
         chosen = [] if test == file else [f"{self._option}={_literal((name or owner).rpartition(' > ')[2])}"]
         return [*self._command.split(), *chosen, *[not_an_option(file)] * bool(file)]
 

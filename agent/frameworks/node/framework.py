@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import ClassVar
 from urllib.parse import unquote
 
+from ...domain.ids import parse_id
 from ...domain.results import Failure
 from ...domain.traces import Trace, TraceRequest
 from ...host.process import Execution
@@ -119,12 +120,12 @@ class NodeFramework(Framework):
 
 
 def files_of(tests: Sequence[str]) -> list[str]:
-    return list(dict.fromkeys(test.partition("::")[0] for test in tests))
+    return list(dict.fromkeys(parse_id(test).module for test in tests))
 
 
 def titles_of(tests: Sequence[str]) -> list[list[str]]:
     """For each test, those of its suites and its own. None at all if a whole file is among the tests."""
-    names = [_NUMBERED.sub("", test.partition("::")[2]) for test in tests]
+    names = [_NUMBERED.sub("", parse_id(test).title) for test in tests]
     return [name.split(" > ") for name in names] if all(names) else []
 
 

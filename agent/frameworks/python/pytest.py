@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
+from ...domain.ids import parse_id
 from ...host.process import Execution
 from ...host.shell import WORD, is_simple, words_of
 from ...python_env.interpreter import Interpreter, is_pytest, is_python
@@ -78,7 +79,7 @@ class Pytest(PythonFramework):
         kept = [
             word
             for before, word in zip(words[start - 1 :], words[start:], strict=False)
-            if word.startswith("-") or _takes_path(before) or not (root / word.partition("::")[0]).exists()
+            if word.startswith("-") or _takes_path(before) or not (root / parse_id(word).module).exists()
         ]
         head = [found[0] for found in WORD.finditer(command)][:start]
         return " ".join([*head, shlex.join([*kept, *tests])])
