@@ -29,6 +29,7 @@ Case = dict[str, Any]
 Tree = dict[str, bytes]
 MANIFEST = Path(__file__).resolve().with_name("cases.json")
 HARD = MANIFEST.with_name("hard.json")
+LARGE = MANIFEST.with_name("large.json")
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "realbugs"
 PYTHON = ".venv/Scripts/python.exe" if os.name == "nt" else ".venv/bin/python"
 IGNORED = [".venv/", "__pycache__/", "*.egg-info/", ".pytest_cache/", ".coverage"]
@@ -168,6 +169,21 @@ def install(case: Case, tree: Tree, dest: Path) -> None:
     run(*installer, "-e", dest, *case["requirements"], SETUPTOOLS_SCM_PRETEND_VERSION=case["new"])
 
 
+WITHHOLDER = """
+def pytest_collection_modifyitems(items):
+    items[:] = [item for item in items if item.nodeid not in {ids!r}]
+"""
+
+
+def withhold(ids: list[str], dest: Path) -> None:
+    """Leave these tests out of every run but `check`'s, through a plugin in the .venv."""
+    (site,) = dest.glob(".venv/lib/*/site-packages")
+    (site / "withheld.py").write_text(WITHHOLDER.format(ids=ids))
+    (info := site / "withheld-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: withheld\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[pytest11]\nwithheld = withheld\n")
+
+
 def build(cases: list[Case], dest: Path, *, fixed: bool = False, untested: bool = False) -> None:
     if dest.exists() and (not dest.is_dir() or any(dest.iterdir())):
         sys.exit(f"{dest} exists and is not an empty folder")
@@ -175,6 +191,8 @@ def build(cases: list[Case], dest: Path, *, fixed: bool = False, untested: bool 
     if untested:
         tree = without_tests(tree, [test for case in cases for test in case["failing_tests"]])
     install(cases[0], tree, dest)
+    if ids := cases[0].get("withheld_tests"):
+        withhold(ids, dest)
     git = ["git", "-c", "user.name=dev", "-c", "user.email=dev@example.invalid"]
     git += ["-c", "core.autocrlf=false", "-c", "commit.gpgsign=false"]
     run(*git, "init", "--template=", "--initial-branch=main", cwd=dest)
@@ -189,9 +207,9 @@ def test_command(cases: list[Case]) -> str:
 
 
 def load(*manifests: Path) -> dict[str, list[Case]]:
-    """Every case (a list of one) and every mix (a list of several), by id. By default, small and hard."""
+    """Every case (a list of one) and every mix (a list of several), by id. By default, of all sets."""
     sets: dict[str, list[Case]] = {}
-    for manifest in manifests or (MANIFEST, HARD):
+    for manifest in manifests or (MANIFEST, HARD, LARGE):
         entries = json.loads(manifest.read_text(encoding="utf-8"))
         sets |= {case["id"]: [case] for case in entries["cases"]}
         sets |= {mix["id"]: [sets[id_][0] for id_ in mix["cases"]] for mix in entries["mixes"]}
@@ -237,7 +255,7 @@ class Recorder:
         elif report.passed and getattr(report, "when", "") == "call":
             passed.add(report.nodeid)
     pytest_collectreport = pytest_runtest_logreport
-pytest.main(["-q", "--tb=no", "-p", "no:cacheprovider", *sys.argv[2:]], [Recorder()])
+pytest.main(["-q", "--tb=no", "-p", "no:cacheprovider", "-p", "no:withheld", *sys.argv[2:]], [Recorder()])
 with open(sys.argv[1], "w") as out:
     json.dump([sorted(passed - failed), sorted(failed)], out)
 """
@@ -287,6 +305,17 @@ def check(cases: list[Case], dest: Path) -> list[str]:
     if not baseline:
         return ["no test passes on the clean release here"]
     return [f"no longer passing: {test}" for test in sorted(baseline - passed)]
+
+
+def departures(cases: list[Case], dest: Path) -> list[str]:
+    """The files of DEST that are not, byte for byte, what the maintainers' fix leaves."""
+    clean, fixed = clean_tree(cases[0]), {hunk["file"] for case in cases for hunk in case["hunks"]}
+    status = run("git", "status", "--porcelain", "--untracked-files=all", "--no-renames", "-z", cwd=dest)
+    others = {entry[3:] for entry in status.split("\0") if entry} - fixed
+    differing = {
+        name for name in fixed if not (dest / name).is_file() or (dest / name).read_bytes() != clean[name]
+    }
+    return sorted(others | differing)
 
 
 def digest(tests: set[str]) -> str:
