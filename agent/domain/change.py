@@ -73,10 +73,6 @@ class ChangeSet:
         return {file.path: file.added for file in self.files}
 
 
-class EditRefusedError(Exception):
-    """Nothing was changed. The message says why, and tells the model how to do better."""
-
-
 class Heading(NamedTuple):
     """A line that may name a file, as in `src/cart.py` or `src/cart.py::Cart.total`."""
 

@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from pathlib import PurePosixPath
 
-from ..domain.change import ChangeSet, EditRefusedError, Snippet
+from ..domain.change import ChangeSet, Snippet
 from ..domain.file_names import is_configuration, is_shared_setup
 from ..domain.lines import join_lines
 from ..domain.text import clip
 from ..host.phrases import say
+from ..host.refusal import EditRefusedError
 from ..languages.outline import IDENTIFIER, Outline
 from ..languages.registry import language_of
 from ..workspace.copy import Workspace
@@ -28,7 +29,7 @@ def new_test(workspace: Workspace, reply: str, existing: Collection[str]) -> Cha
     if parsed.handover is not None:
         return NoChange(clip(parsed.handover or parsed.description or say("no_reason"), 2_000))
     if parsed.moves:
-        raise EditRefusedError(say("test_only_adds", path=next(iter(parsed.moves))))
+        raise EditRefusedError("test_only_adds", path=next(iter(parsed.moves)))
     path, old, new = "", list[str](), list[str]()
     for edit in parsed.edits:
         heading = named_file(workspace, edit.headings, (), creating=True)
@@ -36,20 +37,20 @@ def new_test(workspace: Workspace, reply: str, existing: Collection[str]) -> Cha
             path = heading.path
             old = new = TextFile(editable_content(workspace, path) or b"").lines
         if heading and heading.path != path:
-            raise EditRefusedError(say("test_in_one_file", first=path, second=heading.path))
+            raise EditRefusedError("test_in_one_file", first=path, second=heading.path)
         if heading or (path and isinstance(edit, Block)):
             new = _with(edit, path, new)
     if new == old:
-        raise EditRefusedError(say("test_not_given"))
+        raise EditRefusedError("test_not_given")
     is_inline = _check_place(workspace, path)
     change = file_change(workspace, path, new)
     before, after = (language_of(path).outline(path, join_lines(lines)) for lines in (old, new))
     if change.removed or _alters(before, after, existing):
-        raise EditRefusedError(say("test_only_adds", path=path))
+        raise EditRefusedError("test_only_adds", path=path)
     if is_inline and _source_of(before) != _source_of(after):
-        raise EditRefusedError(say("test_outside_tests", path=path))
+        raise EditRefusedError("test_outside_tests", path=path)
     if len(change.added) > LINE_LIMIT:
-        raise EditRefusedError(say("test_too_long", lines=len(change.added), line_limit=LINE_LIMIT))
+        raise EditRefusedError("test_too_long", lines=len(change.added), line_limit=LINE_LIMIT)
     return ChangeSet([change], clip(parsed.description, 2_000))
 
 
@@ -71,13 +72,13 @@ def _check_place(workspace: Workspace, path: str) -> bool:
     """Whether it is a source file that holds its own tests. Refuses any file that is for no test."""
     is_new = workspace.content(path) is None
     if is_configuration(path) or is_shared_setup(path) or not language_of(path).is_source:
-        raise EditRefusedError(say("test_outside_tests", path=path))
+        raise EditRefusedError("test_outside_tests", path=path)
     if is_new:
         EditPolicy(workspace).check_creation(path)
     if workspace.is_test(path) or (is_new and _is_named_like_tests(workspace, path)):
         return False
     if is_new or not (path in workspace.test_code or language_of(path).tests_beside_source):
-        raise EditRefusedError(say("test_outside_tests", path=path))
+        raise EditRefusedError("test_outside_tests", path=path)
     return True
 
 

@@ -5,11 +5,11 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 
-from ..domain.change import EditRefusedError
 from ..domain.lines import indent_of, join_lines, split_lines, step_of, translated
 from ..domain.text import clip
 from ..host.masking import MASK
 from ..host.phrases import say
+from ..host.refusal import EditRefusedError
 from .reply import Block
 
 _PLACES_SHOWN = 4
@@ -20,7 +20,7 @@ def apply_block(path: str, lines: list[str], block: Block, seen: list[str] | Non
     """The file's lines with the block applied. Refused unless it fits in one place, here or as `seen`."""
     if not any(map(_squeezed, block.search)):
         if any(map(_squeezed, lines)):
-            raise EditRefusedError(say("empty_search", path=path))
+            raise EditRefusedError("empty_search", path=path)
         return block.replace
     places, search, replace = _places(lines, block)
     if len(places) > 1 and seen and len(meant := _places(seen, block)[0]) == 1:
@@ -30,7 +30,7 @@ def apply_block(path: str, lines: list[str], block: Block, seen: list[str] | Non
         places = [at for at in places if at.start in starts] or places
     if len(places) > 1:
         shown = "\n".join(_quote(lines, at.start - 1, at.start + 2) for at in places[:_PLACES_SHOWN])
-        raise EditRefusedError(say("search_repeats", count=len(places), path=path, shown=shown))
+        raise EditRefusedError("search_repeats", count=len(places), path=path, shown=shown)
     if not places:
         return _within_lines(path, lines, block)
     start, stop = places[0].start, places[0].stop
@@ -74,7 +74,7 @@ def _fitted(replace: list[str], search: list[str], found: list[str], file: list[
     indents = {(indent_of(given), indent_of(real)) for given, real in pairs}
     known = dict(indents)
     if len(known) < len(indents):
-        raise EditRefusedError(say("search_indented", found=clip(join_lines(found[:_LINES_SHOWN]), 1500)))
+        raise EditRefusedError("search_indented", found=clip(join_lines(found[:_LINES_SHOWN]), 1500))
     file_step = step_of(file) or "    "
     given_step = step_of(replace) or step_of(search) or (file_step if file_step != "\t" else "    ")
     first = indent_of(next(filter(_squeezed, replace), ""))
@@ -106,16 +106,16 @@ def _within_lines(path: str, lines: list[str], block: Block) -> list[str]:
     start = text.find(search)
     stop = start + len(search)
     if start < 0 or any(re.fullmatch(r"\w\w", text[max(0, at - 1) : at + 1]) for at in (start, stop)):
-        raise EditRefusedError(_not_found(path, lines, block.search))
+        raise _not_found(path, lines, block.search)
     if start != text.rfind(search):
-        raise EditRefusedError(say("search_in_several_lines", path=path))
+        raise EditRefusedError("search_in_several_lines", path=path)
     return split_lines(text[:start] + replace + text[stop:])
 
 
-def _not_found(path: str, lines: list[str], search: list[str]) -> str:
+def _not_found(path: str, lines: list[str], search: list[str]) -> EditRefusedError:
     reason = say("search_missing", path=path)
     if any(MASK in line for line in search):
-        return say("search_holds_mask", reason=reason, mask=MASK)
+        return EditRefusedError("search_holds_mask", reason=reason, mask=MASK)
     positions = defaultdict(list)
     for at, line in enumerate(lines):
         positions[_squeezed(line)[:200]].append(at)
@@ -130,9 +130,9 @@ def _not_found(path: str, lines: list[str], search: list[str]) -> str:
         for line in difflib.get_close_matches(longest, likely[:200], n=1, cutoff=0.5):
             votes[positions[line][0] - offset] += 1
     if not votes:
-        return say("search_nothing_alike", reason=reason)
+        return EditRefusedError("search_nothing_alike", reason=reason)
     start = votes.most_common(1)[0][0]
-    return say(
+    return EditRefusedError(
         "search_nearest",
         reason=reason,
         lines=_quote(lines, start - 1, start + min(len(search), _LINES_SHOWN) + 1),

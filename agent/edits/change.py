@@ -4,12 +4,13 @@ import tokenize
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ..domain.change import ChangeSet, EditRefusedError, FileChange, Heading
+from ..domain.change import ChangeSet, FileChange, Heading
 from ..domain.conflicts import conflicted_lines
 from ..domain.lines import join_lines
 from ..domain.suspects import Suspect
 from ..domain.text import clip, headline, listed
 from ..host.phrases import say
+from ..host.refusal import EditRefusedError
 from ..workspace.copy import Workspace
 from ..workspace.patches import hunks_between, unified_diff
 from ..workspace.textfile import TextFile
@@ -41,18 +42,18 @@ def apply_reply(
     parsed = parse_reply(reply)
     if parsed.handover is not None:
         if any(isinstance(edit, Block) for edit in parsed.edits):
-            raise EditRefusedError(say("change_and_handover"))
+            raise EditRefusedError("change_and_handover")
         return NoChange(clip(parsed.handover or parsed.description or say("no_reason"), _PROSE_LIMIT))
     moves = _moves(workspace, parsed, suspects)
     pending = PendingFiles(workspace, suspects)
     try:
         is_edit = pending.apply(parsed.edits)
     except (SyntaxError, RecursionError, tokenize.TokenError) as error:
-        raise EditRefusedError(say("code_does_not_fit")) from error
+        raise EditRefusedError("code_does_not_fit") from error
     if not is_edit and not moves:
-        raise EditRefusedError(say("no_edit"))
+        raise EditRefusedError("no_edit")
     if not (changed := pending.changed()) and not moves:
-        raise EditRefusedError(say("nothing_changed"))
+        raise EditRefusedError("nothing_changed")
     for path in filter(None, [*changed, *moves, *moves.values()]):
         EditPolicy(workspace).check_file(path)
     files = [_edited(workspace, path, lines) for path, lines in changed.items() if path not in moves]
@@ -70,18 +71,18 @@ def apply_reply(
 def _check_size(change: ChangeSet, plan_lines: int) -> None:
     if change.plan is not None:
         if change.lines_changed > plan_lines:
-            raise EditRefusedError(say("plan_too_large", lines=change.lines_changed, line_limit=plan_lines))
+            raise EditRefusedError("plan_too_large", lines=change.lines_changed, line_limit=plan_lines)
         return
     first = change.files[0]
     if len(change.files) > 1 or first.data is None:
         advice = say("how_to_plan", line_limit=plan_lines) if plan_lines else say("how_to_pair")
         raise EditRefusedError(
-            say("several_files", changed=listed([file.path for file in change.files]), advice=advice)
+            "several_files", changed=listed([file.path for file in change.files]), advice=advice
         )
     if change.lines_changed > LINE_LIMIT:
         advice = say("how_to_plan", line_limit=plan_lines) if plan_lines else say("how_to_shrink")
         sizes = {"added": len(first.added), "removed": first.removed, "line_limit": LINE_LIMIT}
-        raise EditRefusedError(say("too_large", **sizes, advice=advice))
+        raise EditRefusedError("too_large", **sizes, advice=advice)
 
 
 def _moves(workspace: Workspace, reply: ParsedReply, suspects: Sequence[Suspect]) -> dict[str, str | None]:
@@ -90,7 +91,7 @@ def _moves(workspace: Workspace, reply: ParsedReply, suspects: Sequence[Suspect]
     def real(written: str, creating: bool) -> str:
         found = named_file(workspace, [Heading(written, certain=True)], suspects, creating=creating)
         if not found:
-            raise EditRefusedError(say("no_such_file", path=headline(written), hint=""))
+            raise EditRefusedError("no_such_file", path=headline(written), hint="")
         return found.path
 
     moves: dict[str, str | None] = {}
@@ -100,7 +101,7 @@ def _moves(workspace: Workspace, reply: ParsedReply, suspects: Sequence[Suspect]
         if destination and (
             editable_content(workspace, destination) is not None or destination in moves.values()
         ):
-            raise EditRefusedError(say("name_taken", path=destination))
+            raise EditRefusedError("name_taken", path=destination)
         moves[source] = destination
         for edit in reply.edits:
             edit.headings[:] = [
@@ -147,10 +148,10 @@ def file_change(workspace: Workspace, path: str, lines: list[str]) -> FileChange
         data = file.edited(lines, hunks)
     except UnicodeEncodeError as error:
         raise EditRefusedError(
-            say("unencodable", path=path, character=ascii(error.object[error.start]))
+            "unencodable", path=path, character=ascii(error.object[error.start])
         ) from error
     if TextFile(data).encoding != file.encoding and old is not None:
-        raise EditRefusedError(say("changes_encoding", path=path))
+        raise EditRefusedError("changes_encoding", path=path)
     # Resolving a merge conflict removes markers and a whole side, however small the decision.
     unmerged = conflicted_lines(before)
     return FileChange(

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Sequence
 
-from ..domain.change import EditRefusedError, Hunk, is_elision
+from ..domain.change import Hunk, is_elision
 from ..domain.lines import join_lines
 from ..domain.text import clip
 from ..host.masking import MASK
-from ..host.phrases import say
+from ..host.refusal import EditRefusedError
 from ..languages.base import Language
 from ..languages.registry import language_of
 
@@ -22,12 +22,12 @@ def check_text(path: str, old: Sequence[str], new: Sequence[str], hunks: Sequenc
         for line in new[hunk.new.start : hunk.new.stop]:
             is_fresh = line.strip() not in known
             if MASK in line and is_fresh:
-                raise EditRefusedError(say("writes_mask", mask=MASK))
+                raise EditRefusedError("writes_mask", mask=MASK)
             if _MARKER.match(line) and is_fresh:
-                raise EditRefusedError(say("writes_marker", line=clip(line, 40)))
+                raise EditRefusedError("writes_marker", line=clip(line, 40))
             is_gap = line.strip() in ("...", "…") and bool(hunk.old) and not language.allows_ellipsis
             if is_gap or (is_fresh and is_elision(line)):
-                raise EditRefusedError(say("elides_code", line=clip(line.strip(), 80)))
+                raise EditRefusedError("elides_code", line=clip(line.strip(), 80))
     _check_syntax(language, old, new, hunks)
 
 
@@ -40,5 +40,5 @@ def _check_syntax(language: Language, old: Sequence[str], new: Sequence[str], hu
     for message, line in faults[:1]:
         shown = clip(join_lines(new[max(0, line - 3) : line]), 600)
         raise EditRefusedError(
-            say("invalid_syntax", language=language.name, fault=message, line=line, shown=shown)
+            "invalid_syntax", language=language.name, fault=message, line=line, shown=shown
         )

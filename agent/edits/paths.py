@@ -5,10 +5,11 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..domain.change import EditRefusedError, Heading
+from ..domain.change import Heading
 from ..domain.suspects import Suspect
 from ..domain.text import headline, printable
 from ..host.phrases import say
+from ..host.refusal import EditRefusedError
 from ..languages.registry import language_of
 from ..workspace.copy import FILE_LIMIT, Workspace
 from ..workspace.listing import CACHES
@@ -24,14 +25,14 @@ def named_file(
     for heading in headings:
         path = _real_path(workspace, heading.path)
         if path is None and heading.certain:
-            raise EditRefusedError(say("path_outside", path=headline(heading.path)))
+            raise EditRefusedError("path_outside", path=headline(heading.path))
         if path is None:
             continue
         is_new = creating and (heading.certain or (heading is headings[0] and _could_be_file(path)))
         if workspace.is_visible(path) or is_new:
             return heading._replace(path=path)
         if heading.certain and os.path.lexists(workspace.original / path):
-            raise EditRefusedError(_hidden(path))
+            raise EditRefusedError("path_hidden", path=path)
         if found := _by_ending(workspace, path, suspects):
             return heading._replace(path=found)
         # A word such as `Cart.total` looks like a file name too.
@@ -40,7 +41,7 @@ def named_file(
                 path, [at.file for at in suspects] + workspace.files()[:2000], n=1
             )
             hint = say("path_hint", near=near[0]) if near else ""
-            raise EditRefusedError(say("no_such_file", path=path, hint=hint))
+            raise EditRefusedError("no_such_file", path=path, hint=hint)
     return None
 
 
@@ -48,12 +49,12 @@ def editable_content(workspace: Workspace, path: str) -> bytes | None:
     """The file's bytes, or None if it is yet to be created. Refuses what is not text that may be shown."""
     try:
         if not workspace.may_show(path) or not CACHES.isdisjoint(path.split("/")):
-            raise EditRefusedError(_hidden(path))
+            raise EditRefusedError("path_hidden", path=path)
         data = workspace.content(path)
     except PatchConflictError as error:
-        raise EditRefusedError(say("path_blocked", error=error)) from error
+        raise EditRefusedError("path_blocked", error=error) from error
     if data and (len(data) > FILE_LIMIT or b"\0" in data):
-        raise EditRefusedError(say("not_text", path=path))
+        raise EditRefusedError("not_text", path=path)
     return data
 
 
@@ -84,9 +85,5 @@ def _by_ending(workspace: Workspace, path: str, suspects: Sequence[Suspect]) -> 
     found = [file for file in workspace.files() if file.endswith(f"/{bare}")]
     found = [file for file in found if any(at.file == file for at in suspects)] or found
     if len(found) > 1:
-        raise EditRefusedError(say("path_ambiguous", path=path, found=", ".join(found[:5])))
+        raise EditRefusedError("path_ambiguous", path=path, found=", ".join(found[:5]))
     return found[0] if found else None
-
-
-def _hidden(path: str) -> str:
-    return say("path_hidden", path=path)

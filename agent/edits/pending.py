@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from ..domain.change import EditRefusedError, Snippet
+from ..domain.change import Snippet
 from ..domain.conflicts import conflicts_in, stray_markers
 from ..domain.suspects import Suspect
-from ..host.phrases import say
+from ..host.refusal import EditRefusedError
 from ..languages.base import Code, EditableFile, Language
 from ..languages.registry import LANGUAGES, language_of
 from ..workspace.copy import Workspace
@@ -42,7 +42,7 @@ class PendingFiles:
         for path, lines in self._new.items():
             old = self._old[path] or []
             if conflicts_in(old) and len(left := stray_markers(lines)) > len(stray_markers(old)):
-                raise EditRefusedError(say("leaves_marker", marker=left[0][:40], path=path))
+                raise EditRefusedError("leaves_marker", marker=left[0][:40], path=path)
         return bool(blocks or snippets)
 
     def _lines(self, path: str) -> list[str]:
@@ -66,7 +66,7 @@ class PendingFiles:
         if beside_blocks:
             return is_headed and bool(self._language_of(snippet, or_declares=False))
         if snippet.language in ("diff", "patch"):
-            raise EditRefusedError(say("diff_given"))
+            raise EditRefusedError("diff_given")
         return is_headed or bool(self._language_of(snippet))
 
     def _suspect_files(self) -> list[str]:
@@ -87,7 +87,7 @@ class PendingFiles:
             else [at for at in self._suspect_files() if occurs_in(self._lines(at), block)]
         )
         if len(found) != 1:
-            raise EditRefusedError(say("block_needs_file"))
+            raise EditRefusedError("block_needs_file")
         return found[0]
 
     def _code_by_file(self, snippets: Sequence[Snippet]) -> dict[str, Code]:
@@ -113,9 +113,9 @@ class PendingFiles:
                 names = (
                     ", ".join(f"{at.file}::{at.function}" for at in self._suspects[:3]) or "path::function"
                 )
-                raise EditRefusedError(say("function_not_shown", name=code.definitions[0].name, names=names))
+                raise EditRefusedError("function_not_shown", name=code.definitions[0].name, names=names)
             else:
-                raise EditRefusedError(say("code_needs_file"))
+                raise EditRefusedError("code_needs_file")
         return by_file
 
     def _file_of_code(self, language: Language, code: Code, previous: str) -> str:
@@ -132,7 +132,7 @@ class PendingFiles:
             having = [file for file in having if any(map(file.is_suspect, file.namesakes(new)))] or having
             found |= {previous} & {file.path for file in having} or {file.path for file in having}
         if len(found) > 1:
-            raise EditRefusedError(say("code_ambiguous", found=" or ".join(sorted(found))))
+            raise EditRefusedError("code_ambiguous", found=" or ".join(sorted(found)))
         if not found and repeated and not any(new.is_block for new in code.definitions):
             return repeated[0][1].path
         return found.pop() if found else ""

@@ -6,10 +6,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..domain import file_names
-from ..domain.change import EditRefusedError
 from ..domain.lines import join_lines
 from ..frameworks.testcode import alters_tests
-from ..host.phrases import say
+from ..host.refusal import EditRefusedError
 from ..languages.pieces import examples
 from ..languages.registry import LANGUAGES
 from ..workspace.copy import Workspace
@@ -54,7 +53,7 @@ class EditPolicy:
     def check_file(self, path: str) -> None:
         """Refuse any change to a protected file, and a new file that would take another's place."""
         if self._workspace.is_protected(path):
-            raise EditRefusedError(say("read_only", path=path))
+            raise EditRefusedError("read_only", path=path)
         if self._workspace.content(path) is None:
             self.check_creation(path)
 
@@ -63,21 +62,21 @@ class EditPolicy:
         for parent in Path(path).parents[:-1]:
             places = (workspace.root / parent, workspace.original / parent)
             if any(map(Path.is_file, places)) or places[1] in workspace.environments:
-                raise EditRefusedError(say("cannot_create", parent=parent, path=path))
+                raise EditRefusedError("cannot_create", parent=parent, path=path)
         files = set(workspace.files())
         shadowed = (language.shadowed(path, files, workspace.test_code) for language in LANGUAGES)
         module = next(filter(None, shadowed), None)
         if module and not workspace.is_allowed(path):
-            raise EditRefusedError(say("shadows_module", path=path, module=module))
+            raise EditRefusedError("shadows_module", path=path, module=module)
 
     def check_edit(self, path: str, old: Sequence[str], new: Sequence[str]) -> None:
         """Refuse a change to the tests inside a source file, and code that looks for the test runner."""
         if self._workspace.is_allowed(path):
             return
         if alters_tests(self._workspace, path, old, new):
-            raise EditRefusedError(say("alters_test", path=path))
+            raise EditRefusedError("alters_test", path=path)
         if _runner_words(new) > _runner_words(old):
-            raise EditRefusedError(say("detects_runner"))
+            raise EditRefusedError("detects_runner")
 
     def warnings(self, test_source: str = "") -> Iterator[str]:
         """About the patch that the workspace holds. `test_source` is that of its targets."""

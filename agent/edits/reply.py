@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass, field
 
-from ..domain.change import EDIT_LIMIT, EditRefusedError, Heading, Snippet
+from ..domain.change import EDIT_LIMIT, Heading, Snippet
 from ..domain.conflicts import MARKER
 from ..domain.lines import split_lines
-from ..host.phrases import say
+from ..host.refusal import EditRefusedError
 from ..languages.registry import LANGUAGES, language_of
 
 REPLY_LIMIT = 200_000
@@ -50,12 +50,12 @@ class ParsedReply:
 def parse_reply(text: str) -> ParsedReply:
     """Raises EditRefusedError if the reply is too large, cut off or malformed."""
     if len(text) > REPLY_LIMIT:
-        raise EditRefusedError(say("reply_too_long", reply_limit=f"{REPLY_LIMIT:,}"))
+        raise EditRefusedError("reply_too_long", reply_limit=f"{REPLY_LIMIT:,}")
     if re.search("[\0\ud800-\udfff]", text):
-        raise EditRefusedError(say("reply_not_text"))
+        raise EditRefusedError("reply_not_text")
     lines = split_lines(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
     if len(lines) > REPLY_LINE_LIMIT:
-        raise EditRefusedError(say("reply_too_many_lines", reply_line_limit=f"{REPLY_LINE_LIMIT:,}"))
+        raise EditRefusedError("reply_too_many_lines", reply_line_limit=f"{REPLY_LINE_LIMIT:,}")
     return _Reader(lines).read()
 
 
@@ -76,7 +76,7 @@ class _Reader:
             elif fence := _FENCE.fullmatch(line):
                 self._fenced(*fence.groups())
             elif _REPLACE.match(line):
-                raise EditRefusedError(say("block_without_search"))
+                raise EditRefusedError("block_without_search")
             elif (handover := _HANDOVER.fullmatch(line)) and self.reply.handover is None:
                 rest = (line for line in self.lines[self.at :] if not _FENCE.fullmatch(line))
                 self.reply.handover = "\n".join([handover[1] or "", *rest]).strip().strip("`")
@@ -97,7 +97,7 @@ class _Reader:
             said = (line for line in self.prose if not any(found.certain for found in _headings([line])))
             self.reply.description = "\n".join(said).strip()
         if len(self.reply.edits) == (limit := EDIT_LIMIT if self.reply.plan is None else PLAN_EDIT_LIMIT):
-            raise EditRefusedError(say("too_many_blocks", edit_limit=limit))
+            raise EditRefusedError("too_many_blocks", edit_limit=limit)
         self.reply.edits.append(edit)
         self.prose = []
 
@@ -111,7 +111,7 @@ class _Reader:
             if _SEARCH.match(line):
                 break
             body.append(line)
-        raise EditRefusedError(say("block_cut_off"))
+        raise EditRefusedError("block_cut_off")
 
     def _fenced(self, indent: str, fence: str, label: str) -> None:
         if self.fence and not label.strip():
@@ -129,7 +129,7 @@ class _Reader:
                 self.at = end + 1
                 return
         if any(line.strip() for line in self.lines[self.at :]) and self.reply.handover is None:
-            raise EditRefusedError(say("fence_cut_off"))
+            raise EditRefusedError("fence_cut_off")
 
     def _snippet(self, body: list[str], label: str) -> None:
         named = [found for found in _headings(body[:1]) if found.certain]
@@ -160,7 +160,7 @@ def _divider_in(body: list[str]) -> int:
     if len(found) > 1:
         found = [at for at in found if body[at].rstrip() == "======="] or found
     if len(found) != 1:
-        raise EditRefusedError(say("block_dividers", count=len(found)))
+        raise EditRefusedError("block_dividers", count=len(found))
     return found[0]
 
 

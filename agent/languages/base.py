@@ -5,9 +5,9 @@ import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, NamedTuple, Protocol, Self
 
-from ..domain.change import EditRefusedError, Snippet
+from ..domain.change import Snippet
 from ..domain.suspects import Suspect
-from ..host.phrases import say
+from ..host.refusal import EditRefusedError
 from .outline import Outline
 from .pieces import examples, first_altered
 from .project import Project
@@ -97,10 +97,10 @@ class Language(Protocol):
 
     def read_code(self, snippet: Snippet, path: str, named: str) -> Code:
         """`path` and `named` are the file and function of the heading, if any. Raises EditRefusedError."""
-        raise EditRefusedError(say("no_whole_functions", path=path))
+        raise EditRefusedError("no_whole_functions", path=path)
 
     def editable(self, path: str, lines: list[str], suspects: Sequence[Suspect]) -> EditableFile:
-        raise EditRefusedError(say("no_whole_functions", path=path))
+        raise EditRefusedError("no_whole_functions", path=path)
 
     def test_part(
         self, path: str, lines: Sequence[str], seen: set[str], is_used_elsewhere: Callable[[str], bool]

@@ -99,12 +99,12 @@ def _apply(
     tools: Toolkit, trees: Trees, reply: Reply, shown: list[Suspect], plan_lines: int
 ) -> ChangeSet | NoChange:
     if reply.cut_off:
-        raise EditRefusedError(say("reply_cut_off"))
+        raise EditRefusedError("reply_cut_off")
     if lookups_in(reply.text):
-        raise EditRefusedError(say("no_more_lookups"))
+        raise EditRefusedError("no_more_lookups")
     change = apply_reply(tools.workspace, reply.text, shown, plan_lines)
     if isinstance(change, ChangeSet) and tools.folder.put_patch(tools.workspace.patch()) in trees.dead_ends:
-        raise EditRefusedError(say("already_tested"))
+        raise EditRefusedError("already_tested")
     return change
 
 

@@ -3,7 +3,7 @@
 import re
 from typing import Literal, cast
 
-from ..domain.change import ChangeSet, EditRefusedError
+from ..domain.change import ChangeSet
 from ..domain.ids import parse_id
 from ..domain.results import WHOLE_COMMAND, Failure, SuiteRun
 from ..domain.text import clip, counted, headline, listed
@@ -16,6 +16,7 @@ from ..frameworks.registry import framework_of
 from ..frameworks.verdict import compare
 from ..host.files import write_atomically
 from ..host.phrases import say
+from ..host.refusal import EditRefusedError
 from ..llm.client import BadReplyError, Reply
 from ..session.run import GivenStart, Handover, Refusal, Reproduction, Task
 from ..session.schema import Recommendations
@@ -51,7 +52,7 @@ def write_test(tools: Toolkit, task: Task, reproduction: Changes[Reproduction], 
     reply = _ask(tools, task, reproduction, before)
     try:
         if reply.cut_off:
-            raise EditRefusedError(say("reply_cut_off"))
+            raise EditRefusedError("reply_cut_off")
         change = new_test(tools.workspace, reply.text, before.results)
         if isinstance(change, NoChange):
             _give_up(reproduction, journal, tools.bounded(change.reason))
@@ -59,7 +60,9 @@ def write_test(tools: Toolkit, task: Task, reproduction: Changes[Reproduction], 
             _try(tools, task, reproduction, journal, before, change)
     except EditRefusedError as refusal:
         reason = tools.bounded(str(refusal), 2500)
-        reproduction.refusals.append(Refusal(reply=tools.bounded(reply.text, 3000), reason=reason))
+        reproduction.refusals.append(
+            Refusal(reply=tools.bounded(reply.text, 3000), reason=reason, rule=refusal.rule)
+        )
         reproduction.tries_left -= 1
         journal.note(f"Test not accepted: {headline(reason, 200)}")
         if not reproduction.tries_left:
@@ -108,22 +111,21 @@ def _try(
         _check_failure(test, failure, change.file, task.bug)
     _check_others(tools, before, after, tests)
     if not failures:
-        passing = list(filter(after.passed, tests))
-        raise EditRefusedError(
-            say("test_passes", tests=listed(sorted({parse_id(test).function for test in passing})))
-            if passing
-            else say("test_not_run", path=change.file)
-        )
+        if passing := list(filter(after.passed, tests)):
+            raise EditRefusedError(
+                "test_passes", tests=listed(sorted({parse_id(test).function for test in passing}))
+            )
+        raise EditRefusedError("test_not_run", path=change.file)
     for _ in range(max(1, tools.settings.reruns)):
         again = tools.runner.run(list(failures))
         for test, failure in failures.items():
             if not (repeated := again.failure_of(test)) or repeated.type != failure.type:
-                raise EditRefusedError(say("test_varies", failure=_account(test, failure)))
+                raise EditRefusedError("test_varies", failure=_account(test, failure))
     diff = tools.masker.mask(change.diff)
     validity = _judge(tools, task, diff, failures)
     if not validity.valid:
         shown = "\n".join(_account(*each) for each in list(failures.items())[:2])
-        raise EditRefusedError(say("test_invalid", reason=clip(validity.reason, 500), failure=shown))
+        raise EditRefusedError("test_invalid", reason=clip(validity.reason, 500), failure=shown)
     reproduction.patch, reproduction.diff = tools.folder.put_patch(change.patch), diff
     reproduction.tests, reproduction.failing = tests, list(failures)
     reproduction.start = _stored(tools, after)
@@ -137,13 +139,13 @@ def _try(
 def _check_failure(test: str, failure: Failure, file: str, report: str) -> None:
     """A mistake of the test's own needs no second opinion."""
     if failure.kind == "collection":
-        raise EditRefusedError(say("test_not_collected", failure=_account(test, failure)))
+        raise EditRefusedError("test_not_collected", failure=_account(test, failure))
     frames = [frame for frame in failure.frames if frame.in_project]
     unknown = _UNKNOWN_NAME.search(failure.message)
     if unknown and (not frames or frames[-1].file == file):
         name = next(filter(None, unknown.groups()))
         if not re.search(rf"\b{name}\b", report):
-            raise EditRefusedError(say("test_own_mistake", name=name, failure=_account(test, failure)))
+            raise EditRefusedError("test_own_mistake", name=name, failure=_account(test, failure))
 
 
 def _check_others(tools: Toolkit, before: SuiteRun, after: SuiteRun, written: list[str]) -> None:
@@ -157,7 +159,7 @@ def _check_others(tools: Toolkit, before: SuiteRun, after: SuiteRun, written: li
     if (found := disturbed(after) - set(written)) and (found := found & disturbed(tools.runner.run())):
         cause = after.cause_of(test := min(found))
         raise EditRefusedError(
-            say("test_disturbs", tests=listed(sorted(found)), failure=_account(test, cause) if cause else "")
+            "test_disturbs", tests=listed(sorted(found)), failure=_account(test, cause) if cause else ""
         )
 
 

@@ -59,8 +59,16 @@ class Diagnosis(Section):
 
 
 class Refusal(Section):
+    """A reply that was sent back."""
+
     reply: str
     reason: str
+    """As the model reads it."""
+    rule: str = ""
+    file: str = ""
+    line: int = 0
+    asks: list[str] = []
+    """If it is only a question, the rules that raised it. The next reply is the answer."""
 
 
 class Draft(Section):

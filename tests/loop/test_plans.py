@@ -4,8 +4,8 @@ import pytest
 from scripted import analysis, change, conclusion, text_of
 from shop import results, validate
 
-from debugloop.agent.domain.change import EditRefusedError
 from debugloop.agent.edits.change import apply_reply
+from debugloop.agent.host.refusal import EditRefusedError
 from debugloop.graphs import api
 
 FILES = {

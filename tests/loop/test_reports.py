@@ -8,10 +8,10 @@ from projects import DEBUGLOOP, debugloop
 from scripted import analysis, change, conclusion, text_of
 from shop import validate
 
-from debugloop.agent.domain.change import EditRefusedError
 from debugloop.agent.edits.additions import new_test
 from debugloop.agent.evidence.codebase import Codebase
 from debugloop.agent.evidence.reported import reported, title_of
+from debugloop.agent.host.refusal import EditRefusedError
 from debugloop.agent.loop.starting import new_session
 from debugloop.agent.workspace.copy import Workspace
 from debugloop.graphs import api

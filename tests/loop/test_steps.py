@@ -65,5 +65,5 @@ def test_a_phrase_that_could_not_be_used_is_refused_at_once(tmp_path, line):
 def test_every_phrase_is_used_and_no_refusal_is_worded_in_python():
     source = "".join(file.read_text() for file in (Path(__file__).parents[2] / "agent").rglob("*.py"))
     phrases = read_toml(shipped("prompts") / "default/phrases.toml")
-    assert set(re.findall(r'\bsay\(\s*"(\w+)"', source)) == phrases.keys() - {"block_form"}
-    assert re.findall(r'EditRefusedError\(\s*f?".*', source) == []
+    assert set(re.findall(r'\b(?:say|EditRefusedError)\(\s*f?"(.*?)"', source)) <= phrases.keys()
+    assert phrases.keys() - set(re.findall(r'"(\w+)"', source)) == {"block_form"}

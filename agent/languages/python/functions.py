@@ -4,12 +4,12 @@ import ast
 from collections import Counter
 from collections.abc import Sequence
 
-from ...domain.change import EDIT_LIMIT, EditRefusedError
+from ...domain.change import EDIT_LIMIT
 from ...domain.conflicts import conflicts_in, sides_of
 from ...domain.lines import step_of
 from ...domain.suspects import Suspect
 from ...domain.text import headline
-from ...host.phrases import say
+from ...host.refusal import EditRefusedError
 from .rewrite import indented, rewritten, with_imports
 from .snippets import Code
 from .syntax import Definition, Function, definitions, free_names, names_in, parse, span_of
@@ -23,7 +23,7 @@ class PythonFile:
             self.module = parse(lines)
         except SyntaxError as error:
             raise EditRefusedError(
-                say("file_does_not_parse", path=path, fault=error.msg, line=error.lineno)
+                "file_does_not_parse", path=path, fault=error.msg, line=error.lineno
             ) from error
         self.path, self.lines = path, lines
         self.definitions = list(definitions(self.module, lines))
@@ -76,7 +76,7 @@ class PythonFile:
             ] or found
         if len(found) > 1:
             places = ", ".join(f"{old.name} (line {old.node.lineno})" for old in found[:6])
-            raise EditRefusedError(say("function_ambiguous", name=new.name, path=self.path, places=places))
+            raise EditRefusedError("function_ambiguous", name=new.name, path=self.path, places=places)
         return found[0] if found else None
 
     def _replacements(self, pairs: list[tuple[Definition, Definition]]) -> list[Splice]:
@@ -84,9 +84,9 @@ class PythonFile:
         for old, new in pairs:
             splice = (old.span.start, old.span.stop, rewritten(old, new, self.step))
             if old.node.col_offset != len(old.indent) or new.node.col_offset != len(new.indent):
-                raise EditRefusedError(say("function_shares_line", name=new.name))
+                raise EditRefusedError("function_shares_line", name=new.name)
             if any(other != splice and other[0] < splice[1] and splice[0] < other[1] for other in splices):
-                raise EditRefusedError(say("function_twice", name=old.name))
+                raise EditRefusedError("function_twice", name=old.name)
             splices += [splice] * (splice not in splices)
         return splices
 
@@ -99,7 +99,7 @@ class PythonFile:
         ]
         unknown = [new for new in unknown if not new.name.lower().startswith("test")]
         if len(unknown) > EDIT_LIMIT:
-            raise EditRefusedError(say("too_many_names", edit_limit=EDIT_LIMIT))
+            raise EditRefusedError("too_many_names", edit_limit=EDIT_LIMIT)
         users: list[ast.AST] = [self.module, *(new.node for new in replaced)]
 
         def is_wanted(new: Definition) -> bool:
@@ -122,7 +122,7 @@ class PythonFile:
                 if isinstance(old.node, ast.ClassDef) and old.answers_to(owner)
             ]
             if len(classes) != 1:
-                raise EditRefusedError(say("class_unclear", path=self.path, name=new.name))
+                raise EditRefusedError("class_unclear", path=self.path, name=new.name)
             at, gap = classes[0].span.stop, [""] * new.is_block
             return at, at, gap + indented(new, classes[0].indent + self.step, self.step)
         text = indented(new, "", self.step)
@@ -139,12 +139,12 @@ class PythonFile:
         for new in code.classes:
             bases = [_bases(old.node) for old in self.namesakes(new)]
             if bases and _bases(new.node) and _bases(new.node) not in bases:
-                raise EditRefusedError(say("changes_bases", name=new.name))
+                raise EditRefusedError("changes_bases", name=new.name)
         given = {"print", "__name__", *(new.name for new in code.definitions + code.classes)}
         for node in code.statements:
             is_example = isinstance(node, ast.Expr | ast.Assert | ast.If | ast.For | ast.With | ast.Try)
             if not (is_example and names_in(node) & given) and ast.dump(node) not in self._statements():
-                raise EditRefusedError(say("outside_function", code=headline(ast.unparse(node))))
+                raise EditRefusedError("outside_function", code=headline(ast.unparse(node)))
 
     def _statements(self) -> set[str]:
         bodies = [self.module, *(old.node for old in self.definitions if isinstance(old.node, ast.ClassDef))]
@@ -170,9 +170,7 @@ class ConflictedFile(PythonFile):
         # In any order, since what only one side has is added to the other in another place.
         ours, theirs = (Counter(filter(None, ast.unparse(parse(at)).split("\n"))) for at in results)
         if unsettled := list((ours - theirs) + (theirs - ours)):
-            raise EditRefusedError(
-                say("conflict_left_open", path=self.path, unsettled=headline(unsettled[0]))
-            )
+            raise EditRefusedError("conflict_left_open", path=self.path, unsettled=headline(unsettled[0]))
         return results[0]
 
 

@@ -5,9 +5,9 @@ import io
 import tokenize
 from collections.abc import Iterator, Sequence
 
-from ...domain.change import EditRefusedError, is_elision
+from ...domain.change import is_elision
 from ...domain.lines import indent_of, join_lines, shifted
-from ...host.phrases import say
+from ...host.refusal import EditRefusedError
 from ..blending import blended
 from .syntax import Definition, Function, definitions, docstring_of, parse, span_of
 
@@ -68,7 +68,7 @@ def _tokens(lines: Sequence[str]) -> list[tokenize.TokenInfo]:
     try:
         return list(tokenize.generate_tokens(io.StringIO(join_lines(lines)).readline))
     except tokenize.TokenError as error:
-        raise EditRefusedError(say("code_does_not_fit")) from error
+        raise EditRefusedError("code_does_not_fit") from error
 
 
 def _is_abridged(new: Function, old: ast.stmt) -> bool:
@@ -120,7 +120,7 @@ def _has(module: ast.Module, lines: list[str], statement: Import, alias: ast.ali
     if any(_origin(*other) == _origin(statement, alias) for other in others):
         return True
     if others and not (isinstance(statement, ast.Import) and isinstance(others[0][0], ast.Import)):
-        raise EditRefusedError(say("import_clashes", statement=ast.unparse(others[0][0]), name=name))
+        raise EditRefusedError("import_clashes", statement=ast.unparse(others[0][0]), name=name)
     return any(definition.name == name for definition in definitions(module, lines))
 
 

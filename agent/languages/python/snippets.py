@@ -4,9 +4,9 @@ import ast
 import re
 from dataclasses import dataclass, field
 
-from ...domain.change import EditRefusedError, Snippet
+from ...domain.change import Snippet
 from ...domain.text import clip
-from ...host.phrases import say
+from ...host.refusal import EditRefusedError
 from .rewrite import Import
 from .syntax import Definition, Function, assigned_name, docstring_of, parse
 
@@ -52,7 +52,7 @@ def read_code(snippet: Snippet, named: str = "") -> Code:
     given = {definition.name for definition in code.definitions + code.classes}
     if named and last not in given and not any(name.endswith(f".{last}") for name in given):
         if not last[:1].isupper():
-            raise EditRefusedError(say("heading_mismatch", named=named, last=last))
+            raise EditRefusedError("heading_mismatch", named=named, last=last)
         owner = named
     for at, new in enumerate(code.definitions):
         is_member = new.name == last or _takes_instance(new.node)
@@ -79,7 +79,7 @@ def _parsed(lines: list[str]) -> tuple[list[str], ast.Module]:
     except SyntaxError as error:
         line = "".join(lines[(error.lineno or 1) - 1 :][:1]).strip()
         raise EditRefusedError(
-            say("invalid_code", language="Python", fault=error.msg, line=clip(line, 120))
+            "invalid_code", language="Python", fault=error.msg, line=clip(line, 120)
         ) from error
 
 

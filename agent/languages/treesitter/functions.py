@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from ...domain.change import EDIT_LIMIT, EditRefusedError, is_elision
+from ...domain.change import EDIT_LIMIT, is_elision
 from ...domain.conflicts import conflicts_in
 from ...domain.lines import split_lines, step_of, translated
 from ...domain.suspects import Suspect
 from ...domain.text import headline
-from ...host.phrases import say
+from ...host.refusal import EditRefusedError
 from ..blending import blended
 from .syntax import Definition, Grammar, Source, is_comment, leaves, lines_of, names_in, text_of, tokens, walk
 
@@ -60,12 +60,12 @@ def read_code(grammar: Grammar, lines: list[str], named: str) -> Code:
     source, imports = parse_snippet(grammar, lines)
     for fault in source.faults[:1]:
         shown = headline("".join(lines[fault.line - 1 : fault.line]), 120)
-        raise EditRefusedError(say("invalid_code", language=grammar.name, fault=fault.message, line=shown))
+        raise EditRefusedError("invalid_code", language=grammar.name, fault=fault.message, line=shown)
     given = [replace(each, name=each.name.removeprefix(f"{_CLASS}.")) for each in source.outermost]
     given = [each for each in given if each.name != _CLASS and not _PACKAGE.match(text_of(each.node))]
     owner, _, last = re.sub(r"[()*]", "", named).rpartition(".")
     if named and all(each.short_name != last for each in given) and not last[:1].isupper():
-        raise EditRefusedError(say("heading_mismatch", named=named, last=last))
+        raise EditRefusedError("heading_mismatch", named=named, last=last)
     given = [replace(each, name=f"{owner}.{last}") if owner and each.name == last else each for each in given]
     return Code(
         [each for each in given if each.name and each.kind != "class"],
@@ -79,9 +79,7 @@ class GrammarFile:
     def __init__(self, grammar: Grammar, path: str, lines: list[str], suspects: Sequence[Suspect]) -> None:
         self.path, self.source = path, Source(grammar, lines)
         for fault in self.source.faults[:1] if conflicts_in(lines) else ():
-            raise EditRefusedError(
-                say("file_does_not_parse", path=path, fault=fault.message, line=fault.line)
-            )
+            raise EditRefusedError("file_does_not_parse", path=path, fault=fault.message, line=fault.line)
         self.suspects = [suspect for suspect in suspects if suspect.file == path]
         self.definitions = [
             each for outer in self.source.outermost for each in (outer, *self.source.nested(outer))
@@ -115,7 +113,7 @@ class GrammarFile:
         for old, new in pairs:
             splice = self._replacement(old, new)
             if any(other != splice and other[0] < splice[1] and splice[0] < other[1] for other in splices):
-                raise EditRefusedError(say("function_twice", name=old.name))
+                raise EditRefusedError("function_twice", name=old.name)
             splices += [splice] * (splice not in splices)
         data = self.source.data
         for start, stop, text in sorted(splices, key=lambda splice: splice[:2])[::-1]:
@@ -135,7 +133,7 @@ class GrammarFile:
             found = list(filter(is_likely, found)) or found
         if len(found) > 1:
             places = ", ".join(f"{old.name} (line {old.lines[0]})" for old in found[:6])
-            raise EditRefusedError(say("function_ambiguous", name=new.name, path=self.path, places=places))
+            raise EditRefusedError("function_ambiguous", name=new.name, path=self.path, places=places)
         return found[0] if found else None
 
     def _replacement(self, old: Definition, new: Definition) -> Splice:
@@ -178,7 +176,7 @@ class GrammarFile:
         """What is new to the file, without the tests and examples that nothing changed refers to."""
         unknown = [new for new in unknown if not new.name.lower().startswith("test")]
         if len(unknown) > EDIT_LIMIT:
-            raise EditRefusedError(say("too_many_names", edit_limit=EDIT_LIMIT))
+            raise EditRefusedError("too_many_names", edit_limit=EDIT_LIMIT)
         users = [new.node for _, new in pairs]
         added = [new for new in unknown if new.is_block and not pairs]
         while True:
@@ -204,7 +202,7 @@ class GrammarFile:
             members = [old for old in members if f".{old.owner}".endswith(f".{new.owner}")]
         members = [old for old in members if old in replaced][:1] or members
         if len({old.owner for old in members}) != 1:
-            raise EditRefusedError(say("class_unclear", path=self.path, name=new.name))
+            raise EditRefusedError("class_unclear", path=self.path, name=new.name)
         at, indent = members[-1].node.end_byte, members[-1].indent
         return at, at, f"\n\n{indent}{self._indented(new, indent)}"
 
@@ -240,11 +238,11 @@ class GrammarFile:
         for new in code.classes:
             headers = [{*old.header} for old in self.namesakes(new)]
             if headers and not any({*new.header} <= header for header in headers):
-                raise EditRefusedError(say("changes_bases", name=new.name))
+                raise EditRefusedError("changes_bases", name=new.name)
         given = {"console", *(new.short_name for new in code.definitions + code.classes)}
         for node in code.statements:
             if not names_in(node) & given and all(tokens(node) != tokens(at.node) for at in self.definitions):
-                raise EditRefusedError(say("outside_function", code=headline(text_of(node))))
+                raise EditRefusedError("outside_function", code=headline(text_of(node)))
 
 
 def _parameters(definition: Definition) -> list[str]:
