@@ -26,6 +26,20 @@ _TEST_CLASSES = re.compile(
 _DATA_FOLDERS = frozenset({"spec", "specs", "snapshots", "golden", "goldens", "fixtures", "cassettes"})
 _MODULES = _any_of("*.py")
 
+# These only count for a file that nothing but tests uses.
+_SUPPORT = re.compile(
+    r"_*(?:testing|(?:test(?:ing)?|spec)[-_]?(?:util|utilitie|helper|support|lib|kit|tool|common|harness|double"
+    r"|fixture|setup)s?|mocks|fakes|fixtures)"
+)
+_EXPECTATION = re.compile(
+    r"(?<![a-z])(?:expect(?:ed|ations?)?|want(?:ed)?|gold(?:en)?|snapshots?|baselines?|answers|cases|samples)(?![a-z])"
+)
+_OUTPUT_NAMES = _any_of(
+    "*.txt *.out *.output *.stdout *.stderr *.log *.json *.jsonl *.csv *.tsv *.xml *.diff"
+)
+_PACKAGE_ENTRIES = _any_of("__init__.py index.* mod.rs lib.rs")
+_TEST_MARK = re.compile(r"^(?:[tT]ests?[-_]|Test(?=[A-Z]))|(?:[-_](?:tests?|spec)|Tests?)$")
+
 _SHARED_SETUP = frozenset({"conftest.py"})
 
 _CONFIG_FOLDERS = _any_of(
@@ -68,6 +82,37 @@ def is_test_file(path: str) -> bool:
         or (not _MODULES.match(name) and not _DATA_FOLDERS.isdisjoint(folders))
         or ("snapshots" in folders and name.startswith("snap_"))
     )
+
+
+def support_names(path: str) -> list[str]:
+    """The steps of the path that name a place for the helpers of tests."""
+    return [step for step in path.lower().split("/") if _SUPPORT.fullmatch(step.partition(".")[0])]
+
+
+def names_expectation(path: str) -> bool:
+    return bool(_EXPECTATION.search(path.lower()))
+
+
+def may_be_output(path: str) -> bool:
+    """Whether it is of a kind that programs print, and lies outside what a JVM build ships."""
+    return bool(_OUTPUT_NAMES.match(path.lower())) and "/src/main/" not in f"/{path}"
+
+
+def is_package_entry(path: str) -> bool:
+    return bool(_PACKAGE_ENTRIES.match(path.rpartition("/")[2]))
+
+
+def module_name(path: str) -> str:
+    """What an import calls the file. A package's entry goes by its folder."""
+    *folders, name = path.split("/")
+    named = [folder for folder in folders if folder not in ("src", "lib")] if is_package_entry(path) else []
+    return named[-1] if named else name.partition(".")[0]
+
+
+def subject_of(path: str) -> str:
+    """The same for a module and for a test file that is named after it."""
+    name = module_name(path)
+    return re.sub(r"[\W_]", "", _TEST_MARK.sub("", name, count=1) if is_test_file(path) else name).lower()
 
 
 def is_shared_setup(path: str) -> bool:

@@ -62,8 +62,8 @@ class Codebase(Sources):
     def is_test(self, unit: Unit) -> bool:
         """Whether a run or its form shows it to be test code, in a file that may be source."""
         outline = self.outline(unit.file)
-        is_seen = unit.name.partition(".")[0] in self.workspace.test_code.get(unit.file, ())
-        return is_seen or bool(outline and outline.is_test(unit))
+        is_seen = {unit.name, unit.name.partition(".")[0]} & self.workspace.test_code.get(unit.file, set())
+        return bool(is_seen or (outline and outline.is_test(unit)))
 
     def unit_at(self, file: str, line: int) -> Unit | None:
         outline = self.outline(file)

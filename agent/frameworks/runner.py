@@ -227,12 +227,13 @@ class Runner:
 
     def _learn_test_code(self, run: SuiteRun, recording: Recording) -> None:
         self._learner.definitions(recording.test_code)
-        self._learner.data(recording.readers)
-        if not self._is_alone:
-            scripts = re.findall(r"[\w./-]+\.sh\b", Scripts(self._workspace).text_behind(self.command))
+        behind = "" if self._is_alone else Scripts(self._workspace).text_behind(self.command)
+        if behind:
+            scripts = re.findall(r"[\w./-]+\.sh\b", behind)
             words = (word.removeprefix("./") for word in (*words_of(self.command), *scripts))
             named = set(words) - recording.subjects
             self._learner.reported([*named, *{result.file for result in run.results.values()}])
+        self._learner.uses(recording.readers, behind)
         run.altered = testcode.altered(self._workspace)
 
     def _follow_up(

@@ -2,10 +2,11 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple, Protocol, Self
 
 from ..domain.change import Snippet
+from ..domain.file_names import module_name
 from ..domain.suspects import Suspect
 from ..host.refusal import EditRefusedError
 from .outline import Outline
@@ -14,6 +15,8 @@ from .project import Project
 
 INLINE = ""
 """Among the names seen in a file, it says that tests are collected there, perhaps beside their subject."""
+ANYTHING = ""
+"""Among the names of a module's checks, it says that any use of the module is a use of them."""
 
 _NAMED_MODULE = re.compile(r"\b[A-Z]\w+|\w+(?=::)|(?<=\bmod )\w+")
 _CHECKS = re.compile(r"\bassert|\bexpect\(|\b(?:it|test|describe)\(|@Test\b|\b(?:diff|cmp|test) |\[ .* \]")
@@ -102,9 +105,7 @@ class Language(Protocol):
     def editable(self, path: str, lines: list[str], suspects: Sequence[Suspect]) -> EditableFile:
         raise EditRefusedError("no_whole_functions", path=path)
 
-    def test_part(
-        self, path: str, lines: Sequence[str], seen: set[str], is_used_elsewhere: Callable[[str], bool]
-    ) -> tuple[set[str], bool]:
+    def test_part(self, path: str, lines: Sequence[str], seen: set[str]) -> tuple[set[str], bool]:
         """For a file that a run took the tests `seen` from: their part's names, and whether that is all."""
         return set(), True
 
@@ -112,12 +113,20 @@ class Language(Protocol):
         """Whether a file that a command or report names checks or starts tests, and is not their subject."""
         return bool(_CHECKS.search(text) or _STARTS_TESTS.search(text))
 
-    def is_mostly_assertions(self, lines: Sequence[str]) -> bool:
-        """Whether the file's functions are there to assert, as a test's helpers are."""
-        return False
+    def checks(self, text: str) -> set[str]:
+        """The names of what a module offers to test with; ANYTHING, if it imports a test framework."""
+        return set()
 
-    def test_support(self, tests: Sequence[str], project: Project) -> Iterable[str]:
-        """The files that only serve the tests in these, though neither their names nor a run say so."""
+    def handles(self, file: str, text: str) -> Collection[str]:
+        """Words of which a file that uses this one has at least one."""
+        return {(name := module_name(file)), name.replace("-", "_")}
+
+    def halves(self, text: str) -> tuple[str, str]:
+        """A file's code and its tests, where each has imports of its own."""
+        return text, ""
+
+    def built_for_tests(self, file: str, project: Project) -> Iterable[str]:
+        """The files that this one makes a part of the tests alone, by the rules of the language."""
         return ()
 
     def alters_tests(self, old: Sequence[str], new: Sequence[str], names: Collection[str]) -> int | None:

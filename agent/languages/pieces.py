@@ -13,10 +13,6 @@ class Piece(NamedTuple):
     content: object
 
 
-def whole(lines: Sequence[str]) -> list[Piece]:
-    return [Piece(range(1, len(lines) + 1), list(lines))]
-
-
 def examples(lines: Sequence[str]) -> list[Piece]:
     """The doctests in any text."""
     found = []

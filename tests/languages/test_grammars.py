@@ -300,25 +300,6 @@ def test_only_the_source_of_a_mixed_file_is_suspected_and_it_can_be_fixed(worksp
     assert copy.edited() == [path] and not copy.is_test("plain.js")
 
 
-def test_test_code_in_oddly_named_files_is_learned(workspace):
-    support = {
-        "shared.js": 'module.exports = (add) => {\n  it("adds", () => add(1));\n};\n',
-        "verify.js": 'const assert = require("assert");\nexports.same = (a, b) => assert.equal(a, b);\n',
-        "wanted.js": "module.exports = [2];\n",
-        "odd.js": 'const add = require("./add");\nconst one = () => 1;\nit("a", () => add(one()));\n',
-        "src/checks.rs": "fn wanted() -> u32 { 2 }\n",
-    }
-    source = {
-        "add.js": 'const rates = require("./rates");\nmodule.exports = (a) => a + rates[0];\n',
-        "rates.js": "module.exports = [1];\n",
-        "src/lib.rs": "#[cfg(test)]\nmod checks;\n",
-    }
-    requires = "".join(f'require("./{name}");\n' for name in ("shared", "verify", "wanted", "add", "rates"))
-    copy = workspace(support | source | {"a.test.js": requires + 'it("x", () => {});\n'})
-    Learner(copy).reported(["a.test.js", "odd.js", "src/lib.rs"])
-    assert [path for path in support | source if copy.is_test(path)] == list(support)
-
-
 IMPORTS = {
     "tsconfig.json": '{"extends": "./base", // shared\n}',
     "base.json": '{"compilerOptions": {"baseUrl": ".", "paths": {"@app/*": ["web/*"],}}}',

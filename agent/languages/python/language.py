@@ -5,7 +5,7 @@ import posixpath
 import re
 import sys
 import tomllib
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import PurePosixPath
 
 from ...domain.change import Snippet
@@ -101,12 +101,8 @@ class Python(_Syntax):
             start -= 1
         return start
 
-    def test_part(
-        self, path: str, lines: Sequence[str], seen: set[str], is_used_elsewhere: Callable[[str], bool]
-    ) -> tuple[set[str], bool]:
-        names, has_source = tests.names_of_tests(
-            lines, seen - {INLINE}, is_used_elsewhere, inline=INLINE in seen
-        )
+    def test_part(self, path: str, lines: Sequence[str], seen: set[str]) -> tuple[set[str], bool]:
+        names, has_source = tests.names_of_tests(lines, seen - {INLINE})
         return names, bool(names) and not has_source and not path.endswith("__init__.py")
 
     def is_test_script(self, text: str) -> bool:
@@ -114,8 +110,8 @@ class Python(_Syntax):
         is_check = is_judge or re.search(r"(?m)^\s*assert ", text)
         return bool(is_check) and not re.search(r"(?m)^(?:def|class) ", text)
 
-    def is_mostly_assertions(self, lines: Sequence[str]) -> bool:
-        return tests.is_mostly_assertions(lines)
+    def checks(self, text: str) -> set[str]:
+        return tests.checks(text)
 
     def alters_tests(self, old: Sequence[str], new: Sequence[str], names: Collection[str]) -> int | None:
         return tests.alters_tests(old, new, names)

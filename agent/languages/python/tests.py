@@ -2,9 +2,11 @@
 
 import ast
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from itertools import chain
 
 from ...domain.lines import join_lines, split_lines
+from ..base import ANYTHING
 from ..pieces import Piece, examples, first_altered
 from .syntax import Function, definitions, docstring_of, names_in, parse, span
 
@@ -13,15 +15,20 @@ _PLUGIN_NAME = re.compile(
 )
 _TEST_MEMBER = re.compile(r"_|test|assert|(?:set|tear)_?(?:up|down)", re.IGNORECASE)
 _TEST_BLOCK = re.compile(r"^(?:@.*\n)*(?:(?:async )?def test|class Test).*\n(?:[ \t)].*\n|\n)*", re.MULTILINE)
+_FRAMEWORK = re.compile(
+    r"^(?:import|from) (?:pytest|unittest|hypothesis|mock|hamcrest|django\.test)\b", re.MULTILINE
+)
+_ASSERTING = re.compile(r"assert|AssertionError|pytest\.|self\.fail")
+_ASSERTING_CALL = re.compile(
+    r"(?:^|\.)_?assert(?!_never|_type)\w*$|^AssertionError$|^(?:pytest|self)\.(?:fail|raises)$"
+)
 
 
-def names_of_tests(
-    lines: Sequence[str], seen: Collection[str], is_used_elsewhere: Callable[[str], bool], *, inline: bool
-) -> tuple[set[str], bool]:
-    """The top-level names of the test part, and whether the file holds any source besides.
+def names_of_tests(lines: Sequence[str], seen: Collection[str]) -> tuple[set[str], bool]:
+    """The names of the test part, and whether the file holds any source besides.
 
-    `seen` are those that a run showed. What only they use belongs to them, except that in a file of
-    `inline` tests a function or class is their subject unless it ends in an assertion.
+    `seen` are those that a run showed; a fixture or hook that is a method goes by `Class.method`. The
+    imports, constants and checks that only they use belong to them. Any other code may be their subject.
     """
     try:
         body = parse(lines).body
@@ -32,14 +39,8 @@ def names_of_tests(
 
     def only_serves_tests(node: ast.stmt, name: str) -> bool:
         users = [bound for other, (bound, used) in uses.items() if name in used and other is not node]
-        if not users or not all(bound & names for bound in users):
-            return False
-        if _is_import(node):
-            return True
-        if inline and isinstance(node, Function | ast.ClassDef):
-            return isinstance(node.body[-1], ast.Assert)
-        members = [each.name for each in getattr(node, "body", ()) if isinstance(each, Function)]
-        return not any(is_used_elsewhere(each) for each in (name, *members) if not each.startswith("__"))
+        is_theirs = bool(users) and all(bound & names for bound in users)
+        return is_theirs and (not isinstance(node, Function | ast.ClassDef) or _is_check(node))
 
     while more := {name for node in body for name in uses[node][0] - names if only_serves_tests(node, name)}:
         names |= more
@@ -53,7 +54,8 @@ def alters_tests(old: Sequence[str], new: Sequence[str], names: Collection[str])
         before, after = parse(old), parse(new)
     except SyntaxError:
         return first_altered(old, new, *([*_test_blocks(lines), *examples(lines)] for lines in (old, new)))
-    guarded = {*names, *_evident(before.body), *(_plugin_names(after.body) if names else ())}
+    plugin = [*_plugin_names(after.body), *_plugin_methods(after.body)] if names else []
+    guarded = {*names, *_evident(before.body), *plugin}
     was, now = list(_statements_on(before, guarded)), list(_statements_on(after, guarded))
     doctests, words = _doctests(after, new), set(re.findall(r"\w+", join_lines(new)))
     for name, found in _doctests(before, old).items():
@@ -72,17 +74,66 @@ def _test_blocks(lines: Sequence[str]) -> Iterator[Piece]:
         yield Piece(range(first, first + found[0].count("\n")), found[0].strip())
 
 
-def is_mostly_assertions(lines: Sequence[str]) -> bool:
-    def ends_in_one(node: ast.stmt) -> bool:
-        if isinstance(node, Function | ast.For | ast.With):
-            return ends_in_one(node.body[-1])
-        return isinstance(node, ast.Assert)
-
+def checks(text: str) -> set[str]:
+    """Beside fixtures, hooks or tests, an import of the framework says nothing of the rest."""
+    is_framed = _FRAMEWORK.search(text)
     try:
-        defined = [node for node in parse(lines).body if isinstance(node, Function | ast.ClassDef)]
+        body = parse(split_lines(text)).body if is_framed or _may_hold_a_check(text) else []
     except SyntaxError:
-        return False
-    return 2 * sum(map(ends_in_one, defined)) >= len(defined) > 0
+        return set()
+    found = {
+        node.name: node for node in body if isinstance(node, Function | ast.ClassDef) and _is_check(node)
+    }
+    if is_framed and not any(chain(_evident(body), _plugin_names(body), _plugin_methods(body))):
+        return {ANYTHING}
+    # What the module's own code calls is a guard of that code.
+    rest = (node for node in body if found and node not in found.values())
+    return set(found).difference(*map(names_in, rest))
+
+
+def _may_hold_a_check(text: str) -> bool:
+    """A quick look, which spares most files of a large project the parser."""
+    for block in re.split(r"\n(?=def |async def |class )", text) if _ASSERTING.search(text) else ():
+        if block.startswith("class "):
+            if 2 * len(_ASSERTING.findall(block)) > len(re.findall(r"\n(?: {2,4}|\t)def [^_]", block)):
+                return True
+        elif _ASSERTING.search(block) and not re.search(r"\n    return [^\s#]", block):
+            return True
+    return False
+
+
+def _is_check(node: ast.stmt) -> bool:
+    """Whether it is there to assert: a function that gives and keeps nothing, or a class mostly of those."""
+    if isinstance(node, ast.ClassDef):
+        methods = [each for each in node.body if isinstance(each, Function) and each.name[0] != "_"]
+        return 2 * sum(map(_is_check, methods)) > len(methods)
+    return _ends_in_assertion(node) and not any(map(_is_effect, ast.walk(node)))
+
+
+def _ends_in_assertion(node: ast.AST | None) -> bool:
+    match node:
+        case ast.Assert():
+            return True
+        case ast.Expr(value=inner) | ast.Await(value=inner) | ast.Raise(exc=inner):
+            return _ends_in_assertion(inner)
+        case ast.Call(func=ast.Name() | ast.Attribute() as callee):
+            return bool(_ASSERTING_CALL.search(ast.unparse(callee)))
+        case ast.Name(id="AssertionError"):
+            return True
+        case ast.With(items=items) if any(_ends_in_assertion(each.context_expr) for each in items):
+            return True
+    # A branch that only ends so, as `else: assert False` does, is a guard.
+    body = getattr(node, "body", None)
+    return isinstance(body, list) and _ends_in_assertion(body[-1])
+
+
+def _is_effect(node: ast.AST) -> bool:
+    match node:
+        case ast.Return(value=value):
+            return value is not None
+        case ast.Attribute(ctx=ast.Store()) | ast.Subscript(ctx=ast.Store()) | ast.Global() | ast.Yield():
+            return True
+    return False
 
 
 def _evident(body: Sequence[ast.stmt]) -> Iterator[str]:
@@ -109,6 +160,12 @@ def _plugin_names(body: Sequence[ast.stmt]) -> Iterator[str]:
         yield from (
             name for name in _bound(node) if _PLUGIN_NAME.fullmatch(name) or marks & {"fixture", "hookimpl"}
         )
+
+
+def _plugin_methods(body: Sequence[ast.stmt]) -> Iterator[str]:
+    for node in body:
+        if isinstance(node, ast.ClassDef):
+            yield from (f"{node.name}.{name}" for name in _plugin_names(node.body))
 
 
 def _is_import(node: ast.stmt) -> bool:
@@ -139,6 +196,9 @@ def _statements_on(module: ast.Module, names: Collection[str]) -> Iterator[Piece
         touched = {*_bound(node), *(() if isinstance(node, Function | ast.ClassDef) else names_in(node))}
         if not touched.isdisjoint(names):
             yield Piece(span(node), ast.dump(node))
+        elif isinstance(node, ast.ClassDef):
+            members = (each for each in node.body if any(f"{node.name}.{at}" in names for at in _bound(each)))
+            yield from (Piece(span(each), ast.dump(each)) for each in members)
 
 
 def _doctests(module: ast.Module, lines: Sequence[str]) -> dict[str, list[Piece]]:

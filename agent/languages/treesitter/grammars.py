@@ -4,8 +4,10 @@ from dataclasses import replace
 
 from . import imports
 from .syntax import Grammar
+from .tests import ASSERTS
 
 _RUNNERS = r"""["'](?:node:test|bun:test|vitest|mocha|@jest/globals)["']"""
+_TOOLS = r"""["'](?:chai|sinon|expect|supertest|ava|tape?|uvu|@testing-library/.*|@playwright/test)["']"""
 
 JAVASCRIPT = Grammar(
     name="JavaScript",
@@ -32,7 +34,9 @@ JAVASCRIPT = Grammar(
     checks=r"\bassert|\bexpect\(",
     exports=r"(?m)^\s*export\b|\bmodule\.exports\b|\bexports\.",
     has_inline_tests=True,
-    support=imports.script_support,
+    framework=rf"\b(?:from|import|require)[\s(]*(?:{_RUNNERS}|{_TOOLS})"
+    r"|\b(?:jest|vi)\.(?:fn|mock|spyOn)\(|\bexpect\.extend\(",
+    assertion=rf"{ASSERTS.pattern}|\bassert(?:\.\w+)?\(|\b(?:[sS]trict|[dD]eep)\w*Equal\(|\bAssertionError\(",
 )
 TYPESCRIPT = replace(
     JAVASCRIPT,
@@ -53,6 +57,9 @@ GO = Grammar(
     imports="import_declaration",
     resolve=imports.go_imports,
     test_call=r"\b[tb]\.Run\(",
+    framework=r"(?m)^(?:import)?[ \t(]*(?:[\w.]+ )?"
+    r'"(?:testing|gotest\.tools.*|.*/(?:testify|gomega|ginkgo|gomock)\b.*)"',
+    shares_names=True,
 )
 
 RUST = Grammar(
@@ -78,14 +85,16 @@ RUST = Grammar(
         ("sort", "cmp"),
     ),
     member=r"[^{]*\b[sS]elf\b",
-    test_attribute=r"#\[(?:(?:\w+::)*(?:test|rstest|test_case|bench)\b|cfg\((?:all\((?:[^()]*,)?)?test\b)",
+    test_attribute=r"#\[(?:(?:\w+::)*(?:test|rstest|test_case|bench)\b"
+    r"|cfg\((?:all\((?:(?:[^()]|\([^()]*\))*,)?)?(?:doc)?test\b)",
     test_switch=r"#!?\[\s*cfg(?:_attr)?\s*\([^\]]*(?<![\"\w-])(?:doc)?test\b|#!\[\s*(?:cfg\s*\(|doc\s*\(\s*test)",
     test_words=r"(?:debug_)?assert\w*|panic|matches",
     doc_comment=r"\s*(?://[/!]|/\*[*!])",
     exports=r"(?m)^\s*(?:pub|mod \w+;)",
     has_inline_tests=True,
     tests_beside_source=True,
-    support=imports.rust_support,
+    assertion=r"\bassert(?:_\w+)?!",
+    built_for_tests=imports.rust_built_for_tests,
 )
 
 JAVA = Grammar(
@@ -102,6 +111,8 @@ JAVA = Grammar(
     holders=("class %s {",),
     member="",
     checks=r"@Test\b|\bassert",
+    framework=r"(?m)^import (?:static )?(?:junit|org\.(?:junit|testng|assertj|hamcrest|mockito))\.",
+    assertion=r"\bassert\b|\bassert[A-Z]\w*\(|\bAssertionError\(",
 )
 
 C_SHARP = Grammar(
@@ -119,4 +130,6 @@ C_SHARP = Grammar(
     holders=("class %s {",),
     member="",
     checks=r"\[(?:Test|TestMethod|Fact|Theory)\b",
+    framework=r"(?m)^using (?:static )?"
+    r"(?:Xunit|NUnit|FluentAssertions|Moq|Microsoft\.VisualStudio\.TestTools)\b",
 )

@@ -3,22 +3,27 @@
 import json
 import posixpath
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import Any
 
-from ...domain.file_names import is_test_file
+from ...domain.lines import split_lines
 from ..project import Project
-from .syntax import Source, names_in, text_of
-from .tests import ASSERTS, TestPart
+from .syntax import Grammar, Source, names_in, text_of
+from .tests import TestPart
 
 SCRIPTS = (".js", ".ts", ".mjs", ".cjs", ".jsx", ".tsx", ".mts", ".cts", ".vue", ".svelte")
 
 _SCRIPT_IMPORT = re.compile(r"""\b(?:from|import|require)\s*\(?\s*['"]([^'"\n]+)['"]""")
 _JSON_EXTRAS = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/|,(?=\s*[}\]])', re.DOTALL)
 _BUILT = re.compile(r"(^|/)(?:dist|build|lib|out)(?:/(?:esm|cjs|src))?(?=/|$)(?!.*/(?:dist|build|lib|out)/)")
-_RUST_MODULE = re.compile(r'(?:#\[path\s*=\s*"([^"]+)"\]\s*)?(?:pub(?:\([^()]*\))?\s+)?\bmod\s+(\w+)\s*;')
-_RUST_TEST_MODULE = re.compile(rf"#\[cfg\(test\)\]\s*{_RUST_MODULE.pattern}")
+_RUST_MODULE = re.compile(
+    r'(?:#\[path\s*=\s*"([^"]+)"\]\s*(?:#\[[^\]]*\]\s*)*)?(?:pub(?:\([^()]*\))?\s+)?\bmod\s+(\w+)\s*;'
+)
+_RUST_DOC_PAGE = re.compile(
+    r"(?:\bdoc\s*=\s*include_str!|\bdoctest!|\bdoc_comment!\s*[({]\s*include_str!)\s*\(\s*"
+    r'(concat!\(\s*env!\("CARGO_MANIFEST_DIR"\),\s*)?"([^"]+)"'
+)
 _RUST_PATH = re.compile(r"\b((?:\w+::)+)(\{[^;]*\}|\w*)")
 
 
@@ -88,45 +93,6 @@ def _in_workspace(target: str, project: Project) -> Iterator[str]:
             yield from (_join(folder, rest), _join(folder, "src", rest))
 
 
-def script_support(tests: Sequence[str], project: Project, parse: Callable[[str], Source]) -> Iterator[str]:
-    """What the tests import that only registers tests, checks results or holds what they expect."""
-    queue = [file for file in tests if TestPart(parse(file)).has_tests]
-    for file in queue:
-        imported = list(script_imports(file, parse(file), project))
-        for other in imported:
-            if other in queue or not other.endswith(SCRIPTS):
-                continue
-            source = parse(other)
-            part, leads_on = TestPart(source), any(script_imports(other, source, project))
-            functions = [
-                each.node for each in source.outermost if each.kind == "function" or source.nested(each)
-            ]
-            holders = [
-                at for at in functions if any(at.start_byte <= c.start_byte < at.end_byte for c in part.calls)
-            ]
-            rest = [at for at in functions if at not in holders and not ASSERTS.search(text_of(at))]
-            if part.has_tests:
-                is_support = not rest
-            elif functions:
-                is_support = not rest and (leads_on or len(imported) > 1)
-            else:
-                is_data = not leads_on and not re.search(r"=>|\bfunction\b", source.text)
-                is_support = is_data and len(imported) > 1
-            if is_test_file(other) or (is_support and not _source_imports(other, queue, project, parse)):
-                queue.append(other)
-                yield other
-
-
-def _source_imports(
-    file: str, tests: Sequence[str], project: Project, parse: Callable[[str], Source]
-) -> bool:
-    path = PurePosixPath(file)
-    name = path.parent.name if path.stem == "index" else path.stem
-    others = (at for at in project.files if at.endswith(SCRIPTS) and at not in tests and not is_test_file(at))
-    naming = (at for at in others if name in (project.text(at) or ""))
-    return any(file in script_imports(at, parse(at), project) for at in naming)
-
-
 def go_imports(file: str, source: Source, project: Project) -> Iterator[str]:
     """The files of its own package and of those that it imports."""
     folders = [_join(posixpath.dirname(file))]
@@ -140,7 +106,7 @@ def go_imports(file: str, source: Source, project: Project) -> Iterator[str]:
 
 
 def rust_imports(file: str, source: Source, project: Project) -> Iterator[str]:
-    yield from _declared_modules(_RUST_MODULE, file, source.text, project)
+    yield from _declared_modules(file, source.text, project)
     crates = {}
     for manifest in project.ending_in("Cargo.toml"):
         for name in re.findall(
@@ -162,19 +128,30 @@ def rust_imports(file: str, source: Source, project: Project) -> Iterator[str]:
             yield from _rust_module(_join(folder, name), project)
 
 
-def rust_support(tests: Sequence[str], project: Project, parse: Callable[[str], Source]) -> Iterator[str]:
-    """The files of the modules that are built only for tests, with their own modules."""
-    texts = {file: project.text(file) or "" for file in project.files if file.endswith(".rs")}
-    found = [file for file, text in texts.items() if re.search(r"(?m)^#!\[cfg\(test\)\]", text)]
-    found += (at for file in texts for at in _declared_modules(_RUST_TEST_MODULE, file, texts[file], project))
-    for file in found:
-        yield file
-        found += {*_declared_modules(_RUST_MODULE, file, texts.get(file, ""), project)} - {*found}
+def rust_built_for_tests(grammar: Grammar, file: str, project: Project) -> Iterator[str]:
+    """The modules that it declares under `cfg(test)`, with their own, and the pages that are doc tests."""
+    text, folder = project.text(file) or "", posixpath.dirname(file)
+    for is_from_crate, path in _RUST_DOC_PAGE.findall(text):
+        crate = folder.rpartition("src")[0]
+        page = _join(crate, f"./{path}") if is_from_crate else _join(folder, path)
+        if page in project.files and re.search(r"```|~~~", project.text(page) or ""):
+            yield page
+    found = [file] if re.search(r"(?m)^#!\[cfg\(test\)\]", text) else []
+    if "test" in text and _RUST_MODULE.search(text):
+        tests = TestPart(Source(grammar, split_lines(text)))
+        for each in tests.source.outermost:
+            if each.core.type == "mod_item" and not each.is_block and tests.is_marked(each.node):
+                inside = _join(_module_folder(file), *each.owner.split("."), "mod.rs") if each.owner else file
+                declared = "".join(map(text_of, (*each.attributes, each.node)))
+                found += _declared_modules(inside, declared, project)
+    for module in found:
+        yield module
+        found += {*_declared_modules(module, project.text(module) or "", project)} - {*found}
 
 
-def _declared_modules(pattern: re.Pattern[str], file: str, text: str, project: Project) -> Iterator[str]:
+def _declared_modules(file: str, text: str, project: Project) -> Iterator[str]:
     folder = posixpath.dirname(file)
-    for path, name in pattern.findall(text):
+    for path, name in _RUST_MODULE.findall(text):
         if path:
             yield from {_join(folder, path)} & project.files
         else:

@@ -1,8 +1,7 @@
 """Any tree-sitter grammar behind the seam."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
-from functools import cache
+from collections.abc import Collection, Iterable, Sequence
 
 from ...domain.change import Snippet
 from ...domain.conflicts import conflicts_in, sides_of
@@ -67,9 +66,7 @@ class TreeSitter(Language):
     def editable(self, path: str, lines: list[str], suspects: Sequence[Suspect]) -> EditableFile:
         return GrammarFile(self.grammar, path, lines, suspects)
 
-    def test_part(
-        self, path: str, lines: Sequence[str], seen: set[str], is_used_elsewhere: Callable[[str], bool]
-    ) -> tuple[set[str], bool]:
+    def test_part(self, path: str, lines: Sequence[str], seen: set[str]) -> tuple[set[str], bool]:
         """The part needs no names, since its form tells it. A file without exports may be mixed too."""
         part = self._tests(lines)
         source = part.source
@@ -85,12 +82,24 @@ class TreeSitter(Language):
         is_check = re.search(self.grammar.checks, text) and not re.search(self.grammar.exports, text)
         return bool(is_check) and not self._tests(split_lines(text)).has_tests
 
-    def test_support(self, tests: Sequence[str], project: Project) -> Iterable[str]:
-        @cache
-        def parse(file: str) -> Source:
-            return Source(self.grammar, split_lines(project.text(file) or ""))
+    def checks(self, text: str) -> set[str]:
+        signs = self.grammar.framework, self.grammar.assertion, self.grammar.test_call
+        return self._tests(split_lines(text)).checks if any(re.search(at, text) for at in signs) else set()
 
-        return self.grammar.support(tests, project, parse) if self.grammar.support else ()
+    def handles(self, file: str, text: str) -> Collection[str]:
+        if not self.grammar.shares_names:
+            return super().handles(file, text)
+        return {each.name for each in Source(self.grammar, split_lines(text)).outermost if each.name}
+
+    def halves(self, text: str) -> tuple[str, str]:
+        if not self.tests_beside_source:
+            return text, ""
+        code, tests = self._tests(split_lines(text)).halves if "test" in text else (text, "")
+        # To declare a module is not to use it.
+        return re.sub(r"\bmod\s+\w+\s*;", "", code), tests
+
+    def built_for_tests(self, file: str, project: Project) -> Iterable[str]:
+        return self.grammar.built_for_tests(self.grammar, file, project)
 
     def alters_tests(self, old: Sequence[str], new: Sequence[str], names: Collection[str]) -> int | None:
         if not self.has_inline_tests:

@@ -70,8 +70,12 @@ class Grammar:
     exports: str = NEVER
     has_inline_tests: bool = False
     tests_beside_source: bool = False
-    support: Callable[[Sequence[str], Project, Callable[[str], Source]], Iterable[str]] | None = None
-    """The files that are wholly test code, though neither their names nor a report say so."""
+    framework: str = NEVER
+    """An import of a test framework, or a use of one that needs none."""
+    assertion: str = NEVER
+    shares_names: bool = False
+    """Whether a package's files use each other's definitions without an import."""
+    built_for_tests: Callable[[Grammar, str, Project], Iterable[str]] = lambda *_: ()
 
 
 @dataclass(frozen=True)

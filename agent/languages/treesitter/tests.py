@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from ..base import ANYTHING
 from ..pieces import Piece
 from .syntax import Definition, Source, is_comment, lines_of, names_in, text_of, tokens, walk
 
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
 ASSERTS = re.compile(r"\bassert\.\w*(?:[eE]qual|throws|rejects|match)\w*\(|\bexpect\(.*\)\s*\.(?:to|not|re)")
 _MODIFIER = re.compile(r"\.(?:only|skip|todo|each)\b")
 _PLACEHOLDER = re.compile(r"%[a-z#]|\$\{.*?\}|\$[\w.]+")
+_EFFECT = re.compile(r"\breturn [^;\n].*|\b(?:this|self)\.\w+\s*[-+]?=[^=]")
 _FENCE = re.compile(r"\s*(?:```|~~~)")
 
 
@@ -96,6 +99,9 @@ class TestPart:
                 outer.append(node)
         return outer
 
+    def is_marked(self, node: Node) -> bool:
+        return _covers([each.node for each in self.marked], node)
+
     def holds(self, node: Node) -> bool:
         return _covers(self.nodes, node)
 
@@ -105,6 +111,48 @@ class TestPart:
             *(Piece(lines_of(node), tokens(node)) for node in self.nodes),
             *map(Piece._make, self.examples),
         ]
+
+    @property
+    def halves(self) -> tuple[str, str]:
+        """The text without what is marked as tests, and that. Tests in a file of their own are not here."""
+        code, tests, start, data = b"", b"", 0, self.source.data
+        for each in self.marked:
+            if each.first.start_byte >= start:
+                code += data[start : each.first.start_byte]
+                start = each.node.end_byte
+                tests += data[each.first.start_byte : start] + b"\n"
+        return (code + data[start:]).decode(errors="replace"), tests.decode(errors="replace")
+
+    @property
+    def checks(self) -> set[str]:
+        """As `Language.checks`. Beside tests, an import of the framework says nothing of the rest."""
+        source, nodes = self.source, [*self.calls, *(each.node for each in self.marked)]
+        is_mixed = self.grammar.has_inline_tests and self.has_tests
+        if not is_mixed and re.search(self.grammar.framework, source.text):
+            return {ANYTHING}
+        blocks = (each for each in source.outermost if each.kind != "class" and not _covers(nodes, each.node))
+        functions = [each for each in blocks if each.is_block or _function_in(each.node)]
+        found = [each for each in functions if self._is_check(each)]
+        if functions == found and (found or self.calls):
+            return {ANYTHING}
+        guards = names_in(*(each.node for each in functions if each not in found)) if found else set()
+        # A method or two that assert do not make their class a check.
+        share = Counter(each.owner for each in found)
+        whole = Counter(each.owner for each in functions if each.short_name not in self.grammar.constructors)
+        offered = (each for each in found if not each.owner or 2 * share[each.owner] > whole[each.owner])
+        return {each.short_name for each in offered} - guards
+
+    def _is_check(self, function: Definition) -> bool:
+        """Whether it registers tests, or ends in an assertion and neither gives nor keeps a value."""
+        if any(_covers([function.node], call) for call in self.calls):
+            return True
+        core = function.core if function.is_block else _function_in(function.node) or function.core
+        body = core.child_by_field_name("body") or core
+        parts = [each for each in body.named_children if not is_comment(each)]
+        last = text_of(parts[-1] if parts and "block" in body.type else body)
+        effects = (found[0] for found in _EFFECT.finditer(text_of(body)))
+        asserts = re.compile(self.grammar.assertion).search
+        return bool(asserts(last)) and all(map(asserts, effects))
 
     @cached_property
     def examples(self) -> list[tuple[range, list[str]]]:
@@ -166,6 +214,11 @@ def _covers(nodes: list[Node], inner: Node) -> bool:
 def _arguments(call: Node) -> list[Node]:
     given = call.child_by_field_name("arguments")
     return [each for each in given.named_children if not is_comment(each)] if given else []
+
+
+def _function_in(statement: Node) -> Node | None:
+    """It may have no name, as in `module.exports = () => {}`."""
+    return next((each for each in walk(statement) if each.is_named and _is_function(each)), None)
 
 
 def _is_function(node: Node) -> bool:

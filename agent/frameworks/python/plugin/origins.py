@@ -56,10 +56,10 @@ def code_of_plugins(session: Any) -> Iterator[tuple[str, str]]:
     closures = {id(info): info for item in session.items if (info := getattr(item, "_fixtureinfo", None))}
     named = (getattr(info, "name2fixturedefs", {}).values() for info in closures.values())
     for fixture in {fixture for overrides in named for each in overrides for fixture in each}:
-        yield from place_of(fixture.func)
+        yield from place_of(fixture.func, depth=2)
     for hook in vars(session.config.pluginmanager.hook).values():
         for implementation in hook.get_hookimpls():
-            yield from place_of(implementation.function)
+            yield from place_of(implementation.function, depth=2)
 
 
 def _undecorated(function: Any) -> Any:
@@ -71,13 +71,15 @@ def _undecorated(function: Any) -> Any:
     return function
 
 
-def place_of(definition: Any) -> Iterator[tuple[str, str]]:
+def place_of(definition: Any, depth: int = 1) -> Iterator[tuple[str, str]]:
+    """At depth 2 a method stands for itself, since the rest of a plugin's class may be source."""
     with suppress(Exception):
         if inspect.isclass(definition):
             yield inspect.getfile(definition), definition.__qualname__.partition(".")[0]
         else:
             function = inspect.unwrap(getattr(definition, "__func__", definition))
-            yield function.__code__.co_filename, function.__qualname__.partition(".")[0]
+            steps = function.__qualname__.partition(".<locals>")[0].split(".")
+            yield function.__code__.co_filename, ".".join(steps[:depth])
 
 
 class DataWatch:

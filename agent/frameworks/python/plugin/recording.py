@@ -104,7 +104,7 @@ class Recorder(Channel):
     @pytest.hookimpl(tryfirst=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> None:
         """A test may ask for a fixture while it runs."""
-        self.record_code(place_of(fixturedef.func))
+        self.record_code(place_of(fixturedef.func, depth=2))
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:

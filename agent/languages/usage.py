@@ -1,0 +1,214 @@
+"""Which files are test code by their use, whatever they are called: one rule for every language.
+
+Such a file is made for testing, tests use it, nothing else does, and it is not what they test.
+"""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from functools import cache
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from ..domain import file_names
+from .project import Project
+from .registry import language_of
+
+_LOGIC = re.compile(r"\b(?:def|class|function|func|fn|lambda)\b|=>")
+_TRIES_A_CHECK = re.compile(
+    r"(?i:raises|throw|reject|except|expected)\w*\W{1,4}(?:[\w.]*\.)?Assertion|&testing\.T\{|new\(testing\.T\)"
+)
+_READS = re.compile(r"(?i:read|open|load|resource)|require\(|include_(?:str|bytes)|go:embed|Snapshot|\.json")
+_LITERAL = re.compile(r"""(["'`])([^"'`\n]{1,200})\1|go:embed (.*)""")
+_STEP = re.compile(r"\$?\{[^}]*\}|%\w|[/\\\s*]")
+
+
+class _Part(NamedTuple):
+    """A file's code, or the tests that it holds beside that."""
+
+    file: str
+    text: str
+    is_inline_test: bool = False
+
+
+class Usage:
+    """It parses only the files that look made for testing, and those that mention them."""
+
+    def __init__(self, files: Iterable[str], text: Callable[[str], str]) -> None:
+        self._text = cache(text)
+        self._project = Project(files, self._text)
+        self.code = sorted(file for file in self._project.files if language_of(file).is_source)
+        self._parts, self._imports = cache(self._find_parts), cache(self._find_imports)
+        self._checks = cache(lambda file: language_of(file).checks(self._text(file)))
+        self._steps = cache(_path_steps)
+
+    def helpers(self, tests: Collection[str], sources: Collection[str]) -> set[str]:
+        """The code that only serves these test files. `sources` are known to hold what is tested."""
+        built = self._only_built_for_tests()
+        tests = {*tests, *built}
+        others = (file for file in self.code if file not in tests and file not in sources)
+        likely = {file for file in others if self._is_made_for_tests(file, tests)}
+        likely |= {at.file for file in likely for at in self._users(file) if self._forwards(at.file, likely)}
+        kept = {file for file in likely - tests if not self._is_subject(file, tests, likely)}
+        while lost := {file for file in kept if self._is_used_outside(file, tests | kept)}:
+            kept -= lost
+        found: set[str] = set()
+        while more := {file for file in kept - found if any(self._users_among(file, tests | found))}:
+            found |= more
+        return found | built
+
+    def is_source(self, file: str, tests: Collection[str]) -> bool:
+        """Whether the project's own code uses a file that a runner loaded, or it has tests of its own."""
+        return self._is_used_outside(file, tests) or self._has_own_tests(file, tests)
+
+    def expectations(
+        self, tests: Collection[str], readers: Mapping[str, Collection[str]], compared: Collection[str]
+    ) -> set[str]:
+        """The data that only tests of some source read.
+
+        `readers` has the modules seen to open each file, and `compared` what the command gives to `diff`.
+        """
+        mixed = (file for file in self.code if language_of(file).tests_beside_source)
+        files = {*tests, *(file for file in mixed if _READS.search(self._text(file)))}
+        parts = (part for file in files for part in self._parts(file))
+        users = [part for part in parts if _is_test(part, tests)]
+        found = set()
+        for file in self._project.files.difference(self.code):
+            if file_names.is_configuration(file) or not all(at in tests for at in readers.get(file, ())):
+                continue
+            if file_names.is_test_file(file):
+                is_expected = bool(readers.get(file))
+            else:
+                reading = self._readers(file, users, readers.get(file))
+                is_read = file in compared or any(self._touches_source(part, tests) for part in reading)
+                is_expected = is_read and not self._is_own_data(file, tests, is_seen=file in readers)
+            found |= {file} if is_expected else set()
+        return found
+
+    def _only_built_for_tests(self) -> set[str]:
+        return {at for file in self.code for at in language_of(file).built_for_tests(file, self._project)}
+
+    def _is_made_for_tests(self, file: str, tests: Collection[str]) -> bool:
+        if file_names.is_configuration(file):
+            return False
+        if file_names.support_names(file):
+            return True
+        if file_names.names_expectation(file) and not _LOGIC.search(self._text(file)):
+            return True
+        if not (checks := self._checks(file)):
+            return False
+        words = re.compile(rf"\b(?:{'|'.join(map(re.escape, checks))})\b")
+        naming = (at for at in self.code if _says(self._text(at), checks) and words.search(self._text(at)))
+        return any(at != file and (at in tests or self._may_check(at)) for at in naming)
+
+    def _may_check(self, file: str) -> bool:
+        return bool(self._checks(file)) or self._parts(file)[-1].is_inline_test
+
+    def _forwards(self, file: str, helpers: set[str]) -> bool:
+        """Whether it only passes helpers on, as an index does."""
+        is_index = file_names.is_package_entry(file) and not _LOGIC.search(self._text(file))
+        return is_index and self._imports(self._parts(file)[0]) <= helpers
+
+    def _is_subject(self, file: str, tests: set[str], helpers: set[str]) -> bool:
+        """A test is named after it, expects its checks to fail, or has nothing else to test."""
+        if self._has_own_tests(file, tests):
+            return True
+        users = self._users_among(file, tests, lambda text: bool(_TRIES_A_CHECK.search(text)))
+        if any(users):
+            return True
+        reached = [*self._users_among(file, tests)]
+        if not reached:
+            return False
+        for part in reached:
+            if self._touches_source(part, tests | helpers):
+                return False
+            inner = (self._parts(at)[0] for at in sorted(self._imports(part) & (tests | helpers)))
+            reached += [each for each in inner if each not in reached]
+        return True
+
+    def _has_own_tests(self, file: str, tests: Collection[str]) -> bool:
+        names = set(map(file_names.subject_of, [file, *file_names.support_names(file)]))
+        own = [test for test in tests if file_names.subject_of(test) in names]
+        return self._parts(file)[-1].is_inline_test or any(self._users_among(file, own, is_inline=False))
+
+    def _touches_source(self, part: _Part, test_code: Collection[str]) -> bool:
+        """By an import, or by naming a program that it starts. An empty package is no source."""
+        if part.is_inline_test or any(
+            file not in test_code and self._text(file).strip() for file in self._imports(part)
+        ):
+            return True
+        named = self._steps(part.text)
+        sources = (file for file in self.code if file not in test_code and self._text(file).strip())
+        return any({file_names.module_name(file), file.rpartition("/")[2]} & named for file in sources)
+
+    def _is_used_outside(self, file: str, test_code: Collection[str]) -> bool:
+        others = [at for at in self.code if at not in test_code]
+        return not all(part.is_inline_test for part in self._users(file, others))
+
+    def _users_among(
+        self, file: str, tests: Collection[str], fits: Callable[[str], bool] = bool, *, is_inline: bool = True
+    ) -> Iterator[_Part]:
+        files = [
+            at
+            for at in self.code
+            if (at in tests or (is_inline and language_of(at).tests_beside_source)) and fits(self._text(at))
+        ]
+        return (part for part in self._users(file, files) if _is_test(part, tests))
+
+    def _users(self, file: str, among: Iterable[str] | None = None) -> Iterator[_Part]:
+        names = language_of(file).handles(file, self._text(file))
+        # A package's own modules need not call it by its name.
+        inside = file.rpartition("/")[0] + "/" if file_names.is_package_entry(file) else None
+        for other in self.code if among is None else among:
+            if other != file and ((inside and other.startswith(inside)) or _says(self._text(other), names)):
+                yield from (part for part in self._parts(other) if file in self._imports(part))
+
+    def _find_parts(self, file: str) -> list[_Part]:
+        code, tests = language_of(file).halves(self._text(file))
+        return [_Part(file, code), *[_Part(file, tests, is_inline_test=True)] * bool(tests)]
+
+    def _find_imports(self, part: _Part) -> set[str]:
+        language = language_of(part.file)
+        return set(language.imports(language.outline(part.file, part.text), self._project)) - {part.file}
+
+    def _readers(self, file: str, tests: list[_Part], seen: Collection[str] | None) -> Iterator[_Part]:
+        """The tests that were seen to open the file or, failing that, name its path."""
+        if seen is not None:
+            yield from (part for part in tests if part.file in seen)
+        elif (is_named := file_names.names_expectation(file)) or file_names.may_be_output(file):
+            # Where reading is watched, a test that names a file may only hand it to the source.
+            unwatched = (part for part in tests if is_named or not language_of(part.file).is_traced)
+            yield from (at for at in unwatched if self._names_path(at, file) and _READS.search(at.text))
+
+    def _names_path(self, part: _Part, file: str) -> bool:
+        """Each step of the way from the test to the file. In a folder of its own, any file may be meant."""
+        steps, (folder, _, name) = self._steps(part.text), file.rpartition("/")
+        if name not in steps and folder.rpartition("/")[2] not in steps:
+            return False
+        way = [step for step in folder.split("/") if step and step not in part.file.split("/")]
+        is_any = bool(way) and (file_names.names_expectation(file) or f".{name.partition('.')[2]}" in steps)
+        return steps.issuperset(way) and (name in steps or is_any)
+
+    def _is_own_data(self, file: str, tests: Collection[str], *, is_seen: bool) -> bool:
+        """Whether source names the file or, where no run has told, its folder or all its neighbours."""
+        path = PurePosixPath(file)
+        for source in (at for at in self.code if at not in tests):
+            is_beside = PurePosixPath(source).parent == path.parent
+            names = set() if is_seen else {path.stem, path.suffix if is_beside else path.parent.name} - {""}
+            if _says(self._text(source), [path.name, *names]):
+                text = self._parts(source)[0].text
+                if path.name in text or names & self._steps(text):
+                    return True
+        return False
+
+
+def _is_test(part: _Part, tests: Collection[str]) -> bool:
+    return part.is_inline_test or part.file in tests
+
+
+def _says(text: str, names: Iterable[str]) -> bool:
+    return any(name in text for name in names)
+
+
+def _path_steps(text: str) -> set[str]:
+    """The pieces of its strings, as those of a path: cut at slashes and at what is filled in."""
+    return {step for _, *found in _LITERAL.findall(text) for step in _STEP.split("".join(found)) if step}
