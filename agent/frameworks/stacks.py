@@ -1,4 +1,4 @@
-"""Frames from stack traces as Python, pytest, Node, Java, Go and Rust print them."""
+"""Frames from stack traces as Python, pytest, Node, Java, .NET, Go and Rust print them."""
 
 import re
 from collections.abc import Iterator
@@ -29,6 +29,10 @@ _NODE = re.compile(
     r"([^\n]{1,500}?):(\d{1,9}):\d"
 )
 _JAVA = re.compile(r"at (?:[\w.@-]{0,100}+/){0,2}([\w.$<>]{1,400}+)\((\w{1,200}\.\w{1,9}):(\d{1,9})\)")
+_DOTNET = re.compile(
+    r"\n {0,40}+\w{1,9} ([^\s(]{1,400}+)\([^\n)]{0,1000}+\) \w{1,9} "
+    r"([^\n]{1,500}?\.(?:cs|fs|vb)):\w{1,9} (\d{1,9})"
+)
 _GO_STACK = re.compile(r"\n(\S{1,400})\([^\n(]{0,400}\n\s{1,40}+([^\n]{1,500}?\.go):(\d{1,9})")
 _GO_LOG = re.compile(r"\n[ \t]{0,40}+(\S{1,500}?\.go):(\d{1,9}):")
 _RUST_STACK = re.compile(r"\d: ([^\n]{1,400})\n {1,40}+at ([^\n]{1,500}?\.rs):(\d{1,9})")
@@ -110,7 +114,7 @@ def _steps(text: str, package: str) -> list[Step]:
         return stack[::-1] or [(path, line, "") for path, line in _RUST_PANIC.findall(text)[:1]]
     if ".go:" in text:
         return _go_steps(text, package)
-    return list(_java_steps(text)) or _node_steps(text)
+    return list(_java_steps(text)) or _node_steps(text) or _dotnet_steps(text)
 
 
 def _python_steps(text: str) -> list[Step]:
@@ -148,6 +152,11 @@ def _java_steps(text: str) -> Iterator[Step]:
         for method, file, line in reversed(_JAVA.findall(trace)):
             parts = method.split(".")
             yield "/".join([*parts[:-2], file]), line, ".".join(parts[-2:])
+
+
+def _dotnet_steps(text: str) -> list[Step]:
+    """Its words `at`, `in` and `line` are in the machine's language."""
+    return [(path, line, ".".join(name.split(".")[-2:])) for name, path, line in _DOTNET.findall(text)][::-1]
 
 
 def _go_steps(text: str, package: str) -> list[Step]:

@@ -4,6 +4,7 @@ from ..domain.errors import UnrunnableTestsError, UsageError
 from ..domain.results import WHOLE_COMMAND, SuiteRun
 from ..domain.text import counted
 from ..frameworks.borrowing import borrowed_start
+from ..frameworks.junit.ids import as_the_runner_names_it
 from ..frameworks.junit.sets import Reports, files_matching, missing_by_report, read_reports
 from ..frameworks.registry import framework_of
 from ..host.masking import Masker
@@ -118,7 +119,8 @@ def _check_runnable(triage: Triage, suite: SuiteRun) -> None:
 
 def _add_failures_from_elsewhere(triage: Triage, suite: SuiteRun) -> None:
     for test, result in (triage.reports or _read_reports(triage)).results.items():
-        if result.status == "failed" and test not in triage.failed:
-            here = "passes here" if suite.passed(test) else "does not run here"
+        plain = as_the_runner_names_it(test)
+        if result.status == "failed" and test not in triage.failed and plain not in triage.failed:
+            here = "passes here" if suite.passed(test) or suite.passed(plain) else "does not run here"
             triage.failed[test] = result
             triage.findings[test] = "environment", f"It fails in the report and {here}."

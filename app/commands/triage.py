@@ -27,7 +27,9 @@ def triage(
     reports: Annotated[
         list[str] | None,
         Option(
-            "--junit", metavar="REPORT", help="JUnit XML: a file, a folder or a glob. Default: run the suite."
+            "--junit",
+            metavar="REPORT",
+            help="JUnit XML, TRX or NUnit: a file, a folder or a glob. Default: run the suite.",
         ),
     ] = None,
     repo: options.Repo = Path(),

@@ -110,7 +110,7 @@ def test_a_green_report_exits_0():
     ("given", "message"),
     [
         ("none.xml", "none.xml matches no file"),
-        ("other", "other holds no JUnit XML report"),
+        ("other", "other holds no report in JUnit XML"),
         ("cut", "cut/b.xml is empty"),
         ("hollow.xml", "hollow.xml holds no test cases"),
     ],

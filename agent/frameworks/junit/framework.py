@@ -11,9 +11,9 @@ from ...domain.results import CaseResult, Failure
 from ...host.process import Execution
 from ..base import Framework, RunPlan
 from ..events import Recording
-from .reports import is_report, read_together
-
-_NO_REPORTS_IN = frozenset({".git", "node_modules", "site-packages", "__pycache__"})
+from .reports import is_report, presentable
+from .sets import NO_REPORTS_IN, joined
+from .xml import SUFFIXES
 
 
 class JUnit(Framework):
@@ -47,7 +47,9 @@ class JUnit(Framework):
                 and is_report(report)
             ):
                 reports.append(report)
-        results = read_together(reports, workspace.root, self.suite.masker)
+        results = list(joined(reports, workspace.root).results.values())
+        for each in results:
+            each.failure = each.failure and presentable(each.failure, workspace.root, self.suite.masker)
         for report in reports:
             if report.is_relative_to(workspace.top) and not workspace.is_visible(
                 os.path.relpath(report, workspace.root)
@@ -76,5 +78,5 @@ class JUnit(Framework):
 
 def _xml_files(top: Path) -> Iterator[str]:
     for folder, folders, names in os.walk(top):
-        folders[:] = set(folders) - _NO_REPORTS_IN
-        yield from (f"{folder}/{name}" for name in names if name.endswith(".xml"))
+        folders[:] = set(folders) - NO_REPORTS_IN
+        yield from (f"{folder}/{name}" for name in names if name.endswith(SUFFIXES))

@@ -8,16 +8,34 @@ from xml.etree.ElementTree import Element
 from ...domain.results import CaseResult
 from ..stacks import StackReader
 from .dialects import Dialect, names_in, not_an_option
+from .ids import as_the_runner_names_it
 
 _NAMED = re.compile(r"((?:[\w<>]{1,80}\.){0,12}\w{1,80})(?:: ?|$)")
 _PHASE = re.compile(r'failed on (?:setup|teardown) with "(.*)"', re.DOTALL)
 _LINE = re.compile(r"\nE {3}(\w[\w.]{0,200}(?:: .*)?)(?!.)")
+_SUITE_ATTRIBUTES = ["name", "errors", "failures", "skipped", "tests", "time", "timestamp", "hostname"]
+_TEST_MODULE = re.compile(r"(?:[\w-]+\.)*(?:test_\w+|\w+_test|(?<=\.)tests)(?:\.[A-Z_]\w*)*")
 
 
 class Pytest(Dialect):
     name, titles = "pytest", ("pytest", "pytest tests")
     ids_hold_places = True
     hides_failed_attempts = True  # pytest-rerunfailures writes an attempt that failed as an empty entry.
+
+    def wrote(self, case: Element, suite: Element) -> bool:
+        """Under `junit_suite_name`. Other runners name a suite after its class, or after themselves."""
+        name, owner, title = case.get("name", ""), case.get("classname", ""), suite.get("name", "")
+        if list(suite.attrib) == _SUITE_ATTRIBUTES and re.fullmatch(r"[\w.-]*", owner):
+            return True
+        if not owner:
+            return any(each.get("message") in ("collection failure", "collection skipped") for each in case)
+        is_others = title.startswith((owner, "nose")) or "timestamp" in case.attrib or name == owner
+        return (
+            not is_others
+            and name.startswith("test")
+            and len(owner) < 500
+            and bool(_TEST_MODULE.fullmatch(owner))
+        )
 
     def identity(self, case: Element, suites: list[Element], stacks: StackReader) -> tuple[str, str]:
         name, owner, file = names_in(case, suites)
@@ -40,7 +58,12 @@ class Pytest(Dialect):
         return ("AssertionError" if said.startswith("assert") else "Error"), said
 
     def rerun(self, results: Sequence[CaseResult]) -> list[str]:
-        return ["python", "-m", "pytest", *(not_an_option(result.id) for result in results)]
+        return [
+            "python",
+            "-m",
+            "pytest",
+            *(not_an_option(as_the_runner_names_it(result.id)) for result in results),
+        ]
 
 
 @lru_cache(maxsize=4096)

@@ -14,13 +14,14 @@ from ...domain.text import clip, printable
 from ...host.masking import Masker
 from ..stacks import MAX_TRACE, StackReader
 from .dialects import Dialect, Go, Nextest, Node, Script, Surefire
+from .dotnet import DotNet
 from .ids import Identity, ids_of, place_of, project_of
 from .pytest import Pytest
 from .xml import (
     FAILED,
     HEAD,
     RETRIED,
-    SUITES,
+    ROOTS,
     WHOLE_SUITE,
     cases_in,
     cause_of,
@@ -42,6 +43,7 @@ DIALECTS = {
         Surefire(),
         Go(),
         Nextest(),
+        DotNet(),
         Dialect(),
     )
 }
@@ -55,14 +57,14 @@ class Report(NamedTuple):
 
 
 def is_report(path: Path, *, or_broken: bool = False) -> bool:
-    """Whether the file starts as a JUnit report does; `or_broken` admits one too damaged to tell."""
+    """Whether the file starts as a report of ours does; `or_broken` admits one too damaged to tell."""
     if not path.is_file():
         return False
     try:
         with path.open("rb") as file:
-            return root_tag(from_first_tag(file.read(HEAD))) in SUITES
+            return root_tag(from_first_tag(file.read(HEAD))) in ROOTS
     except DefusedXmlException as error:
-        return getattr(error, "name", "") in SUITES
+        return getattr(error, "name", "") in ROOTS
     except (OSError, ParseError):
         return or_broken
 
@@ -73,16 +75,10 @@ def read_report(path: Path, root: Path | None, masker: Masker) -> list[CaseResul
     Totals that no failed test explains are a failure named after the suite. With a `root`, files are
     named relative to it.
     """
-    return read_together([path], root, masker)
-
-
-def read_together(paths: Iterable[Path], root: Path | None, masker: Masker) -> list[CaseResult]:
-    """The reports of one run, in which a test may occur twice."""
-    found = [pair for path in paths for pair in read_tests(path, root)[1].items()]
-    ids = ids_of(dict(found))
-    for test, result in found:
-        result.id, result.failure = ids[test], result.failure and presentable(result.failure, root, masker)
-    return [result for _, result in found]
+    results = read_unmasked(path, root).results
+    for result in results:
+        result.failure = result.failure and presentable(result.failure, root, masker)
+    return results
 
 
 def read_unmasked(path: Path, root: Path | None) -> Report:

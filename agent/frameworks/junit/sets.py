@@ -1,19 +1,27 @@
 """Reports from CI: finding them, joining them, and the command that reruns one of their tests."""
 
 import glob
+import os
 import re
 import shlex
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 from ...domain.errors import UsageError
 from ...domain.results import SEVERITY, CaseResult, Failure
 from .ids import Identity, ids_of
+from .packages import Origin, origin_of, packages_of
 from .reports import DIALECTS, is_report, read_tests
+from .unread import looks_like_a_report
+from .xml import FORMATS, SUFFIXES
 
 MAX_REPORTS = 20_000
 MAX_TESTS = 1_000_000
+NO_REPORTS_IN = frozenset({".git", ".debugloop", "node_modules", "site-packages", "__pycache__"})
 
 MissingModule = Callable[[Failure], str | None]
 _NO_MODULE = re.compile(r"No module named '(\w+)'|Cannot find (?:module|package) '([\w@][^':\\]*)'")
@@ -32,54 +40,98 @@ class Reports:
     empty: list[Path] = field(default_factory=list)
 
 
+class _Worst(NamedTuple):
+    result: CaseResult
+    runner: str
+    is_disputed: bool = False
+
+
 def read_reports(patterns: Sequence[str], root: Path | None) -> Reports:
     """Each pattern is a file, a folder or a glob. A UsageError names what is missing, broken or empty."""
-    reports = Reports(list(dict.fromkeys(file for pattern in patterns for file in _files(pattern))))
-    if len(reports.files) > MAX_REPORTS:
-        raise UsageError(f"{len(reports.files):,} reports are more than the limit of {MAX_REPORTS:,}")
-    worst: dict[Identity, tuple[CaseResult, str]] = {}
-    disputed = set()
-    for file in reports.files:
+    files = list(dict.fromkeys(file for pattern in patterns for file in _files(pattern)))
+    if len(files) > MAX_REPORTS:
+        raise UsageError(f"{len(files):,} reports are more than the limit of {MAX_REPORTS:,}")
+    reports = joined(files, root)
+    if not reports.results:
+        raise UsageError(f"{reports.empty[0]} holds no test cases: did the tests run?")
+    return reports
+
+
+def joined(files: list[Path], root: Path | None) -> Reports:
+    """One id in the reports of one package is one test. In those of two, each test is named after its own."""
+    reports, count = Reports(files), 0
+    found: dict[Origin, dict[Identity, _Worst]] = {}
+    for file in files:
         runner, results = read_tests(file, root)
         if not results:
             reports.empty.append(file)
-        for test, result in results.items():
-            if test in worst:
-                earlier = worst[test][0]
-                if {earlier.status, result.status} == {"passed", "failed"}:
-                    disputed.add(test)
-                if SEVERITY[earlier.status] >= SEVERITY[result.status]:
-                    continue
-            worst[test] = result, "" if test.whole_suite else runner
-        if len(worst) > MAX_TESTS:
+        tests = found.setdefault(origin_of(file), {})
+        count -= len(tests)
+        _add(
+            tests,
+            ((test, _Worst(each, "" if test.whole_suite else runner)) for test, each in results.items()),
+        )
+        if (count := count + len(tests)) > MAX_TESTS:
             raise UsageError(f"with {file}, the reports hold more than the limit of {MAX_TESTS:,} tests")
-    if not worst:
-        raise UsageError(f"{reports.empty[0]} holds no test cases: did the tests run?")
+    for origin, leader in packages_of(found).items():
+        if origin != leader:
+            _add(found[leader], found.pop(origin).items())
+    holders = Counter(chain.from_iterable(found.values()))
+    worst: dict[Identity, _Worst] = {}
+    for origin, tests in found.items():
+        own = (
+            test._replace(place=(*origin.steps, *test.place)) if holders[test] > 1 else test for test in tests
+        )
+        _add(worst, zip(own, tests.values(), strict=True))
     ids = ids_of(worst)
-    for test, (result, runner) in worst.items():
+    for test, (result, runner, is_disputed) in worst.items():
         result.id = ids[test]
         reports.results[result.id], reports.runners[result.id] = result, runner
-    reports.passes_elsewhere = {ids[test] for test in disputed}
+        if is_disputed:
+            reports.passes_elsewhere.add(result.id)
     return reports
+
+
+def _add(tests: dict[Identity, _Worst], more: Iterable[tuple[Identity, _Worst]]) -> None:
+    for test, new in more:
+        if (old := tests.setdefault(test, new)) is not new:
+            differ = {old.result.status, new.result.status} == {"passed", "failed"}
+            worse = max(old, new, key=lambda each: SEVERITY[each.result.status])
+            tests[test] = worse._replace(is_disputed=differ or old.is_disputed or new.is_disputed)
 
 
 def files_matching(pattern: str) -> list[Path]:
     path = Path(pattern).expanduser()
     matches = [path] if path.exists() else map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
-    found = (match.rglob("*.[xX][mM][lL]") if match.is_dir() else [match] for match in matches)
+    found = (_files_in(match) if match.is_dir() else [match] for match in matches)
     # "._" files are what macOS adds to an archive.
     return sorted({file for files in found for file in files if not file.name.startswith("._")})
 
 
+def _files_in(top: Path) -> Iterator[Path]:
+    for folder, folders, names in os.walk(top):
+        folders[:] = set(folders) - NO_REPORTS_IN
+        yield from filter(Path.is_file, (Path(folder, name) for name in names))
+
+
 def _files(pattern: str) -> list[Path]:
-    """A file that is named must be a report; other XML that a folder or glob brings in is passed over."""
+    """A file that is named must be a report. Of a folder or glob, what is no report is passed over."""
     files = files_matching(pattern)
     if files == [Path(pattern).expanduser()]:
         return files
-    if reports := [file for file in files if is_report(file, or_broken=True)]:
+    reports = []
+    for file in files:
+        if is_report(file, or_broken=file.suffix.lower() in SUFFIXES):
+            reports.append(file)
+        elif looks_like_a_report(file):
+            raise UsageError(
+                f"{file} looks like a test report, but is not {FORMATS}, so its failures would be missed: "
+                "have its runner write JUnit XML, or give a glob that leaves it out"
+            )
+    if reports:
         return reports
     exists = files or Path(pattern).is_dir()
-    raise UsageError(f"{pattern} {'holds no JUnit XML report' if exists else 'matches no file'}")
+    raise UsageError(f"{pattern} {f'holds no report in {FORMATS}' if exists else 'matches no file'}")
 
 
 def rerun_command(runner: str, results: Sequence[CaseResult]) -> str:

@@ -1,8 +1,9 @@
-"""Getting the test cases out of a JUnit XML file that may be huge, damaged or hostile."""
+"""Getting the test cases out of an XML report that may be huge, damaged or hostile."""
 
 import codecs
 import io
 import re
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,7 @@ from ...domain.results import UNEXPLAINED
 from ...domain.text import counted
 from ...host.files import MEGABYTE, read_bytes
 from ...host.phrases import say
+from .dotnet import READERS, as_junit
 
 REPORT_LIMIT = 256 * MEGABYTE
 MAX_ELEMENTS = 3_000_000
@@ -26,6 +28,9 @@ HEAD = 65_536
 
 _CHUNK = MEGABYTE
 SUITES = ("testsuites", "testsuite")
+ROOTS = (*SUITES, *READERS)
+SUFFIXES = (".xml", ".trx")
+FORMATS = "JUnit XML, TRX, NUnit or xUnit.net"
 FAILED = ("failure", "error")
 RETRIED = ("flakyFailure", "flakyError", "rerunFailure", "rerunError", "rerun")
 WHOLE_SUITE = "whole suite"
@@ -98,26 +103,26 @@ def document(path: Path) -> bytes:
         raise UsageError(f"{path} has a DOCTYPE, which could declare entities: remove it") from error
     except ParseError as error:
         raise UsageError(f"{path} is not XML: {cause_of(error)}") from error
-    if tag not in SUITES:
-        raise UsageError(f"{path} is not a JUnit report: its root is <{tag[:40]}>, not <testsuites>")
+    if tag not in ROOTS:
+        raise UsageError(f"{path} is not a report in {FORMATS}: its root is <{tag[:40]}>")
     return data
 
 
 def cases_in(data: bytes, path: Path) -> Iterator[tuple[Element, list[Element]]]:
     """Each case with the suites around it, outermost first; valid until the next is asked for."""
+    if root_tag(data) not in SUITES:
+        [(_, root)] = deque(_bounded_events(data, path), maxlen=1)
+        try:
+            data = as_junit(root)
+        except ValueError as error:
+            raise UsageError(f"{path} is not a report in {FORMATS}: {error}") from error
     around: list[Element] = []
     tallies = [_Tally()]
-    for count, (event, element) in enumerate(_events(data)):
+    for event, element in _bounded_events(data, path):
         if event == "start":
-            if element.tag[0] == "{":
-                element.tag = element.tag.rpartition("}")[2]
             around.append(element)
             if element.tag in SUITES:
                 tallies.append(_Tally())
-            if len(around) > MAX_DEPTH:
-                raise UsageError(f"{path} is nested deeper than the limit of {MAX_DEPTH} levels")
-            if count > 2 * MAX_ELEMENTS:
-                raise UsageError(f"{path} has more than the limit of {MAX_ELEMENTS:,} elements: split it")
             continue
         around.pop()
         if element.tag == "testcase":
@@ -155,6 +160,23 @@ def _whole_suite(suite: Element, failure: Element) -> Element:
     case = Element(WHOLE_SUITE, name=suite.get("name") or "suite")
     case.append(failure)
     return case
+
+
+def _bounded_events(data: bytes, path: Path) -> Iterator[tuple[str, Element]]:
+    """Their tags have no namespace."""
+    depth = 0
+    for count, (event, element) in enumerate(_events(data)):
+        if event == "start":
+            depth += 1
+            if element.tag[0] == "{":
+                element.tag = element.tag.rpartition("}")[2]
+            if depth > MAX_DEPTH:
+                raise UsageError(f"{path} is nested deeper than the limit of {MAX_DEPTH} levels")
+            if count > 2 * MAX_ELEMENTS:
+                raise UsageError(f"{path} has more than the limit of {MAX_ELEMENTS:,} elements: split it")
+        else:
+            depth -= 1
+        yield event, element
 
 
 def _events(data: bytes) -> Iterator[tuple[str, Element]]:
