@@ -15,7 +15,8 @@ _XML = re.compile(
     r"""<(?:testng-results|failsafe-summary|robot|Catch|Catch2TestRun|doctest|TestLog|TestResult|TestRun
         |FailedTests|CUNIT_TEST_RUN_REPORT|testExecutions|unittest-results|testcase|test-case|Testing)[\s>]
       | opentest4j\.org/reporting
-      | <(?i:[\w:-]{0,30}(?:test|case|spec|scenario)[\w-]{0,30}\s[^<>]{0,2000}?\b(?:result|status|outcome)=)""",
+      | <(?i:[\w:-]{0,30}(?:test|case|spec|scenario)[\w-]{0,30}
+        \s[^<>]{0,2000}?\b(?:result|status|outcome)=)""",
     re.VERBOSE,
 )
 _JSON = re.compile(
