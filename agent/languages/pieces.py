@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from difflib import SequenceMatcher
-from itertools import takewhile
 from typing import NamedTuple
 
 
@@ -15,16 +14,15 @@ class Piece(NamedTuple):
 
 def examples(lines: Sequence[str]) -> list[Piece]:
     """The doctests in any text."""
-    found = []
-    rest = enumerate((line.strip() for line in lines), 1)
-    for number, line in rest:
+    found: list[tuple[int, list[str]]] = []
+    is_open = False
+    for number, line in enumerate((line.strip() for line in lines), 1):
         if line.startswith(">>> "):
-            shown = [
-                line,
-                *takewhile(lambda line: line not in ("", '"""', "'''"), (text for _, text in rest)),
-            ]
-            found.append(Piece(range(number, number + len(shown)), shown))
-    return found
+            found.append((number, []))
+        is_open = line.startswith(">>> ") or (is_open and line not in ("", '"""', "'''"))
+        if is_open:
+            found[-1][1].append(line)
+    return [Piece(range(first, first + len(shown)), shown) for first, shown in found]
 
 
 def first_altered(

@@ -32,6 +32,8 @@ fn doubles() {
     ("path", "text", "edits", "line"),
     [
         ("a.py", PYTHON, {"n + 2": "n * 2", "Twice": "Two times"}, None),
+        ("a.py", PYTHON, {"    4": "    4\n    >>> double(0)\n    0"}, None),
+        ("a.py", PYTHON, {"    >>> ": "    >>> double = abs\n    >>> "}, 4),
         ("a.py", PYTHON, {"Twice": "Two times", "    4": "    5"}, 5),
         ("a.py", PYTHON, {"n + 2": "(\n        n * 2\n    )", "== 6": "== 5"}, 12),
         ("a.py", PYTHON, {"    assert": "    return\n    assert"}, 12),

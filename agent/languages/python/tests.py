@@ -63,7 +63,7 @@ def alters_tests(old: Sequence[str], new: Sequence[str], names: Collection[str])
         is_gone = (own := name.rpartition(".")[2]).startswith("_") and "__" not in own and own not in words
         if not is_gone:
             was += found
-            now += doctests.get(name, ())
+            now += doctests.get(name, [])[: len(found)]  # An example added after them changes none.
     return first_altered(old, new, was, now)
 
 
