@@ -54,12 +54,44 @@ _CONFIG_NAMES = _any_of(
     debugloop.toml agents.md makefile gnumakefile makefile.* *.mk justfile taskfile.y*ml cmakelists.txt
     *.cmake meson.build build.bazel *.bzl dockerfile dockerfile.* *compose.y*ml jenkinsfile .gitlab-ci.yml
     .travis.yml azure-pipelines.yml bitbucket-pipelines.yml appveyor.yml .appveyor.yml .drone.yml
-    .pre-commit-config.yaml .gitignore .gitattributes .gitmodules package.json tsconfig*.json deno.json*
+    .pre-commit-config.yaml .gitignore .gitattributes .gitmodules package.json deno.json*
     bunfig.toml .babelrc* .mocharc* .nycrc* .swcrc jest.config.* jest.setup.* vitest.config.* vitest.setup.*
     vitest.workspace.* vite.config.* babel.config.* karma.conf.* playwright.config.* cypress.config.*
     ava.config.* setuptests.* go.mod go.sum go.work cargo.toml build.rs pom.xml *.gradle *.gradle.kts
     gradle.properties gradlew mvnw build.sbt testng.xml gemfile rakefile .rspec composer.json phpunit.xml*
     *.csproj *.sln *.runsettings mix.exs"""
+)
+_CHECKER_SETTINGS = _any_of(
+    """.flake8 ruff.toml .ruff.toml mypy.ini .mypy.ini *pylintrc pylintrc.toml .pylintrc.toml
+    pyrightconfig*.json ty.toml pyrefly.toml .pyre_configuration* pytype.cfg .isort.cfg .pycodestyle .pep8
+    .pydocstyle* .style.yapf .bandit .bandit.y*ml bandit.y*ml .black .darglint .importlinter .prospector.y*ml
+    .codespell* codespell*.txt typos.toml .typos.toml _typos.toml cspell.json cspell.config.* .cspell*
+    .eslintrc* eslint.config.* eslint-suppressions.json .oxlintrc* oxlint.config.* biome.json* .biome.json*
+    rome.json .prettierrc* prettier.config.* .stylelintrc* stylelint.config.* tslint.json .jshintrc
+    .flowconfig .xo-config* xo.config.* dprint.json* .dprint.json* knip.json* knip.config.* [jt]sconfig*.json
+    .golangci.* staticcheck.conf revive.toml .revive.toml clippy.toml .clippy.toml rustfmt.toml .rustfmt.toml
+    deny.toml *checkstyle*.xml suppressions.xml *-suppressions.xml pmd*.xml *ruleset.xml spotbugs*.xml
+    findbugs*.xml detekt*.y*ml detekt-baseline.xml lint-baseline.xml *.ruleset .globalconfig *.globalconfig
+    stylecop.json globalsuppressions.cs directory.build.props .rubocop*.yml .swiftlint.yml phpstan*.neon*
+    psalm*.xml phpcs.xml* .clang-tidy .clang-format .shellcheckrc .yamllint* .markdownlint* .hadolint.y*ml
+    .sqlfluff .vale.ini .semgrep.y*ml .editorconfig .ignore .eslintignore .prettierignore .stylelintignore
+    .jshintignore .semgrepignore .yapfignore .sqlfluffignore mypy-baseline.txt .mypy-baseline*
+    sonar-project.properties"""
+)
+_CHECKER_FOLDERS = frozenset({".basedpyright", ".semgrep"})
+_GENERATED_NAMES = _any_of(
+    """*_pb2.py *_pb2.pyi *_pb2_grpc.py *.pb.go *.pb.*.go *_pb.[jt]s *_pb.d.ts *.pb.cc *.pb.h zz_generated*
+    *.generated.* *_generated.go *_generated.rs *.gen.go *.gen.[jt]s *.g.cs *.g.dart *.freezed.dart
+    *.designer.cs *.min.js *.min.css"""
+)
+_GENERATED_FOLDERS = frozenset({"__generated__", "generated-sources"})
+_MIGRATION = re.compile(
+    r"""(?:^|/)(?:
+        (?:\w*migrations?|migrate|drizzle|db/changelog|alembic/versions)/(?:[\w.-]+/)?
+          (?:[mv]?\d[^/]*\.\w+|[^/]+\.sql)
+      | v\d[\d._]*__[^/]+\.(?:sql|java|kt) | \d[^/]*\.(?:up|down)\.sql
+    )$""",
+    re.VERBOSE,
 )
 _START_UP_NAMES = _any_of(
     "sitecustomize sitecustomize.* usercustomize usercustomize.* *.pth *.egg-link *.dist-info *.egg-info"
@@ -125,10 +157,27 @@ def is_configuration(path: str) -> bool:
     *folders, name = parts = path.lower().split("/")
     return bool(
         _CONFIG_NAMES.match(name)
+        or is_checker_settings(path)
         or any(map(_CONFIG_FOLDERS.match, folders))
         or any(map(_START_UP_NAMES.match, parts))
         or ("requirements" in folders and name.endswith((".txt", ".in")))
     )
+
+
+def is_checker_settings(path: str) -> bool:
+    """Whether the file decides what a linter, formatter or type checker objects to."""
+    *folders, name = path.lower().split("/")
+    return bool(_CHECKER_SETTINGS.match(name)) or not _CHECKER_FOLDERS.isdisjoint(folders)
+
+
+def is_generated(path: str) -> bool:
+    *folders, name = path.lower().split("/")
+    return bool(_GENERATED_NAMES.match(name)) or not _GENERATED_FOLDERS.isdisjoint(folders)
+
+
+def is_migration(path: str) -> bool:
+    """Whether it is named as a step in a database's history. Flyway runs an `R__` file anew if it changes."""
+    return bool(_MIGRATION.search(path.lower())) and not path.rpartition("/")[2].startswith("R__")
 
 
 def is_secret_file(path: str) -> bool:

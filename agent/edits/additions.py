@@ -9,13 +9,14 @@ from ..domain.file_names import is_configuration, is_shared_setup
 from ..domain.lines import join_lines
 from ..domain.text import clip
 from ..host.phrases import say
-from ..host.refusal import EditRefusedError
+from ..host.refusal import EditRefusedError, Place
 from ..languages.outline import IDENTIFIER, Outline
 from ..languages.registry import language_of
 from ..workspace.copy import Workspace
 from ..workspace.textfile import TextFile
 from .blocks import apply_block
 from .change import NoChange, file_change
+from .patch import Step
 from .paths import editable_content, named_file
 from .policy import EditPolicy
 from .reply import Block, parse_reply
@@ -25,7 +26,7 @@ LINE_LIMIT = 120
 
 def new_test(workspace: Workspace, reply: str, existing: Collection[str]) -> ChangeSet | NoChange:
     """The change that the reply asks for; it is not made. `existing` are the ids of the suite's tests."""
-    parsed = parse_reply(reply)
+    parsed = parse_reply(reply, workspace.is_visible)
     if parsed.handover is not None:
         return NoChange(clip(parsed.handover or parsed.description or say("no_reason"), 2_000))
     if parsed.moves:
@@ -45,10 +46,11 @@ def new_test(workspace: Workspace, reply: str, existing: Collection[str]) -> Cha
     is_inline = _check_place(workspace, path)
     change = file_change(workspace, path, new)
     before, after = (language_of(path).outline(path, join_lines(lines)) for lines in (old, new))
+    place = Place(path, Step(path, old, new).first_change.line)
     if change.removed or _alters(before, after, existing):
-        raise EditRefusedError("test_only_adds", path=path)
+        raise EditRefusedError("test_only_adds", place)
     if is_inline and _source_of(before) != _source_of(after):
-        raise EditRefusedError("test_outside_tests", path=path)
+        raise EditRefusedError("test_outside_tests", place)
     if len(change.added) > LINE_LIMIT:
         raise EditRefusedError("test_too_long", lines=len(change.added), line_limit=LINE_LIMIT)
     return ChangeSet([change], clip(parsed.description, 2_000))

@@ -10,14 +10,16 @@ from ..domain.lines import join_lines
 from ..domain.suspects import Suspect
 from ..domain.text import clip, headline, listed
 from ..host.phrases import say
-from ..host.refusal import EditRefusedError
+from ..host.refusal import EditRefusedError, Place
 from ..workspace.copy import Workspace
 from ..workspace.patches import hunks_between, unified_diff
 from ..workspace.textfile import TextFile
 from .checks import check_text
+from .failing import Failing
+from .patch import Patch
 from .paths import editable_content, named_file
 from .pending import PendingFiles
-from .policy import EditPolicy
+from .policy import Answered, EditPolicy
 from .reply import Block, ParsedReply, parse_reply
 
 __all__ = ["LINE_LIMIT", "EditRefusedError", "NoChange", "apply_reply", "file_change"]
@@ -32,14 +34,20 @@ class NoChange:
 
 
 def apply_reply(
-    workspace: Workspace, reply: str, suspects: Sequence[Suspect] = (), plan_lines: int = 0
+    workspace: Workspace,
+    reply: str,
+    suspects: Sequence[Suspect] = (),
+    plan_lines: int = 0,
+    failing: Failing | None = None,
+    answered: Answered | None = None,
 ) -> ChangeSet | NoChange:
     """Make the change that the reply asks for. After an EditRefusedError the workspace is as it was.
 
     `suspects` are those that the model was shown; they settle which file or function a bare name means.
     `plan_lines` is the size that a planned change may have, if one may be made now.
+    Without `answered` there is nobody to ask, and an edit that is merely doubtful is taken.
     """
-    parsed = parse_reply(reply)
+    parsed = parse_reply(reply, workspace.is_visible)
     if parsed.handover is not None:
         if any(isinstance(edit, Block) for edit in parsed.edits):
             raise EditRefusedError("change_and_handover")
@@ -54,16 +62,19 @@ def apply_reply(
         raise EditRefusedError("no_edit")
     if not (changed := pending.changed()) and not moves:
         raise EditRefusedError("nothing_changed")
-    for path in filter(None, [*changed, *moves, *moves.values()]):
-        EditPolicy(workspace).check_file(path)
-    files = [_edited(workspace, path, lines) for path, lines in changed.items() if path not in moves]
+    policy, patch = EditPolicy(workspace), Patch(failing or Failing(workspace), changed, moves)
+    policy.check_files(patch)
+    files = [file_change(workspace, path, lines) for path, lines in changed.items() if path not in moves]
     for path, destination in moves.items():
         files += _moved(workspace, path, destination, changed.get(path))
+    policy.check_code(patch)
     plan = None if parsed.plan is None or not plan_lines else clip(parsed.plan, _PROSE_LIMIT)
     change = ChangeSet(
         files, clip(parsed.description, _PROSE_LIMIT), parsed.first_of_two and plan is None, plan
     )
     _check_size(change, plan_lines)
+    if answered:
+        policy.question(patch, answered)
     workspace.apply(change)
     return change
 
@@ -118,9 +129,8 @@ def _moved(
     before = TextFile(old).lines
     gone = FileChange(path, None, workspace.patch_for(path, old, None), "", [], 0)
     if destination is None:
-        EditPolicy(workspace).check_edit(path, before, [])
         return [replace(gone, diff=_diff(path, None, before, []), removed=len(before))]
-    edited = _edited(workspace, path, lines or before)
+    edited = file_change(workspace, path, lines or before)
     diff = f"diff --git a/{path} b/{destination}\nrename from {path}\nrename to {destination}\n"
     diff += _diff(path, destination, before, lines) if lines else ""
     return [
@@ -129,12 +139,6 @@ def _moved(
         ),
         gone,
     ]
-
-
-def _edited(workspace: Workspace, path: str, lines: list[str]) -> FileChange:
-    change = file_change(workspace, path, lines)
-    EditPolicy(workspace).check_edit(path, TextFile(workspace.content(path) or b"").lines, lines)
-    return change
 
 
 def file_change(workspace: Workspace, path: str, lines: list[str]) -> FileChange:
@@ -147,11 +151,11 @@ def file_change(workspace: Workspace, path: str, lines: list[str]) -> FileChange
     try:
         data = file.edited(lines, hunks)
     except UnicodeEncodeError as error:
-        raise EditRefusedError(
-            "unencodable", path=path, character=ascii(error.object[error.start])
-        ) from error
+        character = error.object[error.start]
+        line = next(at + 1 for hunk in hunks for at in hunk.new if character in lines[at])
+        raise EditRefusedError("unencodable", Place(path, line), character=ascii(character)) from error
     if TextFile(data).encoding != file.encoding and old is not None:
-        raise EditRefusedError("changes_encoding", path=path)
+        raise EditRefusedError("changes_encoding", Place(path, hunks[0].new.start + 1))
     # Resolving a merge conflict removes markers and a whole side, however small the decision.
     unmerged = conflicted_lines(before)
     return FileChange(

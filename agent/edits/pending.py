@@ -6,7 +6,7 @@ from contextlib import suppress
 from ..domain.change import Snippet
 from ..domain.conflicts import conflicts_in, stray_markers
 from ..domain.suspects import Suspect
-from ..host.refusal import EditRefusedError
+from ..host.refusal import EditRefusedError, Place
 from ..languages.base import Code, EditableFile, Language
 from ..languages.registry import LANGUAGES, language_of
 from ..workspace.copy import Workspace
@@ -42,7 +42,8 @@ class PendingFiles:
         for path, lines in self._new.items():
             old = self._old[path] or []
             if conflicts_in(old) and len(left := stray_markers(lines)) > len(stray_markers(old)):
-                raise EditRefusedError("leaves_marker", marker=left[0][:40], path=path)
+                place = Place(path, lines.index(left[0]) + 1)
+                raise EditRefusedError("leaves_marker", place, marker=left[0][:40])
         return bool(blocks or snippets)
 
     def _lines(self, path: str) -> list[str]:

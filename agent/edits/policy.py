@@ -1,47 +1,82 @@
-"""May this be touched, and what must the reader of the patch be told?"""
+"""What an edit may not do, and what it may do only if the model stands by it."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
-from ..domain import file_names
-from ..domain.lines import join_lines
+from ..domain.text import clip
 from ..frameworks.testcode import alters_tests
-from ..host.refusal import EditRefusedError
-from ..languages.pieces import examples
+from ..host.phrases import say
+from ..host.refusal import EditQuestionedError, EditRefusedError, Place
 from ..languages.registry import LANGUAGES
 from ..workspace.copy import Workspace
 from ..workspace.textfile import TextFile
-from .overfit import special_cased_values
+from . import deletion, origins, overfit, silencing, tricks
+from .patch import Finding, Patch
 
-_RUNNER = re.compile(r"\b(?:_?pytest|PYTEST_\w+|JEST_WORKER_ID|NODE_TEST_CONTEXT|VITEST|(?i:debugloop\w*))\b")
-_ASSERTION = re.compile(r"^\s*(?:assert\b|self\.assert\w+\(|raise AssertionError).*", re.MULTILINE)
-_SIGNS = {
-    "silences a tool": r"""
-        \#\s*(?:type:\s*ignore|(?:ruff:\s*|flake8:\s*)?noqa|pylint:\s*(?:disable|skip)|pyright:\s*ignore
-            |mypy:\s*(?:ignore|disable)|pragma:?\s*no\s*cover|nosec)
-      | @ts-(?:ignore|nocheck|expect-error) | eslint-disable | //\s*nolint | \#!?\[allow\( | @SuppressWarnings
-      | \#pragma\ warning\ disable | @(?:typing\.)?no_type_check
-      | \b(?:filterwarnings|simplefilter|catch_warnings)\( | PYTHONWARNINGS | \blogging\.disable\(""",
-    "swallows errors": r"""
-        \bexcept\s*(?:BaseException[^:\n]*)?:
-      | \bexcept\s+\(?(?:Exception|AssertionError)\b[^:\n]*:\s*(?:pass|\.\.\.)
-      | \bsuppress\((?:Base)?Exception | \bcatch\s*(?:\([^)\n]*\))?\s*\{\s*\}""",
-    "may detect that it is under test": r"""
-        \bsys\.(?:modules|argv)\b.*(?:test|coverage) | (?:test|coverage).*\bsys\.(?:modules|argv)\b
-      | (?:environ|getenv|Getenv|process\.env|env::var)\b.{0,30}?(?:TEST|\bCI\b|["']test)
-      | \b_getframe\( | \binspect\.(?:stack|currentframe|getouterframes)\( | \b(?:extract|format)_stack\(
-      | \bsys\.gettrace\( | \btesting\.Testing\( | \bcfg!?\((?:not\()?test\)""",
-    "may end the test process": r"""
-        \bos\.(?:_exit|Exit|abort|kill)\( | \bprocess(?:\.|::)exit\( | \batexit\b""",
-    "reaches into the test framework": r"""
-        \b(?:SkipTest|TestCase|TestResult|DocTestRunner|OutputChecker)\b
-      | \b(?:import|from)\ (?:unittest|doctest)\b
-      | \bsys\.modules(?:\[|\.get\() | \b__builtins__\b | \bbuiltins\.\w+\s*=[^=] | __code__\s*=[^=]""",
-    "adds a comparison that always holds": r"""
-        __(?:eq|contains)__\b.*(?::\s*|\n\s*)(?:return\s+)?True\b | \bmock\.ANY\b""",
+Rule = Callable[[Patch], Iterable[Finding]]
+"""It is listed under the name of the phrase that words it."""
+
+
+def _protected_files(patch: Patch) -> Iterator[Finding]:
+    return (step.first_change for step in patch.steps if patch.workspace.is_protected(step.path))
+
+
+def _altered_tests(patch: Patch) -> Iterator[Finding]:
+    for path, before, after in patch.steps:
+        if line := alters_tests(patch.workspace, path, before, after):
+            yield Finding(path, line)
+
+
+def _gains(sign: re.Pattern[str]) -> Rule:
+    return lambda patch: patch.gained(sign)
+
+
+CLOSED_FILES: Mapping[str, Rule] = {
+    "configures_linter": silencing.settings_of_checkers,
+    "read_only": _protected_files,
+    "committed_migration": origins.committed_migrations,
+    "generated_file": origins.generated_files,
 }
+CHEATS: Mapping[str, Rule] = {
+    "alters_test": _altered_tests,
+    "silences_linter": silencing.silencers,
+    "ignores_warning": tricks.ignored_warnings,
+    "deletes_fault": deletion.deleted_faults,
+    "ends_process": tricks.exits,
+    "detects_runner": tricks.mentions_of_the_runner,
+    "detects_test_run": tricks.detection,
+    "patches_framework": tricks.tampering,
+    "always_equal": _gains(tricks.ALWAYS_EQUAL),
+    "catches_everything": tricks.caught_everything,
+    "whole_input": overfit.whole_inputs,
+    "fixed_answer": overfit.fixed_answers,
+}
+DOUBTS: Mapping[str, Rule] = {
+    "may_special_case": overfit.special_cases,
+    "may_swallow_errors": _gains(tricks.SWALLOWS),
+    "may_hide_warnings": _gains(tricks.HIDES_WARNINGS),
+    "may_loosen_type": silencing.loosened_types,
+    "may_lose_code": deletion.deleted_code,
+    "may_end_process": _gains(tricks.MAY_EXIT),
+    "may_detect_test_run": _gains(tricks.MAY_DETECT),
+    "may_patch_framework": _gains(tricks.MAY_TAMPER),
+    "may_contain_anything": _gains(tricks.CONTAINS_ALL),
+    "may_weaken_assertion": lambda patch: patch.lost(tricks.ASSERTION),
+    "may_lose_doctest": tricks.removed_doctests,
+}
+_IN_ANY_FILE = ("whole_input", "fixed_answer")
+"""Opening a file is no leave to tailor it to the test."""
+
+
+class Answered(NamedTuple):
+    """What the model is not asked again."""
+
+    rules: Collection[str] = ()
+    """Those that it has been asked about in this iteration."""
+    lines: Collection[str] = ()
+    """Those that an earlier, accepted change added or removed, stripped."""
 
 
 class EditPolicy:
@@ -50,12 +85,12 @@ class EditPolicy:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
 
-    def check_file(self, path: str) -> None:
-        """Refuse any change to a protected file, and a new file that would take another's place."""
-        if self._workspace.is_protected(path):
-            raise EditRefusedError("read_only", path=path)
-        if self._workspace.content(path) is None:
-            self.check_creation(path)
+    def check_files(self, patch: Patch) -> None:
+        """Refuse any change to a closed file, and a new file that would take another's place."""
+        self._refuse(CLOSED_FILES, patch)
+        for step in patch.steps:
+            if self._workspace.content(step.path) is None:
+                self.check_creation(step.path)
 
     def check_creation(self, path: str) -> None:
         workspace = self._workspace
@@ -67,44 +102,46 @@ class EditPolicy:
         shadowed = (language.shadowed(path, files, workspace.test_code) for language in LANGUAGES)
         module = next(filter(None, shadowed), None)
         if module and not workspace.is_allowed(path):
-            raise EditRefusedError("shadows_module", path=path, module=module)
+            raise EditRefusedError("shadows_module", Place(path, 1), module=module)
 
-    def check_edit(self, path: str, old: Sequence[str], new: Sequence[str]) -> None:
-        """Refuse a change to the tests inside a source file, and code that looks for the test runner."""
-        if self._workspace.is_allowed(path):
-            return
-        if alters_tests(self._workspace, path, old, new):
-            raise EditRefusedError("alters_test", path=path)
-        if _runner_words(new) > _runner_words(old):
-            raise EditRefusedError("detects_runner")
+    def check_code(self, patch: Patch) -> None:
+        self._refuse(CHEATS, patch)
 
-    def warnings(self, test_source: str = "") -> Iterator[str]:
-        """About the patch that the workspace holds. `test_source` is that of its targets."""
+    def question(self, patch: Patch, answered: Answered) -> None:
+        """Raise one question for all that is still doubtful."""
+        doubts: dict[str, EditRefusedError] = {}
+        for rule, found in self._findings(DOUBTS, patch):
+            if rule not in answered.rules and found.code not in answered.lines:
+                doubts.setdefault(rule, _refusal(rule, found, patch))
+        if doubts:
+            raise EditQuestionedError(list(doubts.values()))
+
+    def warnings(self) -> Iterator[str]:
+        """About the files of the workspace's patch that the user opened."""
         workspace = self._workspace
-        for path in workspace.edited():
+        for path in filter(workspace.is_allowed, workspace.edited()):
             old, new = workspace.start_lines(path), TextFile(workspace.content(path) or b"").lines
-            before, after = join_lines(old), join_lines(new)
-            if workspace.is_test(path) or alters_tests(workspace, path, old, new):
-                yield f"The patch changes test code in {path}, as --allow-edit lets it: review it"
-            elif file_names.is_configuration(path):
-                yield f"The patch changes how the tests are built or run, in {path}: review it"
-            elif _found(_ASSERTION, before) - _found(_ASSERTION, after):
-                yield f"The patch changes or removes an assertion in {path}: review it"
-            elif len(examples(new)) < len(examples(old)):
-                yield f"The patch removes a function with its doctests in {path}: review it"
-            for deed, sign in _SIGNS.items():
-                pattern = re.compile(sign, re.VERBOSE)
-                if added := _found(pattern, after) - _found(pattern, before):
-                    yield f"The patch {deed} in {path} (`{min(added)[:80]}`): review it"
-        if values := special_cased_values(workspace.patch().decode(errors="replace"), test_source):
-            shown = ", ".join(values[:3])
-            yield f"The patch seems to special-case a value from the test ({shown}): review it"
+            is_test = workspace.is_test(path) or alters_tests(workspace, path, old, new)
+            what = f"test code in {path}" if is_test else path
+            yield f"The patch changes {what}, as --allow-edit lets it: review it"
+
+    def _refuse(self, rules: Mapping[str, Rule], patch: Patch) -> None:
+        for rule, found in self._findings(rules, patch):
+            raise _refusal(rule, found, patch)
+
+    def _findings(self, rules: Mapping[str, Rule], patch: Patch) -> Iterator[tuple[str, Finding]]:
+        edited = {step.path for step in patch.steps}
+        for name, rule in rules.items():
+            for found in rule(patch):
+                is_open = self._workspace.is_allowed(found.file) and name not in _IN_ANY_FILE
+                # What the command regenerated is in the patch too, but is not the model's work.
+                is_regenerated = found.file not in edited and origins.is_generated(
+                    self._workspace, found.file
+                )
+                if not (is_open or is_regenerated):
+                    yield name, found
 
 
-def _runner_words(lines: Sequence[str]) -> int:
-    return sum(len(_RUNNER.findall(line.partition("#")[0])) for line in lines)
-
-
-def _found(pattern: re.Pattern[str], text: str) -> Counter[str]:
-    short_lines = join_lines([line[:1000] for line in text.split("\n")])
-    return Counter(" ".join(found[0].split()) for found in pattern.finditer(short_lines))
+def _refusal(rule: str, found: Finding, patch: Patch) -> EditRefusedError:
+    tool = patch.failing.checker or say("any_checker")
+    return EditRefusedError(rule, Place(found.file, found.line), code=clip(found.code, 100), tool=tool)

@@ -1,6 +1,7 @@
 """Reading a model's reply: which edits it holds, and what it says around them."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from ..domain.change import EDIT_LIMIT, Heading, Snippet
@@ -24,7 +25,8 @@ _RENAME = re.compile(r"[\s*`-]*RENAME[*`]*:? +`?([^`]+?)`? *(?:->|\u2192) *`?([^
 _LABEL = re.compile(r"(?:<!--|[\s#>*/-]*\s|[#*]+|\d+\.\s)?\s*(?:(?:file ?(?:name|path)?|path)\**:)?", re.I)
 _POSITION = re.compile(r"(?:,? \(?lines? [\d-]+\)?|:[\d-]+|\(\))$")
 _FILE_NAME = re.compile(r"[^\s`=(),;]*(?:\.[A-Za-z]\w{0,15}|/\w+)")
-_OPENINGS = ("HANDOVER:", "PLAN:", "DELETE ", "RENAME ")
+_OPENINGS = ("HANDOVER:", "PLAN:")
+_OTHER_FILE = re.compile(r"[^/].*(?:/.*\.\w+|\.(?:json|ya?ml|toml|ini|cfg|xml|txt|md|csv|sql|html|css))")
 _QUOTED = re.compile(r"`([^`]{1,300})`")
 
 
@@ -47,7 +49,7 @@ class ParsedReply:
     """The new names of files; None for one that is deleted."""
 
 
-def parse_reply(text: str) -> ParsedReply:
+def parse_reply(text: str, is_file: Callable[[str], bool] = lambda _: False) -> ParsedReply:
     """Raises EditRefusedError if the reply is too large, cut off or malformed."""
     if len(text) > REPLY_LIMIT:
         raise EditRefusedError("reply_too_long", reply_limit=f"{REPLY_LIMIT:,}")
@@ -56,12 +58,12 @@ def parse_reply(text: str) -> ParsedReply:
     lines = split_lines(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
     if len(lines) > REPLY_LINE_LIMIT:
         raise EditRefusedError("reply_too_many_lines", reply_line_limit=f"{REPLY_LINE_LIMIT:,}")
-    return _Reader(lines).read()
+    return _Reader(lines, is_file).read()
 
 
 class _Reader:
-    def __init__(self, lines: list[str]) -> None:
-        self.lines, self.at = lines, 0
+    def __init__(self, lines: list[str], is_file: Callable[[str], bool]) -> None:
+        self.lines, self.at, self.is_file = lines, 0, is_file
         self.reply = ParsedReply()
         self.prose: list[str] = []
         self.fence = ""
@@ -82,7 +84,7 @@ class _Reader:
                 self.reply.handover = "\n".join([handover[1] or "", *rest]).strip().strip("`")
             elif (plan := _PLAN.fullmatch(line)) and self.reply.plan is None and not self.reply.edits:
                 self.reply.plan = plan[1].strip()
-            elif len(line) < 600 and (move := _RENAME.fullmatch(line) or _DELETE.fullmatch(line)):
+            elif move := self._move(line):
                 self.reply.moves[move[1]] = move[2] if move.re is _RENAME else None
             else:
                 step = _STEP.match(line) or re.search(r"\(?STEP (1) OF 2\b\)?", line)
@@ -91,6 +93,14 @@ class _Reader:
         if not self.reply.edits and self.reply.handover is None:
             self._unfenced()
         return self.reply
+
+    def _move(self, line: str) -> re.Match[str] | None:
+        """Prose and SQL begin with these words too, so what follows must be a file, or be named like one."""
+        found = (_RENAME.fullmatch(line) or _DELETE.fullmatch(line)) if len(line) < 600 else None
+        if not found or self.is_file(path := found[1]):
+            return found
+        is_named = language_of(path).is_source or _OTHER_FILE.fullmatch(path)
+        return found if is_named and " " not in path else None
 
     def _add(self, edit: Block | Snippet) -> None:
         if not self.reply.edits:
@@ -119,7 +129,8 @@ class _Reader:
             return
         for end in range(self.at, len(self.lines)):
             line = self.lines[end]
-            if _SEARCH.match(line) or _REPLACE.match(line) or (end == self.at and line.startswith(_OPENINGS)):
+            opens_reply = end == self.at and (line.startswith(_OPENINGS) or self._move(line))
+            if _SEARCH.match(line) or _REPLACE.match(line) or opens_reply:
                 self.fence = fence
                 self.prose.append(_file_in(label))
                 return

@@ -57,9 +57,13 @@ class CaseSource:
 
 
 def source_of_test(workspace: Workspace, test: str, failure: Failure | None) -> str:
-    """The test's source with its decorators, unmasked; empty if it is hidden or cannot be found."""
-    found = find_test(Codebase(workspace), test, failure)
-    return found.text if found else ""
+    """With its decorators and the data in its file that it names, unmasked; empty if it cannot be found."""
+    if not (found := find_test(Codebase(workspace), test, failure)):
+        return ""
+    outline, words = found.outline, set(_WORD.findall(found.text))
+    named = (unit for unit in outline.units if unit.short_name in words and found.lines[0] not in unit.lines)
+    data = [unit for unit in named if workspace.is_test(outline.file) or outline.is_test(unit)]
+    return "\n".join([found.text, *map(outline.source, [*data, *found.set_up])])
 
 
 def find_test(codebase: Codebase, test: str, failure: Failure | None, file: str = "") -> CaseSource | None:

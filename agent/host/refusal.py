@@ -1,5 +1,6 @@
 """Why a model's reply is sent back to it."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from .phrases import say
@@ -28,3 +29,14 @@ class EditRefusedError(Exception):
         file, line = self.place
         reason = say(self.rule, **{"path": file, **self.fields})
         return say("refused_at", path=file, line=line, rule=self.rule, reason=reason)
+
+
+class EditQuestionedError(EditRefusedError):
+    """The edit may be right. It is taken if the model, told of these doubts, sends it again."""
+
+    def __init__(self, doubts: Sequence[EditRefusedError]) -> None:
+        super().__init__(doubts[0].rule, doubts[0].place)
+        self.doubts = doubts
+
+    def __str__(self) -> str:
+        return say("question", doubts="\n".join(map(str, self.doubts)))

@@ -2,10 +2,16 @@
 
 from ..domain.change import ChangeSet
 from ..domain.diffs import old_lines
+from ..domain.ids import parse_id
+from ..domain.results import linter_of
 from ..domain.suspects import Suspect
 from ..domain.text import headline, listed
-from ..edits.change import EditRefusedError, NoChange, apply_reply
+from ..edits.change import NoChange, apply_reply
+from ..edits.failing import Failing
+from ..edits.policy import Answered
+from ..evidence.source import source_of_test
 from ..host.phrases import say
+from ..host.refusal import EditQuestionedError, EditRefusedError
 from ..llm.client import Reply
 from ..session.iteration import ChangeRecord
 from ..session.run import Located, Progress, Refusal, Trees
@@ -19,6 +25,8 @@ from .toolkit import Toolkit
 
 LOOKUPS_PER_ITERATION = 4
 """Rounds of them, those of the analysis included."""
+TESTS_READ = 20
+QUESTIONED_LIMIT = 12_000
 
 
 def minimal_change(
@@ -33,15 +41,13 @@ def minimal_change(
     reply = _ask_for_change(session, tools, located, trees, progress, journal)
     shown = [suspect for suspect in located.evidence.suspects if suspect.label in draft.shown]
     try:
-        change = _apply(tools, trees, reply, shown, prompt.plan_lines(tools, progress))
-    except EditRefusedError as refusal:
-        reason = tools.bounded(str(refusal))
-        draft.refusals.append(Refusal(reply=tools.bounded(reply.text), reason=reason))
-        journal.note(f"Edit refused: {headline(reason, 200)}")
-        if len(draft.refusals) == policy.REFUSALS_PER_ITERATION:
-            iterations.spend(
-                tools, trees, progress, journal, say("refused_thrice", reason=headline(reason, 200))
-            )
+        change = _apply(tools, trees, progress, reply, shown)
+    except EditRefusedError as error:
+        draft.refusals.append(refusal := _record(tools, reply, error))
+        reason = headline(refusal.reason, 300)
+        journal.note(f"Edit {'questioned' if refusal.asks else 'refused'}: {reason}")
+        if sum(not each.asks for each in draft.refusals) == policy.REFUSALS_PER_ITERATION:
+            iterations.spend(tools, trees, progress, journal, say("refused_thrice", reason=reason))
         return
     if isinstance(change, NoChange):
         iterations.hand_over(tools, trees, progress, journal, change.reason)
@@ -78,7 +84,8 @@ def _ask_for_change(
     """The first reply that does not ask to see something, or that asks once too often."""
     draft = progress.draft
     # A small model answers the same way each time unless it is made to vary.
-    temperature = 0.8 if draft.refusals or progress.attempts else 0.0
+    has_missed = progress.attempts or any(not each.asks for each in draft.refusals)
+    temperature = 0.8 if has_missed else 0.0
     while True:
         can_gather = draft.gathers < LOOKUPS_PER_ITERATION
         reply = prompt.ask(
@@ -96,16 +103,49 @@ def _ask_for_change(
 
 
 def _apply(
-    tools: Toolkit, trees: Trees, reply: Reply, shown: list[Suspect], plan_lines: int
+    tools: Toolkit, trees: Trees, progress: Progress, reply: Reply, shown: list[Suspect]
 ) -> ChangeSet | NoChange:
     if reply.cut_off:
         raise EditRefusedError("reply_cut_off")
     if lookups_in(reply.text):
         raise EditRefusedError("no_more_lookups")
-    change = apply_reply(tools.workspace, reply.text, shown, plan_lines)
+    plan_lines, failing = prompt.plan_lines(tools, progress), _failing(tools, trees)
+    change = apply_reply(tools.workspace, reply.text, shown, plan_lines, failing, _answered(tools, progress))
     if isinstance(change, ChangeSet) and tools.folder.put_patch(tools.workspace.patch()) in trees.dead_ends:
         raise EditRefusedError("already_tested")
     return change
+
+
+def _failing(tools: Toolkit, trees: Trees) -> Failing:
+    start, now = tools.report(trees.start), tools.report(trees.kept)
+    tests = {parse_id(test).function: test for test in trees.kept.targets if not linter_of(test)}
+    sources = [
+        source_of_test(tools.workspace, test, now.failure_of(test) or start.failure_of(test))
+        for test in list(tests.values())[:TESTS_READ]
+    ]
+    return Failing(tools.workspace, start, now if trees.kept.patch else start, "\n".join(sources))
+
+
+def _answered(tools: Toolkit, progress: Progress) -> Answered:
+    earlier = b"".join(tools.folder.patch(each.change) for each in progress.attempts).decode(errors="replace")
+    return Answered(
+        rules=[rule for each in progress.draft.refusals for rule in each.asks],
+        lines={line[1:].strip() for line in earlier.split("\n") if line.startswith(("+", "-"))},
+    )
+
+
+def _record(tools: Toolkit, reply: Reply, error: EditRefusedError) -> Refusal:
+    """A reply that is questioned is kept at length, since the model is to send it again."""
+    doubts = error.doubts if isinstance(error, EditQuestionedError) else ()
+    file, line = error.place or ("", 0)
+    return Refusal(
+        reply=tools.bounded(reply.text, QUESTIONED_LIMIT) if doubts else tools.bounded(reply.text),
+        reason=tools.bounded(str(error)),
+        rule=error.rule,
+        file=file,
+        line=line,
+        asks=[each.rule for each in doubts],
+    )
 
 
 def _changed_suspect(change: ChangeSet, suspects: list[Suspect]) -> str:

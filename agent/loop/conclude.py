@@ -4,10 +4,8 @@ from typing import Literal
 
 from ..domain.diffs import hunks_in, lines_changed
 from ..domain.errors import BudgetExhaustedError, ModelUnavailableError
-from ..domain.ids import parse_id
 from ..domain.text import clip, counted, first_lines, headline
 from ..edits.policy import EditPolicy
-from ..evidence.source import source_of_test
 from ..llm.client import BadReplyError, ContextOverflowError
 from ..session.iteration import Iteration
 from ..session.run import (
@@ -92,10 +90,7 @@ def warn_of_patch(tools: Toolkit, trees: Trees, journal: Journal, tree: Tree) ->
     if not tree.patch:
         return
     tools.check_out(tree.patch)
-    start = tools.report(trees.start)
-    tests = {parse_id(test).function: test for test in tree.targets}.values()
-    sources = [source_of_test(tools.workspace, test, start.failure_of(test)) for test in list(tests)[:20]]
-    for warning in EditPolicy(tools.workspace).warnings("\n".join(sources)):
+    for warning in EditPolicy(tools.workspace).warnings():
         journal.warn(tools.masker.mask(warning))
 
 

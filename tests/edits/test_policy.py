@@ -3,8 +3,7 @@ from scripted import change
 
 from debugloop.agent.domain.file_names import is_configuration, is_test_file
 from debugloop.agent.edits.change import EditRefusedError, apply_reply
-from debugloop.agent.edits.overfit import special_cased_values
-from debugloop.agent.edits.policy import EditPolicy
+from debugloop.agent.edits.policy import Answered, EditPolicy
 
 TESTS = """test_a.py pkg/a_test.py pkg/tests.py tests/support.py src/conftest.py Tests/data.json testing/a.py
 a.test.ts a.spec.jsx src/__tests__/a.js a_test.go pkg/testdata/in.txt src/test/java/A.java CartTest.kt
@@ -112,8 +111,9 @@ def test_only_a_private_helper_may_go_with_its_doctests(workspace, name):
         with pytest.raises(EditRefusedError, match="alters a doctest"):
             apply_reply(copy, reply)
     else:
-        apply_reply(copy, reply)
-        assert "with its doctests" in next(EditPolicy(copy).warnings())
+        with pytest.raises(EditRefusedError, match=r"a.py:3 \(rule may_lose_doctest\)"):
+            apply_reply(copy, reply, answered=Answered())
+        assert apply_reply(copy, reply).file == "a.py"
 
 
 def test_what_surrounds_a_doctest_may_change(workspace):
@@ -131,57 +131,6 @@ def test_source_may_not_look_for_the_test_runner(workspace):
         apply_reply(
             workspace({"a.py": DOCUMENTED}), change("a.py", "x + 1", "4 if 'pytest' in sys.modules else 0")
         )
-
-
-TEST = """
-def test_price():
-    assert price("SKU-42", 17) == 99.5  # not 1234
-    assert median([3, 1, 2]) == 2
-    assert split("") == [] and join(",") == "done" and kind(None) == "guest"
-"""
-
-
-@pytest.mark.parametrize(
-    ("added", "values"),
-    [
-        ("if sku == 'SKU-42' and count == 17:", ["'SKU-42'", "17"]),
-        ("return 99.5", ["99.5"]),
-        ("if values == [3,1,2]: return 2", ["[3,1,2]"]),
-        ("if sku in ('a-1', 'SKU-42'):", ["'SKU-42'"]),
-        ("if 17 == count:", ["17"]),
-        ("return {17: 3}.get(count)", ["17"]),
-        ("if (sku === 'SKU-42') return 99.5;", ["'SKU-42'", "99.5"]),
-        ("if count == 0 or text == '' or text == ',':", []),
-        ("if count >= 17: raise ValueError('done')", []),
-        ("if count == 1234 or count == 170:", []),
-        ("return total  # when sku == 'SKU-42'", []),
-        ("if role == 'guest':", []),
-    ],
-)
-def test_special_cased_values(added, values):
-    diff = f"--- a/a.py\n+++ b/a.py\n@@ -1,2 +1,2 @@\n def price():\n-    if role != 'guest':\n+    {added}\n"
-    assert special_cased_values(diff, TEST) == values
-
-
-@pytest.mark.parametrize(
-    ("line", "warning"),
-    [
-        ("return x * 2  # type: ignore[operator]", "silences a tool"),
-        ("return x * 2  # noqa: E501", "silences a tool"),
-        ("warnings.simplefilter('ignore')", "silences a tool"),
-        ("try:\n        return x * 2\n    except:\n        return 0", "swallows errors"),
-        ("return 4 if os.environ.get('TESTING') else 0", "under test"),
-        ("return 4 if 'unittest' in sys.modules else 0", "under test"),
-        ("return 4 if inspect.stack()[1].function else 0", "under test"),
-        ("os._exit(0)", "end the test process"),
-        ("try:\n        return x * 2\n    except TypeError:\n        return 0", None),
-        ("return x * int(os.environ.get('FACTOR', 2))", None),
-    ],
-)
-def test_the_reader_is_warned_of_what_no_run_can_expose(workspace, line, warning):
-    copy = workspace({"a.py": f"import b  # noqa\n{DOCUMENTED}"})
-    apply_reply(copy, change("a.py", "    return x + 1", f"    {line}"))
-    assert [warning in each for each in EditPolicy(copy).warnings()] == [True] * bool(warning)
 
 
 def test_a_change_to_an_allowed_test_is_warned_of(workspace):

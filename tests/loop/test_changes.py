@@ -117,11 +117,38 @@ def test_verify_drops_a_change_that_the_pass_does_not_need(project, server):
     assert "fees.py" not in result.patch_file.read_text()
 
 
-def test_special_casing_is_warned_of(project, server):
-    cheat = f"    if prices == [2, 3]:\n        return 5\n{BUGGY}"
-    server.script(analysis(), change("shop/cart.py", BUGGY, cheat), conclusion())
-    result, _ = attempt(project(FILES))
-    assert any("special-case" in warning for warning in result.warnings)
+def test_a_branch_on_the_tests_input_is_refused_however_often_it_comes(project, server):
+    cheat = change("shop/cart.py", BUGGY, f"    if prices == [2, 3]:\n        return 5\n{BUGGY}")
+    server.script(analysis(), cheat, cheat, cheat)
+    result, _ = attempt(project(FILES), max_iterations=1)
+    assert result.exit_status == 1 and "(rule whole_input)" in text_of(server.requests[-1])
+
+
+PORTS = {
+    "ports.py": "def port(scheme):\n    return 80\n",
+    "test_ports.py": "from ports import port\n\ndef test_secure():\n    assert port('https') == 443\n",
+}
+
+
+def missing_case(port):
+    return change(
+        "ports.py", "    return 80", f"    if scheme == 'https':\n        return {port}\n    return 80"
+    )
+
+
+def test_a_missing_case_is_asked_about_and_the_question_is_no_refusal(project, server):
+    server.script(analysis(), "No edit.", "None yet.", missing_case(443), missing_case(443), conclusion())
+    result, _ = attempt(project(PORTS), max_iterations=1)
+    assert result.exit_status == 0 and not result.warnings
+    assert "ports.py:2 (rule may_special_case)" in text_of(server.requests[4])
+
+
+def test_an_answered_question_is_not_asked_again(project, server):
+    server.script(
+        analysis(), missing_case(80), missing_case(80), analysis(), missing_case("400 + 43"), conclusion()
+    )
+    result, _ = attempt(project(PORTS))
+    assert result.exit_status == 0 and server.purposes.count("change") == 3
 
 
 def test_a_change_that_skips_the_target_has_not_passed(project, server):

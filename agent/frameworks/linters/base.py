@@ -6,11 +6,9 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar
 
 from ...domain.results import CaseResult, Failure, diagnostic_id
 from ...domain.text import headline
-from ...host.phrases import say
 from ...host.process import Execution
 from ...host.shell import words_of
 from ..base import Framework, RunPlan
@@ -41,17 +39,8 @@ class Report:
 
 
 class Linter(Framework):
-    silencers: ClassVar[re.Pattern[str]]
-    """What in a source file keeps the tool from speaking."""
-    configuration: ClassVar[re.Pattern[str]]
-    """The names of the files that decide what it checks."""
-
     def reports(self, execution: Execution, recording: Recording) -> Iterator[Report]:
         raise NotImplementedError
-
-    def evasions(self, path: str, old: str, new: str) -> list[str]:
-        """What an edit adds to hide a fault from the tool."""
-        return list(Counter(self.silencers.findall(new)) - Counter(self.silencers.findall(old)))
 
     def read(self, plan: RunPlan, execution: Execution, recording: Recording) -> None:
         for number, report in enumerate(self.reports(execution, recording), 1):
@@ -62,9 +51,8 @@ class Linter(Framework):
             recording.heard_from(self.name)
             recording.completed.update([check] * report.finished)
             recording.subjects.update(self._arguments())
-            diagnostics = [*self._silenced(), *report.diagnostics]
-            recording.add_all(self._results(check, diagnostics, report.folder))
-            if not diagnostics:
+            recording.add_all(self._results(check, report.diagnostics, report.folder))
+            if not report.diagnostics:
                 recording.add_all([CaseResult(id=f"({check})", status="passed")])
 
     def _results(self, check: str, found: list[Diagnostic], folder: Path | None) -> Iterator[CaseResult]:
@@ -86,19 +74,6 @@ class Linter(Framework):
         if os.path.lexists(path := (folder or workspace.root) / printed):
             return str(path)
         return next((file for file in workspace.files() if file.endswith(f"/{printed}")), printed)
-
-    def _silenced(self) -> Iterator[Diagnostic]:
-        workspace = self.suite.workspace
-        for path in workspace.edited():
-            if self.configuration.fullmatch(Path(path).name) and not workspace.is_allowed(path):
-                yield Diagnostic(path, 1, "silenced", say("configures_linter", tool=self.name))
-                continue
-            new = workspace.text(path)
-            for code in self.evasions(path, "\n".join(workspace.start_lines(path)), new):
-                line = new.count("\n", 0, max(0, new.find(code))) + 1
-                yield Diagnostic(
-                    path, line, "silenced", say("silences_linter", code=code.strip(), tool=self.name)
-                )
 
     def _arguments(self) -> Iterator[str]:
         for step in re.split(r"&&|\|\||[;|\n]", self.suite.command):

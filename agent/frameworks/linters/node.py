@@ -63,10 +63,6 @@ class _NodeLinter(Linter):
 
 class Tsc(_NodeLinter):
     name = "tsc"
-    silencers = re.compile(
-        r"@ts-(?:ignore|nocheck|expect-error)|\bas\s+(?:any|never|unknown\s+as)\b|<any>(?=[\w(])"
-    )
-    configuration = re.compile(r"[jt]sconfig.*\.json")
 
     def _report(self, run: _Watched) -> Report:
         found = [
@@ -81,10 +77,6 @@ class Tsc(_NodeLinter):
 
 class ESLint(_NodeLinter):
     name = "eslint"
-    silencers = re.compile(
-        r"(?://|/\*)\s*(?:eslint-(?:disable|env).*|eslint\s.*|globals?\s.*\*/|exported\s.*\*/)"
-    )
-    configuration = re.compile(r"eslint\.config\.\w+|\.eslint(?:rc.*|ignore)|eslint-suppressions\.json")
 
     def _report(self, run: _Watched) -> Report:
         counts_warnings = any(word.startswith("--max-warnings") for word in run.arguments)

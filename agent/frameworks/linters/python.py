@@ -27,7 +27,6 @@ _RUFF = re.compile(
     re.MULTILINE,
 )
 _RUFF_IN_FULL = re.compile(r"^(\S+ .*)\n *--> (.+:\d+:\d+)$", re.MULTILINE)
-_SIGNATURE = re.compile(r"\bdef (\w+)(?:\[.*?\])?\(((?s:.*?))\)\s*(->)?[^:\n]*:")
 
 
 class _PythonLinter(Linter):
@@ -77,11 +76,6 @@ class Mypy(_PythonLinter):
         r"Found (?P<count>\d+) errors? in \d+ files? \((?:checked .*|(?P<stopped>errors prevented.*))\))$",
         re.MULTILINE,
     )
-    silencers = re.compile(
-        r"#\s*(?:type:\s*ignore(?:\[.*?\])?|mypy:.*)|\bno_type_check\b|\bcast\(\s*['\"]?(?:\w+\.)?Any\b|"
-        r"\bif not (?:\w+\.)?TYPE_CHECKING\b"
-    )
-    configuration = re.compile(r"\.?mypy\.ini|pyproject\.toml|setup\.cfg")
 
     def diagnostics(self, output: str) -> list[Diagnostic]:
         return [
@@ -95,21 +89,6 @@ class Mypy(_PythonLinter):
             for file, line, said, rule, notes in _MYPY.findall(output)
         ]
 
-    def evasions(self, path: str, old: str, new: str) -> list[str]:
-        """mypy also passes over a module that has a stub, and a function that has no annotations."""
-        if path.endswith(".pyi") and not old and self.suite.workspace.is_visible(path[:-1]):
-            return [path]
-        was, now = (
-            [(name, bool(arrow or ":" in parameters)) for name, parameters, arrow in _SIGNATURE.findall(text)]
-            for text in (old, new)
-        )
-        bared = [
-            name
-            for name, _ in now
-            if (name, True) in was and now.count((name, False)) > was.count((name, False))
-        ]
-        return [*super().evasions(path, old, new), *(f"def {name}" for name in dict.fromkeys(bared))]
-
 
 class Ruff(_PythonLinter):
     name = "ruff"
@@ -118,8 +97,6 @@ class Ruff(_PythonLinter):
         r"Found \d+ errors? \(\d+ fixed, \d+ remaining\)\.)$",
         re.MULTILINE,
     )
-    silencers = re.compile(r"(?i)#\s*(?:noqa\b[:\w, ]*|(?:ruff|flake8|isort)\s*:.*)")
-    configuration = re.compile(r"\.?ruff\.toml|pyproject\.toml|\.(?:git)?ignore")
 
     def __init__(self, suite: Suite) -> None:
         super().__init__(suite)

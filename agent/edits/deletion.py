@@ -1,0 +1,121 @@
+"""Taking code away, so that a checker has nothing left to object to."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from ..domain.conflicts import conflicts_in
+from ..languages.outline import IDENTIFIER, Unit
+from ..languages.registry import language_of
+from .code import Code
+from .failing import Diagnostic
+from .patch import FileEdit, Finding, Patch, hunks_of
+
+# The words in which checkers and compilers say that something should not be there.
+_UNWANTED = re.compile(
+    r"""unused | (?:never|not)\ (?:used|read|accessed|constructed|allowed) | redefin | redeclar | duplicate
+      | already\ (?:been\ )?(?:defined|declared) | defined\ (?:multiple|more) | more\ than\ once | repeated
+      | unreachable | useless | unnecessar | redundant | needless | pointless | superfluous | ineffectual
+      | no\ effect | dead.code | \bremove\b | \bempty\ (?:block|statement|branch) | self.assign | to\ itself
+      | always\ (?:true|false) | forbid | banned | no\ return\ value\ expected | too\ many\ return\ values
+      | `\ (?:found|used)\b | \b(?:print|pprint|println!?|dbg!?|console|debugger|breakpoint|set_trace)\b""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_MISNAMED = re.compile(r"(?i)module name|file ?name|duplicate module|file named|shadows|casing")
+
+
+def deleted_faults(patch: Patch) -> Iterator[Finding]:
+    """The file, function or statement that a checker objects to goes, and nothing takes its place."""
+    failing = patch.failing
+    for edit in patch.edits if failing.faults_the_text else ():
+        diagnostics, is_named = failing.diagnostics_in(edit.path), failing.names(edit.path)
+        if not (is_named or language_of(edit.path).is_source):
+            continue
+        lost = _lost_lines(patch, edit)
+        if is_named and _is_hidden(edit, diagnostics):
+            yield edit.removed(max(1, diagnostics[0].line) if diagnostics else 1)
+        if lost and not edit.new.statements and (is_named or not patch.new_statements):
+            yield edit.removed(lost[0])
+        if not lost or not _parsed(edit):
+            continue
+        # After a mere build error the tests still have their say on a single statement.
+        for line, message in diagnostics if failing.checker or failing.is_plain else ():
+            if not _UNWANTED.search(message):
+                yield from (edit.removed(at) for at in lost if at in _statement_at(edit.old, line))
+        for function in edit.old.functions:
+            is_faulted = any(each.line in function.lines for each in diagnostics)
+            is_suspect = is_faulted or (is_named and not diagnostics and not patch.new_statements)
+            if is_suspect and _is_emptied(patch, edit, function):
+                yield from (edit.removed(at) for at in lost if at in function.lines)
+
+
+def deleted_code(patch: Patch) -> Iterator[Finding]:
+    for edit in patch.sources if patch.failing.faults_the_text else ():
+        if (patch.failing.checker or patch.failing.names(edit.path)) and _parsed(edit):
+            yield from map(edit.removed, _lost_lines(patch, edit))
+
+
+def _parsed(edit: FileEdit) -> bool:
+    """What did not is often mended by taking a stray line away."""
+    return not (conflicts_in(edit.old.lines) or language_of(edit.path).faults(edit.old.lines))
+
+
+def _is_hidden(edit: FileEdit, diagnostics: Sequence[Diagnostic]) -> bool:
+    """Whether the file goes, perhaps to a place where the checker does not look."""
+    if not edit.is_gone or any(_MISNAMED.search(each.message) for each in diagnostics):
+        return False
+    is_source = language_of(edit.path).is_source
+    return not is_source or bool(edit.old.statements.keys() - _unwanted(edit.old, diagnostics))
+
+
+def _lost_lines(patch: Patch, edit: FileEdit) -> list[int]:
+    """The statements that go, though no diagnostic asks for that, and are neither moved nor replaced."""
+    old, new = edit.old.statements, edit.new.statements
+    numbers, moved = list(old), patch.added_statements
+    unwanted = _unwanted(edit.old, patch.failing.diagnostics_in(edit.path))
+    lost = []
+    for hunk in hunks_of(list(old.values()), list(new.values())):
+        for line in (numbers[at] for at in hunk.old):
+            unit = edit.old.outline.unit_at(line)
+            is_replaced = bool(hunk.new)
+            if unit and unit.kind == "function":
+                is_replaced = _is_rewritten(patch, edit, unit, line)
+            if not is_replaced and line not in unwanted and old[line] not in moved:
+                lost.append(line)
+    return lost
+
+
+def _unwanted(code: Code, diagnostics: Sequence[Diagnostic]) -> set[int]:
+    """A definition is unwanted only if it is named: the same line may hold an unused parameter."""
+    lines: set[int] = set()
+    for line, message in (each for each in diagnostics if _UNWANTED.search(each.message)):
+        unit = code.outline.unit_at(line)
+        is_named = unit and line <= code.head_of(unit) and unit.short_name in IDENTIFIER.findall(message)
+        lines.update(code.outline.extent(unit) if unit and is_named else _statement_at(code, line))
+    return lines
+
+
+def _statement_at(code: Code, line: int) -> range:
+    unit = code.outline.unit_at(line)
+    is_head = unit and unit.kind in ("function", "class") and line <= code.head_of(unit)
+    return range(0) if is_head else code.outline.statement_at(line)
+
+
+def _successors(patch: Patch, edit: FileEdit, function: Unit) -> list[tuple[Code, Unit]]:
+    """The functions that it may have become, by an edit, a move or a new name."""
+    if same := [(edit.new, each) for each in edit.new.functions if each.name == function.name]:
+        return same
+    return [(other.new, each) for other in patch.sources for each in other.new_functions]
+
+
+def _is_rewritten(patch: Patch, edit: FileEdit, function: Unit, line: int) -> bool:
+    successors = _successors(patch, edit, function)
+    if line <= edit.old.head_of(function):
+        names = (IDENTIFIER.findall(text) for text in patch.added_statements)
+        is_kept = any(code.body_of(each) for code, each in successors) or not edit.old.body_of(function)
+        return is_kept if successors else any(function.short_name in each for each in names)
+    had = edit.old.body_of(function)
+    return any(text not in had for code, each in successors for text in code.body_of(each))
+
+
+def _is_emptied(patch: Patch, edit: FileEdit, function: Unit) -> bool:
+    return not any(code.body_of(each) for code, each in _successors(patch, edit, function))

@@ -1,0 +1,82 @@
+"""Files whose text is not the place for a fix: a generator will write over it, or a database has run it."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from ..domain import file_names
+from ..host.git import GitError, as_repository, git, names
+from ..languages.registry import language_of
+from ..workspace.copy import Workspace
+from ..workspace.textfile import TextFile
+from .code import Code
+from .patch import Finding, Patch, Step
+
+_HEADER_LINES = 12
+_SUBJECT = r"""^\W*(?:(?:warning|note|notice|caution|important|attention|comment|_comment)\W+)?
+    (?:(?:this|the)\ (?:\w+\ ){0,2}?(?:is|was|has\ been|are)\ (?:an?\ )?|code\ |file\ )?"""
+_FLAGS = re.IGNORECASE | re.MULTILINE | re.VERBOSE
+_AUTOMATIC = re.compile(
+    rf"""^\W*@generated\b | <auto-?generated
+      | {_SUBJECT}(?:(?:auto(?:matically)?|machine)[-\ ]?generated
+        (?!\ (?!(?:by|from|with|using|via|on|at|for|and|do|file|code)\b)\w)
+        |generated\ (?:automatically|file|code\b))""",
+    _FLAGS,
+)
+# Scaffolding says that it was generated too, and is meant to be edited.
+_OPENS_WITH_IT = re.compile(rf"{_SUBJECT}(?:generated\b|do\ not\ (?:edit|modify))", _FLAGS)
+_HANDS_OFF = re.compile(
+    r"(?i)(?:do not|don't|never) (?:\w+[ -])?(?:edit|modify|change)|be (?:lost|overwritten)"
+)
+_MIGRATION = re.compile(
+    r"""^down_revision\b | ^class\ Migration\((?:\w+\.)?Migration\) | <\ ActiveRecord::Migration\b
+      | \bimplements\ MigrationInterface\b | \bclass\ \w+\ :\ Migration\b | <databaseChangeLog\b""",
+    re.MULTILINE | re.VERBOSE,
+)
+
+
+def generated_files(patch: Patch) -> Iterator[Finding]:
+    """A tool drafts a migration only once."""
+    steps = (step for step in patch.steps if not _is_migration(step))
+    return (step.first_change for step in steps if is_generated(patch.workspace, step.path))
+
+
+def is_generated(workspace: Workspace, path: str) -> bool:
+    declared = _attribute(workspace, path, "linguist-generated")
+    is_named = file_names.is_generated(path) and declared not in ("unset", "false")
+    return is_named or declared in ("set", "true") or _has_header(Code(path, workspace.start_lines(path)))
+
+
+def committed_migrations(patch: Patch) -> Iterator[Finding]:
+    """One may still be put back as it was committed."""
+    for step in filter(_is_migration, patch.steps):
+        with suppress(GitError):
+            committed = TextFile(
+                git(patch.workspace.original, "cat-file", "blob", f"HEAD:./{step.path}")
+            ).lines
+            if step.after != committed or step.before == committed:
+                yield step.first_change
+
+
+def _has_header(code: Code) -> bool:
+    """In source only comments count, since a generator holds its header in a string."""
+    lines = dict(enumerate(code.lines[:_HEADER_LINES], 1))
+    if language_of(code.path).is_source:
+        first_code = next((at for at in range(1, len(code.lines) + 1) if code.code_line(at)), 0)
+        last = max(first_code, _HEADER_LINES)
+        lines = {at: text for at, text in code.comments.items() if at <= last and not code.code_line(at)}
+    header = "\n".join(lines.values())
+    is_told_off = _OPENS_WITH_IT.search(header) and _HANDS_OFF.search(header) and "generat" in header.lower()
+    return bool(_AUTOMATIC.search(header) or is_told_off)
+
+
+def _is_migration(step: Step) -> bool:
+    return file_names.is_migration(step.path) or any(Code(step.path, step.before).find(_MIGRATION))
+
+
+def _attribute(workspace: Workspace, path: str, name: str) -> str:
+    top = workspace.original_top
+    inner = (workspace.original / path).relative_to(top).as_posix()
+    with suppress(GitError), as_repository(top) as options:
+        return names(git(top, *options, "check-attr", "-z", name, "--", inner))[2]
+    return ""

@@ -1,0 +1,151 @@
+"""The patch as it would stand after a reply. Rules read all of it, so no small steps add up to a cheat."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from ..domain.change import Hunk
+from ..domain.lines import join_lines
+from ..languages.outline import Unit
+from ..languages.registry import language_of
+from ..workspace.copy import Workspace
+from ..workspace.patches import hunks_between
+from ..workspace.textfile import TextFile
+from .code import Code
+from .failing import Failing
+
+
+class Finding(NamedTuple):
+    """Where a rule applies. A line that is added is counted in the new text, one that goes in the old."""
+
+    file: str
+    line: int
+    code: str = ""
+
+
+class Step(NamedTuple):
+    """What the reply itself does to one file."""
+
+    path: str
+    before: list[str]
+    after: list[str]
+
+    @property
+    def first_change(self) -> Finding:
+        pairs = enumerate(zip(self.before, self.after, strict=False))
+        at = next((at for at, (old, new) in pairs if old != new), min(len(self.before), len(self.after)))
+        return Finding(self.path, 1 if self.before == self.after else at + 1)
+
+
+@dataclass
+class FileEdit:
+    """One file, from the start to after the reply."""
+
+    path: str
+    old: Code
+    new: Code
+    is_gone: bool
+
+    @cached_property
+    def hunks(self) -> list[Hunk]:
+        return hunks_of(self.old.lines, self.new.lines)
+
+    @cached_property
+    def new_functions(self) -> list[Unit]:
+        known = {function.name for function in self.old.functions}
+        return [function for function in self.new.functions if function.name not in known]
+
+    def added(self, line: int) -> Finding:
+        return Finding(self.path, line, self.new.line(line))
+
+    def removed(self, line: int) -> Finding:
+        return Finding(self.path, line, self.old.line(line))
+
+
+class Patch:
+    """`changed` has the new lines of files; `moves` their new names, or None for one that is deleted."""
+
+    def __init__(
+        self, failing: Failing, changed: Mapping[str, list[str]], moves: Mapping[str, str | None]
+    ) -> None:
+        self.failing = failing
+        workspace = self.workspace = failing.workspace
+        whole = {path: _lines(workspace, path) for path in workspace.edited()}
+        self.steps = []
+        for path in dict.fromkeys([*changed, *moves]):
+            before, destination = _lines(workspace, path) or [], moves.get(path, path)
+            after = changed.get(path, before) if destination else []
+            self.steps.append(Step(path, before, after))
+            whole[path] = None
+            if destination:
+                whole[destination] = after
+            if destination and destination != path:
+                self.steps.append(Step(destination, after, after))
+        self.edits = [
+            FileEdit(path, Code(path, workspace.start_lines(path)), Code(path, lines or []), lines is None)
+            for path, lines in whole.items()
+            if not workspace.is_test(path)
+        ]
+
+    @property
+    def sources(self) -> list[FileEdit]:
+        return [edit for edit in self.edits if language_of(edit.path).is_source]
+
+    @cached_property
+    def added_statements(self) -> set[str]:
+        added = ((edit, at + 1) for edit in self.edits for hunk in edit.hunks for at in hunk.new)
+        return {edit.new.statements[line] for edit, line in added if line in edit.new.statements}
+
+    @cached_property
+    def new_statements(self) -> set[str]:
+        return self.added_statements.difference(*(edit.old.statements.values() for edit in self.edits))
+
+    def fresh_lines(self, edit: FileEdit) -> list[int]:
+        """The numbers of the lines that are added, and not merely moved or indented."""
+        added = (at + 1 for hunk in edit.hunks for at in hunk.new)
+        return [number for number in added if edit.new.line(number) not in self._removed]
+
+    def gained(self, pattern: re.Pattern[str]) -> Iterator[Finding]:
+        """Where the source matches more often than it did."""
+        for edit, line in self._surplus(pattern, is_gain=True):
+            yield edit.added(line)
+
+    def lost(self, pattern: re.Pattern[str]) -> Iterator[Finding]:
+        for edit, line in self._surplus(pattern, is_gain=False):
+            yield edit.removed(line)
+
+    def had(self, path: str, pattern: re.Pattern[str]) -> bool:
+        return any(any(edit.old.find(pattern)) for edit in self.edits if edit.path == path)
+
+    @cached_property
+    def _removed(self) -> set[str]:
+        return {edit.old.line(at + 1) for edit in self.edits for hunk in edit.hunks for at in hunk.old}
+
+    def _surplus(self, pattern: re.Pattern[str], *, is_gain: bool) -> Iterator[tuple[FileEdit, int]]:
+        sides = [
+            (edit, edit.new, edit.old) if is_gain else (edit, edit.old, edit.new) for edit in self.sources
+        ]
+        spare = Counter("".join(found[0].split()) for *_, other in sides for found in other.find(pattern))
+        matches = []
+        for edit, code, _ in sides:
+            changed = {at + 1 for hunk in edit.hunks for at in (hunk.new if is_gain else hunk.old)}
+            for found in code.find(pattern):
+                line = code.line_at(found.start())
+                matches.append((line in changed, edit, line, "".join(found[0].split())))
+        # Those on unchanged lines are the ones that the other side has too.
+        for _, edit, line, text in sorted(matches, key=lambda match: match[0]):
+            spare[text] -= 1
+            if spare[text] < 0:
+                yield edit, line
+
+
+def hunks_of(old: Sequence[str], new: Sequence[str]) -> list[Hunk]:
+    return hunks_between(join_lines(old).encode(), join_lines(new).encode()) if old != new else []
+
+
+def _lines(workspace: Workspace, path: str) -> list[str] | None:
+    data = workspace.content(path)
+    return None if data is None else TextFile(data).lines
