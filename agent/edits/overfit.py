@@ -61,7 +61,8 @@ def whole_inputs(patch: Patch) -> Iterator[Finding]:
             text = "\n".join(_spelt_out(edit.new.code_line(line), constants) for line in lines)
             for recognise in (_collections, _conjunctions, _texts):
                 for offset in recognise(text, inputs):
-                    if not _continues_a_chain(edit, line := lines[text.count("\n", 0, offset)]):
+                    # In a chain of such branches it may be the one that was missing.
+                    if not _has_a_twin(edit, line := lines[text.count("\n", 0, offset)], _CHAIN):
                         yield edit.added(line)
 
 
@@ -92,7 +93,7 @@ def special_cases(patch: Patch) -> Iterator[Finding]:
                 before, after = text[: found.start()], text[found.end() :]
                 is_answer = _RETURNS.search(before) and after.strip()[:2] in ("", ";", "if", "]", ")")
                 is_case = _MAY_BE_CASE.search(before) or _IS_COMPARED.match(after) or _COMPARES.match(after)
-                if value in tested - known and (is_case or is_answer):
+                if value in tested - known and (is_case or is_answer) and not _has_a_twin(edit, line, 0):
                     yield edit.added(line)
 
 
@@ -154,14 +155,14 @@ def _is_compared(text: str, start: int, end: int) -> bool:
     return bool((_IS_OPERAND.search(before) and not is_member) or _COMPARES.match(text, end))
 
 
-def _continues_a_chain(edit: FileEdit, line: int) -> bool:
-    """Beside other branches of its shape, it may be the one that was missing."""
+def _has_a_twin(edit: FileEdit, line: int, within: int) -> bool:
+    """Whether an old line differs only in its values: one that it corrects, or a branch beside it."""
 
     def shape(text: str) -> str:
         return _BRANCH.sub("", _LITERAL.sub("0", text))
 
     hunk = next(hunk for hunk in edit.hunks if line - 1 in hunk.new)
-    nearby = range(hunk.old.start - _CHAIN, hunk.old.stop + _CHAIN)
+    nearby = range(hunk.old.start - within, hunk.old.stop + within)
     return shape(edit.new.line(line)) in (shape(edit.old.line(at + 1)) for at in nearby)
 
 

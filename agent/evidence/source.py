@@ -61,7 +61,7 @@ def source_of_test(workspace: Workspace, test: str, failure: Failure | None) -> 
     if not (found := find_test(Codebase(workspace), test, failure)):
         return ""
     outline, words = found.outline, set(_WORD.findall(found.text))
-    named = (unit for unit in outline.units if unit.short_name in words and found.lines[0] not in unit.lines)
+    named = (unit for unit in outline.units if unit.name in words and found.lines[0] not in unit.lines)
     data = [unit for unit in named if workspace.is_test(outline.file) or outline.is_test(unit)]
     return "\n".join([found.text, *map(outline.source, [*data, *found.set_up])])
 

@@ -348,6 +348,10 @@ def test_what_may_be_a_missing_case_is_at_most_asked_about(rewritten, body, test
     assert rewritten("a.py", body, test=test) == expected
 
 
+def test_a_wrong_constant_is_simply_corrected(workspace):
+    assert not rule(workspace({"a.py": "def f(x):\n    return 6\n"}), change("a.py", "6", "7"), test=LIST)
+
+
 def test_one_more_branch_of_a_chain_is_only_asked_about(workspace):
     branch = "    if x == 1 and y == 6:\n        return 2"
     copy = workspace({"a.py": f"def f(x, y):\n{branch}\n"})

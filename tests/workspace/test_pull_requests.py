@@ -15,7 +15,7 @@ from debugloop.agent.session.store import SessionFolder
 from debugloop.graphs import api
 from debugloop.graphs.triage import apply_triage, triage
 
-OTHER_FIX = change("shop/cart.py", BUGGY, "    return sum(prices, 0)  # type: ignore")
+OTHER_FIX = change("shop/cart.py", BUGGY, "    return sum(prices, 0)")
 
 
 def fix(repo, server, reply=FIX, **arguments):
@@ -45,10 +45,15 @@ def test_a_second_run_from_a_later_shallow_clone_updates_the_request(project, se
     repo.git("push", "-q", "origin", "main")
     repo.git("clone", "-q", "--depth=1", f"file://{forge.remote}", "../again")
     earlier = forge.git("rev-parse", first.branch)
-    second = fix(Project(repo.path.with_name("again")), server, OTHER_FIX)
+    second = fix(
+        Project(repo.path.with_name("again")),
+        server,
+        OTHER_FIX,
+        settings=api.load_settings(allow_edits=["shop"]),
+    )
     [request] = forge.requests
     assert (second.pull_request, request["edited"]) == (first.pull_request, True)
-    assert "silences a tool" in request["body"]
+    assert "as --allow-edit lets it" in request["body"]
     assert forge.git("merge-base", earlier, first.branch) == earlier
     assert "+    return sum(prices, 0)" in forge.git("diff", f"main...{first.branch}")
     assert forge.git("diff", "--name-only", f"main...{first.branch}") == "shop/cart.py"
