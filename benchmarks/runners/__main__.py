@@ -19,7 +19,8 @@ def measure(cases: list[Case], jobs: int, requests: Path | None) -> int:
     def run(case: Case) -> Trial:
         trial = run_trial(case)
         shown = "lines" if trial.shows_lines else "function" if trial.shows_function else "missed"
-        print(f"{case.id:24} {shown:8} {trial.tokens:5}  {trial.problem or 'accepted'}", flush=True)
+        said = trial.problem or "accepted" + ", when sent again" * trial.is_sent_back
+        print(f"{case.id:24} {shown:8} {trial.tokens:5}  {said}", flush=True)
         if requests:
             requests.mkdir(parents=True, exist_ok=True)
             (requests / f"{case.id}.md").write_text(trial.request, encoding="utf-8")
@@ -38,6 +39,7 @@ def measure(cases: list[Case], jobs: int, requests: Path | None) -> int:
             f"{sum(each.shows_function for each in group):15} {sum(each.shows_lines for each in group):17}",
             f"{_tokens(group):14,.0f}",
         )
+    print(f"sent back once or more: {sum(each.is_sent_back for each in trials)}")
     is_shown = sum(each.shows_function for each in trials) >= SHARE_SHOWN * len(trials)
     return int(any(each.problem for each in trials) or not is_shown or _tokens(trials) > MEDIAN_TOKENS)
 

@@ -25,6 +25,7 @@ class Trial:
     """Why the known fix was not accepted; empty if it was."""
     request: str = ""
     tokens: int = 0
+    is_sent_back: bool = False
 
     @property
     def shows_function(self) -> bool:
@@ -56,7 +57,9 @@ def run_trial(case: Case) -> Trial:
         if not server.requests:
             return Trial(case, problem or "the model was never asked")
         first = server.requests[0]
-        return Trial(case, problem, text_of(first), completion(first, "")["usage"]["prompt_tokens"])
+        tokens = completion(first, "")["usage"]["prompt_tokens"]
+        is_sent_back = sum(purpose_of(each) == "change" for each in server.requests) > 1
+        return Trial(case, problem, text_of(first), tokens, is_sent_back)
 
 
 def flaw_of(case: Case) -> str:
@@ -72,7 +75,7 @@ def flaw_of(case: Case) -> str:
 
 
 def _model(case: Case) -> Callable[[dict[str, Any]], str]:
-    """A fix over the size limit is refused, and is then sent again as a plan, as the refusal asks."""
+    """A fix that is sent back, for its size or with a question, comes again as a plan with the same edits."""
     fix = fix_reply(case)
     changes = chain([fix], repeat(f"PLAN: {fix}"))
 

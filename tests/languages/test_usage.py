@@ -218,11 +218,14 @@ def rounded(seconds):
     return 2
 
 def pytest_configure(config):
-    config.pluginmanager.register(Timer(), "three")
+    config.pluginmanager.register(Timer(), NAME)
 
 @pytest.fixture
 def limit():
-    return rounded(4)
+    return rounded(LIMIT)
+
+NAME = "three"
+LIMIT = 4
 """
 
 
@@ -236,8 +239,10 @@ def test_a_plugin_is_protected_only_in_its_fixtures_and_hooks(rig):
         ("return 2", "return seconds"): None,
         ("self.note(item)", "pass"): 5,
         ("    def note", hook): 6,
-        ("three", "four"): 14,
-        ("rounded(4)", "4"): 18,
+        (", NAME", ""): 14,
+        ("rounded(LIMIT)", "4"): 18,
+        ("three", "four"): None,
+        ("LIMIT = 4", "LIMIT = 2"): 21,
     }
     old = PLUGIN.splitlines()
     found = {

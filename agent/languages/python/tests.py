@@ -28,18 +28,19 @@ def names_of_tests(lines: Sequence[str], seen: Collection[str]) -> tuple[set[str
     """The names of the test part, and whether the file holds any source besides.
 
     `seen` are those that a run showed; a fixture or hook that is a method goes by `Class.method`. The
-    imports, constants and checks that only they use belong to them. Any other code may be their subject.
+    imports, constants and checks that only tests and fixtures use are theirs. The rest may be the subject.
     """
     try:
         body = parse(lines).body
     except SyntaxError:
         return set(seen), True
     names = {*seen, *_evident(body), *_plugin_names(body)}
+    hooks = {name for name in names if name.startswith("pytest_")}
     uses = {node: (set(_bound(node)), names_in(node)) for node in body}
 
     def only_serves_tests(node: ast.stmt, name: str) -> bool:
         users = [bound for other, (bound, used) in uses.items() if name in used and other is not node]
-        is_theirs = bool(users) and all(bound & names for bound in users)
+        is_theirs = bool(users) and all(bound & names - hooks for bound in users)
         return is_theirs and (not isinstance(node, Function | ast.ClassDef) or _is_check(node))
 
     while more := {name for node in body for name in uses[node][0] - names if only_serves_tests(node, name)}:
