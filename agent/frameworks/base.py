@@ -1,7 +1,7 @@
 """The seam behind which each way of running tests lives."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Protocol
@@ -16,6 +16,7 @@ from ..python_env.interpreter import Interpreter
 from ..workspace.copy import Workspace
 from .environment import Environment
 from .events import Recording
+from .folders import Folder
 from .sanitizer import Sanitizer
 from .tools import Tools
 
@@ -70,8 +71,8 @@ class Framework(Protocol):
     """It runs just the tests in `RunPlan.only`."""
     orders: ClassVar[bool] = False
     """It follows `RunPlan.in_order`, and goes on after a hang or a crash by leaving out `RunPlan.done`."""
-    is_default: ClassVar[bool] = False
-    """It is chosen even if others fit the project too."""
+    manifests: ClassVar[tuple[str, ...]] = ()
+    """The files that make a folder a project of this kind."""
 
     suite: Suite
 
@@ -79,9 +80,19 @@ class Framework(Protocol):
         self.suite = suite
 
     @classmethod
-    def detect(cls, workspace: Workspace, interpreter: Interpreter | None, python: str) -> str | None:
+    def detect(cls, folder: Folder, interpreter: Interpreter | None, python: str) -> str | None:
         """The command that tests this project, if it is one of ours. `python` is the interpreter as typed."""
         return None
+
+    @classmethod
+    def has_tests(cls, folder: Folder) -> bool:
+        """Whether the detected command has anything to run."""
+        return True
+
+    @classmethod
+    def reaches(cls, folder: Folder, inner: str) -> bool:
+        """Whether the detected command also tests the project of the same kind in this inner folder."""
+        return True
 
     @classmethod
     def is_alone(cls, command: str) -> bool:
@@ -95,6 +106,10 @@ class Framework(Protocol):
     def read(self, plan: RunPlan, execution: Execution, recording: Recording) -> None:
         """Add the results and the test code that were not sent as events, and call `recording.heard_from`."""
         return
+
+    def is_started_by(self, words: Collection[str]) -> bool:
+        """Whether the failures that it reported are those of a step with these words."""
+        return self.name in words
 
     def command_for(self, tests: Sequence[str], python: str) -> str:
         """How the user runs just these tests."""

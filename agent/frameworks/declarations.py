@@ -1,13 +1,15 @@
 """What a project says it needs: the packages in its lists, and the commands in its scripts."""
 
 import json
+import posixpath
 import re
-import shlex
 import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field
 
 from ..domain.errors import UsageError
+from ..host.shell_steps import Step, steps_of
 from ..workspace.copy import Workspace
 
 _FILES = re.compile(
@@ -18,11 +20,12 @@ _LIST = re.compile(r"dependenc|^deps$|^require[sd]|^(?:dev-)?packages$", re.IGNO
 _NAME = re.compile(r"@?\w[\w./-]*")
 # At the start of a line, after a key or a tox factor, or in quotes.
 _REQUIREMENT = re.compile(r"""(?m)(?:^[ \t]*|[=:] +|\w=|["'])(\w[\w.-]*)(?=[ \t]*(?:$|["'\[<>=~!;@\\]))""")
-_OPERATORS = ";&|\n"
-_SCRIPT_DEPTH = 4
-_UNKNOWN_STEP = ["eval"]
-# With any of these, the text of a recipe does not settle what make runs, or where it looks for it.
-_OPAQUE_MAKEFILE = re.compile(r"(?m)PATH|SHELL|\.IGNORE|^ *(?:-?include|ifn?(?:eq|def))\b")
+DEPTH = 4
+"""How many scripts deep a command is followed."""
+_MANAGERS = ("npm", "pnpm", "yarn")
+_WORKSPACE_RUNNERS = (*_MANAGERS, "turbo", "nx", "lerna", "run-s", "run-p", "npm-run-all", "concurrently")
+_SHEBANG = re.compile(r"#! ?\S*/(?:env )?((?:ba)?sh)((?: -\w+)?)\n")
+_MAKE_VARIABLE = re.compile(r"\$(?:[({](\w+)[)}]|\$)")
 
 
 def declared_packages(workspace: Workspace) -> set[str]:
@@ -44,6 +47,20 @@ def normalized(name: str) -> str:
     return re.sub(r"[-_.]+", "-", name).lower()
 
 
+@dataclass(frozen=True)
+class Script:
+    """What one shell is given to run."""
+
+    text: str
+    folder: str | None
+    name: str = field(default="", compare=False)
+    """In its package.json."""
+    shell: str = ""
+    """That of a script which is a file."""
+    is_exact: bool = field(default=True, compare=False)
+    """Otherwise make may leave it out, or fill in more of it."""
+
+
 class Scripts:
     """Reads what a command would run through make, npm and shell scripts. Nothing is executed."""
 
@@ -51,67 +68,116 @@ class Scripts:
         self._workspace = workspace
 
     def text_behind(self, command: str) -> str:
+        """All that the command may run, and more."""
         scripts = re.findall(r"[\w./-]+\.sh\b", command)
-        return "\n".join([command, *map(self._text, ["Makefile", "package.json", *scripts])])
+        texts = map(self._text, ["Makefile", "package.json", *scripts])
+        return "\n".join([command, *texts, *map(" ".join, self.steps(command))])
 
-    def steps(self, command: str, depth: int = 0) -> list[list[str]]:
-        """The simple commands in order, as words. `eval` stands for whatever cannot be read."""
+    def steps(self, command: str, folder: str | None = ".", depth: int = 0) -> list[list[str]]:
+        """The simple commands in order, as words."""
         steps = []
-        for words in _split(command):
-            script = self._script(words) if depth < _SCRIPT_DEPTH else ""
-            steps += self.steps(script, depth + 1) if script else [words]
+        for step in steps_of(command, folder):
+            called = self.called_by(step) if depth < DEPTH else []
+            inner = [words for each in called for words in self.steps(each.text, each.folder, depth + 1)]
+            steps += inner or [step.words]
         return steps
 
-    def _script(self, words: list[str]) -> str:
-        match words:
-            case ["make", *targets] if not _OPAQUE_MAKEFILE.search(makefile := self._text("Makefile")):
-                return "\n".join(_recipe(makefile, target) for target in targets if target != "-s")
-            case ["npm", "test" as name] | ["npm", "run", name]:
-                with suppress(ValueError, LookupError, TypeError):
-                    scripts = json.loads(self._text("package.json"))["scripts"]
-                    return "\n".join([scripts[at] for at in (f"pre{name}", name) if at in scripts])
-            case ["sh" | "bash", file] | [file] if file.endswith(".sh"):
-                return self._text(file)
-        return ""
+    def called_by(self, step: Step) -> list[Script]:
+        """In order. None if that cannot be told."""
+        program, *arguments = step.words
+        if step.folder is None:
+            return []
+        if program in _MANAGERS:
+            names = [word for word in arguments if word not in ("run", "run-script", "-s", "--silent")]
+            is_here = len(names) == 1 or names[1:2] == ["--"]
+            return self._series(step.folder, names[0]) if is_here else []
+        if program in ("make", "$(MAKE)"):
+            return self._recipes(step.folder, arguments)
+        if program in ("sh", "bash"):
+            if arguments[:1] == ["-c"]:
+                return []
+            text = self._text(f"{step.folder}/{arguments[0]}") if arguments else ""
+            return [Script(text, step.folder, shell=program)] if text else []
+        text = self._text(file := f"{step.folder}/{program}") if "/" in program[1:] else ""
+        if (found := _SHEBANG.match(text)) and (self._workspace.root / file).stat().st_mode & 0o100:
+            return [Script(text, step.folder, shell=found[1] + found[2])]
+        return []
+
+    @staticmethod
+    def may_call_more(words: list[str]) -> bool:
+        """Whether a step that `steps` could not see into may start the scripts of packages."""
+        return any(posixpath.basename(word) in _WORKSPACE_RUNNERS for word in words)
+
+    def of_packages(self) -> Iterator[list[Script]]:
+        """Each script of each package.json, between its `pre` and its `post`."""
+        for file in self._workspace.files():
+            if posixpath.basename(file) == "package.json":
+                folder = posixpath.dirname(file) or "."
+                # The first that has a text is the one that counts for it.
+                names = sorted(self._npm_scripts(folder), key=lambda name: name.startswith(("pre", "post")))
+                yield from (self._series(folder, name) for name in names)
+
+    @property
+    def chooses_npm_shell(self) -> bool:
+        files = (self._workspace.root / name for name in (".npmrc", ".yarnrc", "pnpm-workspace.yaml"))
+        return any(re.search(rb"(?i)script-?shell", file.read_bytes()) for file in files if file.is_file())
+
+    def _series(self, folder: str, name: str) -> list[Script]:
+        scripts = self._npm_scripts(folder)
+        names = (f"pre{name}", name, f"post{name}") if name in scripts else ()
+        return [Script(scripts[each], folder, each) for each in names if each in scripts]
+
+    def _npm_scripts(self, folder: str) -> dict[str, str]:
+        with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            scripts = json.loads(self._text(f"{folder}/package.json"))["scripts"]
+            return {
+                name: text for name, text in scripts.items() if isinstance(text, str) and "\0" not in text
+            }
+        return {}
+
+    def _recipes(self, folder: str, arguments: list[str]) -> list[Script]:
+        if arguments[:1] == ["-C"] and arguments[1:]:
+            folder, arguments = posixpath.normpath(f"{folder}/{arguments[1]}"), arguments[2:]
+        makefile = next(
+            filter(None, (self._text(f"{folder}/{name}") for name in ("Makefile", "makefile"))), ""
+        )
+        variables = dict(re.findall(r"(?m)^(?:export +)?(\w+) *[:?]*= *([^#\n]*)", makefile))
+        variables |= dict(word.split("=", 1) for word in arguments if "=" in word)
+        targets = [word for word in arguments if "=" not in word and not word.startswith("-")]
+        targets = targets or re.findall(r"(?m)^(\w[\w-]*) *:(?!=)", makefile)[:1]
+        is_settled = not re.search(r"(?m)^ *ifn?(?:eq|def)\b|^\.ONESHELL", makefile)
+        scripts = []
+        for line, is_always_run in (each for target in targets for each in _recipe(makefile, target)):
+            text = _expanded(line, {"MAKE": "make"} | variables)
+            is_exact = is_settled and is_always_run and "$" not in text
+            scripts.append(Script(text.lstrip("@+ \t"), folder, is_exact=is_exact))
+        # make carries on when a line that starts with `-` fails.
+        return [each for each in dict.fromkeys(scripts) if not each.text.startswith("-")]
 
     def _text(self, file: str) -> str:
         with suppress(UsageError):
-            return self._workspace.read(file.removeprefix("./"))
+            return self._workspace.read(posixpath.normpath(file))
         return ""
 
 
-def _recipe(makefile: str, target: str, depth: int = 0) -> str:
-    """The commands of a target, after those of its prerequisites."""
-    rules = re.findall(rf"(?m)^{re.escape(target)} *:([\w \t./-]*)(?:#.*)?((?:\n\t.*|\n#.*|\n$)*)$", makefile)
-    # A target that is a file may be up to date, and its tools are then not needed.
-    if len(rules) != 1 or depth > _SCRIPT_DEPTH or re.search(r"[./]", target):
-        return _UNKNOWN_STEP[0]
-    needs, commands = rules[0]
-    for name, value in dict(re.findall(r"(?m)^(\w+) *:?= *([^#\n]*)", makefile)).items():
-        commands = commands.replace(f"$({name})", value)
-    # make carries on when a line that starts with `-` fails.
-    commands = re.sub(r"(?m)^\t(?:@?-(?:.*\\\n)*.*|@)", "", commands)
-    return "\n".join([*(_recipe(makefile, need, depth + 1) for need in needs.split()), commands])
+def _recipe(makefile: str, target: str, depth: int = 0) -> Iterator[tuple[str, bool]]:
+    """The lines of a target, after those of its prerequisites. One that is a file may be up to date."""
+    rule = rf"(?m)^{re.escape(target)} *:(?!=)([^#\n]*).*((?:\n\t(?:.*\\\n)*.*|\n#.*|\n$)*)$"
+    is_task = not re.search(r"[./]", target)
+    for needs, commands in re.findall(rule, makefile) if depth <= DEPTH else ():
+        for need in needs.split():
+            yield from ((line, is_task and always) for line, always in _recipe(makefile, need, depth + 1))
+        for line in re.findall(r"\n\t((?:.*\\\n)*.*)", commands):
+            yield line.replace("\\\n\t", "\\\n"), is_task
 
 
-def _split(command: str) -> list[list[str]]:
-    """The simple commands of a chain, without their variables, up to a line that the shell must decide."""
-    command = re.sub(r"(?m)\d?>&\d|\\\n|(?:^|[ \t])#[^'\"\n]*$|^[ \t]*#.*", " ", command)
-    plain, *rest = re.split(
-        r"(?m)^.*(?:\|\||[`(){}]|<<|\b(?:if|for|while|until|case)\s)", command, maxsplit=1
-    )
-    lexer = shlex.shlex(plain, posix=True, punctuation_chars=_OPERATORS)
-    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t", True, ""
-    steps: list[list[str]] = [[]]
-    try:
-        for word in lexer:
-            if word and not word.strip(_OPERATORS):
-                steps.append([])
-            elif steps[-1] or not re.match(r"(?!\w*PATH=)\w+=", word):
-                steps[-1].append(word)
-    except ValueError:
-        return [_UNKNOWN_STEP]
-    return list(filter(None, steps)) + [_UNKNOWN_STEP] * len(rest)
+def _expanded(line: str, variables: dict[str, str], depth: int = 0) -> str:
+    def value(found: re.Match[str]) -> str:
+        if found[1] in variables and depth < DEPTH:
+            return _expanded(variables[found[1]], variables, depth + 1)
+        return found[0] if found[1] else "$"
+
+    return _MAKE_VARIABLE.sub(value, line)
 
 
 def _listed(value: object, in_list: bool = False) -> Iterator[str]:

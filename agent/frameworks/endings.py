@@ -3,11 +3,15 @@
 import math
 import re
 import signal
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
-from ..domain.results import MESSAGE_LIMIT, TEXT_LIMIT, WHOLE_COMMAND, Failure, Frame
+from ..domain.results import MESSAGE_LIMIT, TEXT_LIMIT, WHOLE_COMMAND, Failure, Frame, blocks_everything
 from ..host.phrases import say
 from ..host.process import Execution
+from .base import Framework
+from .checks import RUNNERS
 from .events import Process, Recording
 from .sanitizer import Sanitizer
 from .stacks import frames_in
@@ -32,6 +36,41 @@ def blame_unfinished(recording: Recording, execution: Execution, patience: float
             recording.add(process.running, "failed", failure, seconds)
             blamed.append(process.running)
     return blamed
+
+
+def blame_exits(recording: Recording, execution: Execution, frameworks: Sequence[Framework]) -> None:
+    """Add each step, and the command itself, that failed though no reported failure accounts for that."""
+    is_stopped = any(
+        (failure := result.failure) and (failure.kind in ("hang", "crash") or blocks_everything(test))
+        for test, result in recording.results.items()
+        if test != WHOLE_COMMAND or not result.subtests
+    )
+    failing = set(recording.failed_under.values())
+    # The failures of an excused framework did not reach the exit status, so they explain none.
+    answering = [each for each in frameworks if each.name in failing - recording.excused]
+    is_explained, spent = is_stopped, set[str]()
+    for step in recording.failed_steps:
+        words = re.findall(r"[\w:-]+", step.label)
+        starts_tests = not RUNNERS.isdisjoint(words) or "test" in words
+        own = [each for each in answering if each.is_started_by(words)]
+        if not (own or (is_stopped and starts_tests)):
+            recording.add_stray(step.label, _last_failure(step.ending, recording, starts_tests))
+        if step.is_passed_over:
+            spent.update(each.name for each in own)
+        else:
+            is_explained |= step.ending.status == execution.status
+    is_explained |= any(each.name not in spent for each in answering)
+    if execution.status and not is_explained and recording.failures:
+        recording.add_stray(_exit(execution.status), _last_failure(execution, recording, True))
+    elif (execution.status and not is_explained) or (recording.excused and not recording.failures):
+        blame_command(recording, execution)
+
+
+def _last_failure(execution: Execution, recording: Recording, ran_tests: bool) -> Failure:
+    """The errors in the output of tests are those of the tests, which are reported already."""
+    if ran_tests and recording.failed_under:
+        execution = replace(execution, output="\n".join(execution.output.strip().splitlines()[-5:]))
+    return command_failure(execution, recording.sanitizer)
 
 
 def blame_command(recording: Recording, execution: Execution) -> None:

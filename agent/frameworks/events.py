@@ -12,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from ..domain.ids import holders, parse_id
 from ..domain.results import SEVERITY, WHOLE_COMMAND, CaseResult, Failure, Status, blocks_everything
+from ..host.process import Execution
 from .sanitizer import Sanitizer, Step
 
 _LARGEST_DUMP = 2**18
@@ -53,6 +54,17 @@ class Process:
     """The test that it is running, or the module that it is importing."""
     stopped_by: Failure | None = None
     finished: bool = False
+    framework: str = ""
+
+
+@dataclass(frozen=True)
+class StepRun:
+    """One step of a command that has several."""
+
+    label: str
+    ending: Execution
+    is_passed_over: bool
+    """It failed, and its script was made to go on."""
 
 
 @dataclass
@@ -81,6 +93,13 @@ class Recording:
     """Why a report could not be read."""
     is_void: bool = False
     """The run failed on our own preparations, which have been withdrawn: it must be made again."""
+    failed_under: dict[str, str] = field(default_factory=dict)
+    """For each failure, the framework that reported it."""
+    excused: set[str] = field(default_factory=set)
+    """The frameworks that reported failures and then exited with 0, so that the command would go on."""
+    expected_steps: dict[int, str] = field(default_factory=dict)
+    started_steps: set[int] = field(default_factory=set)
+    steps: list[StepRun] = field(default_factory=list)
     _files: dict[str, str] = field(default_factory=dict)
     _offset: int = 0
 
@@ -99,7 +118,14 @@ class Recording:
             match event.event:
                 case "begin":
                     self.interpreter = self.interpreter or event.id
+                    process.framework = event.framework
                     self.heard_from(event.framework)
+                case "excused":
+                    self.excused.add(process.framework)
+                case "stray_error":
+                    if failure := self._failure(event.failure):
+                        self.add_stray(f"{failure.type} in {event.id}", failure)
+                        self.failed_under[WHOLE_COMMAND] = process.framework
                 case "test_code" | "read":
                     for file, names in event.code.items():
                         (self.readers if event.event == "read" else self.test_code)[file].update(names)
@@ -119,22 +145,42 @@ class Recording:
                     self.add(
                         test, event.status, self._failure(event.failure), event.seconds, subtests=subtests
                     )
+                    if event.status == "failed":
+                        self.failed_under[test] = process.framework
                 case "stopped":
                     process.stopped_by = self._failure(event.failure)
                 case "finish":
                     process.finished = True
 
     @property
-    def has_failures(self) -> bool:
-        return any(result.status == "failed" for result in self.results.values())
+    def failures(self) -> list[str]:
+        return [test for test, result in self.results.items() if result.status == "failed"]
 
     @property
     def unreached(self) -> set[str]:
         return self.collected - self.results.keys()
 
     @property
+    def failed_steps(self) -> list[StepRun]:
+        return [step for step in self.steps if step.ending.status]
+
+    @property
+    def step_statuses(self) -> dict[str, Status]:
+        passed: dict[str, Status] = {step.label: "passed" for step in self.steps}
+        return passed | {step.label: "failed" for step in self.failed_steps}
+
+    @property
+    def unreached_steps(self) -> list[str]:
+        return [label for number, label in self.expected_steps.items() if number not in self.started_steps]
+
+    @property
     def empty_modules(self) -> list[str]:
         return sorted(self.imported - {parse_id(test).module for test in (*self.collected, *self.results)})
+
+    def status_after(self, execution: Execution) -> int | None:
+        """The command's exit status or, if that is 0, that of a failure which it was made to go past."""
+        passed_over = [*(step.ending.status for step in self.failed_steps), *(1 for _ in self.excused), 0]
+        return passed_over[0] if execution.status == 0 else execution.status
 
     def add(
         self, test: str, status: Status, failure: Failure | None, seconds: float = 0, **more: Any
@@ -143,6 +189,11 @@ class Recording:
         self.add_all(
             [CaseResult(id=test, status=status, failure=failure, seconds=seconds, file=file, **more)]
         )
+
+    def add_stray(self, name: str, failure: Failure) -> None:
+        """A failure outside any test. Each is a subtest of the command, so an old one hides no new one."""
+        self.add(WHOLE_COMMAND, "failed", failure)
+        self.results[WHOLE_COMMAND].subtests[name] = "failed"
 
     def add_all(self, results: Iterable[CaseResult]) -> None:
         """A test may run more than once, and its worst result counts."""
@@ -159,6 +210,8 @@ class Recording:
             self.test_code[file] |= names
         self.completed |= later.completed
         self.frameworks |= later.frameworks
+        self.started_steps |= later.started_steps
+        self.failed_under |= later.failed_under
         self.from_original += later.from_original
 
     def keep_only(self, wanted: Sequence[str]) -> None:

@@ -8,6 +8,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from tempfile import mkdtemp
 
@@ -16,6 +17,7 @@ from ..host.process import Execution
 from ..host.sandbox.machine import installation_of
 from ..host.shell import aimed_at_copy, words_of
 from .base import Framework, RunPlan, Suite
+from .chains import Chain
 from .declarations import Scripts
 from .events import Recording
 
@@ -57,6 +59,7 @@ class Launcher:
         # Several have a hook to load into Node.
         if hooks := dict.fromkeys(filter(None, (added.get("NODE_OPTIONS") for added in prepared))):
             variables["NODE_OPTIONS"] = " ".join(hooks)
+        chain = Chain(suite, self._command, recording.folder)
         started = time.monotonic()
 
         def overdue() -> bool:
@@ -65,7 +68,7 @@ class Launcher:
             is_silent = now - max(started, recording.last_event) > plan.silence
             return now - started > plan.seconds or is_silent or recording.longest_silence() > plan.patience
 
-        arguments = [self._shell, "-c", self._script(variables)]
+        arguments = [self._shell, "-c", self._script(variables | chain.variables, chain.command)]
         root, inherited = suite.workspace.root, suite.environment.inherited
         execution = suite.sandbox.execute(
             arguments, root, inherited, recording.folder, overdue, self._cancel, watches=plan.watches
@@ -74,10 +77,14 @@ class Launcher:
         recording.catch_up()
         if recording.is_unwritable or execution.status in (-signal.SIGXFSZ, 128 + signal.SIGXFSZ):
             raise UnrunnableTestsError(CANNOT_WRITE)
+        execution = chain.read(execution, recording)
         for framework in self._frameworks:
-            framework.read(plan, execution, recording)
+            framework.read(plan, replace(execution, status=recording.status_after(execution)), recording)
+            recording.failed_under = (
+                dict.fromkeys(recording.failures, framework.name) | recording.failed_under
+            )
         if (
-            execution.status
+            recording.status_after(execution)
             and self._retries < _RETRIES
             and suite.sandbox.make_writable(execution.withheld.read_only)
         ):
@@ -85,7 +92,7 @@ class Launcher:
             return self.launch(plan)
         return self.launch(plan) if recording.is_void else (execution, recording)
 
-    def _script(self, variables: dict[str, str]) -> str:
+    def _script(self, variables: dict[str, str], command: str) -> str:
         """The variables are set in the script itself, since a wrapper may not pass any on."""
         environment = self._suite.environment
         lines = [f"cd {shlex.quote(str(self._suite.workspace.root))} || exit 126"]
@@ -93,7 +100,7 @@ class Launcher:
         for name, first in (("PATH", environment.path), ("PYTHONPATH", [str(environment.plugins)])):
             if first:
                 lines.append(f'export {name}={shlex.quote(os.pathsep.join(first))}"${{{name}:+:${name}}}"')
-        return "\n".join([*lines, self._command])
+        return "\n".join([*lines, command])
 
 
 def _named_by(command: str, scripts: str) -> Iterator[Path]:

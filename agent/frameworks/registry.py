@@ -1,11 +1,6 @@
-"""The frameworks that there are, and choosing a project's command among them."""
+"""The frameworks that there are."""
 
-import shlex
-
-from ..domain.errors import UnrunnableTestsError, UsageError
 from ..domain.results import SuiteRun
-from ..python_env.interpreter import Interpreter
-from ..workspace.copy import Workspace
 from .base import Framework, PlainCommand
 from .go.framework import GoTest
 from .junit.framework import JUnit
@@ -48,20 +43,3 @@ def register(framework: type[Framework]) -> None:
 
 def framework_of(run: SuiteRun) -> type[Framework]:
     return next((each for each in FRAMEWORKS if each.name == run.kind), PlainCommand)
-
-
-def detect(workspace: Workspace, interpreter: Interpreter | None, python: str) -> tuple[str, str]:
-    """The command that the project's own files call for, and a sentence that says so."""
-    found = {each: command for each in FRAMEWORKS if (command := each.detect(workspace, interpreter, python))}
-    commands = list(dict.fromkeys(found.values()))
-    if not commands:
-        if not python:
-            raise UnrunnableTestsError("no tests and no Python interpreter were found: give --test-cmd")
-        return Pytest.command(python), "No test runner was recognised, so the usual one is tried"
-    preferred = [command for each, command in found.items() if each.is_default] or commands
-    flags = " or ".join(f"--test-cmd {shlex.quote(each)}" for each in commands if preferred != [each])
-    if len(preferred) > 1:
-        raise UsageError(f"this project has several test runners: choose with {flags}")
-    return preferred[0], f"Testing with `{preferred[0]}`" + f"; for its other tests give {flags}" * bool(
-        flags
-    )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from ..domain.errors import UnrunnableTestsError
-from ..domain.results import WHOLE_COMMAND, Failure, SuiteRun
+from ..domain.results import WHOLE_COMMAND, Failure, SuiteRun, blocks_everything, linter_of
 from .base import Suite
 from .endings import TIMEOUT
 from .registry import framework_of
@@ -31,11 +31,7 @@ def check_runnable(run: SuiteRun, suite: Suite, missing: Missing) -> None:
             f"the tests were still making progress after {settings.test_timeout:g} s: "
             "raise --test-timeout, or narrow the suite with --test-cmd"
         )
-    program = tools.missing_at_end(suite.command, run)
-    # A wrapper has programs of its own, and a command that succeeded has all that it needs.
-    if not program and not settings.wrapper and run.exit_status:
-        program = tools.missing_from(suite.command)
-    if program:
+    if program := tools.missing_from(suite.command, run):
         raise UnrunnableTestsError(
             f"the test command needs {program}, which is not installed{where}: "
             "install it, or leave it out of --test-cmd"
@@ -52,9 +48,30 @@ def check_runnable(run: SuiteRun, suite: Suite, missing: Missing) -> None:
 
 def check_installed(run: SuiteRun, tests: Sequence[str], suite: Suite, missing: Missing) -> None:
     """Raise UnrunnableTestsError if each of these tests fails for want of a package or a program."""
+    tests = [test for test in tests if test != WHOLE_COMMAND] or tests
     names = [missing(failure) for test in tests if (failure := run.failure_of(test))]
     if names and all(names):
         raise _not_installed(", ".join(sorted(set(filter(None, names)))), _where(run, suite))
+
+
+def check_whole(run: SuiteRun, unreached_steps: Sequence[str]) -> None:
+    """Raise UnrunnableTestsError if the tests were parted by a step that failed, and that later ones need.
+
+    One that fails before any test has run is a target, like any build error.
+    """
+    failures = filter(None, map(run.failure_of, run.results))
+    is_cut = any(each.kind in ("hang", "crash") for each in failures)
+    if unreached_steps and has_tests(run) and not is_cut:
+        raise UnrunnableTestsError(
+            f"`{run.command}` stops before `{unreached_steps[0]}`, so a change that harms that part would go "
+            f"unseen: mend the step that fails before it, or leave both out of --test-cmd\n{_last_words(run)}"
+        )
+
+
+def has_tests(run: SuiteRun) -> bool:
+    return any(
+        not (linter_of(test) or blocks_everything(test) or test.startswith("(")) for test in run.results
+    )
 
 
 def _where(run: SuiteRun, suite: Suite) -> str:

@@ -22,10 +22,10 @@ from ..host.settings import Settings
 from ..host.shell import words_of
 from ..python_env.interpreter import find_interpreter, sources_among
 from ..workspace.copy import Workspace
-from . import obstacles, registry, runnable, testcode
+from . import obstacles, registry, runnable, suites, testcode
 from .base import Framework, PlainCommand, RunPlan, Suite
 from .declarations import Scripts
-from .endings import blame_command, blame_unfinished
+from .endings import blame_command, blame_exits, blame_unfinished
 from .environment import Environment
 from .events import Recording
 from .launch import CANNOT_WRITE, Launcher
@@ -62,7 +62,7 @@ class Runner:
         self.command, self.choice = settings.test_cmd.strip(), ""
         """`choice` says how the command was chosen, if the user gave none."""
         if not self.command:
-            self.command, self.choice = registry.detect(workspace, python, self._python)
+            self.command, self.choice = suites.detect(workspace, python, self._python)
         alone = [each for each in registry.FRAMEWORKS if each.is_alone(self.command)][:1]
         try:
             environment = Environment(workspace, sandbox, settings, python, is_opaque=not alone)
@@ -84,7 +84,10 @@ class Runner:
         self._learner = testcode.Learner(workspace)
         self._cleared: set[str] = set()
         self._withheld: dict[str, Withheld] = {}
-        """By the log of each run."""
+        self._unreached_steps: dict[str, list[str]] = {}
+        """Both are by the log of each run."""
+        self._reporters: dict[str, str] = {}
+        """For each test that has failed, the name of its framework."""
 
     @property
     def interpreter(self) -> str:
@@ -103,6 +106,7 @@ class Runner:
     def check_runnable(self, run: SuiteRun) -> None:
         self.check_sandbox(run)
         runnable.check_runnable(run, self.suite, self.missing)
+        runnable.check_whole(run, self._unreached_steps.get(run.log, []))
 
     def check_sandbox(self, run: SuiteRun) -> None:
         """Raises UnrunnableTestsError if the sandbox made a test of the user's own files fail."""
@@ -170,20 +174,28 @@ class Runner:
         self._recognise({run.kind})
         failures = filter(None, map(run.failure_of, run.results))
         # A tool that shows no progress, and whose build failed, has not shown how long its tests take.
-        is_stopped = run.blocker or any(each.kind == "collection" for each in failures)
+        is_stopped = (run.blocker and not runnable.has_tests(run)) or any(
+            each.kind == "collection" for each in failures
+        )
         if not (is_stopped and self.framework.itemizes and not self.framework.orders):
             self._usual_seconds = max(self._usual_seconds, run.seconds)
 
     def trace(self, request: TraceRequest) -> Trace:
-        return self.framework.trace(
+        return (self._framework_of(request.failing) or self.framework).trace(
             request, lambda tests, probe: self.run(tests, probe=probe, timeout=request.seconds, in_order=True)
         )
 
     def command_for(self, tests: Sequence[str]) -> str:
         """The shell command with which the user runs these tests, in the project's folder."""
-        if not tests or any(map(blocks_everything, tests)):
+        framework = self._framework_of(tests)
+        if not framework or any(map(blocks_everything, tests)):
             return self.command
-        return self.framework.command_for(tests, self._python)
+        return framework.command_for(tests, self._python)
+
+    def _framework_of(self, tests: Sequence[str]) -> Framework | None:
+        """None unless they all have the same."""
+        names = {self._reporters.get(test, self.framework.name) for test in tests}
+        return next((each for each in (self.framework, *self._frameworks) if names == {each.name}), None)
 
     def _watch(self, seconds: float, plan: RunPlan, recording: Recording) -> None:
         if (self._seconds_spent() if self._seconds_spent else seconds) > self._settings.max_time:
@@ -211,13 +223,17 @@ class Runner:
             blame_command(recording, execution)
         if plan.only is not None and framework.selects:
             recording.keep_only(plan.only)
-        elif execution.status and not recording.has_failures:
-            blame_command(recording, execution)
+        elif execution.status is not None:
+            blame_exits(recording, execution, self._frameworks)
         if recording.broken or not framework.itemizes:
             recording.add(WHOLE_COMMAND, "failed" if recording.broken else "passed", recording.broken)
+        if not framework.itemizes:
+            recording.results[WHOLE_COMMAND].subtests = recording.step_statuses
         run = self._suite_run(framework.name, executions, recording)
         self._withheld[run.log] = execution.withheld
-        run.unreached = len(recording.unreached)
+        self._unreached_steps[run.log] = recording.unreached_steps if _was_stopped(run, recording) else []
+        self._reporters |= recording.failed_under
+        run.unreached = len(recording.unreached) + len(self._unreached_steps[run.log])
         run.finished = finished and not run.unreached
         run.empty_modules, run.completed = recording.empty_modules, sorted(recording.completed)
         self._learn_test_code(run, recording)
@@ -286,7 +302,7 @@ class Runner:
             command=mask(self.command),
             kind=kind,
             results=recording.results,
-            exit_status=executions[0].status,
+            exit_status=recording.status_after(executions[0]),
             seconds=round(sum(each.seconds for each in executions), 3),
             output=clip(output, OUTPUT_LIMIT),
             log=Path(log.name).name,
@@ -301,6 +317,11 @@ class Runner:
                     "change could be tested. Look for that folder's absolute path in the tests' set-up, "
                     "their settings or a script that the test command runs, and make it relative."
                 )
+
+
+def _was_stopped(run: SuiteRun, recording: Recording) -> bool:
+    """A script that ends well may have left its later steps out on purpose."""
+    return bool(run.blocker or recording.failed_steps or (run.exit_status != 0 and not recording.excused))
 
 
 def _name_the_limit(run: SuiteRun, seconds: float) -> None:

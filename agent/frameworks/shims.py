@@ -10,10 +10,10 @@ from pathlib import Path
 from ..domain.results import WHOLE_COMMAND, CaseResult, Failure, Frame
 from ..host.phrases import say
 from ..host.process import Execution
-from ..workspace.copy import Workspace
 from .base import Suite
 from .endings import TIMEOUT
 from .events import Process, Recording
+from .folders import Folder
 
 _LARGEST_OUTPUT = 2**28
 
@@ -39,9 +39,8 @@ class Shim:
             return  # The command must find the tool missing, as it does without us.
         folder = environment.folder / f"{tool}-shim"
         folder.mkdir()
-        scripts = (Path(__file__).with_name("scripts") / f"{name}.sh" for name in ("shim", tool))
         head = f"#!/bin/sh\ntool={tool} shims={shlex.quote(str(folder))}\n"
-        (folder / tool).write_text(head + "".join(script.read_text() for script in scripts))
+        (folder / tool).write_text(head + shell_source("nested", "shim", tool))
         (folder / tool).chmod(0o755)
         environment.path.insert(0, str(folder))
 
@@ -51,8 +50,11 @@ class Shim:
         (folder / f"{self._tool}.plan").write_text("".join(lines))
         return {"DEBUGLOOP_CAPTURES": str(folder)}
 
-    def captures(self, folder: Path) -> Iterator[Capture]:
-        for file in sorted(folder.glob(f"{self._tool}-*/output"), key=os.path.getmtime):
+    def captures(self, recording: Recording) -> Iterator[Capture]:
+        for file in sorted(recording.folder.glob(f"{self._tool}-*/output"), key=os.path.getmtime):
+            recording.heard_from(self._tool)
+            if file.with_name("excused").exists():
+                recording.excused.add(self._tool)
             ended = file.with_name("status")
             status = ended.read_text().strip() if ended.exists() else ""
             with file.open(errors="replace") as output:
@@ -60,7 +62,11 @@ class Shim:
             yield Capture(text, int(status) if status.isdecimal() else None, file.stat().st_mtime)
 
 
-def manifests(workspace: Workspace, name: str) -> list[Path]:
+def shell_source(*names: str) -> str:
+    return "".join((Path(__file__).with_name("scripts") / f"{name}.sh").read_text() for name in names)
+
+
+def manifests(workspace: Folder, name: str) -> list[Path]:
     """The copy's files of this name in the project's folder, below it, and above it."""
     above = (folder / name for folder in workspace.root.parents if folder.is_relative_to(workspace.top))
     inside = (workspace.root / file for file in workspace.files() if f"/{file}".endswith(f"/{name}"))

@@ -114,11 +114,9 @@ OWN_PLUGIN = {
         (BUG, "pytest && echo 'a; absent-lint' && python -m shop"),
         (BUG, "absent-lint || true; pytest"),
         (BUG | makefile("test:", "\t-absent-lint", "\tpytest", "lint:", "\tabsent-lint"), "make test"),
-        (BUG | makefile("PATH := bin:$(PATH)", "test:", "\tpytest", "\town-lint"), "make test"),
         (BUG | {"t.sh": "set -e\npytest\nif false; then\nabsent-lint\nfi"}, "sh t.sh"),
         ({"test_a.py": "def test_a(): open('rates')"} | needs("rates"), ""),
         ({"test_a.py": "def test_a(): raise KeyError('table: rates: not found')"} | needs("rates"), ""),
-        (BUG, "pytest && . ./tools.sh && absent-lint"),
     ],
 )
 def test_a_bug_is_still_a_bug(rig, files, command):

@@ -8,7 +8,7 @@ from scripted import analysis, change, conclusion, purpose_of, text_of
 
 from debugloop.agent.domain.errors import UsageError
 from debugloop.agent.domain.results import Failure
-from debugloop.agent.frameworks.registry import detect
+from debugloop.agent.frameworks.suites import detect
 from debugloop.agent.host.settings import Settings
 from debugloop.agent.python_env.interpreter import find_interpreter
 

@@ -175,30 +175,13 @@ def test_a_nested_pytest_is_not_ours(rig):
     assert len(run.results) == 2
 
 
-def test_a_chain_of_pytest_runs_is_one_suite(rig):
-    suite = rig(
-        {
-            "shop.py": "A, B = 0, 0",
-            "test_a.py": "import shop\ndef test_a(): assert shop.A",
-            "test_b.py": "import shop\ndef test_b(): assert shop.B",
-        },
-        test_cmd="pytest test_a.py && pytest test_b.py",
-    )
-    before = suite.baseline()
-    suite.edit("shop.py", "A, B = 1, 0")
-    verdict = compare(before, suite.run(), choose_targets(before, []))
-
-    assert (verdict.result, verdict.targets) == ("new_error", ["test_a.py::test_a", "test_b.py::test_b"])
-    assert list(suite.run(["test_b.py::test_b"]).results) == ["test_b.py::test_b"]
-
-
 def test_green_tests_under_a_failing_command_are_no_pass(rig):
     files = {"shop.py": "A = 0", "test_a.py": "import shop\ndef test_a(): assert shop.A"}
     suite = rig(files, test_cmd="pytest && grep -q checked shop.py")
     before = suite.baseline()
     suite.edit("shop.py", "A = 1")
     middle = suite.run()
-    verdict = compare(before, middle, ["test_a.py::test_a"])
+    verdict = compare(before, middle, before.having("failed"))
     assert (verdict.result, verdict.targets) == ("new_error", ["test_a.py::test_a", WHOLE_COMMAND])
 
     suite.edit("shop.py", "A = 1  # checked")

@@ -18,10 +18,10 @@ from ...domain.traces import Trace, TraceRequest
 from ...host.process import Execution
 from ...host.shell import is_simple, words_of
 from ...python_env.interpreter import Interpreter
-from ...workspace.copy import Workspace
 from ..base import Framework, Rerun, RunPlan, Suite
 from ..caches import borrow, builds_folder, shared_cache
 from ..events import Recording
+from ..folders import Folder
 from ..shims import Shim
 from . import tracing
 from .modules import Modules
@@ -43,23 +43,26 @@ _EMPTY_TEST = 'package empty\n\nimport "testing"\n\nfunc TestNothing(*testing.T)
 class GoTest(Framework):
     name = project_type = "go"
     selects = True
+    manifests = ("go.mod",)
 
     def __init__(self, suite: Suite) -> None:
-        self.suite, self._modules = suite, Modules(suite.workspace)
+        self.suite, self._modules = suite, Modules(Folder(suite.workspace))
         self._shim = Shim(suite, "go") if self._modules.folders else None
         if self._shim:
             self._use_own_caches(self._shim.program)
 
     @classmethod
-    def detect(cls, workspace: Workspace, interpreter: Interpreter | None, python: str) -> str | None:
-        modules = Modules(workspace).folders
-        if workspace.is_visible("go.work"):
-            used = re.findall(r"(?m)^\s*(?:use\s+)?(\.[^\s)]*)", workspace.text("go.work"))
-            return shlex.join(["go", "test", *(f"{folder.rstrip('/')}/..." for folder in used)])
-        is_inside = any(workspace.root.is_relative_to(folder) for folder in modules.values())
-        return (
-            "go test ./..." if is_inside and any(f.endswith("_test.go") for f in workspace.files()) else None
-        )
+    def detect(cls, folder: Folder, interpreter: Interpreter | None, python: str) -> str | None:
+        modules = Modules(folder).folders
+        if folder.is_visible("go.work"):
+            used = re.findall(r"(?m)^\s*(?:use\s+)?(\.[^\s)]*)", folder.text("go.work"))
+            return shlex.join(["go", "test", *(f"{each.rstrip('/')}/..." for each in used)])
+        is_inside = any(folder.root.is_relative_to(each) for each in modules.values())
+        return "go test ./..." if is_inside and any(f.endswith("_test.go") for f in folder.files()) else None
+
+    @classmethod
+    def reaches(cls, folder: Folder, inner: str) -> bool:
+        return bool(re.search(rf"(?m)\./{re.escape(inner)}/?\s*\)?$", folder.text("go.work")))
 
     @classmethod
     def is_alone(cls, command: str) -> bool:
@@ -73,8 +76,7 @@ class GoTest(Framework):
         return self._shim.variables(folder, only=_pattern(plan.only or ()), tracer=tracer, covered=covered)
 
     def read(self, plan: RunPlan, execution: Execution, recording: Recording) -> None:
-        for capture in self._shim.captures(recording.folder) if self._shim else ():
-            recording.heard_from(self.name)
+        for capture in self._shim.captures(recording) if self._shim else ():
             Reader(self._modules, execution, recording).read(capture)
 
     def trace(self, request: TraceRequest, rerun: Rerun) -> Trace:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...domain.results import Frame
-from ...workspace.copy import Workspace
+from ..folders import Folder
 from ..shims import manifests
 
 _MODULE = re.compile(r'^module\s+"?([^\s"]+)', re.MULTILINE)
@@ -14,7 +14,7 @@ _TEST = re.compile(r"^func ((?:Test|Example|Fuzz|Benchmark)\w*)\(", re.MULTILINE
 
 
 class Modules:
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Folder) -> None:
         self._root = workspace.root
         self.folders: dict[str, Path] = {}
         """By the module's path."""

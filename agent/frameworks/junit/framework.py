@@ -33,6 +33,9 @@ class JUnit(Framework):
         except UsageError as error:
             recording.broken = self.suite.sanitizer.failure(Failure(type="BrokenReport", message=str(error)))
 
+    def is_started_by(self, words: Collection[str]) -> bool:
+        return any("test" in word for word in words)
+
     def _take(self, but: Collection[Path]) -> list[CaseResult]:
         workspace, reports = self.suite.workspace, []
         for name, stamp in sorted(self._stamps()):

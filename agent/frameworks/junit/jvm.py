@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import ClassVar
 
@@ -10,10 +10,10 @@ from ...domain.results import BUILD, BUILD_ERROR, CaseResult, Failure
 from ...host.process import Execution
 from ...host.shell import is_simple
 from ...python_env.interpreter import Interpreter
-from ...workspace.copy import Workspace
 from ..base import RunPlan, Suite
 from ..declarations import Scripts
 from ..events import Recording
+from ..folders import Folder
 from .framework import JUnit
 
 _COMPILER = re.compile(
@@ -25,6 +25,7 @@ _NOT_INSTALLED = re.compile(
     r"(?:Could not (?:find|transfer) artifact|artifacts could not be resolved:|Could not (?:find|resolve)|"
     r"and the artifact|Plugin) ([\w.-]+:[\w.:-]*\w)|(release version \d+) not supported"
 )
+_SOURCES = (".java", ".kt", ".scala", ".groovy")
 _TEST = re.compile(r"([\w.$]+)::(\w+)(?:[(\[].*)?")
 
 
@@ -32,7 +33,6 @@ class _BuildTool(JUnit):
     project_type = "java"
     programs: ClassVar[tuple[str, str]]
     """As installed, and the project's wrapper."""
-    files: ClassVar[tuple[str, ...]]
     arguments: ClassVar[str]
 
     def __init__(self, suite: Suite) -> None:
@@ -46,13 +46,17 @@ class _BuildTool(JUnit):
             suite.environment.variables["JAVA_TOOL_OPTIONS"] = f"{theirs} {ours}".strip()
 
     @classmethod
-    def detect(cls, workspace: Workspace, interpreter: Interpreter | None, python: str) -> str | None:
-        if not any(map(workspace.is_visible, cls.files)):
+    def detect(cls, folder: Folder, interpreter: Interpreter | None, python: str) -> str | None:
+        if not any(map(folder.is_visible, cls.manifests)):
             return None
         program, wrapper = cls.programs
-        if workspace.is_visible(wrapper):
-            program = f"./{wrapper}" if (workspace.root / wrapper).stat().st_mode & 0o100 else f"sh {wrapper}"
+        if folder.is_visible(wrapper):
+            program = f"./{wrapper}" if (folder.root / wrapper).stat().st_mode & 0o100 else f"sh {wrapper}"
         return f"{program} {cls.arguments}"
+
+    @classmethod
+    def has_tests(cls, folder: Folder) -> bool:
+        return any(folder.is_test(file) for file in folder.files() if file.endswith(_SOURCES))
 
     def prepare(self, plan: RunPlan, folder: Path) -> dict[str, str]:
         return super().prepare(plan, folder) if self._is_used else {}
@@ -68,7 +72,7 @@ class _BuildTool(JUnit):
             (file, line, said.partition("\n")[0]): said for file, line, said in _COMPILER.findall(output)
         }
         message = "\n".join(f"{file}:{line}: {said}" for (file, line, _), said in errors.items())
-        if not errors and not recording.has_failures:
+        if not errors and not recording.failures:
             message = next((line for line in output.splitlines() if _NOT_INSTALLED.search(line)), "")
         if message:
             frames = sanitizer.frames((file, int(line), "") for file, line, _ in list(errors)[:5][::-1])
@@ -79,6 +83,9 @@ class _BuildTool(JUnit):
             recording.heard_from(self.name)
         elif self.name in recording.frameworks:
             recording.completed.add(BUILD)
+
+    def is_started_by(self, words: Collection[str]) -> bool:
+        return not set(self.programs).isdisjoint(words)
 
     def missing(self, failure: Failure) -> str | None:
         found = _NOT_INSTALLED.search(failure.message) if failure.type == BUILD_ERROR else None
@@ -101,7 +108,7 @@ class _BuildTool(JUnit):
 class Maven(_BuildTool):
     name = "maven"
     programs = ("mvn", "mvnw")
-    files = ("pom.xml",)
+    manifests = ("pom.xml",)
     arguments = "test --fail-at-end"
 
     def _choosing(self, methods: list[tuple[str, str]]) -> list[str]:
@@ -111,7 +118,7 @@ class Maven(_BuildTool):
 class Gradle(_BuildTool):
     name = "gradle"
     programs = ("gradle", "gradlew")
-    files = ("build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts")
+    manifests = ("build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts")
     arguments = "test --continue"
 
     def _choosing(self, methods: list[tuple[str, str]]) -> list[str]:

@@ -15,12 +15,12 @@ from ...domain.results import Failure
 from ...domain.traces import Trace, TraceRequest
 from ...host.process import Execution
 from ...python_env.interpreter import Interpreter
-from ...workspace.copy import Workspace
 from ..base import Framework, Rerun, RunPlan, Suite
 from ..events import Recording
+from ..folders import Folder
 from . import tracing
 from .missing import NOT_FOUND, is_missing
-from .package import Package
+from .package import Package, packages
 
 _QUIET_NPM = {"npm_config_update_notifier": "false", "npm_config_logs_max": "0"}
 """Or npm would write to the user's cache."""
@@ -38,30 +38,39 @@ class NodeFramework(Framework):
 
     project_type = "node"
     selects = True
+    manifests = ("package.json",)
     arguments: ClassVar[str] = ""
     """What follows the program's name in a project that has no test script."""
     name_option: ClassVar[str] = "-t"
 
     def __init__(self, suite: Suite) -> None:
-        self.suite, self._package = suite, Package(suite.workspace)
+        self.suite, self._package = suite, Package(Folder(suite.workspace))
         self._is_missing = cache(partial(is_missing, suite.workspace))
         # In a folder of this name, no runner compiles them or counts them as the project's.
         self._reporters = suite.environment.folder / "node_modules/debugloop"
         self._manager_variables = _QUIET_NPM | (_STEADY_PNPM if self._package.manager == "pnpm" else {})
         if not self._reporters.exists():
             shutil.copytree(Path(__file__).with_name("reporters"), self._reporters)
-            if suite.workspace.is_visible("package.json") and shutil.which("node"):
+            if packages(Folder(suite.workspace)) and shutil.which("node"):
                 (self._reporters / "node").chmod(0o755)
                 suite.environment.path.insert(0, str(self._reporters))
 
     @classmethod
-    def detect(cls, workspace: Workspace, interpreter: Interpreter | None, python: str) -> str | None:
-        package = Package(workspace)
-        return package.test_command or cls.without_script(workspace, package)
+    def detect(cls, folder: Folder, interpreter: Interpreter | None, python: str) -> str | None:
+        package = Package(folder)
+        return package.test_command or cls.without_script(folder, package)
 
     @classmethod
-    def without_script(cls, workspace: Workspace, package: Package) -> str | None:
+    def without_script(cls, folder: Folder, package: Package) -> str | None:
         return package.execute(cls.name + cls.arguments) if cls.name in package.dependencies else None
+
+    @classmethod
+    def has_tests(cls, folder: Folder) -> bool:
+        return Package(folder).has_tests
+
+    @classmethod
+    def reaches(cls, folder: Folder, inner: str) -> bool:
+        return Package(folder).reaches(inner)
 
     def prepare(self, plan: RunPlan, folder: Path) -> dict[str, str]:
         workspace, environment = self.suite.workspace, self.suite.environment

@@ -5,6 +5,7 @@ import re
 from pathlib import PurePosixPath
 
 from ...workspace.copy import Workspace
+from ..folders import Folder
 from .package import packages
 
 NOT_FOUND = re.compile(
@@ -19,7 +20,7 @@ def is_missing(workspace: Workspace, name: str) -> bool:
     homes = [workspace.root / file.parent for file in files if file.name == "package.json"]
     if any((home / "node_modules" / name).exists() for home in (*homes, workspace.root, workspace.top)):
         return False
-    declared = {each for package in packages(workspace) for each in package.dependencies}
+    declared = {each for package in packages(Folder(workspace)) for each in package.dependencies}
     if name in declared:
         return True
     own = {part for file in files for part in (*file.parent.parts, file.stem, file.name)}

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Sequence
 from itertools import pairwise
 
-from ...workspace.copy import Workspace
+from ..folders import Folder
 from .framework import NodeFramework, escaped, files_of, titles_of
 from .package import Package
 
@@ -18,9 +18,9 @@ class NodeTest(NodeFramework):
     name = "node:test"
 
     @classmethod
-    def without_script(cls, workspace: Workspace, package: Package) -> str | None:
-        tests = (file for file in workspace.files() if _SCRIPT.fullmatch(file) and workspace.is_test(file))
-        return "node --test" if any(_IMPORTS_IT.search(workspace.text(file)) for file in tests) else None
+    def without_script(cls, folder: Folder, package: Package) -> str | None:
+        tests = (file for file in folder.files() if _SCRIPT.fullmatch(file) and folder.is_test(file))
+        return "node --test" if any(_IMPORTS_IT.search(folder.text(file)) for file in tests) else None
 
     def command_for(self, tests: Sequence[str], python: str) -> str:
         """Node reads no option after a file's name, so the script's own words are put together anew."""

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ...domain.errors import UsageError
 from ...host.shell import is_simple, words_of
-from ...workspace.copy import Workspace
+from ..folders import Folder
 
 _LOCK_FILES = {
     "pnpm-lock.yaml": "pnpm",
@@ -23,17 +23,20 @@ _NO_RUNNER = re.compile(
     r"no test specified|^\s*(?:echo\b[^&;|]*)?$|\b(?:nodemon|onchange|chokidar)\b|"
     r"^(?!.*\b(?:jest|vitest|mocha|react-scripts|node)\b).* --watch(?: |$)"
 )
+_TESTS_NOTHING = re.compile(r"(?:echo|exit|true|eslint|prettier|stylelint|tsc|biome|standard|xo)\b")
+_WORKSPACE_FILES = ("pnpm-workspace.yaml", "lerna.json", "nx.json")
+_SOURCE = re.compile(r".*\.(?:[cm]?[jt]sx?|coffee|vue|svelte)")
 _RUNS_SCRIPT = re.compile(r"(?:npm|pnpm|yarn) (?:run )?([\w:-]+)")
 
 
 class Package:
     """A package.json that is missing or damaged says nothing."""
 
-    def __init__(self, workspace: Workspace, file: str = "package.json") -> None:
-        self._workspace = workspace
+    def __init__(self, folder: Folder, file: str = "package.json") -> None:
+        self._folder = folder
         self._fields: dict[str, object] = {}
         with suppress(ValueError, RecursionError):
-            fields = json.loads(workspace.text(file))
+            fields = json.loads(folder.text(file))
             self._fields = fields if isinstance(fields, dict) else {}
 
     @property
@@ -46,7 +49,7 @@ class Package:
         """A package in a workspace goes by the lock file above it."""
         if (named := str(self._fields.get("packageManager")).partition("@")[0]) in _EXECUTE:
             return named
-        root, top = self._workspace.root, self._workspace.top
+        root, top = self._folder.root, self._folder.top
         folders = [folder for folder in (root, *root.parents) if folder.is_relative_to(top)]
         locks = (name for at in folders for file, name in _LOCK_FILES.items() if Path(at, file).exists())
         return next(locks, "npm")
@@ -56,10 +59,26 @@ class Package:
         """The one that runs its test script, or else those of its workspaces."""
         if script := self._test_script:
             return f"{self.manager} {'run ' * (script != 'test')}{script}"
-        has_workspaces = "workspaces" in self._fields or self._workspace.is_visible("pnpm-workspace.yaml")
-        if has_workspaces and any(each._test_script == "test" for each in packages(self._workspace)):
+        if self._has_workspaces and any(each._test_script == "test" for each in packages(self._folder)):
             return _EVERY_WORKSPACE.get(self.manager)
         return None
+
+    @property
+    def has_tests(self) -> bool:
+        """A script that only lints, builds or starts a runner with no files to run is no suite."""
+        folder, script = self._folder, self._table("scripts").get(self._test_script or "", "")
+        sources = [file for file in folder.files() if _SOURCE.fullmatch(file)]
+        if any(map(folder.is_test, sources)) and not self._only_lints(script):
+            return True
+        started = re.findall(r"\b(?:node|tsx|ts-node) +(?:-\S+ +)*(?:\./)?(\S+)", script)
+        return not set(sources).isdisjoint(started)
+
+    def reaches(self, inner: str) -> bool:
+        """Whether its command tests the package in this folder too."""
+        scripts = self._table("scripts")
+        own = scripts.get(self._test_script or "", "")
+        called = [scripts.get(name, "") for name in _RUNS_SCRIPT.findall(own)]
+        return self._has_workspaces or inner in re.findall(r"\w[\w./-]*\w", " ".join([own, *called]))
 
     def execute(self, program: str) -> str:
         return f"{_EXECUTE[self.manager]} {program}"
@@ -73,6 +92,16 @@ class Package:
         return []
 
     @property
+    def _has_workspaces(self) -> bool:
+        return "workspaces" in self._fields or any(map(self._folder.is_visible, _WORKSPACE_FILES))
+
+    @staticmethod
+    def _only_lints(script: str) -> bool:
+        return bool(script) and all(
+            _TESTS_NOTHING.match(step) for step in re.split(r"\s*(?:&&|;)\s*", script)
+        )
+
+    @property
     def _test_script(self) -> str | None:
         scripts = self._table("scripts")
         return next((name for name in _TEST_SCRIPTS if not _NO_RUNNER.search(scripts.get(name, ""))), None)
@@ -82,5 +111,5 @@ class Package:
         return {key: str(value) for key, value in table.items()} if isinstance(table, dict) else {}
 
 
-def packages(workspace: Workspace) -> list[Package]:
-    return [Package(workspace, file) for file in workspace.files() if f"/{file}".endswith("/package.json")]
+def packages(folder: Folder) -> list[Package]:
+    return [Package(folder, file) for file in folder.files() if f"/{file}".endswith("/package.json")]

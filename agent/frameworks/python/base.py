@@ -19,6 +19,7 @@ _THROUGH_TOX = "testenv.pass_env+=DEBUGLOOP_*,PYTEST_PLUGINS,PYTHONPATH"
 class PythonFramework(Framework):
     project_type = "python"
     selects = orders = True
+    manifests = ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini", "manage.py")
 
     def __init__(self, suite: Suite) -> None:
         self.suite, self.plugin = suite, suite.environment.plugins / PLUGIN

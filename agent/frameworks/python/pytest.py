@@ -10,9 +10,9 @@ from ...domain.ids import parse_id
 from ...host.process import Execution
 from ...host.shell import WORD, is_simple, words_of
 from ...python_env.interpreter import Interpreter, is_pytest, is_python
-from ...workspace.copy import Workspace
 from ..base import RunPlan, Suite
 from ..events import Recording
+from ..folders import Folder
 from .base import PLUGIN, PythonFramework
 
 _TESTS = re.compile(r"(?:.*/)?(?:test_[^/]*|[^/]*_test)\.py")
@@ -23,7 +23,6 @@ _NOT_LOADED = re.compile(rf'Error importing plugin "{PLUGIN}|/{PLUGIN}/\w+\.py",
 
 class Pytest(PythonFramework):
     name = "pytest"
-    is_default = True
 
     def __init__(self, suite: Suite) -> None:
         super().__init__(suite)
@@ -34,9 +33,9 @@ class Pytest(PythonFramework):
         return f"{shlex.quote(python)} -m pytest"
 
     @classmethod
-    def detect(cls, workspace: Workspace, interpreter: Interpreter | None, python: str) -> str | None:
+    def detect(cls, folder: Folder, interpreter: Interpreter | None, python: str) -> str | None:
         """Tests that are written for unittest are run with pytest where that is installed."""
-        files, shared = workspace.files(), map(workspace.text, ("pyproject.toml", "setup.cfg", "tox.ini"))
+        files, shared = folder.files(), map(folder.text, ("pyproject.toml", "setup.cfg", "tox.ini"))
         if not interpreter:
             return None
         if any(map(_SETTINGS.fullmatch, files)) or any(map(_SECTION.search, shared)):
@@ -44,7 +43,7 @@ class Pytest(PythonFramework):
         tests = list(filter(_TESTS.fullmatch, files))
         if not tests or ("manage.py" in files and "DJANGO_SETTINGS_MODULE" not in os.environ):
             return None
-        texts = map(workspace.text, tests)
+        texts = map(folder.text, tests)
         is_needed = interpreter.has("pytest") or not any(
             "unittest" in text and "pytest" not in text for text in texts
         )

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 from ...host.shell import is_simple, words_of
 from ...python_env.interpreter import Interpreter, is_python
-from ...workspace.copy import Workspace
 from ..base import Suite
+from ..folders import Folder
 from .base import PythonFramework
 from .pytest import Pytest
 
@@ -20,24 +20,21 @@ _TEST_SETTINGS = re.compile(r"(?:\w+/)?(?:tests?/(?:test_)?|test_)settings\.py")
 
 class Unittest(PythonFramework):
     name = "unittest"
-    is_default = True
 
     def __init__(self, suite: Suite) -> None:
         super().__init__(suite)
         shutil.copyfile(self.plugin / "startup.py", self.plugin.with_name("sitecustomize.py"))
 
     @classmethod
-    def detect(cls, workspace: Workspace, interpreter: Interpreter | None, python: str) -> str | None:
-        if not interpreter or any(each.detect(workspace, interpreter, python) for each in (Pytest, Django)):
+    def detect(cls, folder: Folder, interpreter: Interpreter | None, python: str) -> str | None:
+        if not interpreter or any(each.detect(folder, interpreter, python) for each in (Pytest, Django)):
             return None
-        tests = [
-            file for file in filter(_TESTS.fullmatch, workspace.files()) if "unittest" in workspace.text(file)
-        ]
+        tests = [file for file in filter(_TESTS.fullmatch, folder.files()) if "unittest" in folder.text(file)]
         if not tests:
             return None
         # Discovery enters no folder that is not a package.
         start = posixpath.commonpath([posixpath.dirname(file) for file in tests])
-        while start and workspace.is_visible(f"{start}/__init__.py"):
+        while start and folder.is_visible(f"{start}/__init__.py"):
             start = posixpath.dirname(start)
         return shlex.join([python, "-m", "unittest", *(["discover", "-s", start] if start else [])])
 
@@ -59,17 +56,17 @@ class Django(Unittest):
     name = "django"
 
     @classmethod
-    def detect(cls, workspace: Workspace, interpreter: Interpreter | None, python: str) -> str | None:
-        if not interpreter or Pytest.detect(workspace, interpreter, python):
+    def detect(cls, folder: Folder, interpreter: Interpreter | None, python: str) -> str | None:
+        if not interpreter or Pytest.detect(folder, interpreter, python):
             return None
-        if "django" in workspace.text("manage.py"):
+        if "django" in folder.text("manage.py"):
             return shlex.join([python, "manage.py", "test"])
         # A reusable app has no site of its own, and so no manage.py.
         for script in _SCRIPTS:
-            if "django" in workspace.text(script) and "pytest" not in workspace.text(script):
+            if "django" in folder.text(script) and "pytest" not in folder.text(script):
                 return shlex.join([python, script])
-        for file in sorted(filter(_TEST_SETTINGS.fullmatch, workspace.files()), key=len):
-            if "INSTALLED_APPS" in workspace.text(file):
+        for file in sorted(filter(_TEST_SETTINGS.fullmatch, folder.files()), key=len):
+            if "INSTALLED_APPS" in folder.text(file):
                 module = file.removesuffix(".py").replace("/", ".")
                 return shlex.join([python, "-m", "django", "test", f"--settings={module}"])
         return None

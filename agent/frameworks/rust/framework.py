@@ -13,10 +13,10 @@ from ...host.process import Execution
 from ...host.shell import is_simple, words_of
 from ...host.temp import remove_tree
 from ...python_env.interpreter import Interpreter
-from ...workspace.copy import Workspace
 from ..base import Framework, RunPlan, Suite
 from ..caches import borrow, leased_folder, shared_cache
 from ..events import Recording
+from ..folders import Folder
 from ..shims import Shim, manifests
 from .output import Reader
 
@@ -25,6 +25,7 @@ _NOT_INSTALLED = re.compile(
     r"failed to select a version for the requirement `([^`]+)`|(toolchain '[^']+') is not installed|"
     r"requires (rustc [\d.]+)|(linker `[^`]+`) not found|(the `[^`]+` target) may not be installed"
 )
+_DEFINES_TEST = re.compile(r"#\[[\w:(]*test|//[/!] ```")
 _TEST = re.compile(r"[^:]+\.rs::([\w:#]+)")
 
 
@@ -32,10 +33,11 @@ class CargoTest(Framework):
     name = "cargo"
     project_type = "rust"
     selects = True
+    manifests = ("Cargo.toml",)
 
     def __init__(self, suite: Suite) -> None:
         self.suite = suite
-        self._shim = Shim(suite, "cargo") if manifests(suite.workspace, "Cargo.toml") else None
+        self._shim = Shim(suite, "cargo") if manifests(Folder(suite.workspace), "Cargo.toml") else None
         if not self._shim:
             return
         cache = shared_cache(suite, "cargo")
@@ -50,11 +52,17 @@ class CargoTest(Framework):
             self._use_own_home(cache / "home")
 
     @classmethod
-    def detect(cls, workspace: Workspace, interpreter: Interpreter | None, python: str) -> str | None:
-        is_workspace = re.search(r"(?m)^\[workspace[\].]", workspace.text("Cargo.toml"))
-        return (
-            "cargo test" + " --workspace" * bool(is_workspace) if workspace.is_visible("Cargo.toml") else None
-        )
+    def detect(cls, folder: Folder, interpreter: Interpreter | None, python: str) -> str | None:
+        command = "cargo test" + " --workspace" * cls.reaches(folder, "")
+        return command if folder.is_visible("Cargo.toml") else None
+
+    @classmethod
+    def has_tests(cls, folder: Folder) -> bool:
+        return any(_DEFINES_TEST.search(folder.text(file)) for file in folder.files() if file.endswith(".rs"))
+
+    @classmethod
+    def reaches(cls, folder: Folder, inner: str) -> bool:
+        return bool(re.search(r"(?m)^\[workspace[\].]", folder.text("Cargo.toml")))
 
     @classmethod
     def is_alone(cls, command: str) -> bool:
@@ -69,14 +77,13 @@ class CargoTest(Framework):
         return self._shim.variables(folder, only=only, link=link, builds=str(self._builds))
 
     def read(self, plan: RunPlan, execution: Execution, recording: Recording) -> None:
-        for capture in self._shim.captures(recording.folder) if self._shim else ():
-            recording.heard_from(self.name)
+        for capture in self._shim.captures(recording) if self._shim else ():
             Reader(capture, execution, recording).read()
 
     def command_for(self, tests: Sequence[str], python: str) -> str:
         command, names = self.suite.command, _names(tests)
         if not self.is_alone(command):
-            command = self.detect(self.suite.workspace, None, python) or ""
+            command = self.detect(Folder(self.suite.workspace), None, python) or ""
         if not names or not command:
             return self.suite.command
         words = shlex.split(command)

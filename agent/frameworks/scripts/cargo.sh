@@ -15,6 +15,7 @@ done
 case $subcommand in test | t) ;; *) exec "$real" "$@" ;; esac
 
 shown() { grep -a -v '^{"reason":'; }
+reported='^test result: FAILED'
 is_value= separator=--
 for word; do
   shift

@@ -13,6 +13,7 @@ shown() {
       sub(/"(,"[A-Za-z]*":"[a-z-]*")*}$/, ""); gsub(/\\n/, "\n"); gsub(/\\t/, "\t"); gsub(/\\"/, "\""); printf "%s", $0
     }'
 }
+reported='"Action":"fail"|^FAIL.*(build|setup) failed'
 builds_only=
 for word; do
   shift
@@ -27,4 +28,5 @@ done
 
 [ -z "$tracer" ] || set -- -cover "-coverpkg=$covered" "-exec=sh '$tracer'" -vet=off "$@"
 # Any -count keeps Go from answering out of its cache of results.
-capture test -json -count=1 -failfast=false ${only:+"-run=$only"} "$@"
+case " $GOFLAGS" in *" -count="*) ;; *) set -- -count=1 "$@" ;; esac
+capture test -json -failfast=false ${only:+"-run=$only"} "$@"

@@ -6,13 +6,14 @@ const path = require("node:path");
 const { threadId } = require("node:worker_threads");
 
 // Taken now, since tests may mock the file system and the clock.
-const { closeSync, openSync, readFileSync, realpathSync, writeSync } = fs;
+const { closeSync, existsSync, openSync, readFileSync, realpathSync, writeSync } = fs;
 const now = process.hrtime.bigint;
 const stringify = JSON.stringify;
 
 const plan = JSON.parse(readFileSync(process.env.DEBUGLOOP_NODE_PLAN, "utf8"));
 const only = plan.only && new Set(plan.only);
 const opened = new Map();
+let leader = process.env.DEBUGLOOP_NODE_LEADER;
 
 function append(file, record) {
   try {
@@ -63,6 +64,24 @@ function namer() {
   };
 }
 
+function noteFailure() {
+  if (leader) append(path.join(plan.folder, `${leader}.failed`), 1);
+}
+
+/** With its failures recorded, the runner exits with 0, so that whatever comes after it runs too. */
+function excuse(channel) {
+  const { emit } = process;
+  process.emit = function (event, ...values) {
+    const heard = emit.call(this, event, ...values);
+    const isRecorded = event === "exit" && channel.isFinished && existsSync(path.join(plan.folder, `${leader}.failed`));
+    if (isRecorded && process.exitCode) {
+      channel.send("excused");
+      process.exitCode = 0;
+    }
+    return heard;
+  };
+}
+
 /** The events of one runner, or of one file in one of its workers. */
 class Channel {
   #started = new Map();
@@ -91,7 +110,15 @@ class Channel {
   result(id, status, failure = null) {
     if (id.includes("::") && !isWanted(id)) return this.send("end");
     const seconds = this.#started.has(id) ? Number(now() - this.#started.get(id)) / 1e9 : 0;
+    if (status === "failed") noteFailure();
     this.send("result", { id, status, failure, seconds });
+  }
+
+  /** An error that belongs to no test, such as a rejection that nothing handles. */
+  strayError(failure, file) {
+    noteFailure();
+    const [place, , name] = failure.frames.at(-1) ?? [file];
+    this.send("stray_error", { id: [place, name].filter(Boolean).join(":"), failure });
   }
 
   testCode(files) {
@@ -103,6 +130,7 @@ class Channel {
   }
 
   finish() {
+    this.isFinished = true;
     this.send("end");
     this.send("finish");
   }
@@ -111,6 +139,8 @@ class Channel {
 /** Makes this process the runner: what it starts is nested, and the XML that it writes repeats our results. */
 function lead(framework) {
   const channel = new Channel(framework);
+  leader = process.env.DEBUGLOOP_NODE_LEADER = channel.name;
+  excuse(channel);
   const own = (file) => channel.send("own_report", { id: path.resolve(plan.root, relative(file)) });
   const writers = [
     [fs, ["open", "openSync", "writeFile", "writeFileSync", "createWriteStream"]],

@@ -43,27 +43,27 @@ function runFile(program) {
   prepare();
   const { failureOf, fileBehind } = require("./failures.cjs");
   const channel = new Channel(NAME);
-  const seen = {};
+  const seen = { errors: new Set(), blamed: new Set() };
   channel.testCode([program, `${program}.snapshot`, preloads()]);
   channel.start(file);
   onFirstTest((root) => {
     seen.hasTests = true;
-    process.on("unhandledRejection", (error) => (seen.error = error));
+    process.on("unhandledRejection", (error) => seen.errors.add(error));
     listen(root, channel, () => file, seen);
   });
   process.on("uncaughtExceptionMonitor", (error) => {
     if (!seen.hasTests && process.listenerCount("uncaughtException")) return; // The script expects it.
-    seen.error = error;
+    seen.errors.add(error);
     if (!seen.last) channel.result(file, "failed", failureOf(error, "collection"));
   });
   process.on("beforeExit", () => (seen.hasEnded = true));
   process.on("exit", (status) => {
     if (seen.hasTests) {
-      // What a test left running went wrong after the test had passed.
-      if (status && seen.error && seen.last && !seen.hasFailed) {
-        channel.result(seen.last, "failed", failureOf(seen.error));
+      // What a test left running went wrong after the test had ended.
+      for (const error of status ? seen.errors : []) {
+        if (!seen.blamed.has(error) && seen.last) channel.strayError(failureOf(error), file);
       }
-    } else if (seen.error) {
+    } else if (seen.errors.size) {
       channel.finish();
     } else if (!status && (seen.hasEnded || fileBehind(new Error()) === program)) {
       // A file without tests is itself one, unless something that it loaded ended the process.
@@ -122,7 +122,7 @@ function listen(root, channel, fileOf, seen) {
     const failure = failureOf(thrown(error));
     if (!failure.frames.length && test.loc) failure.frames = [[relative(test.loc.file), test.loc.line, ""]];
     channel.result(idOf(test), "failed", failure);
-    seen.hasFailed = true;
+    seen.blamed?.add(thrown(error));
   }
 
   function report(test) {

@@ -56,11 +56,11 @@ function outcome({ result, fails }) {
 class Reporter {
   async onInit(vitest) {
     this.channel = lead("vitest");
+    this.ignoresStrayErrors = vitest.config.dangerouslyIgnoreUnhandledErrors;
     const server = vitest.vite ?? vitest.server;
     this.channel.testCode([server.config.configFile]);
     for (const config of new Set([vitest.config, ...vitest.projects.map((project) => project.config)])) {
       config.bail = 0;
-      config.allowOnly = true;
       config.snapshotOptions.updateSnapshot = "none";
       if (plan.only && config.coverage) config.coverage.thresholds = undefined;
       if (!config.browser?.enabled) config.runner ??= path.join(__dirname, "vitest-worker.mjs");
@@ -85,19 +85,22 @@ class Reporter {
     this.isDone = true;
     for (const file of files) {
       this.channel.testCode([file.filepath]);
-      this.report(file, errors.find((error) => error?.VITEST_TEST_PATH === file.filepath));
+      this.report(file);
+    }
+    for (const error of this.ignoresStrayErrors ? [] : errors) {
+      // A worker that died or was ended is blamed by its own events.
+      if (error?.VITEST_TEST_PATH) this.channel.strayError(failureOf(error), relative(error.VITEST_TEST_PATH));
     }
     this.channel.finish();
   }
 
-  report(file, unhandled) {
+  report(file) {
     const ids = idsIn(file);
     if (!ids.size && file.result?.errors?.length) {
       this.channel.result(relative(file.filepath), "failed", failureOf(file.result.errors[0], "collection"));
     }
-    const isExplained = [...ids.keys()].some((test) => test.result?.state === "fail");
     for (const [test, id] of ids) {
-      let around = file.result?.errors?.[0] ?? (isExplained ? undefined : unhandled);
+      let around = file.result?.errors?.[0];
       for (let suite = test.suite; suite; suite = suite.suite) around = suite.result?.errors?.[0] ?? around;
       const state = test.result?.state;
       const isMarked = test.mode === "todo" || (test.mode === "skip" && state !== "skip");

@@ -59,6 +59,7 @@ class Recorder(Channel):
         self._names = names
         self._case: _Case | None = None
         self._modules: set[str] = set()
+        self._has_failures = False
 
     def record_broken_conftest(self, error: Any) -> None:
         name = self._names.of_path(error.path)
@@ -138,12 +139,33 @@ class Recorder(Channel):
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: Any) -> None:
+        self._has_failures |= report.failed
         if self._case:
             report.sections = [(title, clip(text)) for title, text in report.sections]
             self._case.add(report)
 
-    def pytest_sessionfinish(self) -> None:
+    def pytest_collectreport(self, report: Any) -> None:
+        self._has_failures |= report.failed
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, Any, None]:
+        """Before other plugins, so that a status which one of them sets stands for a failure of its own."""
+        self._record_coverage(session.config)
+        if self._has_failures and session.exitstatus == pytest.ExitCode.TESTS_FAILED:
+            self.write("excused")
+            session.exitstatus = pytest.ExitCode.OK
         self.finish()
+        yield
+
+    def _record_coverage(self, config: pytest.Config) -> None:
+        """pytest-cov counts a missed threshold as one more failed test."""
+        plugin = config.pluginmanager.get_plugin("_cov")
+        total, options = getattr(plugin, "cov_total", None), getattr(plugin, "options", None)
+        least = getattr(options, "cov_fail_under", None)
+        if total is not None and least and round(total, getattr(options, "cov_precision", 0) or 0) < least:
+            said = f"the coverage is {total:.2f}%, and {least:g}% is required"
+            failure = {"type": "CoverageTooLow", "message": said, "frames": [], "text": said}
+            self.write("stray_error", id="pytest-cov", failure=failure)
 
     def _record_stop(self, error: BaseException) -> None:
         """pytest.exit(), KeyboardInterrupt and the like end the whole session."""

@@ -11,11 +11,11 @@ import time
 import traceback
 import unittest
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from .channel import Channel
 from .failures import clip, describe
@@ -43,6 +43,8 @@ def install() -> None:
             recorder.watch(suite, result)
             run(suite, result, debug)
             recorder.finish()
+            if not result.wasSuccessful():
+                sys.exit = partial(recorder.exit_excused, sys.exit)
             return result
         finally:
             os.environ[_PLAN] = plan
@@ -93,6 +95,12 @@ class Recorder(Channel):
             setattr(result, event, partial(self._relay, getattr(self, event), getattr(result, event)))
         if "django.test.client" in sys.modules:
             sys.modules["django.core.signals"].request_started.connect(self._note_request, weak=False)
+
+    def exit_excused(self, leave: Callable[[Any], NoReturn], status: Any = None) -> NoReturn:
+        """The failures are recorded, so whatever comes after the tests can run too."""
+        if status == 1:
+            self.write("excused")
+        leave(0 if status == 1 else status)
 
     @staticmethod
     def _relay(ours: Any, theirs: Any, *arguments: Any) -> Any:

@@ -1,0 +1,193 @@
+"""Running a command of several steps so that each check runs, and none fails unseen.
+
+A word of ours, `scripts/step.sh`, goes before each check and each program that feeds a pipe. It notes how
+the step ended, and lets the script go on after a check. A build that fails still stops its script. No file
+of the project is changed: npm and make are given a shell that swaps each script for our version of it.
+"""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ..host.process import HEAD_BYTES, TAIL_BYTES, Execution
+from ..host.shell_steps import Step, steps_of
+from .base import Suite
+from .checks import is_check, names_check, runs_code
+from .declarations import DEPTH, Script, Scripts
+from .events import Recording, StepRun
+from .shims import shell_source
+
+_ANY_STATUS, _NO_STATUS = "*", "none"
+_TSC_HAS_EMITTED = "2"
+_COMPARERS = ("grep", "diff", "cmp")
+
+
+class Chain:
+    """For one run, whose files go into `folder`."""
+
+    def __init__(self, suite: Suite, command: str, folder: Path) -> None:
+        self._suite, self._folder, self._scripts = suite, folder, Scripts(suite.workspace)
+        self._numbers: dict[tuple[Script, int], int] = {}
+        self._steps: list[Step] = []
+        self._swaps: dict[Script, str] = {}
+        self._word = shlex.quote(str(folder / "step"))
+        self.command, self.variables = command, dict[str, str]()
+        steps = self._scripts.steps(command)
+        self._is_one_step = len(steps) == 1
+        if self._is_one_step and not self._scripts.may_call_more(steps[0]):
+            return
+        self._write("step", f"#!/bin/sh\nrun={shlex.quote(str(folder))}\n{shell_source('nested', 'step')}")
+        for series in self._scripts.of_packages():
+            self._offer(series, 0)
+        self.command = self._watched(Script(command, "."), (), 0)
+        self._lend_shell()
+
+    def read(self, execution: Execution, recording: Recording) -> Execution:
+        """Adds what became of the steps. Gives the execution with the output of a step that never ended."""
+        expected = map(int, filter(str.isdecimal, _text(self._folder / "expected").split()))
+        recording.expected_steps |= {number: self._label(number) for number in expected}
+        for folder in sorted(self._folder.glob("step-*"), key=os.path.getmtime):
+            number, status = int(folder.name.split("-")[1]), _text(folder / "status").strip()
+            recording.started_steps.add(number)
+            output = _text(folder / "output") + _text(folder / "errors") if status != "0" else ""
+            if not status.isdecimal():
+                execution = replace(execution, output=execution.output + output)
+            elif execution.status is not None:
+                ending = replace(execution, status=int(status), output=output)
+                recording.steps.append(
+                    StepRun(self._label(number), ending, (folder / "passed-over").exists())
+                )
+        return execution
+
+    def _label(self, number: int) -> str:
+        step = self._steps[number]
+        said = " ".join([Path(step.words[0]).name, *step.words[1:]])
+        place = f" (in {step.folder})" if step.folder not in (".", None) else ""
+        return self._suite.sanitizer.text(said + place, 200)
+
+    def _offer(self, series: Sequence[Script], depth: int) -> None:
+        """Scripts that npm or make start in turn, up to the first that fails."""
+        for place, script in enumerate(series):
+            if script not in self._swaps:
+                self._swaps[script] = script.text
+                self._swaps[script] = self._watched(script, series[place + 1 :] if not place else (), depth)
+
+    def _watched(self, script: Script, following: Sequence[Script], depth: int) -> str:
+        text, steps = script.text, steps_of(script.text, script.folder)
+        for step in reversed(steps):
+            called = self._scripts.called_by(step) if depth < DEPTH else []
+            program, rest = text[step.start : step.end], text[step.end :]
+            if called and called[0].shell:
+                program, rest = self._inlined(step, called[0], depth + 1, program, rest)
+            else:
+                self._offer(called, depth + 1)
+            if passable := self._passable(script, step, steps):
+                program = f"{self._word} {self._number(script, step)} {shlex.quote(passable)} {program}"
+            text = text[: step.start] + program + rest
+        expected = [str(number) for each in (script, *following) for number in self._certain_checks(each)]
+        return f"{self._word} expect {' '.join(expected)}; {text}" if expected else text
+
+    def _inlined(self, step: Step, script: Script, depth: int, program: str, rest: str) -> tuple[str, str]:
+        """The start of a step that runs our version of a shell script, which keeps its own name as `$0`."""
+        text = self._watched(script, (), depth)
+        if text == script.text:
+            return program, rest
+        text = re.sub(r"\$(?:\{BASH_SOURCE(?:\[0\])?\}|BASH_SOURCE\b)", "$0", text)
+        if "BASH_SOURCE" in text:
+            return program, rest
+        file = self._write(f"script-{len(list(self._folder.glob('script-*')))}", text)
+        reading = shlex.join(["-c", f'eval "$(cat {shlex.quote(str(file))})"'])
+        is_direct = Path(step.words[0]).name != script.shell
+        return f"{script.shell} {reading} {program}" if is_direct else f"{program} {reading}", rest
+
+    def _certain_checks(self, script: Script) -> Iterator[int]:
+        steps = steps_of(script.text, script.folder)
+        for step in steps if script.is_exact else ():
+            if step.is_certain and self._passable(script, step, steps) == _ANY_STATUS:
+                yield self._number(script, step)
+
+    def _number(self, script: Script, step: Step) -> int:
+        number = self._numbers.setdefault((script, step.start), len(self._steps))
+        self._steps[number:] = self._steps[number:] or [step]
+        return number
+
+    def _passable(self, script: Script, step: Step, steps: Sequence[Step]) -> str:
+        """The statuses after which the script may go on. Empty for a step that is left alone."""
+        if self._is_one_step and len(steps) == 1 and not script.name:
+            return ""
+        judges = is_check(step.words) or (
+            step is steps[-1] and names_check(script.name) and step.operator == ";" and runs_code(step.words)
+        )
+        is_only_program = sum(runs_code(each.words) or is_check(each.words) for each in steps) == 1
+        if _is_heeded(step, script.text, is_only_program and not script.shell):
+            return ""
+        if judges:
+            return _ANY_STATUS
+        if "tsc" in (Path(word).name for word in step.words[:3]) and step.words[0] != "echo":
+            return _TSC_HAS_EMITTED
+        last = next((each for each in (step, *step.later) if each.operator != "|"), step)
+        is_hidden = last is not step and last.words[0] not in _COMPARERS
+        is_hidden |= (
+            step.operator in (";", "||") and step is not steps[-1] and is_only_program and not script.shell
+        )
+        return _NO_STATUS if is_hidden and runs_code(step.words) else ""
+
+    def _lend_shell(self) -> None:
+        root, inherited = self._suite.workspace.root.resolve(), self._suite.environment.inherited
+        if all(script.text == text for script, text in self._swaps.items()):
+            return
+        cases = []
+        # npm puts the user's arguments after the script.
+        for script in sorted(self._swaps, key=lambda each: -len(each.text)):
+            key = shlex.quote(f"{os.path.normpath(root / (script.folder or '.'))}:{script.text}")
+            swapped = f"{shlex.quote(self._swaps[script])}${{debugloop_script#{key}}}"
+            cases.append(f'{key} | {key}" "*) debugloop_script={swapped} ;;\n')
+        swap = (
+            'debugloop_script="$(pwd -P):$debugloop_script"\n'
+            f"case $debugloop_script in\n{''.join(cases)}*) debugloop_script= ;;\nesac\n"
+        )
+        shell = self._write("sh", f"#!/bin/sh\n{shell_source('shell').replace('# swap', swap)}")
+        if not self._scripts.chooses_npm_shell and "npm_config_script_shell" not in inherited:
+            self.variables |= {f"{manager}_config_script_shell": str(shell) for manager in ("npm", "pnpm")}
+        # A Makefile's own SHELL overrules this one. That is bash as a rule, which reads BASH_ENV.
+        if not re.search(r"[\s$#]", str(shell)) and "MAKEFILES" not in inherited:
+            self.variables["MAKEFILES"] = str(self._write("shell.mk", f"SHELL := {shell}\n"))
+        if "BASH_ENV" not in inherited:
+            hook = self._write("bash-env", shell_source("bash-env").replace("# swap", swap))
+            self.variables["BASH_ENV"] = str(hook)
+
+    def _write(self, name: str, text: str) -> Path:
+        (file := self._folder / name).write_text(text, errors="replace")
+        file.chmod(0o755)
+        return file
+
+
+def _is_heeded(step: Step, script: str, is_all: bool) -> bool:
+    """Whether the script deals with the step's status itself, as one does that expects it to fail.
+
+    If the step `is_all` that the script runs, a mere `|| true` would leave nothing to go by.
+    """
+    if step.is_asked or "PIPESTATUS" in script:
+        return True
+    for each, following in zip((step, *step.later), (*step.later, None), strict=True):
+        word = following.words[0] if following else ""
+        if each.operator == "||":
+            return word != "exit" and not (is_all and word in ("true", ":", "echo"))
+        if each.operator == "&" or (each.operator == "&&" and word in ("exit", "false", "return")):
+            return True
+        if each.operator == ";":
+            return bool(re.match(r"[^;\n]*[;\n]\s*[^;\n]*\$\?", script[each.end :]))
+    return False
+
+
+def _text(file: Path) -> str:
+    """Of a long one, whole lines of the end."""
+    if not file.is_file():
+        return ""
+    with file.open("rb") as opened:
+        if opened.seek(max(0, file.stat().st_size - HEAD_BYTES - TAIL_BYTES)):
+            opened.readline()
+        return opened.read().decode(errors="replace")

@@ -1,0 +1,70 @@
+"""Telling a step that judges the code from one that makes something which later steps use."""
+
+import re
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+
+def _names(listed: str) -> frozenset[str]:
+    return frozenset(listed.split())
+
+
+RUNNERS = _names(
+    """pytest py.test unittest tox nox behave jest vitest mocha ava tap tape jasmine karma playwright cypress
+    gotestsum ctest bats"""
+)
+_LINTERS = _names(
+    """ruff mypy pyright ty flake8 pylint pyflakes pycodestyle pydocstyle black isort bandit codespell
+    doctest eslint tslint oxlint biome prettier stylelint standard xo tsd svelte-check gofmt golangci-lint
+    staticcheck shellcheck yamllint markdownlint"""
+)
+_INTERPRETERS = re.compile(
+    r"(?:python|pypy)[\d.]*t?|node|tsx|ts-node|deno|(?:ba|da|z)?sh|ruby|perl|java|\$.*"
+)
+_LAUNCHERS = _names("env cross-env dotenv timeout xvfb-run uv uvx poetry pipenv npx c8 nyc coverage")
+_TASK_RUNNERS = _names(
+    """npm pnpm yarn bun turbo nx lerna run-s npm-run-all make just task pdm hatch mvn mvnw gradle gradlew
+    react-scripts ng"""
+)
+_TOOLCHAINS = _names("go cargo dotnet")
+_JUDGES = re.compile(
+    r"(?i)(?<![a-z])(?:(?:run|unit|doc|self|type)?(?:test|check)s?|lint|verify|validate|specs?|smoke|e2e|"
+    r"unit|integration|types|vet|clippy|fmt|nextest)(?![a-z])"
+)
+_MAKES = re.compile(
+    r"(?i)(?<![a-z])(?:build|compile|gen|generate|make|create|set-?up|prepare|install|add|sync|seed|migrate|"
+    r"start|serve|server|up)(?![a-z])"
+)
+_SCRIPT = re.compile(r"[^-].*\.(?:py|[cm]?[jt]s|sh|bash|rb|pl|java)")
+
+
+def is_check(words: Sequence[str]) -> bool:
+    """Whether the steps after it can run as usual when it fails. What is not known to be one is none."""
+    names = [PurePosixPath(word).name for word in words]
+    if {"--no-run", "install", "add"}.intersection(words) or words[:3] == ["go", "test", "-c"]:
+        return False
+    if not RUNNERS.union(_LINTERS).isdisjoint(names if runs_code(words) else names[:1]):
+        return True
+    if not runs_code(words) and names[0] != "tsc":
+        return False
+    if names[0] in _TOOLCHAINS:
+        return any(map(names_check, [word for word in words[1:] if word[:1] not in "+-"][:1]))
+    if "--test" in words or ("tsc" in names and "--noEmit" in words):
+        return True
+    if _TASK_RUNNERS.intersection(names[:2]) or "manage.py" in names or "django" in names:
+        tasks = [word for word in words[1:] if not word.startswith("-") and "/" not in word]
+        return any(map(names_check, tasks)) and not any(map(_MAKES.search, tasks))
+    scripts = (word for word in words if _SCRIPT.fullmatch(word) or word.startswith("./"))
+    return names_check(next(scripts, "") or "".join(words[2:3] if words[1:2] == ["-m"] else ()))
+
+
+def names_check(name: str) -> bool:
+    """As the name of a script or a task."""
+    return bool(_JUDGES.search(name) and not _MAKES.search(name))
+
+
+def runs_code(words: Sequence[str]) -> bool:
+    """Whether it may start the project's code, unlike a filter or a command of the shell's own."""
+    name = PurePosixPath(words[0]).name
+    is_own = "/" in words[0] and not words[0].startswith("/") and "bin/" not in words[0]
+    return bool(is_own or _INTERPRETERS.fullmatch(name) or name in _LAUNCHERS | _TASK_RUNNERS | _TOOLCHAINS)

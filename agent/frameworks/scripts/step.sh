@@ -1,0 +1,22 @@
+
+# step expect NUMBER...             These steps are to run.
+# step NUMBER STATUS COMMAND...     Runs one. If it fails with a status like STATUS, the script goes on.
+if [ "$1" = expect ]; then
+  shift
+  is_nested || echo "$@" >>"$run/expected"
+  exit 0
+fi
+number=$1 passable=$2
+shift 2
+! is_nested || exec "$@"
+
+# Files, since a pipe would wait for the children that a test leaves, or be closed early by `head`.
+folder=$(mktemp -d "$run/step-$number-XXXXXX") || exit 126
+"$@" >"$folder/output" 2>"$folder/errors"
+status=$?
+cat "$folder/output"
+cat "$folder/errors" >&2
+echo $status >"$folder/status"
+[ $status -lt 126 ] || exit $status
+case $status in $passable) : >"$folder/passed-over" && exit 0 ;; esac
+exit $status
