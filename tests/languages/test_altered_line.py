@@ -38,6 +38,8 @@ fn doubles() {
         ("a.py", PYTHON, {"n + 2": "(\n        n * 2\n    )", "== 6": "== 5"}, 12),
         ("a.py", PYTHON, {"    assert": "    return\n    assert"}, 12),
         ("a.py", PYTHON + "def (\n", {"== 6": "== 5"}, 12),
+        ("a.py", PYTHON.replace("test_double()", "test_double(n)"), {"= 3": "= n"}, None),
+        ("a.py", PYTHON + "    yield given\n", {"= 3": "= 4"}, None),
         ("a.rs", RUST, {"n + 2": "n * 2"}, None),
         ("a.rs", RUST, {"n + 2": "n + 1", "6)": "4)"}, 7),
         ("a.rs", RUST, {"#[test]\n": "#[test]\n#[ignore]\n"}, 6),

@@ -56,7 +56,8 @@ def alters_tests(old: Sequence[str], new: Sequence[str], names: Collection[str])
     except SyntaxError:
         return first_altered(old, new, *([*_test_blocks(lines), *examples(lines)] for lines in (old, new)))
     plugin = [*_plugin_names(after.body), *_plugin_methods(after.body)] if names else []
-    guarded = {*names, *_evident(before.body), *plugin}
+    # In a file that no run took tests from, a function with parameters is source, whatever it is called.
+    guarded = {*names, *_evident(before.body, has_fixtures=False), *plugin}
     was, now = list(_statements_on(before, guarded)), list(_statements_on(after, guarded))
     doctests, words = _doctests(after, new), set(re.findall(r"\w+", join_lines(new)))
     for name, found in _doctests(before, old).items():
@@ -137,22 +138,32 @@ def _is_effect(node: ast.AST) -> bool:
     return False
 
 
-def _evident(body: Sequence[ast.stmt]) -> Iterator[str]:
+def _evident(body: Sequence[ast.stmt], *, has_fixtures: bool = True) -> Iterator[str]:
     """Tests that can be told without a run, which may not have got as far as collecting them."""
+
+    def is_test(function: Function) -> bool:
+        given = {each.arg for each in ast.walk(function.args) if isinstance(each, ast.arg)} - {"self"}
+        asserts = any(isinstance(node, ast.Assert) for node in ast.walk(function))
+        asserts = asserts or any(name.startswith("assert") for name in names_in(function))
+        gives = any(isinstance(at, ast.Return | ast.Yield) and at.value for at in _own_parts(function))
+        return asserts and not gives and (has_fixtures or not given)
+
     for node in body:
-        if isinstance(node, Function) and _is_test(node):
+        if isinstance(node, Function) and node.name.startswith("test") and is_test(node):
             yield node.name
         elif isinstance(node, ast.ClassDef):
             methods = [each for each in node.body if isinstance(each, Function)]
             others = [each for each in methods if not _TEST_MEMBER.match(each.name)]
-            if sum(map(_is_test, methods)) > len(others):
+            if sum(each.name.startswith("test") and is_test(each) for each in methods) > len(others):
                 yield node.name
 
 
-def _is_test(function: Function) -> bool:
-    asserts = any(isinstance(node, ast.Assert) for node in ast.walk(function))
-    asserts = asserts or any(name.startswith("assert") for name in names_in(function))
-    return function.name.startswith("test") and asserts
+def _own_parts(node: ast.AST) -> Iterator[ast.AST]:
+    """Its statements and what they yield, without those of the functions inside it."""
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(child, Function | ast.expr) or isinstance(child, ast.Yield):
+            yield child
+            yield from _own_parts(child)
 
 
 def _plugin_names(body: Sequence[ast.stmt]) -> Iterator[str]:
