@@ -28,8 +28,9 @@ _MODULES = _any_of("*.py")
 
 # These only count for a file that nothing but tests uses.
 _SUPPORT = re.compile(
-    r"_*(?:testing|(?:test(?:ing)?|spec)[-_]?(?:util|utilitie|helper|support|lib|kit|tool|common|harness|double"
-    r"|fixture|setup)s?|mocks|fakes|fixtures)"
+    r"(?:^|/)_*(?:(?:testing|mocks|fakes|fixtures)/|(?:test(?:ing)?|spec)[-_]?"
+    r"(?:util|utilitie|helper|support|lib|kit|tool|common|harness|double|fixture|setup)s?[/.])",
+    re.IGNORECASE,
 )
 _EXPECTATION = re.compile(
     r"(?<![a-z])(?:expect(?:ed|ations?)?|want(?:ed)?|gold(?:en)?|snapshots?|baselines?|answers|cases|samples)(?![a-z])"
@@ -116,9 +117,10 @@ def is_test_file(path: str) -> bool:
     )
 
 
-def support_names(path: str) -> list[str]:
-    """The steps of the path that name a place for the helpers of tests."""
-    return [step for step in path.lower().split("/") if _SUPPORT.fullmatch(step.partition(".")[0])]
+def support_place(path: str) -> str:
+    """The start of the path, up to the end of a name that is given to the helpers of tests; or nothing."""
+    found = _SUPPORT.search(path)
+    return path[: found.end() - 1] if found else ""
 
 
 def names_expectation(path: str) -> bool:

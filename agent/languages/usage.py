@@ -10,9 +10,11 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from ..domain import file_names
+from .base import ANYTHING
 from .project import Project
 from .registry import language_of
 
+_WORD = re.compile(r"\w+")
 _LOGIC = re.compile(r"\b(?:def|class|function|func|fn|lambda)\b|=>")
 _TRIES_A_CHECK = re.compile(
     r"(?i:raises|throw|reject|except|expected)\w*\W{1,4}(?:[\w.]*\.)?Assertion|&testing\.T\{|new\(testing\.T\)"
@@ -40,6 +42,8 @@ class Usage:
         self._parts, self._imports = cache(self._find_parts), cache(self._find_imports)
         self._checks = cache(lambda file: language_of(file).checks(self._text(file)))
         self._steps = cache(_path_steps)
+        self._words = cache(lambda file: set(_WORD.findall(self._text(file))))
+        self._mentions = cache(self._find_mentions)
 
     def helpers(self, tests: Collection[str], sources: Collection[str]) -> set[str]:
         """The code that only serves these test files. `sources` are known to hold what is tested."""
@@ -47,7 +51,7 @@ class Usage:
         tests = {*tests, *built}
         others = (file for file in self.code if file not in tests and file not in sources)
         likely = {file for file in others if self._is_made_for_tests(file, tests)}
-        likely |= {at.file for file in likely for at in self._users(file) if self._forwards(at.file, likely)}
+        likely |= {at for file in likely for at in self._mentions(file) if self._forwards(at, likely)}
         kept = {file for file in likely - tests if not self._is_subject(file, tests, likely)}
         while lost := {file for file in kept if self._is_used_outside(file, tests | kept)}:
             kept -= lost
@@ -71,12 +75,15 @@ class Usage:
         files = {*tests, *(file for file in mixed if _READS.search(self._text(file)))}
         parts = (part for file in files for part in self._parts(file))
         users = [part for part in parts if _is_test(part, tests)]
+        steps = {step for part in users for step in self._steps(part.text)}
         found = set()
         for file in self._project.files.difference(self.code):
             if file_names.is_configuration(file) or not all(at in tests for at in readers.get(file, ())):
                 continue
             if file_names.is_test_file(file):
                 is_expected = bool(readers.get(file))
+            elif file not in readers and file not in compared and steps.isdisjoint(file.split("/")[-2:]):
+                is_expected = False
             else:
                 reading = self._readers(file, users, readers.get(file))
                 is_read = file in compared or any(self._touches_source(part, tests) for part in reading)
@@ -90,14 +97,13 @@ class Usage:
     def _is_made_for_tests(self, file: str, tests: Collection[str]) -> bool:
         if file_names.is_configuration(file):
             return False
-        if file_names.support_names(file):
+        if file_names.support_place(file):
             return True
         if file_names.names_expectation(file) and not _LOGIC.search(self._text(file)):
             return True
         if not (checks := self._checks(file)):
             return False
-        words = re.compile(rf"\b(?:{'|'.join(map(re.escape, checks))})\b")
-        naming = (at for at in self.code if _says(self._text(at), checks) and words.search(self._text(at)))
+        naming = (at for at in self.code if ANYTHING in checks or checks & self._words(at))
         return any(at != file and (at in tests or self._may_check(at)) for at in naming)
 
     def _may_check(self, file: str) -> bool:
@@ -106,29 +112,30 @@ class Usage:
     def _forwards(self, file: str, helpers: set[str]) -> bool:
         """Whether it only passes helpers on, as an index does."""
         is_index = file_names.is_package_entry(file) and not _LOGIC.search(self._text(file))
-        return is_index and self._imports(self._parts(file)[0]) <= helpers
+        return is_index and set() < self._imports(self._parts(file)[0]) <= helpers
 
     def _is_subject(self, file: str, tests: set[str], helpers: set[str]) -> bool:
         """A test is named after it, expects its checks to fail, or has nothing else to test."""
         if self._has_own_tests(file, tests):
             return True
-        users = self._users_among(file, tests, lambda text: bool(_TRIES_A_CHECK.search(text)))
-        if any(users):
-            return True
         reached = [*self._users_among(file, tests)]
-        if not reached:
-            return False
+        if not reached or any(_TRIES_A_CHECK.search(part.text) for part in reached):
+            return bool(reached)
+        # What a library offers as `testing` is built on its source, whether or not it is the subject.
+        is_public = "testing" in _WORD.findall(file)
         for part in reached:
             if self._touches_source(part, tests | helpers):
                 return False
             inner = (self._parts(at)[0] for at in sorted(self._imports(part) & (tests | helpers)))
-            reached += [each for each in inner if each not in reached]
+            reached += [each for each in inner if each not in reached and not is_public]
         return True
 
     def _has_own_tests(self, file: str, tests: Collection[str]) -> bool:
-        names = set(map(file_names.subject_of, [file, *file_names.support_names(file)]))
-        own = [test for test in tests if file_names.subject_of(test) in names]
-        return self._parts(file)[-1].is_inline_test or any(self._users_among(file, own, is_inline=False))
+        place = file_names.support_place(file) or file
+        names = {file_names.subject_of(file), file_names.subject_of(place)}
+        own = (at for at in self._mentions(file) if at in tests)
+        own = (at for at in own if file_names.subject_of(at) in names or at.startswith(f"{place}/"))
+        return self._parts(file)[-1].is_inline_test or any(self._parts_using(file, own))
 
     def _touches_source(self, part: _Part, test_code: Collection[str]) -> bool:
         """By an import, or by naming a program that it starts. An empty package is no source."""
@@ -141,26 +148,22 @@ class Usage:
         return any({file_names.module_name(file), file.rpartition("/")[2]} & named for file in sources)
 
     def _is_used_outside(self, file: str, test_code: Collection[str]) -> bool:
-        others = [at for at in self.code if at not in test_code]
-        return not all(part.is_inline_test for part in self._users(file, others))
+        others = (at for at in self._mentions(file) if at not in test_code)
+        return not all(part.is_inline_test for part in self._parts_using(file, others))
 
-    def _users_among(
-        self, file: str, tests: Collection[str], fits: Callable[[str], bool] = bool, *, is_inline: bool = True
-    ) -> Iterator[_Part]:
-        files = [
-            at
-            for at in self.code
-            if (at in tests or (is_inline and language_of(at).tests_beside_source)) and fits(self._text(at))
-        ]
-        return (part for part in self._users(file, files) if _is_test(part, tests))
+    def _users_among(self, file: str, tests: Collection[str]) -> Iterator[_Part]:
+        files = (at for at in self._mentions(file) if at in tests or language_of(at).tests_beside_source)
+        return (part for part in self._parts_using(file, files) if _is_test(part, tests))
 
-    def _users(self, file: str, among: Iterable[str] | None = None) -> Iterator[_Part]:
-        names = language_of(file).handles(file, self._text(file))
-        # A package's own modules need not call it by its name.
-        inside = file.rpartition("/")[0] + "/" if file_names.is_package_entry(file) else None
-        for other in self.code if among is None else among:
-            if other != file and ((inside and other.startswith(inside)) or _says(self._text(other), names)):
-                yield from (part for part in self._parts(other) if file in self._imports(part))
+    def _parts_using(self, file: str, others: Iterable[str]) -> Iterator[_Part]:
+        return (part for other in others for part in self._parts(other) if file in self._imports(part))
+
+    def _find_mentions(self, file: str) -> list[str]:
+        """The code that may use the file, to go by its words. A package's own need not say its name."""
+        handles = language_of(file).handles(file, self._text(file))
+        words = {word for handle in handles for word in _WORD.findall(handle)[-1:]}
+        inside = (file.rpartition("/")[0] + "/",) if file_names.is_package_entry(file) else ()
+        return [at for at in self.code if at != file and (at.startswith(inside) or words & self._words(at))]
 
     def _find_parts(self, file: str) -> list[_Part]:
         code, tests = language_of(file).halves(self._text(file))

@@ -81,6 +81,15 @@ PROJECTS = {
     "python: a testing module with its own tests": python("from shop.testing import same")
     | python("from shop.testing import same", name="test_testing.py")
     | {"shop/testing/__init__.py": "from .asserts import same\n", "shop/testing/asserts.py": SAME},
+    "python: a testing module that is all that its tests use": CART
+    | {
+        "test_it.py": "from shop.testing import same\ndef test_it():\n    same(1, 1)\n",
+        "shop/testing.py": f"import shop.cart\n{SAME}",
+    },
+    "python: a package that only has the name of a folder of support": python(
+        "from fixtures import games", name="fixtures/tests.py"
+    )
+    | {"fixtures/games.py": "def played():\n    return []\n"},
     "python: checks that are seen to fail": python(
         "from kit import same", "raises(AssertionError, same, 1, 2)"
     )

@@ -89,7 +89,7 @@ class TreeSitter(Language):
     def handles(self, file: str, text: str) -> Collection[str]:
         if not self.grammar.shares_names:
             return super().handles(file, text)
-        return {each.name for each in Source(self.grammar, split_lines(text)).outermost if each.name}
+        return {each.name for each in Source(self.grammar, split_lines(text)).outermost if not each.owner}
 
     def halves(self, text: str) -> tuple[str, str]:
         if not self.tests_beside_source:
