@@ -201,7 +201,7 @@ def resume(
         session.loop.repo = str(project)
         if session.loop.outcome == "resolved":
             opened, bar = reopened(project, session, to, settings, cancel)
-            return deliver(session, folder, opened, to, as_stored=not any(to), bar=bar)
+            return deliver(session, folder, opened, to, is_later=True, bar=bar)
         settings = (settings or starting.settings_for(session)).changed(max_iterations=max_iterations)
         if not sessions and (start := session.loop.task.given_start):
             start.in_batch = False  # No batch will run the whole suite on this patch.
@@ -236,7 +236,7 @@ def apply(
             )
             raise UsageError(f"session {folder.id} is not resolved: {other}")
         opened, bar = reopened(project, session, to)
-        return deliver(session, folder, opened, to, partial=partial, as_stored=True, bar=bar)
+        return deliver(session, folder, opened, to, partial=partial, is_later=True, bar=bar)
 
 
 def _drive(session: Session, tools: Toolkit) -> Session:
@@ -251,6 +251,7 @@ def _drive(session: Session, tools: Toolkit) -> Session:
         if session.loop.outcome is None:
             if isinstance(stop, RunStoppedError):
                 Journal(session).finish(stop.outcome, tools.masker.mask(str(stop)))
+                session.loop.resume_flags = list(stop.flags)
             else:
                 Journal(session).finish("interrupted", "stopped on request")
             tools.save(session)

@@ -19,11 +19,11 @@ import distributed
 
 from ..domain.errors import BudgetExhaustedError, UsageError
 from ..host.files import write_atomically
+from ..host.git import top_of
 from ..llm.prompts import shipped_variants
 from ..loop import provenance
 from ..session.session import Session
 from ..session.store import SessionFolder
-from ..workspace.listing import top_of
 from . import worker
 from .archives import pack_folder, pack_repo, unpack
 from .job import Drive, Job, JobResult, described

@@ -1,5 +1,6 @@
 """Why a run stopped. Each error is one short message for a person, and an exit status."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 Outcome = Literal[
@@ -43,6 +44,8 @@ class RunStoppedError(DebugloopError):
     """Ends a run early, with an outcome that the session records."""
 
     outcome: Outcome
+    flags: Sequence[str] = ()
+    """Those with which `resume` gets past it."""
 
     def __init_subclass__(cls) -> None:
         cls.exit_status = EXIT_STATUS[cls.outcome]
@@ -69,6 +72,7 @@ class BudgetExhaustedError(RunStoppedError):
 class OutOfTimeError(BudgetExhaustedError):
     def __init__(self, seconds: float) -> None:
         super().__init__(f"reached the cap of {seconds:g} s (--max-time)")
+        self.flags = "--max-time", f"{max(60, 2 * seconds):g}"
 
 
 class CancelledError(RunStoppedError):

@@ -41,10 +41,12 @@ def generated_files(patch: Patch) -> Iterator[Finding]:
     return (step.first_change for step in steps if is_generated(patch.workspace, step.path))
 
 
-def is_generated(workspace: Workspace, path: str) -> bool:
+def is_generated(workspace: Workspace, path: str, new: bytes | None = None) -> bool:
+    """`new` is what a file holds that was not there at the start."""
+    lines = workspace.start_lines(path) or TextFile(new or b"").lines
     declared = _attribute(workspace, path, "linguist-generated")
     is_named = file_names.is_generated(path) and declared not in ("unset", "false")
-    return is_named or declared in ("set", "true") or _has_header(Code(path, workspace.start_lines(path)))
+    return is_named or declared in ("set", "true") or _has_header(Code(path, lines))
 
 
 def committed_migrations(patch: Patch) -> Iterator[Finding]:

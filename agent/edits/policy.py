@@ -116,15 +116,6 @@ class EditPolicy:
         if doubts:
             raise EditQuestionedError(list(doubts.values()))
 
-    def warnings(self) -> Iterator[str]:
-        """About the files of the workspace's patch that the user opened."""
-        workspace = self._workspace
-        for path in filter(workspace.is_allowed, workspace.edited()):
-            old, new = workspace.start_lines(path), TextFile(workspace.content(path) or b"").lines
-            is_test = workspace.is_test(path) or alters_tests(workspace, path, old, new)
-            what = f"test code in {path}" if is_test else path
-            yield f"The patch changes {what}, as --allow-edit lets it: review it"
-
     def _refuse(self, rules: Mapping[str, Rule], patch: Patch) -> None:
         for rule, found in self._findings(rules, patch):
             raise _refusal(rule, found, patch)

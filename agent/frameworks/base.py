@@ -36,6 +36,8 @@ class RunPlan:
     """How long the run may go on without finishing a test."""
     watches: bool = False
     """The sandbox notes the files that it withholds."""
+    build: str = ""
+    """A shell command that must succeed first."""
 
 
 Rerun = Callable[[Sequence[str], Path], SuiteRun]

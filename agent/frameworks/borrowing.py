@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from ..domain.errors import UnrunnableTestsError
+from ..domain.ids import parse_id
 from ..domain.results import SuiteRun
 from .junit.sets import read_reports
 from .registry import framework_of
@@ -35,6 +37,36 @@ def borrowed_start(runner: Runner, patterns: Sequence[str]) -> tuple[SuiteRun | 
     )
     runner.pace(suite)
     return suite, "The report serves as the first run of the suite"
+
+
+def stands_in(before: SuiteRun, after: SuiteRun) -> bool:
+    """Whether a whole run can be judged by `before`. A report serves only while nothing speaks against it.
+
+    So it must hold every test that ran, and each that does not pass must be as the report has it.
+    """
+    if not before.is_borrowed:
+        return True
+    return set(before.having("passed")) <= after.results.keys() and all(
+        test in before.results and result.status in ("passed", before.results[test].status)
+        for test, result in after.results.items()
+    )
+
+
+def check_reported_run(runner: Runner, patterns: Sequence[str], suite: SuiteRun) -> None:
+    """Raises UnrunnableTestsError if a failure in the reports is of a test that does not run here."""
+    results = read_reports(patterns, runner.suite.workspace.original).results
+    # Some runners name a test otherwise in a report, and then its absence says nothing.
+    misses_count = not suite.having("failed") or not results.keys().isdisjoint(suite.results)
+    for test in (test for test, result in results.items() if result.status == "failed"):
+        here = suite.within(test) or suite.within(parse_id(test).function)
+        if all(suite.results[each].status == "skipped" for each in here) and (
+            here or (misses_count and not suite.cause_of(test))
+        ):
+            state = "is skipped" if here else f"is not among the tests of `{suite.command}`"
+            raise UnrunnableTestsError(
+                f"{test} fails in the report but cannot run here: it {state}. Fix it where the report was "
+                "made" + ", or name the other failing tests as targets" * bool(suite.having("failed"))
+            )
 
 
 def _modified(file: Path) -> float:

@@ -2,12 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from difflib import SequenceMatcher
 
 from ..domain.ids import parse_id
 from ..domain.results import UNEXPLAINED, WHOLE_COMMAND, SuiteRun, blocks_everything, linter_of
 
 _MOST_COMPARISONS = 250_000
+_RESPELLED = 0.5
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?")
 _POSITION = re.compile(r"(?i)(?:\bline[ :=_-]?|\bL|\.\w{1,8}:)(\d{1,9})")
 _WORD = re.compile(r"[^\W\d_]+")
@@ -35,10 +37,19 @@ def new_ids(before: SuiteRun, after: SuiteRun, unstable: Collection[str] = ()) -
     return moved
 
 
-def is_another_case(old: str, new: str) -> bool:
-    """Whether nothing of the case's name has stayed, so that only its place says that it is the same."""
-    first, second = ({*_WORD.findall(name), *_NUMBER.findall(name)} for _, name in map(_split, (old, new)))
-    return first.isdisjoint(second)
+def swapped_cases(renamed: Mapping[str, str], patch: str) -> list[str]:
+    """The renamed tests whose values the patch takes out of the source, for others that are unlike them."""
+    removed = _parts(" ".join(line for line in patch.split("\n") if line[:1] == "-" and line[:3] != "---"))
+
+    def is_swapped(old: str, new: str) -> bool:
+        is_respelled = SequenceMatcher(None, old, new).ratio() >= _RESPELLED
+        return _parts(old).isdisjoint(_parts(new)) and bool(_parts(old) & removed) and not is_respelled
+
+    return [old for old, new in renamed.items() if is_swapped(_split(old)[1], _split(new)[1])]
+
+
+def _parts(text: str) -> set[str]:
+    return {*_WORD.findall(text), *_NUMBER.findall(text)}
 
 
 def _is_copy(test: str, before: SuiteRun, after: SuiteRun) -> bool:

@@ -68,7 +68,8 @@ class Launcher:
             is_silent = now - max(started, recording.last_event) > plan.silence
             return now - started > plan.seconds or is_silent or recording.longest_silence() > plan.patience
 
-        arguments = [self._shell, "-c", self._script(variables | chain.variables, chain.command)]
+        command = f"{plan.build} || exit\n" * bool(plan.build) + chain.command
+        arguments = [self._shell, "-c", self._script(variables | chain.variables, command)]
         root, inherited = suite.workspace.root, suite.environment.inherited
         execution = suite.sandbox.execute(
             arguments, root, inherited, recording.folder, overdue, self._cancel, watches=plan.watches

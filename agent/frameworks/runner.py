@@ -24,6 +24,7 @@ from ..python_env.interpreter import find_interpreter, sources_among
 from ..workspace.copy import Workspace
 from . import obstacles, registry, runnable, suites, testcode
 from .base import Framework, PlainCommand, RunPlan, Suite
+from .builds import Builds
 from .declarations import Scripts
 from .endings import blame_command, blame_exits, blame_unfinished
 from .environment import Environment
@@ -82,6 +83,7 @@ class Runner:
         """Is told how far a long run of the whole suite has come."""
         self._last_news = 0.0
         self._learner = testcode.Learner(workspace)
+        self.builds = Builds(workspace)
         self._cleared: set[str] = set()
         self._withheld: dict[str, Withheld] = {}
         self._unreached_steps: dict[str, list[str]] = {}
@@ -160,7 +162,9 @@ class Runner:
             watches=watches,
         )
         try:
-            run = self._run(plan)
+            run = self.builds.current(
+                lambda build: self._run(replace(plan, build=build)), is_whole=only is None
+            )
         except OSError as error:
             if error.errno not in (errno.EFBIG, errno.ENOSPC, errno.EDQUOT):
                 raise

@@ -55,11 +55,19 @@ def compare(
     return Verdict(result, list(runs.harmed), runs.targets, runs.failing, runs.is_progress, new_hang, detail)
 
 
-def clears(before: SuiteRun, after: SuiteRun, tests: Sequence[str]) -> bool:
-    """Whether these failures of `before` all pass in `after`, whatever became of the others."""
+def cleared(before: SuiteRun, after: SuiteRun, tests: Sequence[str]) -> list[str]:
+    """Those of these failures of `before` that pass in `after`, whatever became of the others."""
     runs = Runs(before, after, tests)
-    runs.compared = [test for test in runs.uncovered if test in runs.before.results]
-    return all(map(after.passed, runs.uncovered)) and not any(_loses_subtests(runs))
+    harmed = dict(_loses_subtests(runs))
+    return [
+        test
+        for test, now in zip(tests, runs.given, strict=True)
+        if all(after.passed(each) and each not in harmed for each in _successors(now, runs.before, after))
+    ]
+
+
+def clears(before: SuiteRun, after: SuiteRun, tests: Sequence[str]) -> bool:
+    return len(cleared(before, after, tests)) == len(tests)
 
 
 def unstable_ids(first: SuiteRun, second: SuiteRun) -> list[str]:

@@ -16,4 +16,4 @@ def bisect(tools: Toolkit, task: Task, trees: Trees, baseline: Changes[Baseline]
         journal.record(found.summary, "milestone")
         baseline.previous_change, baseline.guilty_lines = found.change, found.lines
     else:
-        journal.warn(found.summary)
+        journal.warn("no_guilty_commit", found.summary)

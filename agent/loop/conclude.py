@@ -21,9 +21,6 @@ from .replies import Conclusion, Sentence
 from .toolkit import Toolkit
 from .trees import error_line
 
-OTHER_FAILURES = "beside the targets failed in the final run"
-BATCH_RUNS_ALL = "the triage runs the whole suite on all its patches together"
-
 
 def conclude(tools: Toolkit, trees: Trees, progress: Progress, journal: Journal) -> None:
     session = journal.session
@@ -60,7 +57,7 @@ def conclude(tools: Toolkit, trees: Trees, progress: Progress, journal: Journal)
             [
                 *(_as_sentence(risk) for risk in bounded(conclusion.risk.strip())),
                 f"The patch changes {counted(lines, 'line')} in {counted(len(files), 'file')}.",
-                *session.loop.warnings,
+                *map(str, session.loop.warnings),
             ]
         ),
         testing_strategy=f"`{suite.command}` on the final patch: {suite.summary()}; then the targets again."
@@ -74,15 +71,18 @@ def conclude(tools: Toolkit, trees: Trees, progress: Progress, journal: Journal)
         monitoring=bounded(*conclusion.monitoring) or [f"Keep {headline(trees.kept.targets[0], 200)} in CI."],
     )
     session.metadata.bug_complexity = _complexity(session)
+    if build := tools.runner.builds.command:
+        journal.warn("rebuilt", build)
+    others = suite.having("failed")
     if suite.part:
-        journal.warn(f"Only the tests nearest the change were run on this patch: {BATCH_RUNS_ALL}")
-    elif others := len(suite.having("failed")):
-        journal.warn(f"{counted(others, 'test')} {OTHER_FAILURES}")
+        journal.warn("nearest_only")
+    elif others:
+        journal.warn("other_failures", counted(len(others), "test"))
     journal.complete_phase(
         3, f"{counted(len(records), 'change')} kept in {counted(len(progress.attempts), 'iteration')}"
     )
     journal.complete_phase(4, f"On the final patch: {suite.summary()}")
-    journal.finish("resolved", f"The tests pass ({suite.summary()}).")
+    journal.finish("resolved", f"The {'targets' if others else 'tests'} pass ({suite.summary()}).")
     tools.folder.partial_patch.unlink(missing_ok=True)
 
 
@@ -90,8 +90,8 @@ def warn_of_patch(tools: Toolkit, trees: Trees, journal: Journal, tree: Tree) ->
     if not tree.patch:
         return
     tools.check_out(tree.patch)
-    for warning in EditPolicy(tools.workspace).warnings():
-        journal.warn(tools.masker.mask(warning))
+    for path in filter(tools.workspace.is_allowed, tools.workspace.edited()):
+        journal.warn("opened_file", path)
 
 
 def _ask_for_conclusion(tools: Toolkit, trees: Trees, journal: Journal, theory: str, diff: str) -> Conclusion:

@@ -1,9 +1,11 @@
 """Handing over to a person: what still fails, what was tried, and where to look next."""
 
+import shlex
 from pathlib import Path
 
+from ..domain.escalation import Escalation
 from ..domain.status import RESULTS
-from ..domain.text import counted, headline
+from ..domain.text import counted, headline, listed
 from ..host.commands import command
 from ..host.phrases import say
 from ..host.settings import ITERATION_CEILING
@@ -32,17 +34,17 @@ def escalate(
     last = progress.attempts[-1] if progress.attempts else None
     if last and last.hypothesis == progress.hypothesis and last.result == "same_error":
         hypotheses.rule_out(journal, progress, say("last_change_missed", detail=last.detail))
-    reason = (
-        progress.escalation or f"The tests still fail at the limit of {counted(progress.limit, 'iteration')}."
-    )
+    escalation = progress.escalation
+    at_limit = f"The tests still fail at the limit of {counted(progress.limit, 'iteration')}."
+    reason = _worded(escalation) if escalation else at_limit
     _check_best(Judge(tools, baseline, trees, located, journal))
     tree = trees.best or trees.start
     suite = tools.report(tree)
     warn_of_patch(tools, trees, journal, tree)
     failing = [error_line(test, suite.failure_of(test)) for test in failing_targets(tree, suite)[:10]]
     look_next = _where_to_look(session, located, progress)
-    if progress.outdated_test:
-        look_next.insert(0, _allowing_edits(session.loop, progress.outdated_test))
+    if escalation and escalation.file:
+        look_next.insert(0, _allowing_edits(session.loop, escalation.file))
     session.metadata.bug_complexity = "Complex"
     session.recommendations = Recommendations(
         immediate=[reason, *look_next],
@@ -68,19 +70,50 @@ def escalate(
     )
 
 
+def _worded(escalation: Escalation) -> str:
+    tests, steady = f"{counted(len(escalation.tests), 'target')}", escalation.steady
+    named = listed(escalation.tests, 3)
+    match escalation.kind:
+        case "model" | "outdated_test":
+            return say("handed_over", reason=escalation.said)
+        case "outdated_mark":
+            remedy = f"Remove it, or give --allow-edit {shlex.quote(escalation.file)}."
+            return f"Only an outdated mark is left ({escalation.said}). {remedy}"
+        case "passes_unchanged":
+            return (
+                f"{tests} failed at the start but now passed without any change ({named}), so no patch earns "
+                "the pass. Look for a cause outside the code: the clock, a service or an outdated build."
+            )
+        case "flaky":
+            others = " `debugloop triage` tells the steady ones apart." * bool(steady)
+            if 0 < len(steady) <= 10:
+                others = f" To fix only the steady ones: debugloop fix {shlex.join(steady)}"
+            return (
+                f"{tests} gave different results or ids on unchanged code ({named}): "
+                f"a flaky test cannot show that a change helped.{others}"
+            )
+        case "earlier":
+            return escalation.said
+
+
 def _check_best(judge: Judge) -> None:
-    """A partial patch breaks nothing, which only the whole suite can show."""
-    tools, trees = judge.tools, judge.trees
-    if trees.best and tools.report(trees.best).part:
+    """A partial patch breaks nothing, which only the whole suite can show, and earns its passes."""
+    tools, trees, objection = judge.tools, judge.trees, ""
+    if not trees.best:
+        return
+    if tools.report(trees.best).part:
         kept, trees.kept = trees.kept, trees.start
         tools.check_out(trees.best.patch)
         suite, verdict = judge.try_whole()
         trees.kept, trees.best = kept, tools.tested_tree(suite, verdict.targets, trees.best.changes)
-        if verdict.result == "regression":
-            judge.journal.note(f"The best partial patch was given up. {verdict.detail}")
-            trees.best = trees.foothold = None
-            keep(trees, tools, trees.start)
-            tools.folder.partial_patch.unlink(missing_ok=True)
+        objection = verdict.detail if verdict.result == "regression" else ""
+    if not objection and (unearned := judge.unearned(trees.best)):
+        objection = say("passes_unchanged", test=unearned[0])
+    if objection:
+        judge.journal.note(f"The best partial patch was given up. {objection}")
+        trees.best = trees.foothold = None
+        keep(trees, tools, trees.start)
+        tools.folder.partial_patch.unlink(missing_ok=True)
 
 
 def _tried(record: Iteration, attempt: Attempt) -> str:

@@ -1,7 +1,6 @@
 """Closing an iteration: what becomes of its change, and its record."""
 
-import re
-
+from ..domain.escalation import stated_by_model
 from ..domain.results import SuiteRun
 from ..domain.status import NEXT_ACTIONS, RESULTS
 from ..frameworks.verdict import Verdict
@@ -16,12 +15,6 @@ from .trees import gain_foothold, keep
 CONFIDENCE_AFTER_A_MISS = 0.6
 """The share of its confidence that a hypothesis keeps when a change made for it does not help."""
 CONFIDENCE_AFTER_A_PASS = 0.9
-
-_BLAMES_TEST = re.compile(
-    r"(?:test|snapshot|assertion|expectation).{0,120}?(?:out.of.date|outdated|wrong|stale|obsolete|incorrect|"
-    r"(?:still|old)\b|updat)|(?:outdated|stale|wrong|obsolete|update the) (?:test|snapshot|assertion)",
-    re.IGNORECASE,
-)
 
 
 def settle(
@@ -87,15 +80,13 @@ def spend(tools: Toolkit, trees: Trees, progress: Progress, journal: Journal, de
 
 
 def hand_over(tools: Toolkit, trees: Trees, progress: Progress, journal: Journal, reason: str) -> None:
-    progress.escalation = say("handed_over", reason=tools.bounded(reason))
-    suite = tools.report(trees.kept)
-    files = [suite.results[test].file for test in trees.failures]
-    files = [
-        file for file in files if tools.workspace.is_visible(file) and not tools.workspace.is_allowed(file)
-    ]
-    if files and _BLAMES_TEST.search(reason):
-        progress.outdated_test = max(files, key=lambda file: file.rpartition("/")[2] in reason)
-    spend(tools, trees, progress, journal, progress.escalation)
+    escalation = progress.escalation = stated_by_model(tools.bounded(reason))
+    if escalation.kind == "outdated_test":
+        suite, workspace = tools.report(trees.kept), tools.workspace
+        files = [suite.results[test].file for test in trees.failures]
+        closed = [file for file in files if workspace.is_visible(file) and not workspace.is_allowed(file)]
+        escalation.file = max(closed, key=lambda file: file.rpartition("/")[2] in reason, default="")
+    spend(tools, trees, progress, journal, say("handed_over", reason=escalation.said))
 
 
 def _close(

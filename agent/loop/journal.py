@@ -1,5 +1,6 @@
 """Keeping the session's public sections in step with the loop: timeline, phases, confidence, dashboard."""
 
+from ..domain.caveats import Caveat, CaveatKind
 from ..domain.errors import EXIT_STATUS, Outcome
 from ..session.run import Node
 from ..session.schema import ConfidenceStep, Event, EventType, now
@@ -55,11 +56,11 @@ class Journal:
     def note(self, event: str) -> None:
         self.record(event, "note")
 
-    def warn(self, warning: str) -> None:
+    def warn(self, kind: CaveatKind, subject: str = "") -> None:
         """A note that also stands beside the result."""
-        if warning not in self.session.loop.warnings:
-            self.session.loop.warnings.append(warning)
-            self.note(warning)
+        if (caveat := Caveat(kind=kind, subject=subject)) not in self.session.loop.warnings:
+            self.session.loop.warnings.append(caveat)
+            self.note(str(caveat))
 
     def set_confidence(self, confidence: float, reasoning: str) -> None:
         """`confidence` is from 0 to 1; the dashboard and the journey hold it from 0 to 10."""
@@ -100,7 +101,7 @@ class Journal:
     def finish(self, outcome: Outcome, reason: str) -> None:
         """Record how the run ended. `run.node` is left as it is: that is where `resume` enters."""
         run, dashboard = self.session.loop, self.session.dashboard
-        run.outcome, run.reason = outcome, reason
+        run.outcome, run.reason, run.resume_flags = outcome, reason, []
         dashboard.current_step = outcome.replace("_", " ").capitalize()
         self.record(f"{dashboard.current_step}: {reason}", "milestone")
         if not EXIT_STATUS[outcome]:

@@ -1,14 +1,14 @@
 """Phase 0: see the failure, and make sure that it is steady."""
 
 import json
-import shlex
 from contextlib import suppress
 
+from ..domain.escalation import Escalation
 from ..domain.ids import parse_id
 from ..domain.results import SuiteRun
 from ..domain.text import counted, headline
 from ..evidence.grouping import distinct_causes
-from ..frameworks.borrowing import borrowed_start
+from ..frameworks.borrowing import borrowed_start, check_reported_run
 from ..frameworks.registry import framework_of
 from ..frameworks.targets import choose_targets
 from ..host.files import write_atomically
@@ -27,7 +27,7 @@ from .journal import Journal
 from .stability import Judge
 from .step import Changes
 from .toolkit import Toolkit
-from .trees import error_line, gain_foothold, keep, stale_marks_reason
+from .trees import error_line, gain_foothold, keep, outdated_marks
 
 _PROJECT_MARKS = {
     "pyproject.toml": "python",
@@ -65,9 +65,11 @@ def reproduce(
         tools.workspace.previous_change(task.since)
     )
     targets = choose_targets(suite, reproduction.failing or task.requested)
+    if task.reports and not (task.requested or journal.session.phases.reproduce.complete):
+        check_reported_run(tools.runner, task.reports, suite)
     tools.runner.check_sandbox(suite)
     if warning := tools.runner.sandbox_warning(suite):
-        journal.warn(warning)
+        journal.warn("withheld", warning)
     tools.runner.check_installed(suite, targets)
     earlier_best = trees.best
     trees.start = tools.tested_tree(suite, targets)
@@ -85,11 +87,11 @@ def reproduce(
         )
     elif task.test_only:
         journal.finish("reproduced", f"The written test fails as the report says ({suite.summary()}).")
-    elif reason := stale_marks_reason(suite, targets, tools):
-        progress.escalation = reason
+    elif marks := outdated_marks(suite, targets, tools):
+        progress.escalation = marks
     elif flaky := judge.flaky_targets(suite, targets):
         journal.session.bug_summary.frequency = "Intermittent"
-        progress.escalation = _flaky_reason(flaky, sorted(set(targets) - set(flaky)))
+        progress.escalation = Escalation(kind="flaky", tests=flaky, steady=sorted({*targets} - {*flaky}))
         trees.best = earlier_best if _fits(tools, earlier_best) else None
     elif earlier_best:
         _put_back(judge, progress, earlier_best)
@@ -118,9 +120,9 @@ def _summarize(tools: Toolkit, baseline: Baseline, trees: Trees, journal: Journa
     marked = (kind for mark, kind in _PROJECT_MARKS.items() if (tools.workspace.root / mark).exists())
     session.metadata.project_type = framework_of(suite).project_type or next(marked, "unknown")
     for warning in tools.workspace.warnings:
-        journal.warn(warning)
+        journal.warn("left_out", warning)
     if not framework_of(suite).itemizes:
-        journal.warn("The command gives no test report, so regressions and skips were not checked")
+        journal.warn("no_report")
     errors = [error_line(test, failure) for test, failure in trees.failures.items()]
     if trees.failures:
         test, failure = next(iter(trees.failures.items()))
@@ -154,16 +156,6 @@ def _summarize(tools: Toolkit, baseline: Baseline, trees: Trees, journal: Journa
         )
 
 
-def _flaky_reason(flaky: list[str], steady: list[str]) -> str:
-    reason = (
-        f"{counted(len(flaky), 'target')} gave different results or ids on unchanged code "
-        f"({', '.join(flaky[:3])}): a flaky test cannot show that a change helped."
-    )
-    if 0 < len(steady) <= 10:
-        return f"{reason} To fix only the steady ones: debugloop fix {shlex.join(steady)}"
-    return f"{reason} `debugloop triage` tells the steady ones apart." if steady else reason
-
-
 def _put_back(judge: Judge, progress: Progress, earlier: Tree) -> None:
     tools, trees, journal = judge.tools, judge.trees, judge.journal
     if not _fits(tools, earlier):
@@ -171,10 +163,10 @@ def _put_back(judge: Judge, progress: Progress, earlier: Tree) -> None:
         return
     suite, verdict = judge.try_whole()
     tree = tools.tested_tree(suite, verdict.targets, earlier.changes)
-    unsteady = verdict.result == "passed" and judge.repeat_pass(tree)
+    unsteady = verdict.result == "passed" and (judge.unearned(tree) or judge.repeat_pass(tree))
     if verdict.result != "regression" and not unsteady and gain_foothold(trees, tools, tree):
         keep(trees, tools, tree)
-        progress.escalation = stale_marks_reason(suite, verdict.failing, tools)
+        progress.escalation = outdated_marks(suite, verdict.failing, tools)
         journal.record(f"Put the best partial patch back: {suite.summary()}", "milestone")
     else:
         journal.note("The best partial patch no longer helps, so it was left out")

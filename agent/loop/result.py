@@ -24,7 +24,7 @@ from ..workspace.commits import is_in
 from ..workspace.courier import Courier, Delivery, Description, Draft
 from ..workspace.delivery import Destination
 from .journal import Journal
-from .retest import Retest, changed_since_test, stale_warnings
+from .retest import Retest
 
 
 class FixResult(BaseModel):
@@ -49,7 +49,7 @@ class FixResult(BaseModel):
     """The ids of the tests that the model wrote from a bug report."""
     guilty_commit: GuiltyCommit | None = None
     changed_since_test: list[str] = []
-    """The files that `apply` found changed since the patch was tested."""
+    """The files that had changed since the run, so that the patch was tested again before it was applied."""
     stage: Stage = "finished"
     next_steps: list[str] = []
     """Commands, each to be run as it is."""
@@ -70,10 +70,10 @@ def deliver(
     to: Destination,
     *,
     partial: bool = False,
-    as_stored: bool = False,
+    is_later: bool = False,
     bar: str = "",
 ) -> FixResult:
-    """A commit is tested as it is delivered. So are the user's files, unless the patch goes in `as_stored`.
+    """Whatever is delivered has passed as delivered. `is_later`: the run ended before this call.
 
     `bar` says why no test may be run: then whatever needs one is refused.
     """
@@ -82,16 +82,15 @@ def deliver(
     part = folder.partial_patch if not whole and folder.partial_patch.exists() else None
     if (file := whole or (part if partial else None)) and any(to):
         courier, retest = _courier(session, folder, project, file, bar)
-        if to.apply and run.outcome == "resolved" and not as_stored:
+        if to.apply:
+            changed = retest.changed(courier.patch) if retest.digests else []
             done.error = project.masker.mask(retest.objection(courier.patch))
-        elif to.apply:
-            changed = changed_since_test(project.repo, courier.patch, folder.tested_files())
         if not done.error:
             done = courier.deliver(to, _description(session, folder, project))
         _record(session, done)
         folder.save(session)
     in_batch = not repo_holding(folder.path) or (run.task.given_start and run.task.given_start.in_batch)
-    if (file := whole or part) and ci.is_ci() and not (to.pr or as_stored or in_batch):
+    if (file := whole or part) and ci.is_ci() and not (to.pr or is_later or in_batch):
         _courier(session, folder, project, file, bar)[0].rehearse()
     status = status_of(session, folder)
     return FixResult(
@@ -102,7 +101,7 @@ def deliver(
         patch_file=whole,
         partial_patch_file=part,
         usage=session.usage,
-        warnings=[*run.warnings, *stale_warnings(changed)],
+        warnings=list(map(str, run.warnings)),
         handover=run.handover,
         applied=done.applied,
         branch=done.branch or None,

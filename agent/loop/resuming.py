@@ -24,14 +24,14 @@ def reopen(session: Session, tools: Toolkit, hint: str, total: int | None = None
     hints = [clip(tools.masker.mask_report(text.strip()), 4000) for text in hints if text.strip()]
     run.task.hints += hints
     run.outcome, run.reason, run.handover, run.delivery = None, "", None, Delivered()
-    run.warnings = [warning for warning in run.warnings if not warning.startswith("The patch ")]
+    run.warnings = [warning for warning in run.warnings if not warning.is_of_patch]
     if ignored := provenance.distrusted(session):
         Journal(session).note(f"This session was not made here, so its {', '.join(ignored)} did not count")
     if unreproduced:
         run.node, run.reproduction.tries_left = "write_test", Reproduction().tries_left
     run.task.test_only &= not reproduced
     if escalated:
-        run.progress.escalation = run.progress.outdated_test = ""
+        run.progress.escalation = None
         _adopt_persons_hypothesis(session)
         session.recommendations = None
         run.node = policy.into_analysis(session) if session.phases.locate.complete else "reproduce"
@@ -89,5 +89,5 @@ def _entry(session: Session, tools: Toolkit) -> Node:
     Journal(session).note(
         "The project or its test command changed since the last run, so it is tested afresh"
     )
-    run.progress.escalation = ""
+    run.progress.escalation = None
     return "reproduce"

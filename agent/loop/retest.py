@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,17 +25,6 @@ from ..workspace.tree import changed_since
 from .starting import settings_for
 
 TRIES = 3
-
-
-def changed_since_test(repo: Path, patch: bytes, digests: Mapping[str, str]) -> list[str]:
-    """But for what the patch itself has changed. Nothing is known without `digests`."""
-    own = paths_in(patch) if digests and is_applied(repo, patch) else []
-    return [path for path in changed_since(repo, digests) if path not in own] if digests else []
-
-
-def stale_warnings(changed: Sequence[str]) -> list[str]:
-    said = f"These files have changed since the patch was tested, so run the tests: {listed(changed)}"
-    return [said] if changed else []
 
 
 def reopened(
@@ -76,10 +65,15 @@ class Retest:
     bar: str = ""
     """Why no test may be run now."""
 
+    def changed(self, patch: bytes) -> list[str]:
+        """The user's files that the patch has not been tested with. What it did to them is no change."""
+        repo = self.project.repo
+        own = paths_in(patch) if self.digests and is_applied(repo, patch) else []
+        return [path for path in changed_since(repo, self.digests) if path not in own]
+
     def objection(self, patch: bytes) -> str:
         """Why the patch must not be applied to the user's files as they are now."""
-        repo = self.project.repo
-        changed = changed_since(repo, self.digests)
+        repo, changed = self.project.repo, self.changed(patch)
         for _ in range(TRIES):
             if not changed:
                 break

@@ -1,20 +1,24 @@
 """Telling chance from cause, so that no edit is credited or blamed for a test that merely varies."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 
 from ..domain.results import SuiteRun
 from ..domain.signatures import signature
-from ..domain.text import counted
+from ..domain.text import listed
+from ..frameworks.borrowing import stands_in
 from ..frameworks.registry import framework_of
-from ..frameworks.verdict import Verdict, compare, unstable_ids
+from ..frameworks.verdict import Verdict, cleared, compare, unstable_ids
 from ..session.run import (
     Baseline,
     Located,
     Tree,
     Trees,
 )
+from ..edits.output import Written
 from .journal import Journal
 from .near import near_tests, overlaid
 from .toolkit import Toolkit
@@ -22,6 +26,7 @@ from .toolkit import Toolkit
 QUICK_TARGETS_SECONDS = 5
 MOST_REGRESSIONS_BY_CHANCE = 20
 CHANCES_TO_FAIL = 5
+LEAST_WAIT_FOR_HANG = 5
 _SOURCES_OF_CHANCE = re.compile(
     r"\b(?:random|secrets|uuid|time|datetime|threading|concurrent|asyncio|multiprocessing|subprocess|socket"
     r"|requests|httpx|urllib|os|pathlib|tempfile|open|set|frozenset|hash|hypothesis|faker)\b"
@@ -81,17 +86,30 @@ class Judge:
         return self._weighed(self.tools.runner.run())
 
     def _weighed(self, after: SuiteRun) -> tuple[SuiteRun, Verdict]:
-        before = self.tools.report(self.trees.kept)
-        verdict = self.judge(after)
-        is_doubtful = before.is_borrowed and (
-            verdict.regressed or set(verdict.failing) - set(self.trees.kept.targets)
-        )
-        if _lost_a_test(after, verdict) or (after.finished and is_doubtful):
-            changed = self.tools.workspace.patch()
-            self.tools.check_out(self.trees.kept.patch)
-            self._note_unstable(before, self.tools.runner.run())
-            self.tools.workspace.restore(changed)
+        tools, trees = self.tools, self.trees
+        if after.finished and not after.blocker:
+            own = cache(lambda patch: tools.folder.put_report(self._run_on(patch)))
+            for tree in (trees.start, trees.kept):
+                if not stands_in(tools.report(tree), after):
+                    tree.report = own(tree.patch)
+                    self.journal.note(
+                        "The report does not bear out the whole run, so the suite ran unpatched"
+                    )
+        if _lost_a_test(after, self.judge(after)):
+            self._note_unstable(tools.report(trees.kept), self._run_on(trees.kept.patch))
         return after, self._discounting_chance(after)
+
+    @contextmanager
+    def _visiting(self, patch: str) -> Iterator[None]:
+        """Make the copy another tree for a while."""
+        present = self.tools.workspace.patch()
+        self.tools.check_out(patch)
+        yield
+        self.tools.workspace.restore(present)
+
+    def _run_on(self, patch: str) -> SuiteRun:
+        with self._visiting(patch):
+            return self.tools.runner.run()
 
     def _discounting_chance(self, after: SuiteRun) -> Verdict:
         regressed = self.judge(after).regressed
@@ -121,6 +139,22 @@ class Judge:
             if failing := [test for test in targets if not again.passed(test)]:
                 return failing
         return []
+
+    def unearned(self, tree: Tree) -> list[str]:
+        """The targets that pass on `tree`, but by now without it too."""
+        start, suite = self.tools.report(self.trees.start), self.tools.report(tree)
+        gained = cleared(start, suite, self.trees.start.targets)
+        return self.passing_unchanged(tree, gained)[0] if gained else []
+
+    def passing_unchanged(self, tree: Tree, targets: Sequence[str]) -> tuple[list[str], Written]:
+        """Run these of the start's targets unpatched. Gives those that pass, and what that run wrote."""
+        tools, start = self.tools, self.tools.report(self.trees.start)
+        # A hang need only outlast the pass on `tree`.
+        hangs = any((failure := start.failure_of(test)) and failure.kind == "hang" for test in targets)
+        timeout = LEAST_WAIT_FOR_HANG + 2 * tools.report(tree).seconds if hangs else None
+        with self._visiting(self.trees.start.patch):
+            now = tools.runner.run(None if self.baseline.needs_order else targets, timeout=timeout)
+            return cleared(start, now, targets), tools.workspace.written()
 
     def _repeats(self, suite: SuiteRun, targets: Sequence[str]) -> int:
         """Reruns are spent where they can tell something: on code that shows some way to vary."""
@@ -160,41 +194,26 @@ class Judge:
             return []
         # A test that fails again with the change and never without it was made flaky by the change.
         often = [test for test in tests if not all(again.passed(test) for again in alone)]
-        changed = self.tools.workspace.patch()
-        self.tools.check_out(self.trees.kept.patch)
-        for _ in range(CHANCES_TO_FAIL * self.tools.settings.reruns):
-            if often:
-                often = list(filter(self.tools.runner.run(often).passed, often))
-        self.tools.workspace.restore(changed)
+        with self._visiting(self.trees.kept.patch):
+            for _ in range(CHANCES_TO_FAIL * self.tools.settings.reruns):
+                if often:
+                    often = list(filter(self.tools.runner.run(often).passed, often))
         return [] if often else list(tests)
 
     def _note_unstable(self, first: SuiteRun, second: SuiteRun) -> None:
         """Both are full runs of one tree."""
         if not (first.finished and second.finished):
             return
-        if first.is_borrowed:
-            differing = [
-                test
-                for test in {*first.results, *second.results}
-                if first.passed(test) != second.passed(test)
-                or (test in first.results) != (test in second.results)
-            ]
-            self.baseline.unstable = sorted({*self.baseline.unstable, *differing})
-            self.journal.note(
-                f"{counted(len(differing), 'test')} went otherwise here than in the report, even unpatched"
-            )
-            return
         if renamed := unstable_ids(first, second):
             self.baseline.unstable = sorted({*self.baseline.unstable, *renamed})
-            self.journal.warn("Some test ids change between runs, so those tests cannot be compared by id")
+            self.journal.warn("unstable_ids")
         targets = set(self.trees.kept.targets)
         self._mark_unstable([t for t in first.having("passed") if second.failure_of(t) and t not in targets])
 
     def _mark_unstable(self, tests: Sequence[str]) -> None:
         if tests:
             self.baseline.unstable = sorted({*self.baseline.unstable, *tests})
-            flaky, names = counted(len(tests), "flaky test"), ", ".join(tests[:3])
-            self.journal.warn(f"Not counted as regressions: {flaky} beside the targets ({names})")
+            self.journal.warn("flaky_others", listed(tests, 3))
 
 
 def _lost_a_test(after: SuiteRun, verdict: Verdict) -> bool:

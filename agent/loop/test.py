@@ -10,7 +10,7 @@ from .journal import Journal
 from .stability import Judge
 from .step import Changes
 from .toolkit import Toolkit
-from .trees import stale_marks_reason
+from .trees import outdated_marks
 
 _UNDEFINED = re.compile(r"(NameError|UnboundLocalError|ImportError|ModuleNotFoundError|ReferenceError)$")
 
@@ -38,7 +38,7 @@ def settle_miss(judge: Judge, progress: Progress, suite: SuiteRun, verdict: Verd
     """Close an iteration whose change, which the copy holds, did not make the tests pass."""
     tools, trees, draft = judge.tools, judge.trees, progress.draft
     if warning := tools.runner.sandbox_warning(suite):
-        judge.journal.warn(warning)
+        judge.journal.warn("withheld", warning)
     # A planned change is there to be debugged, but a small one that is plainly wrong is not.
     is_own_fault = verdict.new_hang or (not draft.plan and _undefined_name(progress, suite))
     broken = list(filter(suite.cause_of, verdict.regressed))
@@ -54,7 +54,7 @@ def settle_miss(judge: Judge, progress: Progress, suite: SuiteRun, verdict: Verd
                 progress.mending, targets = None, overall.targets
         tree = tools.tested_tree(suite, targets, [*trees.kept.changes, draft.change_patch])
         if not progress.mending and not broken:
-            progress.escalation = stale_marks_reason(suite, verdict.failing, tools)
+            progress.escalation = outdated_marks(suite, verdict.failing, tools)
     iterations.settle(tools, trees, progress, judge.journal, verdict, suite, tree)
 
 

@@ -1,8 +1,8 @@
 """Moving between tested states of the copy."""
 
-import shlex
 from collections.abc import Sequence
 
+from ..domain.escalation import Escalation
 from ..domain.ids import parse_id
 from ..domain.results import Failure, SuiteRun
 from ..domain.text import headline
@@ -21,19 +21,15 @@ def error_line(test: str, failure: Failure | None) -> str:
     return f"{test}: {failure.type}: {headline(failure.message, 200)}" if failure else test
 
 
-def stale_marks_reason(suite: SuiteRun, failing: Sequence[str], tools: Toolkit) -> str:
-    """Why a person is needed, if all that still fails are marks that say that a passing test must fail."""
+def outdated_marks(suite: SuiteRun, failing: Sequence[str], tools: Toolkit) -> Escalation | None:
+    """A person is needed if all that still fails are marks that say that a passing test must fail."""
     stale = stale_marks(suite, failing)
-    if (
-        not stale
-        or len(stale) < len(failing)
-        or tools.workspace.is_allowed(file := suite.results[stale[0]].file)
-    ):
-        return ""
-    marks = "; ".join(
-        f"{test}: {failure.message}" for test in stale[:3] if (failure := suite.failure_of(test))
-    )
-    return f"Only an outdated mark is left ({marks}). Remove it, or give --allow-edit {shlex.quote(file)}."
+    if not stale or len(stale) < len(failing):
+        return None
+    file = suite.results[stale[0]].file
+    marks = (f"{test}: {failure.message}" for test in stale[:3] if (failure := suite.failure_of(test)))
+    escalation = Escalation(kind="outdated_mark", said="; ".join(marks), tests=stale, file=file)
+    return None if tools.workspace.is_allowed(file) else escalation
 
 
 def keep(trees: Trees, tools: Toolkit, tree: Tree) -> None:

@@ -1,18 +1,22 @@
-"""Verifying a pass: trimmed to what it needs, on the whole suite, and more than once."""
+"""Verifying a pass: on the whole suite, more than once, owed to the patch, and as it will be delivered."""
 
 from dataclasses import replace
 
+from ..domain.escalation import Escalation
 from ..domain.text import counted, listed
-from ..frameworks.identity import is_another_case, new_ids
+from ..frameworks.identity import new_ids, swapped_cases
+from ..frameworks.verdict import Verdict
 from ..host.phrases import say
-from ..session.run import Baseline, Located, Progress, Task, Trees
+from ..session.run import Baseline, Located, Progress, Task, Tree, Trees
+from ..edits.origins import is_generated
+from ..edits.output import Written, generated_output
+from ..workspace.patches import PatchConflictError
 from . import iterations
 from .journal import Journal
 from .stability import Judge
 from .step import Changes
 from .test import settle_miss
 from .toolkit import Toolkit
-from .trim import trimmed
 
 
 def verify(
@@ -26,38 +30,89 @@ def verify(
 ) -> None:
     passed, judge = progress.draft.passed, Judge(tools, baseline, trees, located, journal)
     assert passed is not None
-    plans = [*journal.session.planned_changes, *filter(None, [progress.draft.plan])]
-    smaller, untested = trimmed(judge, passed, {file for plan in plans for file in plan.files})
     in_batch = bool(task.given_start and task.given_start.in_batch)
-    for tree in {each.patch: each for each in (smaller, passed)}.values():
+
+    def refuse(verdict: Verdict) -> None:
+        iterations.settle(tools, trees, progress, journal, verdict, suite, None)
+
+    for tree in {each.patch: each for each in (_needed_part(judge, progress, passed), passed)}.values():
         tools.check_out(tree.patch)
-        # The pass must not rest on anything that an earlier run, or an earlier change, wrote into the files.
-        (tools.workspace.sweep if progress.attempts else tools.workspace.repair)()
         suite = tools.report(tree)
         suite, verdict = judge.try_whole() if suite.part and not in_batch else (suite, judge.judge(suite))
         if verdict.result == "passed":
             break
     else:
-        settle_miss(judge, progress, suite, verdict)
-        return
+        return settle_miss(judge, progress, suite, verdict)
     tree = tools.tested_tree(suite, verdict.targets, tree.changes)
+    renamed = new_ids(tools.report(trees.start), suite, baseline.unstable)
+    if objection := _swapped_case(judge, tree, renamed):
+        return refuse(replace(verdict, result="regression", detail=objection))
+
+    # The run without the patch lies between two with it, so that no one moment can account for the pass.
+    unearned, written_anyway = judge.passing_unchanged(tree, trees.start.targets)
+    if unearned:
+        progress.escalation = Escalation(kind="passes_unchanged", tests=unearned)
+        return refuse(replace(verdict, result="same_error", detail=say("passes_unchanged", test=unearned[0])))
     if failing := judge.repeat_pass(tree):
-        verdict = replace(verdict, result="same_error", detail=say("pass_not_repeated", test=failing[0]))
-        iterations.settle(tools, trees, progress, journal, verdict, suite, None)
-        return
+        return refuse(replace(verdict, result="same_error", detail=say("pass_not_repeated", test=failing[0])))
+    if _take_in_output(judge, tree, written_anyway):
+        suite, verdict = judge.try_near() if in_batch else judge.try_whole()
+        if verdict.result != "passed":
+            return refuse(verdict)
+        tree = tools.tested_tree(suite, verdict.targets, tree.changes)
+
     if dropped := len(passed.changes) - len(tree.changes):
         journal.record(f"Dropped {counted(dropped, 'change')} that the pass does not need", "milestone")
-    elif tree.patch != passed.patch:
-        journal.record("Trimmed the planned change of what the pass does not need", "milestone")
-    if untested and tree.patch == smaller.patch:
-        plans[-1].untested = untested
-        journal.warn(f"The patch has changes that belong to the fix but are untested: {listed(untested, 20)}")
-    renamed = new_ids(tools.report(trees.start), suite, baseline.unstable)
     for old, new in list(renamed.items())[:3]:
         journal.note(f"The test {old} is now called {new}")
-    if swapped := [
-        old for old in trees.start.targets if old in renamed and is_another_case(old, renamed[old])
-    ]:
-        journal.warn(f"The patch changes which cases are tested: {listed(swapped)} gave way to others")
     progress.mending = None
-    iterations.settle(tools, trees, progress, journal, verdict, suite, tree)
+    return iterations.settle(tools, trees, progress, journal, verdict, suite, tree)
+
+
+def _needed_part(judge: Judge, progress: Progress, tree: Tree) -> Tree:
+    """The tree without the earlier changes that it passes without. Each stays or goes whole."""
+    tools = judge.tools
+    halves = {attempt.change for attempt in progress.attempts if attempt.first_of_two}
+    for change in [each for each in tree.changes[:-1] if each not in halves]:
+        others = [each for each in tree.changes if each != change]
+        try:
+            tools.workspace.restore(*map(tools.folder.patch, others))
+        except PatchConflictError:
+            continue
+        suite, verdict = judge.probe()
+        if verdict.result == "passed":
+            tree = tools.tested_tree(suite, verdict.targets, others)
+    return tree
+
+
+def _swapped_case(judge: Judge, tree: Tree, renamed: dict[str, str]) -> str:
+    """Where the source supplies a test's parameters, a patch can swap a failing case for another."""
+    workspace = judge.tools.workspace
+    if all(map(workspace.is_allowed, workspace.edited())):
+        return ""
+    targets = {old: renamed[old] for old in judge.trees.start.targets if old in renamed}
+    swapped = swapped_cases(targets, judge.tools.patch_text(tree))
+    return say("swaps_case", old=swapped[0], new=targets[swapped[0]]) if swapped else ""
+
+
+def _take_in_output(judge: Judge, tree: Tree, written_anyway: Written) -> bool:
+    """Add to the patch what the command has just made from it. Gives whether there was any."""
+    workspace = judge.tools.workspace
+    if not (first := generated_output(workspace, written_anyway)):
+        return False
+    workspace.repair()
+    judge.tools.runner.run(None if judge.baseline.needs_order else tree.targets)
+    second = workspace.written()
+    # What differs from run to run is a log, unless it says that it is generated.
+    output = {
+        path: data
+        for path, data in first.items()
+        if second.get(path, b"") == data or is_generated(workspace, path, data)
+    }
+    for path, data in output.items():
+        workspace.write(path, data)
+    if output:
+        judge.journal.record(
+            f"Added what the command makes from the patch: {listed(list(output))}", "milestone"
+        )
+    return bool(output)

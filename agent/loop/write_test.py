@@ -27,7 +27,6 @@ from .step import Changes
 from .toolkit import Toolkit
 from .trees import error_line
 
-WRITTEN_BY_MODEL = "The test was written by the model from the report: check that it asks for what you want"
 QUESTIONS = [
     "Ask the reporter for the exact input or command, what came out, and what they expected.",
     "Ask for their version and settings: this code may not have the bug.",
@@ -133,7 +132,7 @@ def _try(
     _summarize(tools, journal, validity, tools.runner.command_for(reproduction.failing))
     reproduction.failure = error_line(*next(iter(failures.items())))
     journal.record(f"Wrote a test that fails: {reproduction.failure}", "milestone")
-    journal.warn(WRITTEN_BY_MODEL)
+    journal.warn("written_test")
 
 
 def _check_failure(test: str, failure: Failure, file: str, report: str) -> None:

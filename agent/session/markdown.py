@@ -34,7 +34,7 @@ def _answers(view: SessionView) -> Iterator[str]:
     yield f"## {inline(view.title)}"
     yield f"**{view.status.answer}.** {inline(view.detail)}".rstrip()
     for warning in run.warnings if run else []:
-        yield f"> **Warning:** {inline(warning)}"
+        yield f"> **Warning:** {inline(str(warning))}"
     if run:
         yield inline(run.delivery.error and f"Not delivered: {run.delivery.error}")
         yield _bullets(f"Next: {code(step)}" for step in view.status.next_steps)

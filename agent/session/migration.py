@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from ..domain.errors import OutOfTimeError
+
 PARTS_OF_VERSION_2 = {
     "task": "requested since reportedChange reportedError hints",
     "setup": "settings flags model prompts promptsHash adaptations",
@@ -14,11 +16,12 @@ PARTS_OF_VERSION_2 = {
 
 
 def migrated(document: Any) -> Any:
-    """Anything that is not a session of version 1 is left for validation to judge."""
-    match document:
-        case {"metadata": {"formatVersion": 1} as metadata}:
-            run = {"run": _split(document["run"])} if isinstance(document.get("run"), dict) else {}
-            return document | run | {"metadata": metadata | {"formatVersion": 2}}
+    """Anything that is not a session of an earlier version is left for validation to judge."""
+    for version, step in enumerate((_split, _with_kinds), start=1):
+        match document:
+            case {"metadata": {"formatVersion": stored} as metadata} if stored == version:
+                run = {"run": step(document["run"])} if isinstance(document.get("run"), dict) else {}
+                document = document | run | {"metadata": metadata | {"formatVersion": version + 1}}
     return document
 
 
@@ -30,4 +33,24 @@ def _split(flat: dict[str, Any]) -> dict[str, Any]:
             run["draft"] = run["draft"] | {"newLines": {change["file"]: lines} if "file" in change else {}}
     for part, keys in PARTS_OF_VERSION_2.items():
         run[part] = {key: run.pop(key) for key in keys.split() if key in run}
+    return run
+
+
+def _with_kinds(run: dict[str, Any]) -> dict[str, Any]:
+    """Version 2 had sentences for its warnings, its hand-over and the cap that stopped it."""
+    run = dict(run)
+    if isinstance(warnings := run.get("warnings"), list):
+        run["warnings"] = [
+            {"kind": "earlier_of_patch" if str(each).startswith("The patch ") else "earlier", "subject": each}
+            for each in warnings
+        ]
+    if isinstance(run.get("progress"), dict):
+        progress = run["progress"] = dict(run["progress"])
+        said, file = progress.pop("escalation", ""), progress.pop("outdatedTest", "")
+        if said:
+            progress["escalation"] = {"kind": "earlier", "said": said, "file": file}
+    match run:
+        case {"reason": str(reason), "setup": {"settings": {"max_time": int() | float() as cap}}}:
+            if "--max-time" in reason:
+                run["resumeFlags"] = list(OutOfTimeError(cap).flags)
     return run

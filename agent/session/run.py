@@ -4,7 +4,9 @@ from typing import Literal
 
 from pydantic import Field, JsonValue
 
+from ..domain.caveats import Caveat
 from ..domain.errors import Outcome
+from ..domain.escalation import Escalation
 from ..domain.results import Comparison, Failure
 from ..domain.suspects import Evidence, Finding, Lookup
 from .iteration import ChangeRecord, ErrorAnalysis, HypothesisUpdate
@@ -270,10 +272,8 @@ class Progress(Section):
     """The tree to return to if the second step of a two-file fix does not help."""
     mending: Mending | None = None
     consult: Consult | None = None
-    escalation: str = ""
-    """Why a person is needed before the iterations are used up; set on the way to `escalate`."""
-    outdated_test: str = ""
-    """The file of a test that is itself what needs to change, if that is why."""
+    escalation: Escalation | None = None
+    """Set on the way to `escalate`, if iterations are left."""
 
     @property
     def iteration(self) -> int:
@@ -291,9 +291,10 @@ class Run(Section):
     outcome: Outcome | None = None
     reason: str = ""
     """Why the run ended, in a sentence."""
+    resume_flags: list[str] = []
+    """Those that lift what stopped it."""
     handover: Handover | None = None
-    warnings: list[str] = []
-    """What a reader of the result must know."""
+    warnings: list[Caveat] = []
     delivery: Delivered = Field(default_factory=Delivered)
 
     task: Task = Field(default_factory=Task)

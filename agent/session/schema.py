@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue
 from pydantic.alias_generators import to_camel
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def now() -> str:
@@ -212,7 +212,7 @@ class PlannedChange(Section):
     diff: str
     lines_changed: int
     untested: list[str] = []
-    """Places that the final patch changes like others, though no test needs it."""
+    """Only in sessions of format version 2: places that were changed though no test needed it."""
 
 
 class Recommendations(Section):

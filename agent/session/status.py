@@ -34,10 +34,10 @@ def _next_steps(state: State, run: Run, folder: SessionFolder) -> Iterator[list[
     match state:
         case "escalated" if run.progress.iteration > ITERATION_CEILING:
             yield _afresh(run, folder)
-        case "escalated" if run.progress.outdated_test:
-            yield [*resume, "--allow-edit", run.progress.outdated_test]
-        case "budget_exhausted" if "--max-time" in run.reason:
-            yield [*resume, "--max-time", f"{max(60, 2 * float(str(run.setup.settings['max_time']))):g}"]
+        case "escalated" if (escalation := run.progress.escalation) and escalation.file:
+            yield [*resume, "--allow-edit", escalation.file]
+        case "budget_exhausted" | "tests_unrunnable" if run.resume_flags:
+            yield [*resume, *run.resume_flags]
         case "budget_exhausted" if not run.setup.settings.get("max_cost"):
             yield [*resume, "--max-cost", "1"]
         case "tests_unrunnable" | "model_unavailable":

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from ..domain.results import SuiteRun
 from ..domain.text import counted
+from ..frameworks.borrowing import stands_in
 from ..frameworks.verdict import clears, compare, unstable_ids
 from ..host.files import write_atomically
 from ..session.store import SessionFolder, sessions_folder
@@ -91,6 +92,10 @@ class _Combination:
         """What is wrong with these patches together. If nothing is, they become the kept ones."""
         self.check_out(groups)
         run = self.triage.runner.run()
+        if run.finished and not stands_in(self.start, run):
+            self.check_out([])
+            self.start = self.triage.runner.run()
+            self.run = self.run if self.kept else self.start
         targets = [test for group in groups for test in group.tests]
         verdict = compare(self.start, run, targets, self.ignored)
         if broken := list(dict.fromkeys([*verdict.regressed, *verdict.failing])):
@@ -108,8 +113,6 @@ class _Combination:
     def _learn_what_varies(self) -> None:
         self.check_out([])
         again = self.triage.runner.run()
-        if self.start.is_borrowed:
-            self.start = self.run = again
         self.ignored.update(unstable_ids(self.start, again))
         self.ignored.update(test for test in self.start.having("passed") if again.failure_of(test))
 

@@ -10,12 +10,12 @@ from ..domain.text import counted, headline
 from ..host import ci
 from ..host.files import read_bytes, write_atomically
 from ..host.locks import sole_writer
-from ..loop.retest import Retest, changed_since_test, reopened, stale_warnings
+from ..loop.retest import Retest, reopened
 from ..project import Project
 from ..session.session import Session
 from ..session.store import SessionFolder, sessions_folder
 from ..workspace.commits import is_in
-from ..workspace.courier import Courier, Description, Draft
+from ..workspace.courier import Courier, Delivery, Description, Draft
 from ..workspace.delivery import Destination
 from .batch import BATCH_LIMIT, FIXABLE, Batch, Kind, folder_of, triage_folder
 from .markdown import request_body
@@ -57,15 +57,15 @@ def _deliver_verified(triage: Triage, patch: bytes) -> None:
     to, project = triage.request.destination, Project(triage.repo, triage.settings, cancel=triage.cancel)
     retest = Retest(project, SessionFolder(triage.folder), run, mended, _tests(batch, "flaky"))
     courier = Courier(triage.repo, patch, retest, triage.masker)
-    batch.delivery_error = triage.masker.mask(retest.objection(patch)) if to.apply else ""
-    if any(to) and not batch.delivery_error:
-        _deliver(batch, courier, to)
+    batch.delivery_error = ""
+    if any(to):
+        _deliver(batch, courier, retest, to)
     if ci.is_ci() and not to.pr:
         courier.rehearse()
 
 
 def deliver_stored(repo: Path, batch_id: str, to: Destination) -> Batch:
-    """Deliver the combined patch of an earlier triage, and name what has changed since it was tested."""
+    """Deliver the combined patch of an earlier triage if it passes on the files as they are now."""
     folder = folder_of(repo, batch_id)
     if folder is None:
         raise UsageError(f"no triage {headline(batch_id)} in {triage_folder(repo)}")
@@ -75,16 +75,13 @@ def deliver_stored(repo: Path, batch_id: str, to: Destination) -> Batch:
         if not batch.patch_file:
             raise UsageError(f"triage {batch_id} has no patch")
         patch = read_bytes(folder / "fix.patch", BATCH_LIMIT)
-        files = SessionFolder(folder)
-        changed = changed_since_test(repo, patch, files.tested_files()) if to.apply else []
-        batch.warnings = list(dict.fromkeys([*batch.warnings, *stale_warnings(changed)]))
         project, bar = reopened(repo, _a_session_of(batch, repo), to)
         # Of its last run, a stored triage has only the failures.
         left = {test: CaseResult(id=test, status="failed") for test in batch.remaining}
         run = SuiteRun(command=batch.command, kind="", results=left)
         mended = [test for group in batch.groups if group.outcome == "resolved" for test in group.tests]
-        retest = Retest(project, files, run, mended, _tests(batch, "flaky"), bar=bar)
-        _deliver(batch, Courier(repo, patch, retest, project.masker), to)
+        retest = Retest(project, SessionFolder(folder), run, mended, _tests(batch, "flaky"), bar=bar)
+        _deliver(batch, Courier(repo, patch, retest, project.masker), retest, to)
         settle(batch, folder)
         batch.save(folder / "triage.json")
     return batch
@@ -102,7 +99,7 @@ def _tests(batch: Batch, *kinds: Kind) -> list[str]:
     return sorted(test for group in batch.groups if group.kind in kinds for test in group.tests)
 
 
-def _deliver(batch: Batch, courier: Courier, to: Destination) -> None:
+def _deliver(batch: Batch, courier: Courier, retest: Retest, to: Destination) -> None:
     def body(draft: Draft) -> str:
         shown = batch.model_copy(deep=True)
         for group in shown.groups:
@@ -110,7 +107,9 @@ def _deliver(batch: Batch, courier: Courier, to: Destination) -> None:
                 group.guilty_commit = None
         return request_body(shown, sessions_folder(courier.repo))
 
-    done = courier.deliver(to, Description(_commit_message(batch), body, " ".join(_tests(batch, *FIXABLE))))
+    description = Description(_commit_message(batch), body, " ".join(_tests(batch, *FIXABLE)))
+    objection = retest.project.masker.mask(retest.objection(courier.patch)) if to.apply else ""
+    done = Delivery(error=objection) if objection else courier.deliver(to, description)
     batch.applied, batch.branch = done.applied or batch.applied, done.branch or batch.branch
     batch.pull_request = done.pull_request or batch.pull_request
     batch.delivery_error, batch.retry = done.error, done.retry

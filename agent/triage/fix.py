@@ -7,7 +7,6 @@ from ..domain.usage import Usage
 from ..host.settings import Settings
 from ..llm.endpoint import choose_model
 from ..llm.prompts import Prompts
-from ..loop.conclude import BATCH_RUNS_ALL, OTHER_FAILURES
 from ..session.session import Session
 from ..session.store import SessionFolder, sessions_folder
 from .batch import RESUMABLE, Group
@@ -113,7 +112,7 @@ class FixingTriage(Triage):
             self.stop = self.stop or (result.outcome, group.reason)
         if folder and run and group.outcome == "resolved":
             for warning in run.warnings:
-                if not warning.endswith((OTHER_FAILURES, BATCH_RUNS_ALL)):  # These hold for every group.
+                if not warning.is_of_batch:
                     self.warn(f"{group.id}: {warning}")
             patched = folder.report(run.trees.kept.report)
             for other in self.batch.groups:

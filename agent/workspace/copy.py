@@ -3,7 +3,6 @@
 import errno
 import hashlib
 import os
-import shutil
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -15,15 +14,16 @@ from ..domain import file_names
 from ..domain.change import ChangeSet
 from ..domain.errors import UsageError
 from ..host.files import MEGABYTE, read_bytes
-from ..host.git import GitError, git, prefix_of
+from ..host.git import GitError, git, prefix_of, top_of
 from ..host.sandbox.sandbox import can_lend
 from ..host.settings import Settings
 from ..host.temp import TempFolder, remove_tree
 from . import history
 from .bulk import Bulk
 from .checkouts import write_differences
+from .ignored import IgnoredFiles, remove_file
 from .installation import Installation
-from .listing import ignored_files, list_files, top_of, without_machinery
+from .listing import list_files, without_machinery
 from .patches import PatchConflictError, file_patch, patched
 from .siblings import siblings_of
 from .textfile import TextFile
@@ -250,10 +250,10 @@ class Workspace:
             self._installations[ours] = Installation(ours, theirs, self._made)
 
     def repair(self) -> None:
-        """Undo what tests did to packages, and to files that git does not ignore: no run may lean on it."""
-        for installation in self._installations.values() if self.has_run else ():
+        """Undo what tests did to the copy and its packages, but for caches: no run may lean on it."""
+        has_run, self.has_run = self.has_run, False
+        for installation in self._installations.values() if has_run else ():
             installation.restore()
-        self.has_run = False
         for path, data in self._edited.items():
             with suppress(OSError):
                 if ((self.root / path).read_bytes() if os.path.lexists(self.root / path) else None) == data:
@@ -262,26 +262,43 @@ class Workspace:
         for path in self._tree.files:
             if not self._tree.is_intact(path) and path.removeprefix(self._inner) not in self._edited:
                 with suppress(PatchConflictError):
-                    self._put(path, self._as_copied(path))
+                    self._put(path, self._as_copied(path), is_repair=True)
+        for path in self._added():
+            self._put(path, None)
+        if has_run:
+            self.ignored.restore(but_for=(self._inner + path for path in self._edited))
+
+    @cached_property
+    def ignored(self) -> IgnoredFiles:
+        """Ask for it before the first run."""
+        return IgnoredFiles(self.top, self.original_top)
+
+    def written(self) -> dict[str, bytes | None]:
+        """What the runs since the last repair made of files that may be shown; None for one that is gone."""
+        added = [path.removeprefix(self._inner) for path in self._added() if path.startswith(self._inner)]
+        found = {path: self.departure(path) for path in self.files()}
+        for path in filter(self.may_show, added):
+            with suppress(UsageError):
+                found[path] = read_bytes(self.root / path, FILE_LIMIT)
+        return {
+            path: data if os.path.lexists(self.root / path) else None
+            for path, data in found.items()
+            if data is not None and not (self.root / path).is_symlink()
+            if data != (None if path in added else self.content(path))
+        }
+
+    def _added(self) -> list[str]:
+        """The files that runs have added and git does not ignore, by their paths from the top."""
         # A test may have broken the copy's repository, which is no reason to stop.
         with suppress(GitError):
             untracked = list_files(self.top).untracked - self._tree.files.keys()
-            for path in without_machinery(self.top, untracked):
-                is_ours = path.removeprefix(self._inner) in self._edited or (self.top / path).is_symlink()
-                if not is_ours and not os.path.lexists(self.original_top / path):
-                    self._put(path, None)
-
-    def sweep(self) -> None:
-        """Also undo what tests did to the files that git ignores, but for caches and environments."""
-        self.repair()
-        for path in without_machinery(self.top, ignored_files(self.top)):
-            ours, theirs = self.top / path, self.original_top / path
-            if ours.is_symlink() or path.removeprefix(self._inner) in self._edited:
-                continue
-            with suppress(OSError):
-                if not theirs.is_file() or theirs.stat().st_mtime_ns != ours.stat().st_mtime_ns:
-                    ours.unlink()
-                    shutil.copy2(theirs, ours)
+            return [
+                path
+                for path in without_machinery(self.top, untracked)
+                if path.removeprefix(self._inner) not in self._edited and not (self.top / path).is_symlink()
+                if not os.path.lexists(self.original_top / path)
+            ]
+        return []
 
     def previous_change(self, since: str = "") -> str:
         """The user's uncommitted diff, or that since a commit, with untracked files; visible files only."""
@@ -334,14 +351,13 @@ class Workspace:
         self._patch = None
         self.repair()
 
-    def _put(self, path: str, data: bytes | None) -> None:
+    def _put(self, path: str, data: bytes | None, *, is_repair: bool = False) -> None:
         """Write or remove a file of the copy, by its path from the top, never through a link."""
         file, copied = self.top / path, self._tree.files.get(path)
         for parent in reversed(Path(path).parents[:-1]):
             if (self.top / parent).is_symlink() or (self.top / parent).is_file():
                 (self.top / parent).unlink()
-        remove_tree(file)
-        file.unlink(missing_ok=True)
+        remove_file(file)
         if data is None:
             # An empty folder left behind would still import, as a namespace package.
             for parent in Path(path).parents[:-1]:
@@ -358,11 +374,15 @@ class Workspace:
         # To make, cargo and tsc it must also be newer than whatever was built earlier in this second.
         last = self._stamps.get(path, copied.mtime_ns if copied else 0)
         stamp = max(time.time_ns(), (last // 10**9 + 1) * 10**9)
+        self._stamps[path] = stamp
+        # Output that is put back must stay older than its source, or make would not make it again.
+        # Only cargo's builds outlast a repair, and would not notice.
+        if is_repair and copied and file.suffix != ".rs":
+            stamp = copied.mtime_ns
         os.utime(file, ns=(stamp, stamp))
-        stamp = self._stamps[path] = file.stat().st_mtime_ns
         if copied:
             file.chmod(copied.mode)
-            self._tree.files[path] = copied._replace(size=len(data), mtime_ns=stamp)
+            self._tree.files[path] = copied._replace(size=len(data), mtime_ns=file.stat().st_mtime_ns)
 
 
 def _matcher(setting: str, patterns: Sequence[str]) -> Callable[[str], bool]:

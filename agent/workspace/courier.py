@@ -12,14 +12,13 @@ from typing import NamedTuple, Protocol
 from ..domain.errors import UsageError
 from ..domain.text import headline, listed
 from ..host import ci
-from ..host.git import GitError, enclosing_top, git, names, prefix_of
+from ..host.git import GitError, enclosing_top, git, names, prefix_of, top_of
 from ..host.masking import Masker
 from .bases import Base, presumed_base, published_base
 from .checkouts import work_beyond, write_differences
 from .commits import commit_tree, parents_of, resolve, tree_with
 from .delivery import DeliveryError, Destination, apply_patch
 from .forge import Forge
-from .listing import top_of
 from .patches import PatchConflictError, paths_in
 from .proposal import foundation, proposal
 

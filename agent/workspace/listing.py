@@ -7,22 +7,14 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from ..host.git import GitError, as_repository, git, names, top_of
-
-__all__ = [
-    "CACHES",
-    "FileList",
-    "ignored_files",
-    "is_environment",
-    "list_files",
-    "top_of",
-    "without_machinery",
-]
+from ..host.git import GitError, as_repository, git, names
 
 _LIST = ("ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard")
 CACHES = frozenset(
     {"__pycache__", ".cache", ".hypothesis", ".mypy_cache", ".nox", ".pytest_cache", ".ruff_cache", ".tox"}
 )
+# A program keeps its own state in .cache too.
+_MACHINERY = CACHES - {".cache"} | {".debugloop", "node_modules"}
 
 
 @dataclass
@@ -47,9 +39,11 @@ def list_files(top: Path) -> FileList:
     return listing
 
 
-def ignored_files(top: Path) -> list[str]:
+def ignored_entries(top: Path) -> list[str]:
+    """The outermost files and folders that git ignores."""
     with suppress(GitError), as_repository(top) as options:
-        return names(git(top, *options, "ls-files", "-z", "--others", "--ignored", "--exclude-standard"))
+        ignored = "--others", "--ignored", "--exclude-standard", "--directory"
+        return names(git(top, *options, "ls-files", "-z", *ignored))
     return []
 
 
@@ -65,12 +59,14 @@ def without_machinery(top: Path, paths: Iterable[str]) -> list[str]:
     """The listed files that are in no virtualenv, cache or nested repository, ignored or not."""
 
     @cache
-    def is_machinery(folder: str) -> bool:
-        parent, _, name = folder.rpartition("/")
-        is_named = name in CACHES or name in (".debugloop", "node_modules")
-        return bool(folder) and (is_named or is_machinery(parent) or is_environment(top / folder))
+    def is_within(folder: str) -> bool:
+        return bool(folder) and (is_within(folder.rpartition("/")[0]) or is_machinery(top / folder))
 
-    return [path for path in paths if not path.endswith("/") and not is_machinery(path.rpartition("/")[0])]
+    return [path for path in paths if not path.endswith("/") and not is_within(path.rpartition("/")[0])]
+
+
+def is_machinery(folder: Path) -> bool:
+    return folder.name in _MACHINERY or is_environment(folder)
 
 
 def is_environment(folder: Path) -> bool:

@@ -13,9 +13,9 @@ from typing import NamedTuple
 from ..domain.errors import UsageError
 from ..host import temp
 from ..host.files import MEGABYTE
-from ..host.git import git_folder
+from ..host.git import git_folder, top_of
 from .bulk import GIGABYTE, Bulk
-from .listing import CACHES, FileList, is_environment, list_files, top_of, without_machinery
+from .listing import CACHES, FileList, is_environment, list_files, without_machinery
 
 FILE_COUNT_LIMIT = 1_000_000
 WORK_LIMIT = 20 * GIGABYTE

@@ -1,4 +1,4 @@
-"""Planned changes: several files as one, debugged by small steps, and trimmed to what belongs to the fix."""
+"""Planned changes: several files as one, debugged by small steps, and kept or dropped whole."""
 
 import pytest
 from scripted import analysis, change, conclusion, text_of
@@ -71,18 +71,20 @@ def test_a_third_plan_without_a_foothold_is_refused(project, server):
     assert len(session["plannedChanges"]) == 2 and "PLAN: reason" not in text_of(server.requests[5])
 
 
-def test_verify_drops_what_is_needless_and_names_untested_siblings(project, server):
-    files = {f"m{n}.py": f"import math\n\n\ndef blank{n}():\n    return math.NaN\n" for n in range(3)}
-    files |= {
-        "other.py": "LIMIT = 1\n",
-        "test_m.py": "import m0, m1\ndef test_m():\n    m0.blank0(), m1.blank1()",
+def test_a_plan_is_delivered_whole_though_the_test_needs_a_part(project, server):
+    result, session = run(project(FILES), server, RENAME + IMPORT + CALL + edit("legacy.py", "1", "2"))
+    assert (result.outcome, result.warnings) == ("resolved", [])
+    assert session["fix"]["files"] == ["cart.py", "legacy.py", "sums.py", "totals.py"]
+
+
+def test_the_first_step_of_a_pair_stays_with_its_second(project, server):
+    files = {
+        "a.py": "A = 1\n",
+        "b.py": "B = 1\n",
+        "test_b.py": "import b\ndef test_b():\n    assert b.B == 2\n",
     }
-    sites = "".join(edit(f"m{n}.py", "    return math.NaN", "    return math.nan") for n in range(3))
-    result, session = run(project(files), server, f"PLAN: NaN is gone\n{sites}{edit('other.py', '1', '2')}")
-    assert (result.outcome, session["fix"]["files"]) == ("resolved", ["m0.py", "m1.py", "m2.py"])
-    assert (
-        session["plannedChanges"][0]["untested"] == ["m2.py:5"] and "untested: m2.py:5" in result.warnings[0]
-    )
+    _, session = run(project(files), server, "STEP 1 OF 2\n" + edit("a.py", "1", "2"), edit("b.py", "1", "2"))
+    assert session["fix"]["files"] == ["a.py", "b.py"]
 
 
 @pytest.mark.parametrize(
@@ -130,7 +132,7 @@ def test_an_outdated_test_is_handed_over_with_the_command_that_allows_its_edit(p
     repo = project(
         {"cart.py": "FEE = 2\n", "test_cart.py": "import cart\ndef test_fee():\n    assert cart.FEE == 1\n"}
     )
-    result, _ = run(repo, server, "HANDOVER: the test is out of date, since the fee was raised on purpose.")
+    result, _ = run(repo, server, "HANDOVER: OUTDATED_TEST: the fee was raised on purpose.")
     command = result.handover.look_next[0].partition(": debugloop ")[2].split()
     assert command[-4:-2] == ["--allow-edit", "test_cart.py"]
     server.replies[:] = [analysis(), edit("test_cart.py", "== 1", "== 2"), conclusion()]

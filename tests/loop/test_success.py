@@ -226,18 +226,6 @@ def test_a_patch_is_tested_again_if_the_files_moved(project, server, run, extra,
         assert "fees.py" in result.delivery_error and "test_fee" in result.delivery_error
 
 
-def test_a_later_apply_names_what_has_changed(project, server):
-    repo = project(SHOP | {"old.txt": ""})
-    propose(server, RIGHT)
-    fix(repo)
-    repo.write({"new.py": ""})
-    (repo.path / "old.txt").unlink()
-    for _ in range(2):
-        done = repo.run("apply", "--json")
-        assert (done.status, done.json["changed_since_test"]) == (0, ["new.py", "old.txt"])
-        assert "new.py, old.txt" in done.stderr and repo.read("cart.py") != CART
-
-
 def test_an_edit_that_loops_is_cut_by_the_pace_of_the_first_run(project, server):
     propose(server, change("cart.py", "    return sum(prices[1:])", "    while True:\n        pass"), RIGHT)
     result = fix(project(SHOP), test_timeout_floor=1, max_time=200)

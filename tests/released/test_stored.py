@@ -20,6 +20,7 @@ from debugloop.agent.host.settings import Settings
 from debugloop.agent.llm.calls import read_calls
 from debugloop.agent.session.json_schema import session_schema
 from debugloop.agent.session.schema import FORMAT_VERSION
+from debugloop.agent.session.status import status_of
 from debugloop.agent.session.store import SessionFolder
 from debugloop.agent.triage import batch
 from debugloop.app.dashboard.overview import evaluation_page, triage_page
@@ -36,6 +37,14 @@ def lost(stored, loaded, path=""):
     if isinstance(stored, list) and isinstance(loaded, list) and len(stored) == len(loaded):
         return [each for pair in zip(stored, loaded, strict=True) for each in lost(*pair, f"{path}[]")]
     return [] if stored == loaded else [path]
+
+
+def with_sentences(run):
+    """As format version 2 had it."""
+    escalation = run["progress"].get("escalation", {})
+    said = {"escalation": escalation.get("said", ""), "outdatedTest": escalation.get("file", "")}
+    warnings = [each["subject"] for each in run["warnings"]]
+    return run | {"warnings": warnings, "progress": run["progress"] | said}
 
 
 def flat_run(run):
@@ -61,9 +70,9 @@ def test_a_session_of_every_format_version_opens_whole(version):
     assert stored["run"]["outcome"] == "resolved"
     session = folder.load()
     opened = session.document()
-    if version == 1:
-        opened["run"] = flat_run(opened["run"])
-        opened["metadata"]["formatVersion"] = 1
+    opened["metadata"]["formatVersion"] = version
+    for earlier in (with_sentences, flat_run)[: FORMAT_VERSION - version]:
+        opened["run"] = earlier(opened["run"])
     assert lost(stored, opened) == []
     jsonschema.validate(session.document(), PUBLISHED)
     assert folder.patch(session.run.trees.kept.patch) == folder.fix_patch.read_bytes()
@@ -108,6 +117,33 @@ def test_released_settings_keep_their_meaning(version):
     stored = json.loads((RELEASED / f"session/{version}/session.json").read_text())["run"]
     stored = stored.get("setup", stored)["settings"]
     assert lost(stored, Settings().changed(**stored).model_dump()) == []
+
+
+@pytest.mark.parametrize(
+    ("run", "progress", "flags"),
+    [
+        ({"outcome": "escalated"}, {"escalation": "Ask.", "outdatedTest": "t.py"}, "--allow-edit t.py"),
+        (
+            {"outcome": "budget_exhausted", "reason": "reached the cap of 50 s (--max-time)"},
+            {},
+            "--max-time 100",
+        ),
+    ],
+)
+def test_the_sentences_of_version_2_survive_and_lead_on(tmp_path, run, progress, flags):
+    folder = SessionFolder(shutil.copytree(RELEASED / "session/2", tmp_path / ".debugloop/sessions/old"))
+    stored = json.loads(folder.file.read_text())
+    stored["run"] |= run | {"warnings": ["The patch has {braces}", "1 test failed"]}
+    stored["run"]["progress"] |= progress
+    stored["run"]["setup"]["settings"]["max_time"] = 50
+    folder.file.write_text(json.dumps(stored))
+    session = folder.load()
+    assert lost(stored["run"], with_sentences(session.document()["run"])) == []
+    assert [(str(each), each.is_of_patch) for each in session.run.warnings] == [
+        ("The patch has {braces}", True),
+        ("1 test failed", False),
+    ]
+    assert flags in status_of(session, folder).next_steps[0]
 
 
 def test_a_newer_session_is_refused_and_left_alone(tmp_path):

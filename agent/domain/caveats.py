@@ -1,0 +1,53 @@
+"""What the reader of a result must know, though it stops nothing: the result's `warnings`."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+CaveatKind = Literal[
+    "opened_file",
+    "rebuilt",
+    "other_failures",
+    "nearest_only",
+    "written_test",
+    "no_report",
+    "unstable_ids",
+    "flaky_others",
+    "left_out",
+    "withheld",
+    "no_guilty_commit",
+    "earlier",
+    "earlier_of_patch",
+]
+"""The last two hold the sentences of a session that was stored before warnings had kinds."""
+
+_WORDING: dict[CaveatKind, str] = {
+    "opened_file": "The patch changes {}, as --allow-edit lets it: review it",
+    "rebuilt": "The tests read a build that git ignores, so `{}` ran before them: run it after you apply",
+    "other_failures": "{} beside the targets failed in the final run, and without the patch too",
+    "nearest_only": "Only the tests nearest the change were run on this patch: "
+    "the triage runs the whole suite on all its patches together",
+    "written_test": "The test was written by the model from the report: check that it asks for what you want",
+    "no_report": "The command gives no test report, so regressions and skips were not checked",
+    "unstable_ids": "Some test ids change between runs, so those tests cannot be compared by id",
+    "flaky_others": "Not counted as regressions: flaky tests beside the targets ({})",
+}
+
+
+class Caveat(BaseModel, frozen=True):
+    kind: CaveatKind
+    subject: str = ""
+    """The file, tests or command that it is about; or the account of the part that noticed it."""
+
+    def __str__(self) -> str:
+        return _WORDING.get(self.kind, "{}").format(self.subject)
+
+    @property
+    def is_of_patch(self) -> bool:
+        """It does not outlast the patch that it was given for."""
+        return self.kind in ("opened_file", "earlier_of_patch")
+
+    @property
+    def is_of_batch(self) -> bool:
+        """It holds for every session of a triage, and not for their combined patch."""
+        return self.kind in ("other_failures", "nearest_only")

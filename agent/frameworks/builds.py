@@ -1,0 +1,141 @@
+"""Keeping the tests from judging a git-ignored build, such as dist/, in the place of the edited source."""
+
+import json
+import os
+import re
+import shlex
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from ..domain.errors import UnrunnableTestsError
+from ..domain.results import WHOLE_COMMAND, SuiteRun
+from ..domain.signatures import signature
+from ..workspace.copy import Workspace
+
+_BUILD_FOLDER = r"_?(?:dist|build|out|lib|cjs|esm?|bin|public|static|target|\.output|\.next)/"
+
+
+@dataclass(frozen=True)
+class Kind:
+    """Patterns of paths. In `built`, {folder} is any folder around the source, and {beside} its own."""
+
+    source: str
+    built: str
+    example: str
+    """Of a command that builds it."""
+
+
+_KINDS = (
+    Kind(
+        r".*\.(?:[cm]?[jt]sx?|vue|svelte)",
+        rf"{{folder}}{_BUILD_FOLDER}.*\.[cm]?js|{{beside}}{{stem}}\.[cm]?js",
+        "npm run build",
+    ),
+    Kind(r".*\.(?:pyx|pxd|pxi)", r".*\.so", "python setup.py build_ext --inplace"),
+    Kind(r".*\.(?:[ch](?:c|h|pp|xx)?|rs|go|zig)", r".*\.(?:so[\d.]*|node|wasm)|(?:.*/)?[\w-]+", "make"),
+    Kind(r".*\.(?:java|kt|scala)", r".*/{stem}\.class", "mvn compile"),
+    Kind(r".*\.proto", r"(?:.*/)?{stem}(?:_pb2?|\.pb)\b.*", "buf generate"),
+    Kind(r".*\.po", r"{beside}{stem}\.mo", "python manage.py compilemessages"),
+    Kind(r".*", rf"{{folder}}{_BUILD_FOLDER}(?:.*/)?{{name}}", "make"),
+)
+_MANAGERS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
+
+Run = Callable[[str], SuiteRun]
+"""Makes the run, after this shell command if it is not empty."""
+
+
+class Builds:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace, self._ignored = workspace, workspace.ignored
+        self._inner = "".join(f"{part}/" for part in workspace.root.relative_to(workspace.top).parts)
+        self._unneeded: set[str] = set()
+        self.command = ""
+        """The project's own script that has been found to be needed. It runs before every later run."""
+
+    def current(self, run: Run, *, is_whole: bool) -> SuiteRun:
+        """The run, made so that it owes nothing to a build of the source as it was. Else it raises."""
+        top, builds = self._workspace.top, self._outdated()
+        for path in (path for built in builds.values() for path in built):
+            os.utime(top / path, ns=(0, (top / path).stat().st_mtime_ns))  # So that a read shows.
+        first = run(self.command)
+        # One file that has been rewritten shows that the command builds that source.
+        stale = {
+            source: built
+            for source, built in builds.items()
+            if all(map(self._ignored.is_intact, built)) and any(map(self._was_read, built))
+        }
+        if not stale:
+            return first
+        # A tool may read every file that it finds, and need none of these.
+        for path in {path for built in stale.values() for path in built}:
+            (top / path).unlink()
+        if _statuses(without := run(self.command)) == _statuses(first):
+            self._unneeded.update(path for built in stale.values() for path in built if is_whole)
+            return without
+        self._workspace.repair()
+        return self._rebuilt(run, stale, is_whole)
+
+    def _rebuilt(self, run: Run, stale: dict[str, list[str]], is_whole: bool) -> SuiteRun:
+        source, built = next(iter(stale.items()))
+        problem = f"the tests read {built[0]}, which git ignores and which may be built from {source}"
+        script = next(self._scripts(source), "")
+        if not script or script in self.command:
+            example = script or next(kind.example for kind in _KINDS if re.fullmatch(kind.source, source))
+            raise UnrunnableTestsError(
+                f"{problem}, so they cannot judge a change to it. Put the command that builds it before the "
+                f"tests, as in --test-cmd '{example} && ...'"
+            )
+        self.command = " && ".join(filter(None, [self.command, script]))
+        rebuilt = self.current(run, is_whole=is_whole)
+        if rebuilt.failure_of(WHOLE_COMMAND):
+            patch = self._workspace.patch()
+            self._workspace.restore()
+            unpatched = run(f"{self.command} && exit 0")
+            self._workspace.restore(patch)
+            if unpatched.exit_status:
+                raise UnrunnableTestsError(
+                    f"{problem}, and `{script}` fails even without a patch. Put a build command that works "
+                    f"before the tests, with --test-cmd.\n{unpatched.output[-600:].strip()}"
+                )
+        return rebuilt
+
+    def _outdated(self) -> dict[str, list[str]]:
+        """For each edited file, the ignored files that may be built from it, if none has been rebuilt."""
+        found = {}
+        for source in self._workspace.edited():
+            path = PurePosixPath(self._inner + source)
+            folders = [re.escape(f"{each}/".removeprefix("./")) for each in path.parents]
+            names = {"name": re.escape(path.name), "stem": re.escape(path.stem), "beside": folders[0]}
+            patterns = "|".join(kind.built for kind in _KINDS if re.fullmatch(kind.source, source))
+            pattern = re.compile(patterns.format(folder=f"(?:{'|'.join(folders)})", **names))
+            built = [each for each in self._ignored.files if pattern.fullmatch(each) and self._is_build(each)]
+            if built and all(map(self._ignored.is_intact, built)):
+                found[source] = built
+        return found
+
+    def _is_build(self, path: str) -> bool:
+        has_suffix = bool(PurePosixPath(path).suffix)
+        return path not in self._unneeded and (has_suffix or os.access(self._workspace.top / path, os.X_OK))
+
+    def _was_read(self, path: str) -> bool:
+        file = self._workspace.top / path
+        return bool(file.stat().st_atime_ns or os.statvfs(file).f_flag & os.ST_NOATIME)
+
+    def _scripts(self, source: str) -> Iterator[str]:
+        """The `build` scripts of the packages around the file, outermost first: that one builds them all."""
+        workspace = self._workspace
+        manager = next((name for lock, name in _MANAGERS.items() if workspace.is_visible(lock)), "npm")
+        for folder in reversed(PurePosixPath(source).parents):
+            with suppress(ValueError, LookupError, TypeError):
+                if json.loads(workspace.text(str(folder / "package.json")))["scripts"]["build"]:
+                    script = f"{manager} run build"
+                    yield f"(cd {shlex.quote(str(folder))} && {script})" if folder.name else script
+
+
+def _statuses(run: SuiteRun) -> dict[str, tuple[str, str]]:
+    return {
+        test: (result.status, signature(result.failure) if result.failure else "")
+        for test, result in run.results.items()
+    }

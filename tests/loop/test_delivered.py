@@ -1,0 +1,227 @@
+"""What is delivered is what was verified, and its pass comes from the patch."""
+
+import json
+import subprocess
+
+import pytest
+from scripted import analysis, change, conclusion, purpose_of
+
+from debugloop.graphs import api, triage
+
+BUG = "    return sum(prices[1:])"
+CART = f"def total(prices):\n{BUG}\n"
+TEST = "from cart import total\ndef test_total():\n    assert total([1, 2, 4]) == 7\n"
+EMPTY = "from cart import total\ndef test_empty():\n    assert total([]) == 0\n"
+SHOP = {"cart.py": CART, "test_cart.py": TEST, ".gitignore": "__pycache__\n*.xml\n*.db\ndist\nbuild\n"}
+
+
+def returns(expression):
+    return change("cart.py", BUG, f"    return {expression}")
+
+
+RIGHT = returns("sum(prices)")
+
+
+def answer_with(server, *changes):
+    """The last change is given for as long as one is asked for."""
+    waiting = list(changes)
+
+    def answer(request):
+        if purpose_of(request) != "change":
+            return analysis() if purpose_of(request) == "analyze" else conclusion()
+        reply = waiting.pop(0) if waiting[1:] else waiting[0]
+        return reply() if callable(reply) else reply
+
+    server.answer = answer
+
+
+def fix(repo, server, *changes, junit=(), **settings):
+    answer_with(server, *changes)
+    settings = api.load_settings(**{"max_iterations": len(changes), "max_consults": 0, **settings})
+    return api.fix(repo.path, settings=settings, junit=junit, apply=True)
+
+
+@pytest.mark.parametrize("command", [["fix"], ["triage", "--fix"]])
+def test_a_later_apply_tests_the_files_as_they_are_now(project, server, command):
+    repo = project(SHOP | {"cart.py": f"from rates import TAX\n{CART}assert TAX\n", "rates.py": "TAX = 1\n"})
+    answer_with(server, RIGHT)
+    assert repo.run(*command).status == 0
+    repo.write({"rates.py": "TAX = 0\n"})
+    done = repo.run("apply", "--json")
+    assert (done.status, BUG in repo.read("cart.py")) == (1, True)
+    assert "rates.py" in done.json["delivery_error"]
+    repo.write({"rates.py": "TAX = 2\n"})
+    for _ in range(2):
+        done = repo.run("apply", "--json")
+        assert (done.status, BUG in repo.read("cart.py"), done.json["warnings"]) == (0, False, [])
+        assert done.json.get("changed_since_test", ["rates.py"]) == ["rates.py"]
+
+
+def test_a_partial_patch_is_tested_again_too(project, server):
+    other = "import rates\ndef test_tax():\n    assert rates.TAX\ndef test_never():\n    assert not rates\n"
+    repo = project(SHOP | {"rates.py": "TAX = 1\n", "test_rates.py": other})
+    assert fix(repo, server, RIGHT).partial_patch_file
+    repo.write({"rates.py": "TAX = 0\n"})
+    assert "test_tax" in api.apply(repo.path, partial=True).delivery_error
+    assert repo.read("cart.py") == CART
+
+
+def shard_report(repo):
+    options = "-p", "no:cacheprovider", "--junitxml=ci.xml"
+    subprocess.run(["pytest", "test_cart.py", *options], cwd=repo.path, capture_output=True)
+    return [repo.path / "ci.xml"]
+
+
+SKIPS_IF_ODD = "import cart, pytest\ndef test_odd():\n    if cart.total([1]): pytest.skip()\n"
+
+
+@pytest.mark.parametrize(
+    ("other", "reply", "outcome"),
+    [
+        (EMPTY, returns("prices[0] + sum(prices[1:])"), "escalated"),
+        (SKIPS_IF_ODD, RIGHT, "escalated"),
+        ("def test_broken_before():\n    assert False\n", RIGHT, "resolved"),
+    ],
+)
+def test_a_report_stands_in_only_for_its_own_tests(project, server, other, reply, outcome):
+    repo = project(SHOP | {"test_other.py": other})
+    result = fix(repo, server, reply, junit=shard_report(repo))
+    assert result.outcome == outcome and "The tests pass" not in result.reason
+
+
+def test_a_triage_does_not_trust_a_shards_report_either(project, server):
+    repo = project(SHOP | {"test_other.py": SKIPS_IF_ODD})
+    answer_with(server, RIGHT)
+    settings = api.load_settings(max_iterations=1)
+    batch = triage.triage(repo.path, junit=shard_report(repo), fix=True, settings=settings)
+    assert (batch.outcome, batch.patch_file) == ("escalated", None)
+
+
+@pytest.mark.parametrize(
+    ("here", "said"),
+    [("import pytest\n@pytest.mark.skip\ndef test_total(): pass\n", "is skipped"), ("", "is not among")],
+)
+def test_a_reported_failure_that_does_not_run_here_is_no_pass(project, server, here, said):
+    repo = project(SHOP | {"test_other.py": EMPTY})
+    report = shard_report(repo)
+    repo.write({"test_cart.py": here})
+    result = fix(repo, server, RIGHT, junit=report)
+    assert (result.exit_status, server.requests) == (3, [])
+    assert f"test_cart.py::test_total fails in the report but cannot run here: it {said}" in result.reason
+
+
+@pytest.mark.parametrize("other", ["", "def test_never():\n    assert False\n"])
+def test_a_patch_is_not_credited_with_what_the_world_did(project, server, tmp_path, unconfined, other):
+    dawn = tmp_path / "dawn"
+    test = f"import os, cart\ndef test_day():\n    assert os.path.exists({str(dawn)!r})\n{other}"
+    repo = project(SHOP | {"test_cart.py": test})
+    result = fix(repo, server, lambda: dawn.touch() or RIGHT)
+    assert (result.outcome, result.partial_patch_file, repo.read("cart.py")) == ("escalated", None, CART)
+    assert other or "passed without any change (test_cart.py::test_day)" in result.reason
+
+
+@pytest.mark.parametrize(
+    ("sizes", "outcome"), [('["small", "tiny"]', "escalated"), ('["small", "large"]', "resolved")]
+)
+def test_a_case_may_be_respelled_but_not_swapped(project, server, sizes, outcome):
+    test = "import pytest, sizes\n@pytest.mark.parametrize('size', sizes.ALL)\ndef test_size(size):\n"
+    test += "    assert len(size) != 3\n"
+    repo = project({"sizes.py": 'ALL = ["small", "lrg"]\n', "test_sizes.py": test})
+    assert fix(repo, server, change("sizes.py", '["small", "lrg"]', sizes)).outcome == outcome
+
+
+GENERATED = {
+    "gen.py": "open('rates_gen.py', 'w').write('RATE = ' + open('rates.txt').read())\n",
+    "rates.txt": "20\n",
+    "rates_gen.py": "RATE = 20\n",
+    "runs.log": "",
+    "Makefile": "test: rates_gen.py\n\tpytest\nrates_gen.py: rates.txt\n\tpython gen.py\n",
+    "test_rates.py": "import time, rates_gen\ndef test_rate():\n    assert rates_gen.RATE == 22\n"
+    "    open('runs.log', 'w').write(str(time.time())), open('litter', 'w')\n",
+}
+
+
+@pytest.mark.parametrize("command", ["python gen.py && pytest", "make test"])
+def test_what_the_command_regenerates_is_current_and_delivered(project, server, command):
+    repo = project(GENERATED)
+    tries = change("rates.txt", "20", "21"), change("rates.txt", "21", "22")
+    result = fix(repo, server, *tries, test_cmd=command)
+    assert (result.exit_status, sorted(result.applied)) == (0, ["rates.txt", "rates_gen.py"])
+    assert repo.read("rates_gen.py") == "RATE = 22\n"
+
+
+@pytest.mark.parametrize("kept", ["test.db", "dist/deep/test.db", ".cache/test.db"])
+def test_what_a_failed_try_left_does_not_reach_the_next(project, server, kept):
+    test = f"""
+        import pathlib, cart
+        def test_total():
+            kept = pathlib.Path({kept!r})
+            kept.parent.mkdir(parents=True, exist_ok=True)
+            if not kept.exists():
+                kept.write_text(str(cart.total([1, 2, 4])))
+            assert kept.read_text() == "7"
+        """
+    tries = returns("sum(prices[2:])"), change("cart.py", "prices[2:]", "prices")
+    assert fix(project(SHOP | {"test_cart.py": test}), server, *tries).outcome == "resolved"
+
+
+def test_an_ignored_file_that_a_try_changed_or_removed_comes_back(rig, project):
+    repo = project(
+        SHOP | {"test_cart.py": "import os\ndef test_a():\n    os.remove('a.db'), open('b.db', 'w')\n"}
+    )
+    repo.write({"a.db": "a", "b.db": "b"})
+    suite = rig(repo)
+    assert not suite.run().having("failed")
+    suite.edit("cart.py", "")
+    assert [(suite.workspace.root / name).read_text() for name in ("a.db", "b.db")] == ["a", "b"]
+
+
+JS = "exports.total = (prices) => prices.slice(1).reduce((a, b) => a + b, 0);\n"
+JS_RIGHT = change("src/cart.js", ".slice(1)", "")
+
+
+def built_project(project, read, build="cp src/cart.js dist/"):
+    scripts = {"test": "node --test cart.test.js"} | ({"build": build} if build else {})
+    test = f'{read}\nrequire("node:test")("adds", () => require("node:assert").equal(total([1, 2]), 3));\n'
+    files = {"package.json": json.dumps({"scripts": scripts}), "src/cart.js": JS, "cart.test.js": test}
+    repo = project(files | {".gitignore": "dist\n"})
+    repo.write({"dist/cart.js": JS})
+    return repo
+
+
+FROM_BUILD = 'const { total } = require("./dist/cart.js");'
+FROM_SOURCE = 'const { total } = require("./src/cart.js");'
+
+
+def test_an_ignored_build_is_made_again_by_the_projects_script(project, server):
+    result = fix(built_project(project, FROM_BUILD), server, JS_RIGHT)
+    assert (result.exit_status, result.applied) == (0, ["src/cart.js"])
+    assert "`npm run build` ran before them" in result.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("build", "said"), [("", "'npm run build && ...'"), ("false", "even without a patch")]
+)
+def test_a_build_that_cannot_be_made_again_stops_the_run(project, server, build, said):
+    result = fix(built_project(project, FROM_BUILD, build), server, JS_RIGHT)
+    assert result.exit_status == 3 and said in result.reason and "dist/cart.js" in result.reason
+
+
+@pytest.mark.parametrize("glance", ["", 'try { require("fs").readFileSync("dist/cart.js") } catch {}'])
+def test_a_build_that_the_tests_do_not_need_is_left_alone(project, server, glance):
+    result = fix(built_project(project, FROM_SOURCE + glance, build="false"), server, JS_RIGHT)
+    assert (result.exit_status, result.warnings) == (0, [])
+
+
+@pytest.mark.parametrize(
+    ("reply", "is_opened"),
+    [
+        ("HANDOVER: OUTDATED_TEST: the fee was raised on purpose.", True),
+        ("HANDOVER: The test is correct; the upstream service returns the wrong total.", False),
+        ("HANDOVER: the test is not out of date or wrong.", False),
+    ],
+)
+def test_only_a_stated_kind_of_handover_suggests_opening_the_test(project, server, reply, is_opened):
+    result = fix(project(SHOP), server, reply)
+    assert ("--allow-edit test_cart.py" in result.next_steps[0]) == is_opened
+    assert "OUTDATED_TEST" not in result.reason
