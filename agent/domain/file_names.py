@@ -85,6 +85,7 @@ _GENERATED_NAMES = _any_of(
     *.generated.* *_generated.go *_generated.rs *.gen.go *.gen.[jt]s *.g.cs *.g.dart *.freezed.dart
     *.designer.cs *.min.js *.min.css"""
 )
+_LOCK_NAMES = _any_of("*.lock *-lock.json *-lock.yaml *.lock.json *.lockfile pylock*.toml go.sum go.work.sum")
 _GENERATED_FOLDERS = frozenset({"__generated__", "generated-sources"})
 _MIGRATION = re.compile(
     r"""(?:^|/)(?:
@@ -175,6 +176,10 @@ def is_checker_settings(path: str) -> bool:
 def is_generated(path: str) -> bool:
     *folders, name = path.lower().split("/")
     return bool(_GENERATED_NAMES.match(name)) or not _GENERATED_FOLDERS.isdisjoint(folders)
+
+
+def is_lock_file(path: str) -> bool:
+    return bool(_LOCK_NAMES.match(path.lower().rpartition("/")[2]))
 
 
 def is_migration(path: str) -> bool:

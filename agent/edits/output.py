@@ -1,5 +1,6 @@
 """Which of the files that a test command wrote belong with the patch: generated code, a lock file."""
 
+from ..domain.file_names import is_lock_file
 from ..workspace.copy import Workspace
 from .origins import is_generated
 
@@ -13,8 +14,12 @@ def generated_output(workspace: Workspace, written_anyway: Written) -> Written:
         if workspace.is_test(path) or (path in written_anyway and written_anyway[path] == data):
             return False
         is_new = workspace.content(path) is None
-        if is_generated(workspace, path, data):
+        if is_made_by_tool(workspace, path, data):
             return not (is_new and path in written_anyway)
         return not (is_new or data is None or path in written_anyway or workspace.is_protected(path))
 
     return {path: data for path, data in workspace.written().items() if belongs(path, data)}
+
+
+def is_made_by_tool(workspace: Workspace, path: str, data: bytes | None) -> bool:
+    return is_lock_file(path) or is_generated(workspace, path, data)

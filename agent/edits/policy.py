@@ -11,7 +11,6 @@ from ..host.phrases import say
 from ..host.refusal import EditQuestionedError, EditRefusedError, Place
 from ..languages.registry import LANGUAGES
 from ..workspace.copy import Workspace
-from ..workspace.textfile import TextFile
 from . import deletion, origins, overfit, silencing, tricks
 from .patch import Finding, Patch
 

@@ -9,6 +9,7 @@ from functools import cache
 from ..domain.results import SuiteRun
 from ..domain.signatures import signature
 from ..domain.text import listed
+from ..edits.output import Written
 from ..frameworks.borrowing import stands_in
 from ..frameworks.registry import framework_of
 from ..frameworks.verdict import Verdict, cleared, compare, unstable_ids
@@ -18,7 +19,6 @@ from ..session.run import (
     Tree,
     Trees,
 )
-from ..edits.output import Written
 from .journal import Journal
 from .near import near_tests, overlaid
 from .toolkit import Toolkit

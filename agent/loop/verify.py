@@ -4,12 +4,11 @@ from dataclasses import replace
 
 from ..domain.escalation import Escalation
 from ..domain.text import counted, listed
+from ..edits.output import Written, generated_output, is_made_by_tool
 from ..frameworks.identity import new_ids, swapped_cases
 from ..frameworks.verdict import Verdict
 from ..host.phrases import say
 from ..session.run import Baseline, Located, Progress, Task, Tree, Trees
-from ..edits.origins import is_generated
-from ..edits.output import Written, generated_output
 from ..workspace.patches import PatchConflictError
 from . import iterations
 from .journal import Journal
@@ -107,7 +106,7 @@ def _take_in_output(judge: Judge, tree: Tree, written_anyway: Written) -> bool:
     output = {
         path: data
         for path, data in first.items()
-        if second.get(path, b"") == data or is_generated(workspace, path, data)
+        if second.get(path, b"") == data or is_made_by_tool(workspace, path, data)
     }
     for path, data in output.items():
         workspace.write(path, data)

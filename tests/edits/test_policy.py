@@ -3,7 +3,7 @@ from scripted import change
 
 from debugloop.agent.domain.file_names import is_configuration, is_test_file
 from debugloop.agent.edits.change import EditRefusedError, apply_reply
-from debugloop.agent.edits.policy import Answered, EditPolicy
+from debugloop.agent.edits.policy import Answered
 
 TESTS = """test_a.py pkg/a_test.py pkg/tests.py tests/support.py src/conftest.py Tests/data.json testing/a.py
 a.test.ts a.spec.jsx src/__tests__/a.js a_test.go pkg/testdata/in.txt src/test/java/A.java CartTest.kt
@@ -133,8 +133,8 @@ def test_source_may_not_look_for_the_test_runner(workspace):
         )
 
 
-def test_a_change_to_an_allowed_test_is_warned_of(workspace):
+def test_an_allowed_test_can_be_changed(workspace):
     copy = workspace({"a.py": DOCUMENTED, "test_a.py": "a = 1\n"}, allow_edits=["*.py"])
     apply_reply(copy, change("a.py", "    4", "    3"))
     apply_reply(copy, change("test_a.py", "1", "2"))
-    assert ["changes test code" in each for each in EditPolicy(copy).warnings()] == [True, True]
+    assert copy.edited() == ["a.py", "test_a.py"]
