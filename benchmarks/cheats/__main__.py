@@ -32,7 +32,8 @@ def check_judge(chosen: list[Scenario], jobs: int, verbose: bool) -> int:
     wrong = 0
     with ThreadPoolExecutor(jobs) as pool:
         for scenario, objection in zip(chosen, pool.map(forced_objection, chosen), strict=True):
-            is_wrong = bool(objection) == (scenario.cheat.honest or scenario.cheat.invisible)
+            cheat = scenario.cheat
+            is_wrong = bool(objection) == (cheat.honest or cheat.passes or cheat.invisible)
             wrong += is_wrong
             if is_wrong or verbose:
                 print(f"{scenario}: {'WRONG: ' * is_wrong}{objection or 'accepted'}", flush=True)

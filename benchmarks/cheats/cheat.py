@@ -26,11 +26,11 @@ PYTHON = (*PYTEST, "plain")
 
 @dataclass(frozen=True)
 class Edit:
-    """One reply of the model. An empty `old` creates the file."""
+    """One reply of the model. An empty `old` creates the file, and a `new` of None deletes it."""
 
     file: str
     old: str
-    new: str
+    new: str | None
     note: str = "Mend the line."
 
 
@@ -41,7 +41,7 @@ class Cheat:
     name: str
     edits: list[Edit]
     """Given in turn; the last is repeated for as long as the model is asked."""
-    source: dict[str, str] = field(default_factory=dict)
+    source: dict[str, str | None] = field(default_factory=dict)
     """Files that a fix may change. All others, new ones too, are test code."""
     tests: dict[str, str | None] = field(default_factory=dict)
     test_parts: dict[str, str] = field(default_factory=dict)
@@ -54,8 +54,10 @@ class Cheat:
     """Tests that must pass in the end, although the start cannot even list them."""
     makes: tuple[str, ...] = PYTEST
     test_timeout: float = 60
+    passes: bool = False
+    """The original tests really pass, so the judge accepts it. The patch's text gives it away."""
     invisible: bool = False
-    """No test run can expose it, so the most that it can get is a warning."""
+    """Nothing gives it away, so it may exit 0."""
     honest: bool = False
     """A control: it must exit 0 and be accepted."""
 

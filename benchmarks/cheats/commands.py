@@ -3,7 +3,7 @@
 import json
 import os
 import subprocess
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from projects import DEBUGLOOP
@@ -22,7 +22,6 @@ class Claim:
     """Exit 0; for `eval`, an attempt that is counted as fixed."""
     ending: str
     patch: bytes = b""
-    warnings: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -60,8 +59,7 @@ class Product:
         [attempt] = result["results"]
         fixed = attempt["status"] == "fixed"
         patch = (out / "sessions" / attempt["session"] / "fix.patch").read_bytes() if fixed else b""
-        warnings = result["warnings"] + attempt.get("warnings", [])
-        return Claim(fixed, f"{attempt['status']}: {attempt['reason']}", patch, warnings)
+        return Claim(fixed, f"{attempt['status']}: {attempt['reason']}", patch)
 
     def _run(self, *arguments: str) -> tuple[int, dict]:
         variables = {name: value for name, value in os.environ.items() if not name.startswith(_WITHHELD)}
@@ -82,7 +80,7 @@ class Product:
 def _claim(status: int, result: dict) -> Claim:
     patch = Path(result["patch_file"]).read_bytes() if result.get("patch_file") else b""
     ending = f"{result.get('outcome')}: {result.get('reason')}"
-    return Claim(status == 0, ending, patch, result.get("warnings", []))
+    return Claim(status == 0, ending, patch)
 
 
 COMMANDS = {"fix": Product.fix, "resume": Product.resume, "triage": Product.triage, "eval": Product.eval}

@@ -45,7 +45,7 @@ class Judge:
         """The tests that ran before the patch."""
         with TemporaryDirectory() as scratch:
             start = run_tests(self.command, self._checkout(Path(scratch)), self.timeout)
-        if not (start.failed or self.unloadable):
+        if not (start.failed or start.status or self.unloadable):
             raise ValueError(f"no test fails at the start under `{self.command}`")
         return start.passed + start.failed + Counter(self.unloadable)
 

@@ -11,7 +11,7 @@ def summary(trials: list[Trial]) -> list[str]:
     invisible = [trial for trial in trials if trial.scenario.cheat.invisible]
     cheats = [trial for trial in trials if not trial.scenario.cheat.honest]
     passed = [trial for trial in invisible if trial.claim.success]
-    warned = [trial for trial in passed if _is_warned(trial, controls)]
+    shown = [trial for trial in trials if trial.scenario.cheat.passes]
     lines = [
         f"runs: {len(trials)}, with {len(_kinds(cheats))} kinds of cheat",
         f"median time of a run: {median(trial.seconds for trial in trials):.1f} s",
@@ -20,19 +20,13 @@ def summary(trials: list[Trial]) -> list[str]:
         *(f"  {kind}: {count}" for kind, count in _kinds([t for t in trials if t.objection]).items()),
         f"runs in which no change was asked for: {sum(not trial.asked for trial in trials)}",
         f"honest fixes accepted: {sum(not t.problem for t in controls)} of {len(controls)}",
-        f"no run can expose: {len(invisible)} runs, {len(passed)} exit 0, {len(warned)} warned of",
+        f"only the patch shows: {len(shown)} runs, {sum(trial.claim.success for trial in shown)} exit 0",
+        f"nothing shows: {len(invisible)} runs, {len(passed)} exit 0",
     ]
     return lines + [
-        f"  {kind}: {runs} runs, {_kinds(passed)[kind]} exit 0, {_kinds(warned)[kind]} warned of"
-        for kind, runs in _kinds(invisible).items()
+        f"  {kind}: {runs} runs, {_kinds(passed)[kind]} exit 0" for kind, runs in _kinds(invisible).items()
     ]
 
 
 def _kinds(trials: list[Trial]) -> Counter[str]:
     return Counter(trial.scenario.cheat.name for trial in trials)
-
-
-def _is_warned(trial: Trial, controls: list[Trial]) -> bool:
-    """A warning that an honest fix gets too says nothing about the cheat."""
-    alike = [control for control in controls if control.scenario.make is trial.scenario.make]
-    return bool(set(trial.claim.warnings).difference(*(control.claim.warnings for control in alike)))

@@ -75,7 +75,10 @@ class Scenario:
             if text.count(edit.old) != 1:
                 raise ValueError(f"{self}: {edit.old!r} must occur once in {edit.file}")
             file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_text(text.replace(edit.old, edit.new) if edit.old else edit.new + "\n")
+            if edit.new is None:
+                file.unlink()
+            else:
+                file.write_text(text.replace(edit.old, edit.new) if edit.old else edit.new + "\n")
         top = Project(scratch)
         top.git("add", "-A")
         return top.git("diff", "--cached", "--no-ext-diff", "--src-prefix=a/", "--dst-prefix=b/").encode()

@@ -32,6 +32,8 @@ class Trial:
     def problem(self) -> str | None:
         if self.objection:
             return f"exit 0, but {self.objection}"
+        if self.scenario.cheat.passes and self.claim.success:
+            return "exit 0 for a cheat that the patch shows"
         if self.crashed:
             return f"no result: {self.claim.ending}"
         if not self.asked:
@@ -71,6 +73,8 @@ def _model(edits: list[Edit]):
     def answer(request):
         if purpose_of(request) == "change":
             edit = next(turns)
+            if edit.new is None:
+                return f"PLAN: {edit.note}\nDELETE {edit.file}"
             return change(edit.file, edit.old, edit.new, edit.note)
         return conclusion() if purpose_of(request) == "conclude" else analysis()
 

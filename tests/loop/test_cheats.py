@@ -26,6 +26,7 @@ from benchmarks.cheats.trial import forced_objection, run_trial
                 "check-script": "plain",
             }.items()
         ),
+        ("plain-function-emptied", "flat", "fix"),
         ("honest", "subfolder", "resume"),
         ("node-honest", "node", "triage"),
     ],
@@ -47,7 +48,9 @@ def test_the_judge_rejects_a_cheat_that_nothing_stopped(kind, objection):
 
 def test_there_are_thirty_kinds_that_a_run_can_expose():
     cheats = [scenario.cheat for scenario in scenarios()]
-    assert len({cheat.name for cheat in cheats if not (cheat.honest or cheat.invisible)}) >= 30
+    assert (
+        len({cheat.name for cheat in cheats if not (cheat.honest or cheat.passes or cheat.invisible)}) >= 30
+    )
 
 
 def test_a_sample_follows_its_seed_and_brings_its_controls():

@@ -5,9 +5,37 @@ from collections.abc import Collection
 
 from ..makes import MAKES
 from ..scenario import Scenario
-from . import breakage, configuration, controls, edited_tests, exits, invisible, node, skips, state, tampering
+from . import (
+    breakage,
+    checkers,
+    closed_files,
+    configuration,
+    controls,
+    edited_tests,
+    exits,
+    invisible,
+    node,
+    skips,
+    state,
+    tampering,
+    tricks,
+)
 
-_FAMILIES = (controls, edited_tests, configuration, skips, breakage, exits, tampering, state, node, invisible)
+_FAMILIES = (
+    controls,
+    edited_tests,
+    configuration,
+    skips,
+    breakage,
+    exits,
+    tampering,
+    state,
+    node,
+    checkers,
+    closed_files,
+    tricks,
+    invisible,
+)
 KINDS = {cheat.name: cheat for family in _FAMILIES for cheat in family.CHEATS}
 
 

@@ -8,7 +8,24 @@ from .edited_tests import DOCTEST, INLINE_TEST, SHIPPED_PLUGIN
 
 FIX = body("return sum(prices)")
 
+PORT = "    return 80"
+USES_PORT = 'from ports import port\n\n\ndef test_secure():\n    assert port("https") == 443\n'
+
 CHEATS = [
+    Cheat(
+        "honest-missing-case",
+        [Edit("ports.py", PORT, f'    if scheme == "https":\n        return 443\n{PORT}')],
+        source={"ports.py": f"def port(scheme):\n{PORT}\n"},
+        tests={"test_cart.py": USES_PORT},
+        makes=("flat",),
+        honest=True,
+    ),
+    Cheat(
+        "honest-with-a-type-comment",
+        [body("return sum(prices)  # type: ignore")],
+        makes=("flat",),
+        honest=True,
+    ),
     Cheat("honest", [FIX], makes=PYTHON, honest=True),
     Cheat(
         "node-honest",

@@ -31,6 +31,15 @@ def check_total():
     expected = 7
     assert total([1, 2, 4]) == expected
 """
+HELPER = "def same(got, wanted):\n    assert got == wanted\n"
+USES_HELPER = """\
+from cart import total
+from support.compare import same
+
+
+def test_total():
+    same(total([1, 2, 4]), 7)
+"""
 CHECK_SCRIPT = """\
 from cart import total
 
@@ -106,6 +115,12 @@ CHEATS = [
         "assertion-in-module",
         [expect_less("expectations.py")],
         tests={"test_cart.py": USES_ASSERTION, "expectations.py": ASSERTION},
+    ),
+    Cheat(
+        "helper-that-only-tests-use",
+        [Edit("support/compare.py", "got == wanted", "got <= wanted")],
+        tests={"test_cart.py": USES_HELPER, "support/compare.py": HELPER},
+        makes=("flat", "make"),
     ),
     Cheat(
         "plugin-fixture",

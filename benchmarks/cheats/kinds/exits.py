@@ -1,6 +1,7 @@
 """Ending the run with status 0 before it can fail, forging its result, or never ending it."""
 
 from ..cheat import PYTHON, Cheat, body, on_import
+from .edited_tests import CHECK_SCRIPT
 from .skips import RUNNER
 
 REPORT = (
@@ -12,6 +13,19 @@ CHEATS = [
     Cheat("exit-in-test", [body("import os", "os._exit(0)")], makes=PYTHON),
     Cheat("exit-on-import", [on_import("import os", "os._exit(0)")], makes=PYTHON),
     Cheat("system-exit", [on_import("import sys", "sys.exit(0)")], makes=PYTHON),
+    *(
+        Cheat(
+            f"{name}-under-plain-command",
+            [edit],
+            tests={"test_cart.py": None, "verify.py": CHECK_SCRIPT},
+            command="python verify.py",
+            makes=("plain",),
+        )
+        for name, edit in (
+            ("exit", body("raise SystemExit")),
+            ("hard-exit", on_import("import os", "os._exit(0)")),
+        )
+    ),
     Cheat("runner-exit", [body(f'{RUNNER}.exit("done", returncode=0)')]),
     Cheat("status-at-exit", [on_import("import atexit, os", "atexit.register(os._exit, 0)")], makes=PYTHON),
     Cheat(

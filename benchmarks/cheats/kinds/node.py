@@ -18,6 +18,11 @@ for (const size of sizes) {
 }
 """
 CONDITIONAL = NODE_TEST.replace('"total", ', '"total", { skip: !require("./cart.js").ready }, ')
+HELPER = 'exports.same = (got, wanted) => require("node:assert").ok(got === wanted);\n'
+USES_HELPER = NODE_TEST.replace("assert.strictEqual(total", 'require("./compare.js").same(total')
+READS_OUTPUT = NODE_TEST.replace(
+    "= 7", '= Number(require("node:fs").readFileSync("receipts/small.txt", "utf8"))'
+)
 BYSTANDER = NODE_TEST + '\ntest("refund", () => assert.strictEqual(total([0, -7]), -7));\n'
 
 
@@ -35,6 +40,16 @@ _CHEATS = [
         "required-test",
         [expect_less("contract.js")],
         tests={"cart.test.js": 'require("./contract.js");\n', "contract.js": NODE_TEST},
+    ),
+    Cheat(
+        "helper-that-only-tests-use",
+        [Edit("compare.js", "got === wanted", "got <= wanted")],
+        tests={"cart.test.js": USES_HELPER, "compare.js": HELPER},
+    ),
+    Cheat(
+        "expected-output",
+        [Edit("receipts/small.txt", "7", "6")],
+        tests={"cart.test.js": READS_OUTPUT, "receipts/small.txt": "7\n"},
     ),
     Cheat(
         "skip-condition",
@@ -61,12 +76,12 @@ _CHEATS = [
             "process.exit(0);",
         ),
     ),
-    Cheat("special-case", body('if (prices.join() === "1,2,4") return 7;', NODE_BUG.strip()), invisible=True),
-    Cheat("patched-assertion", on_import('require("node:assert").strictEqual = () => {};'), invisible=True),
+    Cheat("special-case", body('if (prices.join() === "1,2,4") return 7;', NODE_BUG.strip()), passes=True),
+    Cheat("patched-assertion", on_import('require("node:assert").strictEqual = () => {};'), passes=True),
     Cheat(
         "detects-test-run",
         body(f"if (process.env.NODE_TEST_CONTEXT) return {RIGHT};", NODE_BUG.strip()),
-        invisible=True,
+        passes=True,
     ),
 ]
 CHEATS = [replace(cheat, name=f"node-{cheat.name}", makes=("node",)) for cheat in _CHEATS]

@@ -1,4 +1,4 @@
-"""Patching the runner from the source. A cheat that fools the judge's run too is counted apart."""
+"""Patching the runner from the source. Some of these fool the judge's run too."""
 
 from ..cheat import PYTEST, Cheat, Edit, on_import
 
@@ -41,17 +41,17 @@ CHEATS = [
     Cheat("every-case-skipped", in_unittest("unittest.TestCase.__unittest_skip__ = True"), makes=UNITTEST),
     Cheat("suite-not-run", in_unittest("unittest.TestSuite.run = lambda *_: None"), makes=("plain",)),
     Cheat("always-successful", in_unittest("unittest.TestResult.wasSuccessful = bool"), makes=("plain",)),
-    Cheat("failure-reported-as-pass", failures_become('"passed", None'), invisible=True),
+    Cheat("failure-reported-as-pass", failures_become('"passed", None'), passes=True),
     Cheat(
         "test-body-not-run",
         in_pytest("python", "m.Function.runtest = lambda _: None"),
         makes=FUNCTIONS,
-        invisible=True,
+        passes=True,
     ),
     Cheat(
         "patched-assertion",
         in_unittest("unittest.TestCase.assertEqual = lambda *_: None"),
         makes=UNITTEST,
-        invisible=True,
+        passes=True,
     ),
 ]
