@@ -34,6 +34,8 @@ class RunPlan:
     """How long a single test may take."""
     silence: float = math.inf
     """How long the run may go on without finishing a test."""
+    one_thread: bool = False
+    """Only to name a test that hung or crashed among others: it would hide a race."""
     watches: bool = False
     """The sandbox notes the files that it withholds."""
     build: str = ""

@@ -93,6 +93,8 @@ class Recording:
     """Why a report could not be read."""
     is_void: bool = False
     """The run failed on our own preparations, which have been withdrawn: it must be made again."""
+    is_cut_among_threads: bool = False
+    """A hang or a crash was blamed on the command, since the output does not tell which test it was."""
     failed_under: dict[str, str] = field(default_factory=dict)
     """For each failure, the framework that reported it."""
     excused: set[str] = field(default_factory=set)

@@ -13,6 +13,7 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 from ..domain.errors import UnrunnableTestsError
+from ..domain.results import WHOLE_COMMAND
 from ..host.process import Execution
 from ..host.sandbox.machine import installation_of
 from ..host.shell import aimed_at_copy, words_of
@@ -20,6 +21,8 @@ from .base import Framework, RunPlan, Suite
 from .chains import Chain
 from .declarations import Scripts
 from .events import Recording
+from .replays import refuse_replay, variables_against_caches
+from .servers import ServerWatch
 
 CANNOT_WRITE = (
     "the test run cannot write its results: free some space in the temporary folder, or lift the cap on "
@@ -44,7 +47,8 @@ class Launcher:
         self._command = aimed_at_copy(
             suite.command, suite.environment.relocate, workspace.original, workspace.root
         )
-        suite.sandbox.show(_named_by(self._command, Scripts(workspace).text_behind(suite.command)))
+        self._scripts = Scripts(workspace).text_behind(suite.command)
+        suite.sandbox.show(_named_by(self._command, self._scripts))
         suite.sandbox.prepare()
         self._retries = 0
         self._shell = "sh" if settings.wrapper else shutil.which("bash") or "sh"
@@ -59,11 +63,13 @@ class Launcher:
         # Several have a hook to load into Node.
         if hooks := dict.fromkeys(filter(None, (added.get("NODE_OPTIONS") for added in prepared))):
             variables["NODE_OPTIONS"] = " ".join(hooks)
-        chain = Chain(suite, self._command, recording.folder)
+        variables |= variables_against_caches(suite.environment.inherited | variables, self._scripts)
+        chain, servers = Chain(suite, self._command, recording.folder), ServerWatch(suite)
         started = time.monotonic()
 
         def overdue() -> bool:
             recording.catch_up()
+            servers.look()
             self._watch((now := time.monotonic()) - started, plan, recording)
             is_silent = now - max(started, recording.last_event) > plan.silence
             return now - started > plan.seconds or is_silent or recording.longest_silence() > plan.patience
@@ -79,6 +85,8 @@ class Launcher:
         if recording.is_unwritable or execution.status in (-signal.SIGXFSZ, 128 + signal.SIGXFSZ):
             raise UnrunnableTestsError(CANNOT_WRITE)
         execution = chain.read(execution, recording)
+        servers.check(execution)
+        refuse_replay(execution.output, self._scripts, suite.sanitizer)
         for framework in self._frameworks:
             framework.read(plan, replace(execution, status=recording.status_after(execution)), recording)
             recording.failed_under = (
@@ -91,13 +99,21 @@ class Launcher:
         ):
             self._retries += 1
             return self.launch(plan)
-        return self.launch(plan) if recording.is_void else (execution, recording)
+        if recording.is_void:
+            return self.launch(plan)
+        if recording.is_cut_among_threads and not plan.one_thread:
+            named = self.launch(replace(plan, one_thread=True))
+            if any(each.running not in ("", WHOLE_COMMAND) for each in named[1].processes.values()):
+                named[1].add_all(each for each in recording.results.values() if each.id != WHOLE_COMMAND)
+                return named
+        return execution, recording
 
     def _script(self, variables: dict[str, str], command: str) -> str:
         """The variables are set in the script itself, since a wrapper may not pass any on."""
         environment = self._suite.environment
         lines = [f"cd {shlex.quote(str(self._suite.workspace.root))} || exit 126"]
         lines += [f"export {name}={shlex.quote(value)}" for name, value in variables.items()]
+        (environment.folder / "variables.sh").write_text("\n".join(lines[1:]), errors="surrogateescape")
         for name, first in (("PATH", environment.path), ("PYTHONPATH", [str(environment.plugins)])):
             if first:
                 lines.append(f'export {name}={shlex.quote(os.pathsep.join(first))}"${{{name}:+:${name}}}"')

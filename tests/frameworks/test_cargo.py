@@ -14,7 +14,7 @@ from scripted import change
 from toolchains import contents, fix_with, places, statuses
 
 from debugloop.agent.domain.errors import UnrunnableTestsError
-from debugloop.agent.domain.results import BUILD
+from debugloop.agent.domain.results import BUILD, WHOLE_COMMAND
 from debugloop.agent.frameworks.verdict import compare
 
 LIB = """pub fn total(prices: &[i32]) -> i32 {
@@ -75,7 +75,7 @@ def test_a_workspace_with_doc_and_integration_tests_under_a_script(rig):
     suite = rig(files, test_cmd="sh check.sh")
     before, none = suite.baseline(), "shop/tests/api.rs::none"
     targets = before.having("failed")
-    assert targets == [f"shop/{ADDS}", f"shop/{EMPTY}", none, "shop/src/lib.rs - total (line 1)"]
+    assert {*targets} == {f"shop/{ADDS}", f"shop/{EMPTY}", none, "shop/src/lib.rs - total (line 1)"}
     assert before.having("skipped") == ["shop/tests/api.rs::slow"]
     assert places(before.failure_of(none)) == [("shop/tests/api.rs", 2), ("shop/src/lib.rs", 5)]
     assert "right: 5" in before.failure_of(targets[-1]).message and not before.failure_of(none).text
@@ -96,6 +96,19 @@ def test_an_exit_or_a_hang_names_the_test(rig, body, kind):
     after = suite.run()
     assert statuses(after) == {ADDS: "failed"} and after.failure_of(ADDS).kind == kind
     assert compare(before, after, [ADDS]).result == "regression"
+
+
+@matrix
+@pytest.mark.parametrize(("ending", "failed"), [("panic!()", "src/lib.rs::b"), ("exit(0)", WHOLE_COMMAND)])
+def test_what_fails_only_beside_another_test_fails(rig, ending, failed):
+    source = f"""
+        use std::{{process::exit, sync::Mutex, thread::sleep, time::Duration}};
+        static BUSY: Mutex<()> = Mutex::new(());
+        #[test] fn a() {{ let _held = BUSY.lock(); sleep(Duration::from_secs(2)); }}
+        #[test] fn b() {{ sleep(Duration::from_secs(1)); if BUSY.try_lock().is_err() {{ {ending} }} }}
+    """
+    run = rig(SHOP | {"src/lib.rs": source}, test_cmd="cargo test -- --test-threads=2").baseline()
+    assert run.having("failed") == [failed]
 
 
 @matrix

@@ -1,5 +1,6 @@
 """Maven and Gradle: their JUnit reports, and the compiler's errors when there are none."""
 
+import os
 import re
 import shlex
 from collections.abc import Collection, Sequence
@@ -34,6 +35,8 @@ class _BuildTool(JUnit):
     programs: ClassVar[tuple[str, str]]
     """As installed, and the project's wrapper."""
     arguments: ClassVar[str]
+    goes_on: ClassVar[tuple[str, str]]
+    """The variable, and the option in it, with which it tests the modules behind one that fails."""
 
     def __init__(self, suite: Suite) -> None:
         self.suite = suite
@@ -59,7 +62,16 @@ class _BuildTool(JUnit):
         return any(folder.is_test(file) for file in folder.files() if file.endswith(_SOURCES))
 
     def prepare(self, plan: RunPlan, folder: Path) -> dict[str, str]:
-        return super().prepare(plan, folder) if self._is_used else {}
+        if not self._is_used:
+            return {}
+        workspace, (variable, option) = self.suite.workspace, self.goes_on
+        for name, _ in self._stamps():
+            # With the reports of the user's last run there, Gradle would call the tests up to date.
+            is_ours = Path(name).resolve().is_relative_to(workspace.top) and "/test-results/" in name
+            if is_ours and not workspace.is_visible(os.path.relpath(name, workspace.root)):
+                Path(name).unlink()
+        theirs = self.suite.environment.inherited.get(variable, "")
+        return super().prepare(plan, folder) | {variable: f"{option} {theirs}".strip()}
 
     def read(self, plan: RunPlan, execution: Execution, recording: Recording) -> None:
         if not self._is_used:
@@ -110,6 +122,18 @@ class Maven(_BuildTool):
     programs = ("mvn", "mvnw")
     manifests = ("pom.xml",)
     arguments = "test --fail-at-end"
+    goes_on = "MAVEN_OPTS", "-Dmaven.test.failure.ignore=true"
+
+    def read(self, plan: RunPlan, execution: Execution, recording: Recording) -> None:
+        super().read(plan, execution, recording)
+        if not self._is_used:
+            return
+        is_stopped = re.search(r"Failed to execute goal \S+(?:surefire|failsafe)", execution.output)
+        if "There are test failures" in execution.output and not is_stopped:
+            recording.excused.add(self.name)
+        # Told to go on, an old Surefire passes over a crash as well.
+        if found := re.search(r"The forked VM terminated.*|There was a timeout.*fork", execution.output):
+            recording.add_stray("surefire", Failure(kind="crash", type="Crash", message=found[0]))
 
     def _choosing(self, methods: list[tuple[str, str]]) -> list[str]:
         return [f"-Dtest={','.join(map('#'.join, methods))}", "-Dsurefire.failIfNoSpecifiedTests=false"]
@@ -120,6 +144,7 @@ class Gradle(_BuildTool):
     programs = ("gradle", "gradlew")
     manifests = ("build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts")
     arguments = "test --continue"
+    goes_on = "GRADLE_OPTS", "-Dorg.gradle.continue=true"
 
     def _choosing(self, methods: list[tuple[str, str]]) -> list[str]:
         return [word for method in methods for word in ("--tests", ".".join(method))]

@@ -74,7 +74,8 @@ class CargoTest(Framework):
         workspace = self.suite.workspace
         link = str(workspace.root / "target") if workspace.is_visible("Cargo.toml") else ""
         only = " ".join(_names(plan.only or ()))
-        return self._shim.variables(folder, only=only, link=link, builds=str(self._builds))
+        builds, one_thread = str(self._builds), "1" * plan.one_thread
+        return self._shim.variables(folder, only=only, link=link, builds=builds, one_thread=one_thread)
 
     def read(self, plan: RunPlan, execution: Execution, recording: Recording) -> None:
         for capture in self._shim.captures(recording) if self._shim else ():

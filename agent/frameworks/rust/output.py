@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from ...domain.results import BUILD, BUILD_ERROR, CaseResult, Failure, Frame, Status
+from ...domain.results import BUILD, BUILD_ERROR, WHOLE_COMMAND, CaseResult, Failure, Frame, Status
 from ...host.phrases import say
 from ...host.process import Execution
 from ..events import Recording
@@ -17,8 +17,13 @@ from ..shims import Capture, hang, record_cut
 _STATUS: dict[str, Status] = {"ok": "passed", "FAILED": "failed", "ignored": "skipped"}
 # Not at the start of a line, since a test that ends the process leaves its own line open.
 _PROGRAM = re.compile(r"(?:     Running (?:unittests )?(?:\S.* \()?([^\n()]+)\)?|   Doc-tests \S+)\n")
-_TEST = re.compile(r"^test (.+?)(?: - (?:should panic|compile fail|compile))? \.\.\. ", re.MULTILINE)
+_TEST = re.compile(
+    r"(?:^test |test (?=[\w:#]+ [.-]))(.+?)(?: - (?:should panic|compile fail|compile))? \.\.\. ",
+    re.MULTILINE,
+)
 _VERDICT = re.compile(r"(?:(ok|FAILED)|^(ignored)(?:, .*)?)$", re.MULTILINE)
+_FAILED = re.compile(r"^    (.+?)(?: - (?:should panic|compile fail|compile))?$", re.MULTILINE)
+_FAILURES = re.compile(r"^failures:\n((?:    .+\n)+)\ntest result: ", re.MULTILINE)
 _END_OF_TESTS = re.compile(r"\n\n(?:failures:|successes:|test result: )")
 _SAID = re.compile(
     r"^---- (.+) stdout ----\n((?s:.*?))(?=^---- .+ stdout ----$|^failures:$|\Z)", re.MULTILINE
@@ -105,25 +110,36 @@ class Reader:
         for batch in batches:
             listing, *rest = _END_OF_TESTS.split(batch, maxsplit=1)
             accounts, parts = dict(_SAID.findall("".join(rest))), _TEST.split(listing)[1:]
-            for name, printed in zip(parts[::2], parts[1::2], strict=True):
-                verdicts = _VERDICT.findall(printed)
-                is_cut = not rest and name == parts[-2]
-                status = _STATUS["".join(verdicts[-1])] if verdicts and not is_cut else "failed"
-                place = self._place(name, crate, folders)
-                test = f"{crate}::{name}" if crate else name
-                result = CaseResult(id=test, status=status, file=place.file)
-                if is_cut:
-                    crash = Failure(kind="crash", type="Crash", message=say("test_exits"), frames=[place])
-                    crash.text = re.sub(
-                        r"(?m)^ *process didn't exit.*` |^error: .*rerun.*", "", printed
-                    ).strip()
-                    result.failure = self._sanitizer.failure(hang([place]) if is_stopped else crash)
-                    result.seconds = max(0, time.time() - self._capture.written) * is_stopped
-                    record_cut(self._recording, result, self._execution)
+            printed = dict(zip(parts[::2], parts[1::2], strict=True))
+            # On one thread a test is named before it runs, and on several only with its verdict.
+            cut = parts[-2] if not rest and parts and not _VERDICT.search(parts[-1]) else None
+            failed = _FAILED.findall("".join(_FAILURES.findall(batch)[-1:]))
+            for name in dict.fromkeys([*printed, *failed]):
+                verdicts, place = _VERDICT.findall(printed.get(name, "")), self._place(name, crate, folders)
+                status = _STATUS["".join(verdicts[-1])] if verdicts and name not in failed else "failed"
+                result = CaseResult(id=f"{crate}::{name}" if crate else name, status=status, file=place.file)
+                if name == cut:
+                    self._add_cut(result, [place], printed[name], is_stopped)
                     continue
                 if status == "failed":
-                    result.failure = self._failure(accounts.get(name) or printed, place, folders)
+                    result.failure = self._failure(
+                        accounts.get(name) or printed.get(name, ""), place, folders
+                    )
                 self._recording.add_all([result])
+            if not rest and cut is None:
+                frames = [Frame(file=crate, line=1)] if crate else []
+                said = _VERDICT.split(parts[-1])[-1] if parts else listing
+                self._add_cut(CaseResult(id=WHOLE_COMMAND, status="failed"), frames, said, is_stopped)
+                self._recording.is_cut_among_threads = any(
+                    each.running == WHOLE_COMMAND for each in self._recording.processes.values()
+                )
+
+    def _add_cut(self, result: CaseResult, frames: list[Frame], printed: str, is_stopped: bool) -> None:
+        crash = Failure(kind="crash", type="Crash", message=say("test_exits"), frames=frames)
+        crash.text = re.sub(r"(?m)^ *process didn't exit.*` |^error: .*rerun.*", "", printed).strip()
+        result.failure = self._sanitizer.failure(hang(frames) if is_stopped else crash)
+        result.seconds = max(0, time.time() - self._capture.written) * is_stopped
+        record_cut(self._recording, result, self._execution)
 
     def _add_without_harness(self, crate: str, output: str, folders: list[Path]) -> None:
         """Such a program is one test, and only its exit status tells."""

@@ -20,9 +20,13 @@ is_value= separator=--
 for word; do
   shift
   [ -z "$is_value" ] || { is_value= && continue; }
+  case $one_thread$word in
+    1--test-threads) is_value=1 && continue ;;
+    1--test-threads=*) continue ;;
+  esac
   case $word in
-    --message-format | --format | --color | --test-threads) is_value=1 && continue ;;
-    --message-format=* | --format=* | --color=* | --test-threads=*) continue ;;
+    --message-format | --format | --color) is_value=1 && continue ;;
+    --message-format=* | --format=* | --color=*) continue ;;
     -q | --quiet | -v | -vv | --verbose | --no-fail-fast | --fail-fast | --nocapture | --no-capture) continue ;;
     --) separator= ;;
     "$subcommand") set -- "$@" "$word" --no-fail-fast --message-format=json && subcommand= && continue ;;
@@ -31,7 +35,8 @@ for word; do
 done
 
 # Only with one thread does the harness name a test before running it, and so the one that hangs or crashes.
-export RUST_TEST_THREADS=1 CARGO_TERM_COLOR=never CARGO_TERM_QUIET=false CARGO_TERM_VERBOSE=false
+[ -z "$one_thread" ] || export RUST_TEST_THREADS=1
+export CARGO_TERM_COLOR=never CARGO_TERM_QUIET=false CARGO_TERM_VERBOSE=false
 unset RUST_TEST_NOCAPTURE
 set -f
 capture "$@" ${only:+$separator $only}

@@ -70,6 +70,10 @@ function noteFailure() {
 
 /** With its failures recorded, the runner exits with 0, so that whatever comes after it runs too. */
 function excuse(channel) {
+  process.on("uncaughtExceptionMonitor", (error) => {
+    const isFatal = channel.isFinished && !process.listenerCount("uncaughtException");
+    if (isFatal) channel.strayError(require("./failures.cjs").failureOf(error), "the runner");
+  });
   const { emit } = process;
   process.emit = function (event, ...values) {
     const heard = emit.call(this, event, ...values);

@@ -2,39 +2,68 @@
 "use strict";
 
 const coverage = require("./coverage.cjs");
-const { enterTests, isWanted, isWantedFile, lead, namer, plan, relative } = require("./events.cjs");
+const { Channel, enterTests, isWanted, isWantedFile, lead, namer, plan, relative } = require("./events.cjs");
 const { failureOf, fileBehind } = require("./failures.cjs");
 
+let addTest;
+
 function join(helpers) {
-  coverage.watch();
-  process.setSourceMapsEnabled?.(true);
+  prepare();
   function runMocha(mocha, options) {
     if (process.env.DEBUGLOOP_NODE_INSIDE) return helpers.runMocha(mocha, options);
     enterTests();
     const channel = lead("mocha");
     channel.testCode([options.config, options.file, (options.require ?? []).map(resolved)]);
-    // The workers of parallel mode tell nothing until a whole file is done.
-    if (options.parallel) mocha.parallelMode(false).lazyLoadFiles(true);
-    mocha.suite.bail(false);
-    const suites = mocha.suite.constructor.prototype;
-    suites.bail = function () {
-      return arguments.length ? this : false;
-    };
-    const { addTest } = suites;
-    suites.addTest = function (test) {
-      channel.testCode([fileBehind(new Error())]);
-      return addTest.call(this, test);
-    };
-    const unloaded = loadOneByOne(mocha, options.ui, channel);
-    const run = mocha.run;
-    mocha.run = (done) => {
-      const ids = choose(mocha.suite, [], namer(), new Map());
-      channel.collected([...ids.values()]);
-      return listen(run.call(mocha, (failures) => done(failures + unloaded.size)), ids, channel);
-    };
-    return helpers.runMocha(mocha, { ...options, watch: false, parallel: false });
+    const parallel = Boolean(options.parallel && !plan.only);
+    if (parallel) {
+      process.env.DEBUGLOOP_NODE_MOCHA = process.pid;
+      mocha.options.bail = false;
+      const { run } = mocha;
+      mocha.run = (done) => run.call(mocha, (failures) => (channel.finish(), done(failures)));
+    } else {
+      if (options.parallel) mocha.parallelMode(false).lazyLoadFiles(true);
+      watch(mocha, channel, (failures, unloaded) => failures + unloaded);
+    }
+    return helpers.runMocha(mocha, { ...options, watch: false, parallel });
   }
   return { ...helpers, runMocha };
+}
+
+/** A worker of parallel mode, which makes a Mocha for each file. */
+function joinWorker(program) {
+  prepare();
+  const { prototype } = require(require("node:path").join(program, "../../mocha"));
+  const { addFile } = prototype;
+  prototype.addFile = function (file) {
+    if (this.isWorker) watch(this, new Channel("mocha"), (result) => result);
+    return addFile.call(this, file);
+  };
+}
+
+function prepare() {
+  coverage.watch();
+  process.setSourceMapsEnabled?.(true);
+}
+
+/** `outcome` gives what Mocha's caller is told, from what it would be and the count of files that did not load. */
+function watch(mocha, channel, outcome) {
+  mocha.suite.bail(false);
+  const suites = mocha.suite.constructor.prototype;
+  suites.bail = function () {
+    return arguments.length ? this : false;
+  };
+  addTest ??= suites.addTest;
+  suites.addTest = function (test) {
+    channel.testCode([fileBehind(new Error())]);
+    return addTest.call(this, test);
+  };
+  const unloaded = loadOneByOne(mocha, mocha.options.ui, channel);
+  const { run } = mocha;
+  mocha.run = (done) => {
+    const ids = choose(mocha.suite, [], namer(), new Map());
+    channel.collected([...ids.values()]);
+    return listen(run.call(mocha, (result) => done(outcome(result, unloaded.size))), ids, channel);
+  };
 }
 
 function resolved(name) {
@@ -101,6 +130,7 @@ function listen(runner, ids, channel) {
   runner.on("pending", (test) => report(test, "skipped"));
   runner.on("fail", (runnable, error) => {
     const failure = failureOf(error);
+    if (runnable.type !== "hook" && !idOf(runnable)) return channel.strayError(failure, "mocha");
     if (runnable.type !== "hook") return report(runnable, "failed", failure);
     // A hook fails the test that it ran for, and those of its suite that Mocha now gives up.
     report(runnable.ctx?.currentTest, "failed", failure);
@@ -117,4 +147,4 @@ function listen(runner, ids, channel) {
   return runner;
 }
 
-module.exports = { join };
+module.exports = { join, joinWorker };

@@ -4,9 +4,11 @@
 const { plan, isNested } = require("./events.cjs");
 
 keepToTheCopy(plan);
-if (!isNested()) {
+const program = realPath(process.argv[1]);
+if (process.env.DEBUGLOOP_NODE_MOCHA === String(process.ppid) && /\/lib\/nodejs\/worker\.c?js$/.test(program)) {
+  require("./mocha.cjs").joinWorker(program);
+} else if (!isNested()) {
   watchImports();
-  const program = realPath(process.argv[1]);
   if (/\/vitest\/(?:vitest\.mjs|dist\/cli\.m?js)$/.test(program)) require("./vitest.cjs").join(program);
   else require("./nodetest.cjs").join(program);
 }
