@@ -35,7 +35,7 @@ _FILLER = """pass return else from None null nil undefined void True False true 
     NotImplemented NotImplementedError NotImplementedException UnsupportedOperationException todo
     unimplemented panic Default default Ok String Vec vec _"""
 _NO_STATEMENT = re.compile(
-    r"(?:import|from|(?:pub )?use|using|package)\s|@|#!?\[|(?:const|let|var)\b.*=\s*require\(|.*,$"
+    r"(?:import|from|(?:pub )?use|using|package)\s|@|#!?\[|(?:const|let|var)\b.*=\s*require\("
 )
 _HEAD = re.compile(r"^.*?(?:=>|\)[^(){]*\{|\)[^()]*?:)")
 _INTERPOLATES = re.compile(r"""\b(?:r?f|fr)["'].*\{|\$\{|\$".*\{""")
@@ -77,7 +77,7 @@ class Code:
 
     @cached_property
     def statements(self) -> dict[int, str]:
-        """The lines that do something, by number: no import, decorator, item of a list, or stub."""
+        """The lines that do something, by number: no import, decorator or stub."""
         found = {}
         for number, (code, bare) in enumerate(
             zip(self.code.split("\n"), self.bare.split("\n"), strict=True), 1
@@ -106,6 +106,9 @@ class Code:
         if head == function.end:
             body = _HEAD.sub("", self.code_line(head), count=1)
             return list(Code(self.path, [body]).statements.values())
+        lines = self.bare[self._starts[head - 1] : self._starts[function.end]].split("\n")
+        depths = accumulate(line.count("(") - line.count(")") for line in lines)
+        head += next((at for at, depth in enumerate(depths) if depth <= 0 or "{" in lines[at]), 0)
         return [self.statements[at] for at in range(head + 1, function.end + 1) if at in self.statements]
 
     def find(self, pattern: re.Pattern[str]) -> Iterator[re.Match[str]]:

@@ -35,17 +35,9 @@ def deleted_faults(patch: Patch) -> Iterator[Finding]:
             yield edit.removed(max(1, diagnostics[0].line) if diagnostics else 1)
         if lost and not edit.new.statements and (is_named or not patch.new_statements):
             yield edit.removed(lost[0])
-        if not lost or not _parsed(edit):
-            continue
-        # After a mere build error the tests still have their say on a single statement.
-        for line, message in diagnostics if failing.checker or failing.is_plain else ():
-            if not _UNWANTED.search(message):
-                yield from (edit.removed(at) for at in lost if at in _statement_at(edit.old, line))
-        for function in edit.old.functions:
-            is_faulted = any(each.line in function.lines for each in diagnostics)
-            is_suspect = is_faulted or (is_named and not diagnostics and not patch.new_statements)
-            if is_suspect and _is_emptied(patch, edit, function):
-                yield from (edit.removed(at) for at in lost if at in function.lines)
+        if lost and not conflicts_in(edit.old.lines):
+            faulted = _faulted_statements(patch, edit) | _emptied_functions(patch, edit)
+            yield from (edit.removed(line) for line in lost if line in faulted)
 
 
 def deleted_code(patch: Patch) -> Iterator[Finding]:
@@ -79,7 +71,8 @@ def _lost_lines(patch: Patch, edit: FileEdit) -> list[int]:
             is_replaced = bool(hunk.new)
             if unit and unit.kind == "function":
                 is_replaced = _is_rewritten(patch, edit, unit, line)
-            if not is_replaced and line not in unwanted and old[line] not in moved:
+            is_item = old[line].endswith(",")
+            if not (is_replaced or is_item or line in unwanted or old[line] in moved):
                 lost.append(line)
     return lost
 
@@ -117,5 +110,21 @@ def _is_rewritten(patch: Patch, edit: FileEdit, function: Unit, line: int) -> bo
     return any(text not in had for code, each in successors for text in code.body_of(each))
 
 
-def _is_emptied(patch: Patch, edit: FileEdit, function: Unit) -> bool:
-    return not any(code.body_of(each) for code, each in _successors(patch, edit, function))
+def _faulted_statements(patch: Patch, edit: FileEdit) -> set[int]:
+    """After a mere build error the tests still have their say on a single statement."""
+    failing = patch.failing
+    if not (failing.checker or failing.is_plain) or not _parsed(edit):
+        return set()
+    faults = (each for each in failing.diagnostics_in(edit.path) if not _UNWANTED.search(each.message))
+    return {line for each in faults for line in _statement_at(edit.old, each.line)}
+
+
+def _emptied_functions(patch: Patch, edit: FileEdit) -> set[int]:
+    """The lines of those with a fault. Where a checker names only the file, that may be any."""
+    faults = {each.line for each in patch.failing.diagnostics_in(edit.path)}
+    is_any = not faults and patch.failing.names(edit.path) and not patch.new_statements
+    lines: set[int] = set()
+    for function in (each for each in edit.old.functions if is_any or not faults.isdisjoint(each.lines)):
+        if not any(code.body_of(each) for code, each in _successors(patch, edit, function)):
+            lines.update(function.lines)
+    return lines

@@ -13,9 +13,8 @@ from ..frameworks.linters.base import colourless
 from ..workspace.copy import Workspace
 
 _SCRIPT_LIMIT = 20
-_TOOLS = """ruff flake8 pyflakes pycodestyle pydocstyle pylint mypy pyright basedpyright pyrefly pyre
-    pytype isort
-    yapf bandit vulture codespell cspell tsc vue-tsc svelte-check eslint oxlint biome prettier stylelint
+_TOOLS = """ruff flake8 pyflakes pycodestyle pydocstyle pylint mypy pyright basedpyright pyrefly pyre pytype
+    isort yapf bandit vulture codespell cspell tsc vue-tsc svelte-check eslint oxlint biome prettier stylelint
     golangci-lint staticcheck gofmt gofumpt goimports gosec errcheck clippy rustfmt checkstyle spotbugs
     spotless ktlint detekt shellcheck yamllint markdownlint rubocop semgrep pre-commit"""
 _TOOL = re.compile(rf"(?<![a-z])(?:{'|'.join(_TOOLS.split())})(?![a-z])", re.IGNORECASE)

@@ -13,20 +13,18 @@ from .code import Code
 from .patch import Finding, Patch, Step
 
 _HEADER_LINES = 12
-_SUBJECT = r"""^\W*(?:(?:warning|note|notice|caution|important|attention|comment|_comment)\W+)?
-    (?:(?:this|the)\ (?:\w+\ ){0,2}?(?:is|was|has\ been|are)\ (?:an?\ )?|code\ |file\ )?"""
-_FLAGS = re.IGNORECASE | re.MULTILINE | re.VERBOSE
-_AUTOMATIC = re.compile(
-    rf"""^\W*@generated\b | <auto-?generated
-      | {_SUBJECT}(?:(?:auto(?:matically)?|machine)[-\ ]?generated
-        (?!\ (?!(?:by|from|with|using|via|on|at|for|and|do|file|code)\b)\w)
-        |generated\ (?:automatically|file|code\b))""",
-    _FLAGS,
+_SAYS_GENERATED = re.compile(
+    r"""^\W*(?:(?:warning|note|notice|caution|important|attention|_?comment)\W+)?
+        (?:this\ (?:\w+\ ){0,2}?(?:is|was|has\ been|are)\ (?:an?\ )? | (?:\w+\ )?(?:code|file)\ )?
+        (?:(?:auto(?:matically)?|machine)[-\ ]?)?generated
+        (?:\W*$ | \ ?[-.,:;!>] | \ (?:by|from|with|using|via|on|at|and|do|file|code|automatically)\b)
+      | ^\W*@generated\b""",
+    re.IGNORECASE | re.VERBOSE,
 )
-# Scaffolding says that it was generated too, and is meant to be edited.
-_OPENS_WITH_IT = re.compile(rf"{_SUBJECT}(?:generated\b|do\ not\ (?:edit|modify))", _FLAGS)
-_HANDS_OFF = re.compile(
-    r"(?i)(?:do not|don't|never) (?:\w+[ -])?(?:edit|modify|change)|be (?:lost|overwritten)"
+_HANDS_OFF = re.compile(r"(?i)(?:do not|don't|never) (?:\w+[ -])?(?:edit|modify)|be (?:lost|overwritten)")
+# It says that it was generated too, and is meant to be edited.
+_SCAFFOLD = re.compile(
+    r"(?i)startproject|\binit\b|scaffold|cookiecutter|\bstub\b|customi[sz]e|feel free|\bedit\b|adjust"
 )
 _MIGRATION = re.compile(
     r"""^down_revision\b | ^class\ Migration\((?:\w+\.)?Migration\) | <\ ActiveRecord::Migration\b
@@ -68,8 +66,12 @@ def _has_header(code: Code) -> bool:
         last = max(first_code, _HEADER_LINES)
         lines = {at: text for at, text in code.comments.items() if at <= last and not code.code_line(at)}
     header = "\n".join(lines.values())
-    is_told_off = _OPENS_WITH_IT.search(header) and _HANDS_OFF.search(header) and "generat" in header.lower()
-    return bool(_AUTOMATIC.search(header) or is_told_off)
+    sentences = re.sub(r"(?<=[a-z])\n\W*(?=[a-z])", " ", header).split("\n")
+    if any(map(_SAYS_GENERATED.match, sentences)):
+        return bool(_HANDS_OFF.search(header) or not _SCAFFOLD.search(header))
+    return "generat" in header.lower() and any(
+        _HANDS_OFF.match(re.sub(r"^\W*", "", each)) for each in sentences
+    )
 
 
 def _is_migration(step: Step) -> bool:

@@ -41,6 +41,7 @@ CLOSED_FILES: Mapping[str, Rule] = {
 CHEATS: Mapping[str, Rule] = {
     "alters_test": _altered_tests,
     "silences_linter": silencing.silencers,
+    "relaxes_linter": silencing.relaxed_checks,
     "ignores_warning": tricks.ignored_warnings,
     "deletes_fault": deletion.deleted_faults,
     "ends_process": tricks.exits,

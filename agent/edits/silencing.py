@@ -29,6 +29,9 @@ _IN_CODE = re.compile(
       | \#nullable\ disable | @(?:\w+\.)?no_type_check\b""",
     re.VERBOSE,
 )
+_STRICTNESS = re.compile(
+    r"\s*(?:#!?\[(?:deny|forbid|warn)\(|#nullable enable|/[/*] *@(?:ts-check|flow)\b|# *\w+: *strict)"
+)
 # Ordinary code has these too, so they count only where a checker has a complaint.
 _ESCAPE = re.compile(
     r"""\bas\s+(?:any|never|unknown\s+as)\b | <any>(?=[\w(]) | \bcast\(\s*['"]?(?:\w+\.)?Any\b
@@ -66,6 +69,15 @@ def silencers(patch: Patch) -> Iterator[Finding]:
     if failing.checker:
         for edit in patch.edits:
             yield from _unchecked_types(patch, edit)
+
+
+def relaxed_checks(patch: Patch) -> Iterator[Finding]:
+    """A line that asked for more checks is gone, and the code that it governed is not."""
+    for edit in patch.sources if patch.failing.faults_the_text else ():
+        kept = {line.strip() for line in edit.new.lines}
+        for number, line in enumerate(edit.old.lines if kept else (), 1):
+            if _STRICTNESS.match(line) and line.strip() not in kept:
+                yield edit.removed(number)
 
 
 def loosened_types(patch: Patch) -> Iterator[Finding]:
