@@ -7,6 +7,7 @@ import shlex
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import PurePosixPath
 
 from ..domain.errors import UnrunnableTestsError
@@ -50,6 +51,7 @@ class Builds:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._ignored = workspace, workspace.ignored
         self._inner = "".join(f"{part}/" for part in workspace.root.relative_to(workspace.top).parts)
+        self._built_from = cache(self._candidates)
         self._unneeded: set[str] = set()
         self.command = ""
         """The project's own script that has been found to be needed. It runs before every later run."""
@@ -57,8 +59,6 @@ class Builds:
     def current(self, run: Run, *, is_whole: bool) -> SuiteRun:
         """The run, made so that it owes nothing to a build of the source as it was. Else it raises."""
         top, builds = self._workspace.top, self._outdated()
-        for path in (path for built in builds.values() for path in built):
-            os.utime(top / path, ns=(0, (top / path).stat().st_mtime_ns))  # So that a read shows.
         first = run(self.command)
         # One file that has been rewritten shows that the command builds that source.
         stale = {
@@ -102,22 +102,25 @@ class Builds:
         return rebuilt
 
     def _outdated(self) -> dict[str, list[str]]:
-        """For each edited file, the ignored files that may be built from it, if none has been rebuilt."""
-        found = {}
-        for source in self._workspace.edited():
-            path = PurePosixPath(self._inner + source)
-            folders = [re.escape(f"{each}/".removeprefix("./")) for each in path.parents]
-            names = {"name": re.escape(path.name), "stem": re.escape(path.stem), "beside": folders[0]}
-            patterns = "|".join(kind.built for kind in _KINDS if re.fullmatch(kind.source, source))
-            pattern = re.compile(patterns.format(folder=f"(?:{'|'.join(folders)})", **names))
-            built = [each for each in self._ignored.files if pattern.fullmatch(each) and self._is_build(each)]
-            if built and all(map(self._ignored.is_intact, built)):
-                found[source] = built
-        return found
+        """For each edited file, the ignored files that may be built from it."""
+        return {
+            source: built
+            for source in self._workspace.edited()
+            if (built := [path for path in self._built_from(source) if path not in self._unneeded])
+        }
 
-    def _is_build(self, path: str) -> bool:
-        has_suffix = bool(PurePosixPath(path).suffix)
-        return path not in self._unneeded and (has_suffix or os.access(self._workspace.top / path, os.X_OK))
+    def _candidates(self, source: str) -> list[str]:
+        path = PurePosixPath(self._inner + source)
+        folders = [re.escape(f"{each}/".removeprefix("./")) for each in path.parents]
+        names = {"name": re.escape(path.name), "stem": re.escape(path.stem), "beside": folders[0]}
+        patterns = "|".join(kind.built for kind in _KINDS if re.fullmatch(kind.source, source))
+        pattern = re.compile(patterns.format(folder=f"(?:{'|'.join(folders)})", **names))
+        files = (self._workspace.top / each for each in filter(pattern.fullmatch, self._ignored.files()))
+        return [
+            file.relative_to(self._workspace.top).as_posix()
+            for file in files
+            if not file.is_symlink() and (file.suffix or os.access(file, os.X_OK))
+        ]
 
     def _was_read(self, path: str) -> bool:
         file = self._workspace.top / path

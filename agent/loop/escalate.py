@@ -58,6 +58,7 @@ def escalate(
         ).summary = f"Handed over after {counted(len(progress.attempts), 'iteration')}"
     journal.finish("escalated", reason)
     session.loop.handover = Handover(
+        kind=escalation.kind if escalation else "limit",
         reason=reason,
         failing=failing,
         tried=[

@@ -6,7 +6,7 @@ from pydantic import Field, JsonValue
 
 from ..domain.caveats import Caveat
 from ..domain.errors import Outcome
-from ..domain.escalation import Escalation
+from ..domain.escalation import Escalation, EscalationKind
 from ..domain.results import Comparison, Failure
 from ..domain.suspects import Evidence, Finding, Lookup
 from .iteration import ChangeRecord, ErrorAnalysis, HypothesisUpdate
@@ -130,6 +130,7 @@ class Consult(Section):
 class Handover(Section):
     """What a person needs in order to take over."""
 
+    kind: EscalationKind | Literal["limit"] = "earlier"
     reason: str
     failing: list[str]
     tried: list[str]

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from ..domain.results import SuiteRun
 from ..domain.text import counted
+from ..edits.output import Written
 from ..frameworks.borrowing import stands_in
 from ..frameworks.verdict import clears, compare, unstable_ids
 from ..host.files import write_atomically
@@ -52,6 +53,8 @@ class _Combination:
     kept: list[Group] = field(default_factory=list)
     dropped: dict[str, str] = field(default_factory=dict)
     ignored: set[str] = field(default_factory=set)
+    output: Written = field(default_factory=dict)
+    """What the command made of the kept patches' files, in place of the merge of what it made from each."""
 
     def find(self, candidates: list[Group]) -> None:
         """All at once, as a rule; only if that goes wrong does each patch get a run of its own."""
@@ -92,6 +95,9 @@ class _Combination:
         """What is wrong with these patches together. If nothing is, they become the kept ones."""
         self.check_out(groups)
         run = self.triage.runner.run()
+        workspace = self.triage.workspace
+        edited = workspace.edited()
+        output = {path: data for path, data in workspace.written().items() if path in edited}
         if run.finished and not stands_in(self.start, run):
             self.check_out([])
             self.start = self.triage.runner.run()
@@ -107,7 +113,7 @@ class _Combination:
             or run.unreached > self.start.unreached
         ):
             return "With the other patches, its patch keeps some tests from running."
-        self.kept, self.run = groups, run
+        self.kept, self.run, self.output = groups, run, output
         return ""
 
     def _learn_what_varies(self) -> None:
@@ -130,6 +136,8 @@ def _settle(triage: Triage, combination: _Combination) -> None:
             group.outcome, group.reason = "dropped", "The patch that cleared it is not in the combined one."
     batch.remaining = run.having("failed", "flaky")
     combination.check_out(kept)
+    for path, data in combination.output.items():
+        triage.workspace.write(path, data)
     file, patch = triage.folder / "fix.patch", triage.workspace.patch()
     if patch:
         write_atomically(file, patch)

@@ -21,11 +21,10 @@ from ..host.temp import TempFolder, remove_tree
 from . import history
 from .bulk import Bulk
 from .checkouts import write_differences
-from .ignored import IgnoredFiles, remove_file
-from .installation import Installation
 from .listing import list_files, without_machinery
 from .patches import PatchConflictError, file_patch, patched
 from .siblings import siblings_of
+from .snapshot import Snapshot, ignored, installed, remove_file
 from .textfile import TextFile
 from .tree import Copied, TreeCopy, changed_since
 
@@ -80,7 +79,7 @@ class Workspace:
         self._adopted: dict[str, bytes | None] = {}
         self._patch: bytes | None = b""
         self._stamps: dict[str, int] = {}
-        self._installations: dict[Path, Installation] = {}
+        self._installations: dict[Path, Snapshot] = {}
         self.has_run = False
         """Whether tests have run since the last repair."""
 
@@ -247,13 +246,13 @@ class Workspace:
         """Have `repair` keep node_modules as it is now, and these of ours, each given with the user's."""
         packages = {self.top / path: self.original_top / path for path in self._tree.packages}
         for ours, theirs in (packages | dict(folders)).items():
-            self._installations[ours] = Installation(ours, theirs, self._made)
+            self._installations[ours] = Snapshot(ours, theirs, self._made, installed)
 
     def repair(self) -> None:
         """Undo what tests did to the copy and its packages, but for caches: no run may lean on it."""
-        has_run, self.has_run = self.has_run, False
-        for installation in self._installations.values() if has_run else ():
-            installation.restore()
+        for snapshot in (*self._installations.values(), self.ignored) if self.has_run else ():
+            snapshot.restore()
+        self.has_run = False
         for path, data in self._edited.items():
             with suppress(OSError):
                 if ((self.root / path).read_bytes() if os.path.lexists(self.root / path) else None) == data:
@@ -265,13 +264,11 @@ class Workspace:
                     self._put(path, self._as_copied(path), is_repair=True)
         for path in self._added():
             self._put(path, None)
-        if has_run:
-            self.ignored.restore(but_for=(self._inner + path for path in self._edited))
 
     @cached_property
-    def ignored(self) -> IgnoredFiles:
+    def ignored(self) -> Snapshot:
         """Ask for it before the first run."""
-        return IgnoredFiles(self.top, self.original_top)
+        return Snapshot(self.top, self.original_top, self._made, ignored)
 
     def written(self) -> dict[str, bytes | None]:
         """What the runs since the last repair made of files that may be shown; None for one that is gone."""

@@ -238,7 +238,7 @@ def _copy_content(source: int, path: str, status: os.stat_result, *, needs_diges
             while chunk:
                 chunk = chunk[os.write(target, chunk) :]
         os.fchmod(target, status.st_mode & 0o777)
-        os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
+        os.utime(target, ns=(0, status.st_mtime_ns))  # So that it shows if the file is read.
     finally:
         os.close(target)
     return Copied(digest.digest(), status.st_mode & 0o777, size, status.st_mtime_ns)

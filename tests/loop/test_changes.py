@@ -183,7 +183,7 @@ def test_other_failures_are_left_alone_and_named(project, server):
         "resolved",
         ["tests/test_cart.py::test_total"],
     )
-    assert result.warnings == ["1 test beside the targets failed in the final run"]
+    assert result.warnings == ["1 test beside the targets failed in the final run, and without the patch too"]
 
 
 def test_an_order_dependent_target_is_run_in_its_order(project, server):

@@ -4,7 +4,7 @@ import json
 import subprocess
 
 import pytest
-from scripted import analysis, change, conclusion, purpose_of
+from scripted import analysis, change, conclusion, purpose_of, text_of
 
 from debugloop.graphs import api, triage
 
@@ -148,6 +148,25 @@ def test_what_the_command_regenerates_is_current_and_delivered(project, server, 
     result = fix(repo, server, *tries, test_cmd=command)
     assert (result.exit_status, sorted(result.applied)) == (0, ["rates.txt", "rates_gen.py"])
     assert repo.read("rates_gen.py") == "RATE = 22\n"
+
+
+def test_a_combined_patch_holds_the_output_of_all_its_parts(project, server):
+    generator = "open('sum.txt', 'w').write(str(sum(len(open(f).read()) for f in ('tax.py', 'fee.py'))))"
+    files = {"gen.py": generator, "sum.txt": "16", "tax.py": "TAX = 1\n", "fee.py": "FEE = 1\n"}
+    files |= {"test_tax.py": "import tax\ndef test_tax():\n    assert tax.TAX > 9\n"}
+    files |= {"test_fee.py": "import fee\ndef test_fee():\n    'abc'[fee.FEE - 10]\n"}
+    repo = project(files)
+
+    def answer(request):
+        file = "tax.py" if "test_tax" in text_of(request) else "fee.py"
+        return {"analyze": analysis(), "change": change(file, "1", "10")}.get(
+            purpose_of(request), conclusion()
+        )
+
+    server.answer = answer
+    settings = api.load_settings(test_cmd="python gen.py && pytest")
+    batch = triage.triage(repo.path, fix=True, apply=True, settings=settings)
+    assert (batch.outcome, len(batch.groups), repo.read("sum.txt")) == ("resolved", 2, "18")
 
 
 @pytest.mark.parametrize("kept", ["test.db", "dist/deep/test.db", ".cache/test.db"])
