@@ -98,7 +98,8 @@ def test_a_subtest_that_turns_into_a_skip_has_not_passed(project, server):
                         self.assertEqual(total(prices), expected)
         """
     skip = '    if prices:\n        raise __import__("unittest").SkipTest("later")\n    return 0'
-    propose(server, change("cart.py", "    return sum(prices[1:])", skip))
+    reply = change("cart.py", "    return sum(prices[1:])", skip)
+    propose(server, reply, reply)  # The second is its answer to a question.
     result = fix(project({"cart.py": CART, "test_cart.py": test}))
     assert (result.exit_status, results(result)[0]) == (1, "regression")
 
