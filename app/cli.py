@@ -46,7 +46,7 @@ def build() -> typer.Typer:
             bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
         ] = False,
     ) -> None:
-        """Turn failing tests into the smallest patch that makes them pass."""
+        """Turn failing tests into a small patch that makes them pass."""
 
     for name in COMMANDS:
         import_module(f".commands.{name}", __package__).register(app)

@@ -37,19 +37,13 @@ class Verdict:
 
 
 def compare(
-    before: SuiteRun,
-    after: SuiteRun,
-    targets: Sequence[str],
-    ignore: Collection[str] = (),
-    partial: bool = False,
+    before: SuiteRun, after: SuiteRun, targets: Sequence[str], ignore: Collection[str] = ()
 ) -> Verdict:
     """`passed` means that every target ran and passed, and that nothing is wrong that was not before.
 
     Tests in `ignore` are known to vary by chance.
     """
     runs = Runs(before, after, targets, ignore)
-    if partial:
-        runs.compared, runs.before.exit_status = runs.given, None
     result, detail = next(filter(None, (rule(runs) for rule in RESULTS)))
     new_hang = any(_hangs(after, test) and not _hangs(runs.before, test) for test in after.results)
     return Verdict(result, list(runs.harmed), runs.targets, runs.failing, runs.is_progress, new_hang, detail)

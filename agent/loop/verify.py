@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from ..domain.escalation import Escalation
+from ..domain.results import SuiteRun
 from ..domain.text import counted, listed
 from ..edits.output import Written, generated_output, is_made_by_tool
 from ..frameworks.identity import new_ids, swapped_cases
@@ -31,9 +32,6 @@ def verify(
     assert passed is not None
     in_batch = bool(task.given_start and task.given_start.in_batch)
 
-    def refuse(verdict: Verdict) -> None:
-        iterations.settle(tools, trees, progress, journal, verdict, suite, None)
-
     for tree in {each.patch: each for each in (_needed_part(judge, progress, passed), passed)}.values():
         tools.check_out(tree.patch)
         suite = tools.report(tree)
@@ -41,31 +39,36 @@ def verify(
         if verdict.result == "passed":
             break
     else:
-        return settle_miss(judge, progress, suite, verdict)
+        settle_miss(judge, progress, suite, verdict)
+        return
     tree = tools.tested_tree(suite, verdict.targets, tree.changes)
-    renamed = new_ids(tools.report(trees.start), suite, baseline.unstable)
-    if objection := _swapped_case(judge, tree, renamed):
-        return refuse(replace(verdict, result="regression", detail=objection))
-
-    # The run without the patch lies between two with it, so that no one moment can account for the pass.
-    unearned, written_anyway = judge.passing_unchanged(tree, trees.start.targets)
-    if unearned:
-        progress.escalation = Escalation(kind="passes_unchanged", tests=unearned)
-        return refuse(replace(verdict, result="same_error", detail=say("passes_unchanged", test=unearned[0])))
-    if failing := judge.repeat_pass(tree):
-        return refuse(replace(verdict, result="same_error", detail=say("pass_not_repeated", test=failing[0])))
-    if _take_in_output(judge, tree, written_anyway):
-        suite, verdict = judge.try_near() if in_batch else judge.try_whole()
-        if verdict.result != "passed":
-            return refuse(verdict)
-        tree = tools.tested_tree(suite, verdict.targets, tree.changes)
-
+    suite, verdict = _confirmed(judge, progress, tree, verdict, in_batch=in_batch)
+    if verdict.result != "passed":
+        iterations.settle(tools, trees, progress, journal, verdict, suite, None)
+        return
     if dropped := len(passed.changes) - len(tree.changes):
         journal.record(f"Dropped {counted(dropped, 'change')} that the pass does not need", "milestone")
-    for old, new in list(renamed.items())[:3]:
-        journal.note(f"The test {old} is now called {new}")
-    progress.mending = None
-    return iterations.settle(tools, trees, progress, journal, verdict, suite, tree)
+    progress.mending, tree = None, tools.tested_tree(suite, verdict.targets, tree.changes)
+    iterations.settle(tools, trees, progress, journal, verdict, suite, tree)
+
+
+def _confirmed(
+    judge: Judge, progress: Progress, tree: Tree, verdict: Verdict, *, in_batch: bool
+) -> tuple[SuiteRun, Verdict]:
+    """The last word on a tree that has passed once. The copy is left as it would be delivered."""
+    suite = judge.tools.report(tree)
+    if objection := _swapped_case(judge, tree):
+        return suite, replace(verdict, result="regression", detail=objection)
+    # The run without the patch lies between two with it, so that no one moment can account for the pass.
+    unearned, written_anyway = judge.passing_unchanged(tree, judge.trees.start.targets)
+    if unearned:
+        progress.escalation = Escalation(kind="passes_unchanged", tests=unearned)
+        return suite, replace(verdict, result="same_error", detail=say("passes_unchanged", test=unearned[0]))
+    if failing := judge.repeat_pass(tree):
+        return suite, replace(verdict, result="same_error", detail=say("pass_not_repeated", test=failing[0]))
+    if _take_in_output(judge, tree, written_anyway):
+        return judge.try_near() if in_batch else judge.try_whole()
+    return suite, verdict
 
 
 def _needed_part(judge: Judge, progress: Progress, tree: Tree) -> Tree:
@@ -84,13 +87,16 @@ def _needed_part(judge: Judge, progress: Progress, tree: Tree) -> Tree:
     return tree
 
 
-def _swapped_case(judge: Judge, tree: Tree, renamed: dict[str, str]) -> str:
+def _swapped_case(judge: Judge, tree: Tree) -> str:
     """Where the source supplies a test's parameters, a patch can swap a failing case for another."""
-    workspace = judge.tools.workspace
+    tools, workspace = judge.tools, judge.tools.workspace
+    renamed = new_ids(tools.report(judge.trees.start), tools.report(tree), judge.baseline.unstable)
+    for old, new in list(renamed.items())[:3]:
+        judge.journal.note(f"The test {old} is now called {new}")
     if all(map(workspace.is_allowed, workspace.edited())):
         return ""
     targets = {old: renamed[old] for old in judge.trees.start.targets if old in renamed}
-    swapped = swapped_cases(targets, judge.tools.patch_text(tree))
+    swapped = swapped_cases(targets, tools.patch_text(tree))
     return say("swaps_case", old=swapped[0], new=targets[swapped[0]]) if swapped else ""
 
 

@@ -69,7 +69,7 @@ def fix(
         Path | None, Option("--input", help="JSON or YAML from earlier stages.", rich_help_panel=_CONTEXT)
     ] = None,
 ) -> None:
-    """Make failing tests pass with the smallest patch, working in a private copy."""
+    """Make failing tests pass with a small patch, working in a private copy."""
     from ...graphs import api
     from ..fix_view import LiveRun
 

@@ -100,7 +100,7 @@ def add_loop_tools(server: MCPServer, repo: Path, jobs: ToolCalls) -> None:
         bug: Annotated[str | None, Field(description="A bug report's text, if no test fails yet.")] = None,
         bisect: Bisect = False,
     ) -> dict[str, Any]:
-        """Find the smallest patch that makes failing tests pass, in a private copy, with debugloop's model.
+        """Find a small patch that makes failing tests pass, in a private copy, with debugloop's model.
 
         The tests pass only if the outcome is resolved or nothing_to_fix; escalated comes with a hand-over.
         """

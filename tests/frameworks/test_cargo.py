@@ -16,6 +16,7 @@ from toolchains import contents, fix_with, places, statuses
 from debugloop.agent.domain.errors import UnrunnableTestsError
 from debugloop.agent.domain.results import BUILD, WHOLE_COMMAND
 from debugloop.agent.frameworks.verdict import compare
+from debugloop.agent.loop.near import overlaid
 
 LIB = """pub fn total(prices: &[i32]) -> i32 {
     prices.iter().skip(1).sum()
@@ -122,7 +123,7 @@ def test_the_tests_behind_a_build_error_become_targets(rig):
     built = suite.run([BUILD])
     assert compare(start, built, [BUILD]).failing == [ADDS]
     suite.workspace.restore()
-    assert compare(built, suite.run([ADDS]), [ADDS], partial=True).result == "regression"
+    assert compare(built, overlaid(built, [ADDS], suite.run([ADDS])), [ADDS]).result == "regression"
 
 
 @matrix

@@ -11,6 +11,7 @@ from debugloop.agent.domain.errors import UnrunnableTestsError
 from debugloop.agent.domain.traces import TraceRequest
 from debugloop.agent.frameworks.targets import choose_targets
 from debugloop.agent.frameworks.verdict import compare
+from debugloop.agent.loop.near import overlaid
 
 CART = """package cart
 
@@ -131,7 +132,7 @@ def test_a_build_error_is_a_target_at_the_start_and_a_regression_later(rig):
     assert (verdict.result, verdict.targets, verdict.progress) == ("new_error", [TOTAL], True)
     suite.edit("cart/cart.go", broken)
     for only in (None, [TOTAL]):
-        verdict = compare(built, suite.run(only), [TOTAL], partial=bool(only))
+        verdict = compare(built, overlaid(built, only, suite.run(only)) if only else suite.run(), [TOTAL])
         assert verdict.result == "regression" and "undefined: total" in verdict.detail
 
 

@@ -3,6 +3,7 @@
 from debugloop.agent.domain.results import WHOLE_COMMAND
 from debugloop.agent.frameworks.targets import choose_targets
 from debugloop.agent.frameworks.verdict import compare, unstable_ids
+from debugloop.agent.loop.near import overlaid
 
 KINDS = {
     "shop.py": '''
@@ -211,7 +212,7 @@ def test_mending_an_import_uncovers_targets(rig):
     )
 
     suite.edit("shop.py", "def total(): return 0")
-    verdict = compare(before, suite.run(targets), targets, partial=True)
+    verdict = compare(before, overlaid(before, targets, suite.run(targets)), targets)
     assert (verdict.result, verdict.progress, len(verdict.failing)) == ("new_error", True, 1)
     assert verdict.targets == ["test_shop.py::test_a", "test_shop.py::test_b", "test_unused.py"]
 
@@ -228,7 +229,7 @@ def test_a_conftest_that_a_bug_breaks_is_a_failure_to_fix(rig):
     assert places(before.failure_of("conftest.py"))[-1] == ("shop.py", 1, "<module>")
 
     suite.edit("shop.py", "RATE = 1")
-    verdict = compare(before, suite.run(["conftest.py"]), ["conftest.py"], partial=True)
+    verdict = compare(before, overlaid(before, ["conftest.py"], suite.run(["conftest.py"])), ["conftest.py"])
     assert (verdict.result, verdict.targets) == ("passed", ["test_a.py::test_a"])
 
 

@@ -8,6 +8,7 @@ from scripted import analysis, change, conclusion, text_of
 
 from debugloop.agent.frameworks.targets import choose_targets
 from debugloop.agent.frameworks.verdict import compare
+from debugloop.agent.loop.near import overlaid
 
 CART = "def total(prices):\n    return sum(prices) + 1\n\n\ndef count(items):\n    return len(items)\n"
 SHOP = {
@@ -178,5 +179,5 @@ def test_every_ending_has_its_result_under_make_and_fail_fast(rig):
     assert list(suite.run(["test_all.A.test_errs"]).results) == ["test_all.A.test_errs"]
 
     suite.edit("cart.py", "absent = 1")
-    verdict = compare(run, suite.run(["test_broken"]), ["test_broken"], partial=True)
+    verdict = compare(run, overlaid(run, ["test_broken"], suite.run(["test_broken"])), ["test_broken"])
     assert (verdict.result, verdict.targets) == ("passed", ["test_broken.A.test_a"])

@@ -9,6 +9,7 @@ from debugloop.agent.domain.results import WHOLE_COMMAND, CaseResult, Failure, F
 from debugloop.agent.domain.signatures import signature
 from debugloop.agent.frameworks.targets import choose_targets
 from debugloop.agent.frameworks.verdict import compare
+from debugloop.agent.loop.near import overlaid
 
 A, B, C = (f"tests/test_a.py::test_{name}" for name in "abc")
 
@@ -72,8 +73,11 @@ def test_passed_means_that_every_target_passes_and_nothing_newly_fails(before, a
 
 def test_a_partial_run_is_judged_on_its_targets_and_a_fixed_target_can_regress():
     before = run_of({A: "passed", B: error(), C: "passed"})
-    assert compare(before, run_of({A: "passed", B: "passed"}), [A, B], partial=True).result == "passed"
-    verdict = compare(before, run_of({A: error("lost"), B: "passed"}), [A, B], partial=True)
+    assert (
+        compare(before, overlaid(before, [A, B], run_of({A: "passed", B: "passed"})), [A, B]).result
+        == "passed"
+    )
+    verdict = compare(before, overlaid(before, [A, B], run_of({A: error("lost"), B: "passed"})), [A, B])
     assert (verdict.result, verdict.regressed) == ("regression", [A])
     assert f"{A} fails at shop.py:9 with ValueError: lost" in verdict.detail
 
