@@ -20,6 +20,8 @@ from .folders import Folder
 from .sanitizer import Sanitizer
 from .tools import Tools
 
+BUILD_FAILED = 113
+
 
 @dataclass(frozen=True)
 class RunPlan:
@@ -39,7 +41,7 @@ class RunPlan:
     watches: bool = False
     """The sandbox notes the files that it withholds."""
     build: str = ""
-    """A shell command that must succeed first."""
+    """A shell command to run first. If it fails, the run ends with the status BUILD_FAILED."""
 
 
 Rerun = Callable[[Sequence[str], Path], SuiteRun]

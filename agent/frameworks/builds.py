@@ -11,9 +11,10 @@ from functools import cache
 from pathlib import PurePosixPath
 
 from ..domain.errors import UnrunnableTestsError
-from ..domain.results import WHOLE_COMMAND, SuiteRun
+from ..domain.results import SuiteRun
 from ..domain.signatures import signature
 from ..workspace.copy import Workspace
+from .base import BUILD_FAILED
 
 _BUILD_FOLDER = r"_?(?:dist|build|out|lib|cjs|esm?|bin|public|static|target|\.output|\.next)/"
 
@@ -89,12 +90,12 @@ class Builds:
             )
         self.command = " && ".join(filter(None, [self.command, script]))
         rebuilt = self.current(run, is_whole=is_whole)
-        if rebuilt.failure_of(WHOLE_COMMAND):
+        if rebuilt.exit_status == BUILD_FAILED:
             patch = self._workspace.patch()
             self._workspace.restore()
-            unpatched = run(f"{self.command} && exit 0")
+            unpatched = run(self.command)
             self._workspace.restore(patch)
-            if unpatched.exit_status:
+            if unpatched.exit_status == BUILD_FAILED:
                 raise UnrunnableTestsError(
                     f"{problem}, and `{script}` fails even without a patch. Put a build command that works "
                     f"before the tests, with --test-cmd.\n{unpatched.output[-600:].strip()}"

@@ -17,7 +17,7 @@ from ..domain.results import WHOLE_COMMAND
 from ..host.process import Execution
 from ..host.sandbox.machine import installation_of
 from ..host.shell import aimed_at_copy, words_of
-from .base import Framework, RunPlan, Suite
+from .base import BUILD_FAILED, Framework, RunPlan, Suite
 from .chains import Chain
 from .declarations import Scripts
 from .events import Recording
@@ -74,8 +74,11 @@ class Launcher:
             is_silent = now - max(started, recording.last_event) > plan.silence
             return now - started > plan.seconds or is_silent or recording.longest_silence() > plan.patience
 
-        command = f"{plan.build} || exit\n" * bool(plan.build) + chain.command
-        arguments = [self._shell, "-c", self._script(variables | chain.variables, command)]
+        # No framework hears of our own build, whose checks are not the user's tests.
+        build = plan.build and (
+            f"({self._script(suite.environment.variables, plan.build)}) || exit {BUILD_FAILED}\n"
+        )
+        arguments = [self._shell, "-c", build + self._script(variables | chain.variables, chain.command)]
         root, inherited = suite.workspace.root, suite.environment.inherited
         execution = suite.sandbox.execute(
             arguments, root, inherited, recording.folder, overdue, self._cancel, watches=plan.watches

@@ -213,7 +213,9 @@ FROM_SOURCE = 'const { total } = require("./src/cart.js");'
 
 
 def test_an_ignored_build_is_made_again_by_the_projects_script(project, server):
-    result = fix(built_project(project, FROM_BUILD), server, JS_RIGHT)
+    repo = built_project(project, FROM_BUILD, "node --check src/cart.js && cp src/cart.js dist/")
+    result = fix(repo, server, change("src/cart.js", "(a, b)", "(a, a)"), JS_RIGHT)
+    assert "Duplicate parameter" in result.session().iterations[0].test_result.output_summary
     assert (result.exit_status, result.applied) == (0, ["src/cart.js"])
     assert "`npm run build` ran before them" in result.warnings[0]
 
