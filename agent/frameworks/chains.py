@@ -8,6 +8,7 @@ of the project is changed: npm and make are given a shell that swaps each script
 import os
 import re
 import shlex
+import signal
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -22,6 +23,8 @@ from .shims import shell_source
 
 _ANY_STATUS, _NO_STATUS = "*", "none"
 _TSC_HAS_EMITTED = "2"
+_TOLD_TO_END = (128 + signal.SIGINT, 128 + signal.SIGTERM)
+"""As a server is, once the tests are over."""
 _COMPARERS = ("grep", "diff", "cmp")
 
 
@@ -36,13 +39,15 @@ class Chain:
         self._word = shlex.quote(str(folder / "step"))
         self.command, self.variables = command, dict[str, str]()
         steps = self._scripts.steps(command)
-        self._is_one_step = len(steps) == 1
-        if self._is_one_step and not self._scripts.may_call_more(steps[0]):
+        is_read = not any(map(self._scripts.may_call_more, steps))
+        self._has_one_program = is_read and sum(runs_code(words) or is_check(words) for words in steps) == 1
+        self._top = Script(command, ".")
+        if is_read and len(steps) == 1:
             return
         self._write("step", f"#!/bin/sh\nrun={shlex.quote(str(folder))}\n{shell_source('nested', 'step')}")
         for series in self._scripts.of_packages():
             self._offer(series, 0)
-        self.command = self._watched(Script(command, "."), (), 0)
+        self.command = self._watched(self._top, (), 0)
         self._lend_shell()
 
     def read(self, execution: Execution, recording: Recording) -> Execution:
@@ -55,8 +60,9 @@ class Chain:
             output = _text(folder / "output") + _text(folder / "errors") if status != "0" else ""
             if not status.isdecimal():
                 execution = replace(execution, output=execution.output + output)
-            elif execution.status is not None:
-                ending = replace(execution, status=int(status), output=output)
+            elif execution.status is not None and int(status) not in _TOLD_TO_END:
+                started, ended = ((folder / name).stat().st_mtime for name in ("started", "status"))
+                ending = Execution(int(status), output, started, ended)
                 recording.steps.append(
                     StepRun(self._label(number), ending, (folder / "passed-over").exists())
                 )
@@ -116,13 +122,12 @@ class Chain:
 
     def _passable(self, script: Script, step: Step, steps: Sequence[Step]) -> str:
         """The statuses after which the script may go on. Empty for a step that is left alone."""
-        if self._is_one_step and len(steps) == 1 and not script.name:
+        if script is self._top and len(steps) == 1:
             return ""
         judges = is_check(step.words) or (
             step is steps[-1] and names_check(script.name) and step.operator == ";" and runs_code(step.words)
         )
-        is_only_program = sum(runs_code(each.words) or is_check(each.words) for each in steps) == 1
-        if _is_heeded(step, script.text, is_only_program and not script.shell):
+        if _is_heeded(step, script.text, self._has_one_program):
             return ""
         if judges:
             return _ANY_STATUS
@@ -130,9 +135,7 @@ class Chain:
             return _TSC_HAS_EMITTED
         last = next((each for each in (step, *step.later) if each.operator != "|"), step)
         is_hidden = last is not step and last.words[0] not in _COMPARERS
-        is_hidden |= (
-            step.operator in (";", "||") and step is not steps[-1] and is_only_program and not script.shell
-        )
+        is_hidden |= step.operator in (";", "||") and step is not steps[-1] and self._has_one_program
         return _NO_STATUS if is_hidden and runs_code(step.words) else ""
 
     def _lend_shell(self) -> None:
@@ -168,7 +171,7 @@ class Chain:
 def _is_heeded(step: Step, script: str, is_all: bool) -> bool:
     """Whether the script deals with the step's status itself, as one does that expects it to fail.
 
-    If the step `is_all` that the script runs, a mere `|| true` would leave nothing to go by.
+    If the step `is_all` that the command runs, a mere `|| true` would leave nothing to go by.
     """
     if step.is_asked or "PIPESTATUS" in script:
         return True

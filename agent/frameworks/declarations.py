@@ -1,9 +1,11 @@
 """What a project says it needs: the packages in its lists, and the commands in its scripts."""
 
 import json
+import os
 import posixpath
 import re
 import tomllib
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -141,15 +143,20 @@ class Scripts:
         makefile = next(
             filter(None, (self._text(f"{folder}/{name}") for name in ("Makefile", "makefile"))), ""
         )
-        variables = dict(re.findall(r"(?m)^(?:export +)?(\w+) *[:?]*= *([^#\n]*)", makefile))
-        variables |= dict(word.split("=", 1) for word in arguments if "=" in word)
+        assigned = re.findall(r"(?m)^(?:export +)?(\w+) *[:?+!]*= *([^#\n]*)", makefile)
+        given = {"MAKE": "make"} | dict(word.split("=", 1) for word in arguments if "=" in word)
+        counts = Counter(name for name, _ in assigned)
+        sure = {
+            name: value for name, value in assigned if counts[name] == 1 and name not in os.environ
+        } | given
+        likely = dict.fromkeys(re.findall(r"\w+", makefile), "") | dict(assigned) | given
         targets = [word for word in arguments if "=" not in word and not word.startswith("-")]
         targets = targets or re.findall(r"(?m)^(\w[\w-]*) *:(?!=)", makefile)[:1]
         is_settled = not re.search(r"(?m)^ *ifn?(?:eq|def)\b|^\.ONESHELL", makefile)
         scripts = []
         for line, is_always_run in (each for target in targets for each in _recipe(makefile, target)):
-            text = _expanded(line, {"MAKE": "make"} | variables)
-            is_exact = is_settled and is_always_run and "$" not in text
+            text = _expanded(line, likely)
+            is_exact = is_settled and is_always_run and "$" not in _expanded(line, sure)
             scripts.append(Script(text.lstrip("@+ \t"), folder, is_exact=is_exact))
         # make carries on when a line that starts with `-` fails.
         return [each for each in dict.fromkeys(scripts) if not each.text.startswith("-")]

@@ -53,7 +53,7 @@ def blame_exits(recording: Recording, execution: Execution, frameworks: Sequence
         words = re.findall(r"[\w:-]+", step.label)
         starts_tests = not RUNNERS.isdisjoint(words) or "test" in words
         own = [each for each in answering if each.is_started_by(words)]
-        if not (own or (is_stopped and starts_tests)):
+        if not (own or (is_stopped and starts_tests) or any(map(step.was_ended_by, recording.failed_steps))):
             recording.add_stray(step.label, _last_failure(step.ending, recording, starts_tests))
         if step.is_passed_over:
             spent.update(each.name for each in own)

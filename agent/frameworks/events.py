@@ -66,6 +66,11 @@ class StepRun:
     is_passed_over: bool
     """It failed, and its script was made to go on."""
 
+    def was_ended_by(self, other: "StepRun") -> bool:
+        """As `npm test` is by a step of its script."""
+        is_within = self.ending.started < other.ending.started and other.ending.ended <= self.ending.ended
+        return is_within and not other.is_passed_over
+
 
 @dataclass
 class Recording:
@@ -217,7 +222,12 @@ class Recording:
         self.from_original += later.from_original
 
     def keep_only(self, wanted: Sequence[str]) -> None:
-        """Drop what became of other modules that the command names, and that were therefore imported."""
+        """Drop what became of other modules that the command names, and that were therefore imported.
+
+        What goes wrong outside any test is judged in whole runs only.
+        """
+        if WHOLE_COMMAND in self.results and self.results[WHOLE_COMMAND].subtests:
+            del self.results[WHOLE_COMMAND]
         chosen, around = set(wanted), {holder for test in wanted for holder in holders(test)}
         for module in [
             test for test in self.results if parse_id(test).is_module and not blocks_everything(test)

@@ -23,7 +23,7 @@ _JAVA_CACHES_OFF = {
 _REPLAYED = {
     "turbo": r"cache hit(?: \(outputs already on disk\))?, (?:replaying|suppressing) logs|^ *Cached: +[1-9]",
     "nx|lerna": r"\[(?:local cache|remote cache|existing outputs match)|read the output from the cache",
-    "gradlew?": r"^> Task \S*:(?:test|[a-z]\w*Test|test\w+UnitTest) (?:UP-TO-DATE|FROM-CACHE)",
+    "gradlew?": r"^> Task \S*:(?:test|(?:integration|functional|jvm|test\w*Unit)Test) (?:UP-TO|FROM-CACHE)",
     "wireit": r"Ran \d+ scripts? and skipped [1-9]|\] (?:Already fresh|Restored from cache)",
     "bazel(?:isk)?": r"\(cached\) PASSED",
     "make": r"^make\S*: ['`](?:tests?|check)' is up to date",

@@ -235,7 +235,9 @@ class Runner:
             recording.results[WHOLE_COMMAND].subtests = recording.step_statuses
         run = self._suite_run(framework.name, executions, recording)
         self._withheld[run.log] = execution.withheld
-        self._unreached_steps[run.log] = recording.unreached_steps if _was_stopped(run, recording) else []
+        # A script that ends well has left its later steps out on purpose.
+        is_stopped = execution.status != 0 or recording.failed_steps
+        self._unreached_steps[run.log] = recording.unreached_steps if is_stopped else []
         self._reporters |= recording.failed_under
         run.unreached = len(recording.unreached) + len(self._unreached_steps[run.log])
         run.finished = finished and not run.unreached
@@ -321,11 +323,6 @@ class Runner:
                     "change could be tested. Look for that folder's absolute path in the tests' set-up, "
                     "their settings or a script that the test command runs, and make it relative."
                 )
-
-
-def _was_stopped(run: SuiteRun, recording: Recording) -> bool:
-    """A script that ends well may have left its later steps out on purpose."""
-    return bool(run.blocker or recording.failed_steps or (run.exit_status != 0 and not recording.excused))
 
 
 def _name_the_limit(run: SuiteRun, seconds: float) -> None:

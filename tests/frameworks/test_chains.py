@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from node_projects import ADDS_UP, RUNNERS, SCRIPTS, manifest, shop, spec, with_tools
+from node_projects import ADDS_UP, CART, RUNNERS, SCRIPTS, manifest, shop, spec, with_tools
 from projects import BIN
 
 from debugloop.agent.domain.errors import UnrunnableTestsError
@@ -82,7 +82,7 @@ def test_each_plain_check_is_judged_by_itself(rig, files, command):
 
 def test_a_linter_and_unittest_let_the_next_part_run(rig):
     case = "import unittest\nclass T(unittest.TestCase):\n    def test_u(self): self.fail()\n"
-    files = {"lint.py": "import os\n", "u.py": case, "all.sh": "python u.py"}
+    files = {"lint.py": "import os\n", "u.py": case}
     files["u.py"] += "unittest.main()\n"
     command = f"{BIN}/ruff check --select F401 lint.py && python u.py && pytest test_a.py"
     run = rig(SHOP | files, test_cmd=command).baseline()
@@ -134,6 +134,11 @@ def test_a_runners_report_counts_whatever_the_status(rig, command):
 def test_a_failure_that_the_script_expects_is_none(rig, script):
     run = rig(SHOP | {"t.sh": script}, test_cmd="sh t.sh").baseline()
     assert run.having("passed") == [WHOLE_COMMAND], run.output
+
+
+def test_an_optional_step_beside_the_tests_stays_optional(rig):
+    files = SHOP | npm(pretest="python check_a.py || true", test="python check_b.py")
+    assert rig(files, test_cmd="npm test").baseline().having("passed") == [WHOLE_COMMAND]
 
 
 def test_a_script_that_a_test_starts_fails_as_it_would(rig):
@@ -189,6 +194,7 @@ def test_an_error_outside_any_test_is_recorded_beside_failing_tests(project, rig
     before, adds = suite.baseline(), "cart.test.js::adds"
     assert before.having("failed") == [adds, WHOLE_COMMAND]
     assert before.failure_of(WHOLE_COMMAND).type == "RangeError"
+    assert list(suite.run([adds]).results) == [adds]
     suite.edit("cart.js", suite.project.read("cart.js").replace(".slice(1)", ""))
     assert compare(before, suite.run(), [adds]).result == "passed"
 
@@ -208,6 +214,31 @@ def test_a_workspace_goes_past_its_first_red_package(project, rig, command):
     }
     run = rig(with_tools(project, files), test_cmd=f"PATH=$PWD/node_modules/.bin:$PATH {command}").baseline()
     assert run.having("passed") == ["b/b.test.js::b"] and run.failure_of(WHOLE_COMMAND).type == "RangeError"
+
+
+@matrix
+@pytest.mark.parametrize(("options", "passed"), [("", ["b.test.js::b"]), ("--noEmitOnError", [])])
+def test_tests_run_behind_tsc_only_if_it_has_emitted(project, rig, options, passed):
+    files = {"a.ts": "let a: number = '';", "b.test.js": "require('node:test')('b', () => {})"}
+    script = f"tsc --lib es5 --typeRoots none {options} a.ts && node --test"
+    run = rig(with_tools(project, files | npm(test=script)), test_cmd="npm test && true").baseline()
+    assert (run.having("passed"), len(run.having("failed"))) == (passed, 1)
+
+
+@matrix
+def test_a_missed_coverage_threshold_of_jest_is_recorded_beside_failing_tests(project, rig):
+    settings = {"jest.config.js": "module.exports = { coverageThreshold: { global: { lines: 100 } } };"}
+    files = settings | {"cart.js": f"{CART}function unused() {{\n  return 0;\n}}\n"}
+    run = rig(shop(project, "jest", files, script="jest --coverage")).baseline()
+    assert run.having("failed") == [ADDS_UP, WHOLE_COMMAND]
+    assert run.failure_of(WHOLE_COMMAND).type == "CoverageTooLow"
+
+
+@matrix
+def test_mochas_files_stay_apart_in_parallel_mode(project, rig):
+    files = {"cart.test.js": spec("mocha", 'it("fails in a worker", () => same(process.send, undefined));')}
+    run = rig(shop(project, "mocha", files, script="mocha --parallel --jobs 2 '*.test.js'")).baseline()
+    assert (run.having("failed"), run.finished) == (["cart.test.js::fails in a worker"], True)
 
 
 @pytest.mark.parametrize(

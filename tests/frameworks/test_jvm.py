@@ -37,3 +37,12 @@ def test_reports_are_found_and_a_failed_compile_is_a_regression(
     assert places(broken.failure_of(BUILD)) == [(SOURCE, 1)]
     suite.edit(SOURCE, "plus")
     assert compare(broken, suite.run(), [BUILD]).result == "passed"
+
+
+def test_maven_is_told_to_go_past_a_red_module(rig):
+    script = WRAPPER.format(source=SOURCE, reports="target/surefire-reports", error="").replace(
+        '[ -z "$failure" ]',
+        "echo There are test failures; echo $MAVEN_OPTS | grep -q test.failure.ignore=true",
+    )
+    run = rig({"pom.xml": "", "mvnw": script, SOURCE: "minus"}).baseline()
+    assert (run.having("failed"), run.exit_status) == (["shop.CartTest::adds"], 1)

@@ -74,6 +74,13 @@ def test_a_coverage_threshold_judges_the_full_run_only(using):
     assert (part.having("failed"), part.exit_status) == ([], 0)
 
 
+def test_a_missed_coverage_threshold_is_recorded_beside_failing_tests(using):
+    tests = "def test_a():\n    assert False\n    print()"
+    run = using(["pytest-cov", "coverage"], "--cov=. --cov-fail-under=100", tests).run()
+    assert run.having("failed") == ["test_a.py::test_a", WHOLE_COMMAND]
+    assert run.failure_of(WHOLE_COMMAND).type == "CoverageTooLow"
+
+
 def test_last_failed_and_stepwise_do_not_narrow_the_suite(rig):
     suite = rig({"pytest.ini": "[pytest]\naddopts = --lf --sw --pdb", "test_a.py": TESTS})
     assert len(suite.run().results) == len(suite.run().results) == 7

@@ -12,6 +12,7 @@ shift 2
 
 # Files, since a pipe would wait for the children that a test leaves, or be closed early by `head`.
 folder=$(mktemp -d "$run/step-$number-XXXXXX") || exit 126
+: >"$folder/started"
 "$@" >"$folder/output" 2>"$folder/errors"
 status=$?
 cat "$folder/output"
