@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import PurePosixPath
 
 from ..domain.errors import UnrunnableTestsError
-from ..domain.results import SuiteRun
+from ..domain.results import BUILD_ERROR, MESSAGE_LIMIT, WHOLE_COMMAND, SuiteRun
 from ..domain.signatures import signature
 from ..workspace.copy import Workspace
 from .base import BUILD_FAILED
@@ -59,19 +59,16 @@ class Builds:
 
     def current(self, run: Run, *, is_whole: bool) -> SuiteRun:
         """The run, made so that it owes nothing to a build of the source as it was. Else it raises."""
-        top, builds = self._workspace.top, self._outdated()
         first = run(self.command)
-        # One file that has been rewritten shows that the command builds that source.
-        stale = {
-            source: built
-            for source, built in builds.items()
-            if all(map(self._ignored.is_intact, built)) and any(map(self._was_read, built))
-        }
+        if self.command and first.exit_status == BUILD_FAILED:
+            for failure in filter(None, [first.failure_of(WHOLE_COMMAND)]):
+                failure.type, failure.message = BUILD_ERROR, first.output[-MESSAGE_LIMIT:].strip()
+        stale = {source: built for source in self._workspace.edited() if (built := self._outdated(source))}
         if not stale:
             return first
         # A tool may read every file that it finds, and need none of these.
         for path in {path for built in stale.values() for path in built}:
-            (top / path).unlink()
+            (self._workspace.top / path).unlink()
         if _statuses(without := run(self.command)) == _statuses(first):
             self._unneeded.update(path for built in stale.values() for path in built if is_whole)
             return without
@@ -81,9 +78,8 @@ class Builds:
     def _rebuilt(self, run: Run, stale: dict[str, list[str]], is_whole: bool) -> SuiteRun:
         source, built = next(iter(stale.items()))
         problem = f"the tests read {built[0]}, which git ignores and which may be built from {source}"
-        script = next(self._scripts(source), "")
-        if not script or script in self.command:
-            example = script or next(kind.example for kind in _KINDS if re.fullmatch(kind.source, source))
+        if not (script := next(self._scripts(source), "")):
+            example = next(kind.example for kind in _KINDS if re.fullmatch(kind.source, source))
             raise UnrunnableTestsError(
                 f"{problem}, so they cannot judge a change to it. Put the command that builds it before the "
                 f"tests, as in --test-cmd '{example} && ...'"
@@ -102,13 +98,12 @@ class Builds:
                 )
         return rebuilt
 
-    def _outdated(self) -> dict[str, list[str]]:
-        """For each edited file, the ignored files that may be built from it."""
-        return {
-            source: built
-            for source in self._workspace.edited()
-            if (built := [path for path in self._built_from(source) if path not in self._unneeded])
-        }
+    def _outdated(self, source: str) -> list[str]:
+        """What may be built from it, if some was read. A rewritten file shows that the command builds it."""
+        if self.command and any(script in self.command for script in self._scripts(source)):
+            return []
+        built = [path for path in self._built_from(source) if path not in self._unneeded]
+        return built if all(map(self._ignored.is_intact, built)) and any(map(self._was_read, built)) else []
 
     def _candidates(self, source: str) -> list[str]:
         path = PurePosixPath(self._inner + source)
@@ -116,12 +111,16 @@ class Builds:
         names = {"name": re.escape(path.name), "stem": re.escape(path.stem), "beside": folders[0]}
         patterns = "|".join(kind.built for kind in _KINDS if re.fullmatch(kind.source, source))
         pattern = re.compile(patterns.format(folder=f"(?:{'|'.join(folders)})", **names))
-        files = (self._workspace.top / each for each in filter(pattern.fullmatch, self._ignored.files()))
-        return [
-            file.relative_to(self._workspace.top).as_posix()
-            for file in files
-            if not file.is_symlink() and (file.suffix or os.access(file, os.X_OK))
-        ]
+        matching = filter(pattern.fullmatch, self._ignored.files())
+        return [each for each in matching if self._may_be_built(each, source)]
+
+    def _may_be_built(self, path: str, source: str) -> bool:
+        file, workspace = self._workspace.original_top / path, self._workspace
+        if file.is_symlink() or not file.is_file() or not (file.suffix or os.access(file, os.X_OK)):
+            return False
+        # Go projects keep their tools beside their own programs, each of which names its source files.
+        place = "/".join((workspace.original / source).parts[-2:])
+        return not source.endswith(".go") or os.fsencode(place) in file.read_bytes()
 
     def _was_read(self, path: str) -> bool:
         file = self._workspace.top / path

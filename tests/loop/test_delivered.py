@@ -214,8 +214,14 @@ FROM_SOURCE = 'const { total } = require("./src/cart.js");'
 
 def test_an_ignored_build_is_made_again_by_the_projects_script(project, server):
     repo = built_project(project, FROM_BUILD, "node --check src/cart.js && cp src/cart.js dist/")
-    result = fix(repo, server, change("src/cart.js", "(a, b)", "(a, a)"), JS_RIGHT)
-    assert "Duplicate parameter" in result.session().iterations[0].test_result.output_summary
+    result = fix(
+        repo,
+        server,
+        change("src/cart.js", "(a, b)", "(a, a)"),
+        change("src/cart.js", JS.replace("b)", "a)", 1).strip(), JS.replace(".slice(1)", "").strip()),
+    )
+    assert "BuildError" in result.session().iterations[0].test_result.output_summary
+    assert "Duplicate parameter" in text_of(server.requests[2])
     assert (result.exit_status, result.applied) == (0, ["src/cart.js"])
     assert "`npm run build` ran before them" in result.warnings[0]
 

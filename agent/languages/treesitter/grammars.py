@@ -36,7 +36,7 @@ JAVASCRIPT = Grammar(
     has_inline_tests=True,
     framework=rf"\b(?:from|import|require)[\s(]*(?:{_RUNNERS}|{_TOOLS})"
     r"|\b(?:jest|vi)\.(?:fn|mock|spyOn)\(|\bexpect\.extend\(",
-    assertion=rf"{ASSERTS.pattern}|\bassert(?:\.\w+)?\(|\b(?:[sS]trict|[dD]eep)\w*Equal\(|\bAssertionError\(",
+    assertion=rf"{ASSERTS.pattern}|\bassert(?:\W\))?(?:\.\w+)?\(|\b(?:[sS]trict|[dD]eep)\w*Equal\(|\bAssertionError\(",
 )
 TYPESCRIPT = replace(
     JAVASCRIPT,
