@@ -172,11 +172,6 @@ class Recording:
         return [step for step in self.steps if step.ending.status]
 
     @property
-    def step_statuses(self) -> dict[str, Status]:
-        passed: dict[str, Status] = {step.label: "passed" for step in self.steps}
-        return passed | {step.label: "failed" for step in self.failed_steps}
-
-    @property
     def unreached_steps(self) -> list[str]:
         return [label for number, label in self.expected_steps.items() if number not in self.started_steps]
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 
 from ..domain.errors import OutOfTimeError, UnrunnableTestsError
-from ..domain.results import WHOLE_COMMAND, Failure, SuiteRun, blocks_everything
+from ..domain.results import WHOLE_COMMAND, Failure, Status, SuiteRun, blocks_everything
 from ..domain.text import clip, counted
 from ..domain.traces import Trace, TraceRequest
 from ..host.masking import Masker
@@ -231,8 +231,13 @@ class Runner:
             blame_exits(recording, execution, self._frameworks)
         if recording.broken or not framework.itemizes:
             recording.add(WHOLE_COMMAND, "failed" if recording.broken else "passed", recording.broken)
-        if not framework.itemizes:
-            recording.results[WHOLE_COMMAND].subtests = recording.step_statuses
+        if whole := recording.results.get(WHOLE_COMMAND):
+            passed: dict[str, Status] = {
+                step.label: "passed" for step in recording.steps if not step.ending.status
+            }
+            # A plain command has the same subtests whether it fails or not.
+            failed = whole.subtests if framework.itemizes else [step.label for step in recording.failed_steps]
+            whole.subtests = passed | dict.fromkeys(failed, "failed")
         run = self._suite_run(framework.name, executions, recording)
         self._withheld[run.log] = execution.withheld
         # A script that ends well has left its later steps out on purpose.

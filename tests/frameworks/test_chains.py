@@ -80,6 +80,15 @@ def test_each_plain_check_is_judged_by_itself(rig, files, command):
     assert compare(before, suite.run(), [WHOLE_COMMAND]).result == "passed"
 
 
+def test_a_plain_check_that_failed_before_hides_no_other(rig):
+    command = "python lint.py && pytest test_a.py && python check_b.py"
+    suite = rig(SHOP | {"lint.py": "assert False"}, test_cmd=command)
+    before = suite.baseline()
+    for values, result in (("1, 0", "regression"), ("1, 1", "passed")):
+        suite.edit("shop.py", f"A, B = {values}")
+        assert compare(before, suite.run(), [A]).result == result
+
+
 def test_a_linter_and_unittest_let_the_next_part_run(rig):
     case = "import unittest\nclass T(unittest.TestCase):\n    def test_u(self): self.fail()\n"
     files = {"lint.py": "import os\n", "u.py": case}
