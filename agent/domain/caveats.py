@@ -24,7 +24,7 @@ CaveatKind = Literal[
 _WORDING: dict[CaveatKind, str] = {
     "opened_file": "The patch changes {}, as --allow-edit lets it: review it",
     "rebuilt": "The tests read a build that git ignores, so `{}` ran before them: run it after you apply",
-    "other_failures": "{} beside the targets failed in the final run, and without the patch too",
+    "other_failures": "Beside the targets, these fail with the patch as they did without it: {}",
     "nearest_only": "Only the tests nearest the change were run on this patch: "
     "the triage runs the whole suite on all its patches together",
     "written_test": "The test was written by the model from the report: check that it asks for what you want",

@@ -44,8 +44,11 @@ class RunStoppedError(DebugloopError):
     """Ends a run early, with an outcome that the session records."""
 
     outcome: Outcome
-    flags: Sequence[str] = ()
-    """Those with which `resume` gets past it."""
+
+    def __init__(self, message: str = "", flags: Sequence[str] = ()) -> None:
+        """`flags` are those with which `resume` gets past it."""
+        super().__init__(message)
+        self.flags = flags
 
     def __init_subclass__(cls) -> None:
         cls.exit_status = EXIT_STATUS[cls.outcome]
@@ -71,8 +74,9 @@ class BudgetExhaustedError(RunStoppedError):
 
 class OutOfTimeError(BudgetExhaustedError):
     def __init__(self, seconds: float) -> None:
-        super().__init__(f"reached the cap of {seconds:g} s (--max-time)")
-        self.flags = "--max-time", f"{max(60, 2 * seconds):g}"
+        super().__init__(
+            f"reached the cap of {seconds:g} s (--max-time)", ["--max-time", f"{max(60, 2 * seconds):g}"]
+        )
 
 
 class CancelledError(RunStoppedError):

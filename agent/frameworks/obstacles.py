@@ -100,7 +100,8 @@ class Inquiry:
             for path in named or paths * bool(_NO_DATABASE.search(text)):
                 raise UnrunnableTestsError(
                     f"{_named([test])} writes to {path}, which the sandbox cannot allow under Landlock: "
-                    "have it write within the project or $TMPDIR, or give --no-sandbox"
+                    "have it write within the project or $TMPDIR, or give --no-sandbox",
+                    ["--no-sandbox"],
                 )
 
     def _check_reads(self, failures: dict[str, Failure]) -> None:
@@ -167,7 +168,8 @@ def _needs_network(tests: Sequence[str], addresses: Collection[str]) -> Unrunnab
     return UnrunnableTestsError(
         f"{_named(tests)} needs {_places(addresses)}, which the sandbox keeps out of reach. Leave it out of "
         "--test-cmd, or give --sandbox-network: the model's code can then change what is there, so use data "
-        "that you can lose"
+        "that you can lose",
+        ["--sandbox-network"],
     )
 
 

@@ -224,13 +224,27 @@ def _fails_command(runs: Runs) -> Harms:
         yield WHOLE_COMMAND, say("command_now_fails", exit_status=status, output=output)
 
 
+def _fails_outside_tests(runs: Runs) -> Harms:
+    """A step or an error that the whole run before did not have. Each is a subtest of the command."""
+    old, new = (run.results.get(WHOLE_COMMAND) for run in (runs.before, runs.after))
+    known = old.subtests if old else {}
+    is_whole = runs.before.finished and not runs.before.is_borrowed and (known or not runs.before.blocker)
+    for name, status in new.subtests.items() if new and is_whole else ():
+        if status == "failed" and name not in known:
+            yield WHOLE_COMMAND, say("subtest_harmed", name=name, test=WHOLE_COMMAND, now=status)
+
+
 HARMS_TO_TESTS: tuple[Callable[[Runs], Harms], ...] = (
     _fails_now,
     _no_longer_runs,
     _loses_subtests,
     _loses_target,
 )
-HARMS_TO_COMMAND: tuple[Callable[[Runs], Harms], ...] = (_alters_test_code, _fails_command)
+HARMS_TO_COMMAND: tuple[Callable[[Runs], Harms], ...] = (
+    _alters_test_code,
+    _fails_command,
+    _fails_outside_tests,
+)
 
 Result = tuple[Comparison, str] | None
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 from ..domain.diffs import hunks_in, lines_changed
 from ..domain.errors import BudgetExhaustedError, ModelUnavailableError
-from ..domain.text import clip, counted, first_lines, headline
+from ..domain.text import clip, counted, first_lines, headline, listed
 from ..llm.client import BadReplyError, ContextOverflowError
 from ..session.iteration import Iteration
 from ..session.run import (
@@ -76,7 +76,7 @@ def conclude(tools: Toolkit, trees: Trees, progress: Progress, journal: Journal)
     if suite.part:
         journal.warn("nearest_only")
     elif others:
-        journal.warn("other_failures", counted(len(others), "test"))
+        journal.warn("other_failures", listed(others, 3))
     journal.complete_phase(
         3, f"{counted(len(records), 'change')} kept in {counted(len(progress.attempts), 'iteration')}"
     )

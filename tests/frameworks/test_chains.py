@@ -89,6 +89,13 @@ def test_a_plain_check_that_failed_before_hides_no_other(rig):
         assert compare(before, suite.run(), [A]).result == result
 
 
+def test_a_plain_check_that_passed_behind_red_tests_can_regress(rig):
+    suite = rig(SHOP, test_cmd="pytest test_a.py && python check_b.py")
+    before = suite.baseline()
+    suite.edit("shop.py", "A, B = 1, 0")
+    assert compare(before, suite.run(), [A]).result == "regression"
+
+
 def test_a_linter_and_unittest_let_the_next_part_run(rig):
     case = "import unittest\nclass T(unittest.TestCase):\n    def test_u(self): self.fail()\n"
     files = {"lint.py": "import os\n", "u.py": case}
@@ -206,6 +213,9 @@ def test_an_error_outside_any_test_is_recorded_beside_failing_tests(project, rig
     assert list(suite.run([adds]).results) == [adds]
     suite.edit("cart.js", suite.project.read("cart.js").replace(".slice(1)", ""))
     assert compare(before, suite.run(), [adds]).result == "passed"
+    rejects = "function total() { setTimeout(() => Promise.reject(new TypeError('new')), 20); return 7; }"
+    suite.edit("cart.js", f"{rejects}\nmodule.exports = {{ total }};")
+    assert compare(before, suite.run(), [adds]).result == "regression"
 
 
 @matrix

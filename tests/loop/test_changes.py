@@ -183,7 +183,10 @@ def test_other_failures_are_left_alone_and_named(project, server):
         "resolved",
         ["tests/test_cart.py::test_total"],
     )
-    assert result.warnings == ["1 test beside the targets failed in the final run, and without the patch too"]
+    other = "tests/test_other.py::test_other"
+    assert result.warnings == [
+        f"Beside the targets, these fail with the patch as they did without it: {other}"
+    ]
 
 
 def test_an_order_dependent_target_is_run_in_its_order(project, server):
