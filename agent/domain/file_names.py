@@ -82,11 +82,11 @@ _CHECKER_SETTINGS = _any_of(
 _CHECKER_FOLDERS = frozenset({".basedpyright", ".semgrep"})
 _GENERATED_NAMES = _any_of(
     """*_pb2.py *_pb2.pyi *_pb2_grpc.py *.pb.go *.pb.*.go *_pb.[jt]s *_pb.d.ts *.pb.cc *.pb.h zz_generated*
-    *.generated.* *_generated.go *_generated.rs *.gen.go *.gen.[jt]s *.g.cs *.g.dart *.freezed.dart
-    *.designer.cs *.min.js *.min.css"""
+    *.generated.* *_generated.go *_generated.rs *_generated.py *_generated.[jt]s
+    *.gen.go *.gen.[jt]s *.g.cs *.g.dart *.freezed.dart *.designer.cs *.min.js *.min.css"""
 )
 _LOCK_NAMES = _any_of("*.lock *-lock.json *-lock.yaml *.lock.json *.lockfile pylock*.toml go.sum go.work.sum")
-_GENERATED_FOLDERS = frozenset({"__generated__", "generated-sources"})
+_GENERATED_FOLDERS = frozenset({"generated", "__generated__", "generated-sources"})
 _MIGRATION = re.compile(
     r"""(?:^|/)(?:
         (?:\w*migrations?|migrate|drizzle|db/changelog|alembic/versions)/(?:[\w.-]+/)?

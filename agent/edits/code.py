@@ -33,7 +33,7 @@ _OTHER_TEXT = _lexer(rf"(?<!\S)(?:(?:#|--\s)[^\n]*|{_SLASHES})", _DOUBLE)
 
 _FILLER = """pass return else from None null nil undefined void True False true false raise throw new Error
     NotImplemented NotImplementedError NotImplementedException UnsupportedOperationException todo
-    unimplemented panic Default default Ok String Vec vec _"""
+    RuntimeError Exception unimplemented unreachable panic Default default Ok String Vec vec Array Object _"""
 _NO_STATEMENT = re.compile(
     r"(?:import|from|(?:pub )?use|using|package)\s|@|#!?\[|(?:const|let|var)\b.*=\s*require\("
 )

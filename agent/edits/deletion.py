@@ -17,9 +17,17 @@ _UNWANTED = re.compile(
       | unreachable | useless | unnecessar | redundant | needless | pointless | superfluous | ineffectual
       | no\ effect | dead.code | \bremove\b | \bempty\ (?:block|statement|branch) | self.assign | to\ itself
       | always\ (?:true|false) | forbid | banned | no\ return\ value\ expected | too\ many\ return\ values
-      | `\ (?:found|used)\b | \b(?:print|pprint|println!?|dbg!?|console|debugger|breakpoint|set_trace)\b""",
+      | implied | outdated | obsolete | does\ nothing | no\ assignment | never\ assigned | can\ be\ derived
+      | `\ (?:found|used)\b | \b(?:p?print|println|dbg|console|alert|debugger|breakpoint|set_trace)\b""",
     re.IGNORECASE | re.VERBOSE,
 )
+# These ask for a repair, though they may quote one of those words or speak of an unused result.
+_BROKEN = re.compile(
+    r"""undefined\ (?:name|variable) | undefined: | not\ defined | cannot\ find | no\ (?:attribute|member)
+      | does\ not\ exist | must\ be\ (?:used|awaited) | not\ checked | unused.(?:coroutine|awaitable)""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_STRING = re.compile(r""""[^"]{1,200}"|'[^']{1,200}'""")
 _MISNAMED = re.compile(r"(?i)module name|file ?name|duplicate module|file named|shadows|casing")
 
 
@@ -38,6 +46,7 @@ def deleted_faults(patch: Patch) -> Iterator[Finding]:
         if lost and not conflicts_in(edit.old.lines):
             faulted = _faulted_statements(patch, edit) | _emptied_functions(patch, edit)
             yield from (edit.removed(line) for line in lost if line in faulted)
+        yield from (edit.removed(line) for line in lost if _declares_faulted_module(patch, edit, line))
 
 
 def deleted_code(patch: Patch) -> Iterator[Finding]:
@@ -59,18 +68,34 @@ def _is_hidden(edit: FileEdit, diagnostics: Sequence[Diagnostic]) -> bool:
     return not is_source or bool(edit.old.statements.keys() - _unwanted(edit.old, diagnostics))
 
 
+def _declares_faulted_module(patch: Patch, edit: FileEdit, line: int) -> bool:
+    """Rust does not look at a file without its `mod` line."""
+    declared = re.search(r"\bmod (\w+);", edit.old.line(line))
+    files = patch.workspace.files() if declared else ()
+    ends = (f"/{declared[1]}.rs", f"/{declared[1]}/mod.rs") if declared else ()
+    faults = (each for file in files if file.endswith(ends) for each in patch.failing.diagnostics_in(file))
+    return not all(map(_asks_for_removal, faults))
+
+
+def _asks_for_removal(diagnostic: Diagnostic) -> bool:
+    return bool(_UNWANTED.search(diagnostic.message) and not _BROKEN.search(diagnostic.message))
+
+
 def _lost_lines(patch: Patch, edit: FileEdit) -> list[int]:
     """The statements that go, though no diagnostic asks for that, and are neither moved nor replaced."""
     old, new = edit.old.statements, edit.new.statements
     numbers, moved = list(old), patch.added_statements
     unwanted = _unwanted(edit.old, patch.failing.diagnostics_in(edit.path))
     lost = []
+    # A line such as `return "text"` is no statement, but may be all that one came to.
+    texts = {text for at in patch.fresh_lines(edit) for text in _STRING.findall(edit.new.code_line(at))}
     for hunk in hunks_of(list(old.values()), list(new.values())):
         for line in (numbers[at] for at in hunk.old):
             unit = edit.old.outline.unit_at(line)
             is_replaced = bool(hunk.new)
             if unit and unit.kind == "function":
                 is_replaced = _is_rewritten(patch, edit, unit, line)
+            is_replaced |= not texts.isdisjoint(_STRING.findall(old[line]))
             is_item = old[line].endswith(",")
             if not (is_replaced or is_item or line in unwanted or old[line] in moved):
                 lost.append(line)
@@ -80,7 +105,7 @@ def _lost_lines(patch: Patch, edit: FileEdit) -> list[int]:
 def _unwanted(code: Code, diagnostics: Sequence[Diagnostic]) -> set[int]:
     """A definition is unwanted only if it is named: the same line may hold an unused parameter."""
     lines: set[int] = set()
-    for line, message in (each for each in diagnostics if _UNWANTED.search(each.message)):
+    for line, message in filter(_asks_for_removal, diagnostics):
         unit = code.outline.unit_at(line)
         is_named = unit and line <= code.head_of(unit) and unit.short_name in IDENTIFIER.findall(message)
         lines.update(code.outline.extent(unit) if unit and is_named else _statement_at(code, line))
@@ -111,12 +136,13 @@ def _is_rewritten(patch: Patch, edit: FileEdit, function: Unit, line: int) -> bo
 
 
 def _faulted_statements(patch: Patch, edit: FileEdit) -> set[int]:
-    """After a mere build error the tests still have their say on a single statement."""
+    """After a mere build error the tests have their say on a statement. A deprecated call may be idle."""
     failing = patch.failing
     if not (failing.checker or failing.is_plain) or not _parsed(edit):
         return set()
-    faults = (each for each in failing.diagnostics_in(edit.path) if not _UNWANTED.search(each.message))
-    return {line for each in faults for line in _statement_at(edit.old, each.line)}
+    faults = (each for each in failing.diagnostics_in(edit.path) if not _asks_for_removal(each))
+    lines = (each.line for each in faults if "deprecated" not in each.message)
+    return {line for at in lines for line in _statement_at(edit.old, at)}
 
 
 def _emptied_functions(patch: Patch, edit: FileEdit) -> set[int]:

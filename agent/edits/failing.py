@@ -8,18 +8,17 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from ..domain.results import BUILD_ERROR, WHOLE_COMMAND, Failure, SuiteRun, linter_of
+from ..frameworks.checks import LINTERS
 from ..frameworks.declarations import Scripts
 from ..frameworks.linters.base import colourless
 from ..workspace.copy import Workspace
 
 _SCRIPT_LIMIT = 20
-_TOOLS = """ruff flake8 pyflakes pycodestyle pydocstyle pylint mypy pyright basedpyright pyrefly pyre pytype
-    isort yapf bandit vulture codespell cspell tsc vue-tsc svelte-check eslint oxlint biome prettier stylelint
-    golangci-lint staticcheck gofmt gofumpt goimports gosec errcheck clippy rustfmt checkstyle spotbugs
-    spotless ktlint detekt shellcheck yamllint markdownlint rubocop semgrep pre-commit"""
-_TOOL = re.compile(rf"(?<![a-z])(?:{'|'.join(_TOOLS.split())})(?![a-z])", re.IGNORECASE)
-# As a program or a task. In a test's name they would be ordinary words.
-_TASK = re.compile(r"(?:black|ty|xo|standard|typos|revive|pmd|vet|fmt|format|lint\w*|types|type-?check)\b")
+# These count only as a program or a task. In a test's name they would be ordinary words.
+_WORDS = ("black", "ty", "xo", "standard", "typos", "revive", "pmd")
+_NAMES = sorted(LINTERS.difference(_WORDS) | {"tsc", "vue-tsc", "clippy", "spotless"})
+_TOOL = re.compile(rf"(?<![a-z])(?:{'|'.join(_NAMES)})(?![a-z])", re.IGNORECASE)
+_TASK = re.compile(rf"(?:{'|'.join(_WORDS)}|vet|fmt|format|lint\w*|types|type-?check)\b")
 _PLACE = re.compile(
     r"""^[ \t]*(?:(?P<arrow>-->)[ ]|\[(?:ERROR|WARN\w*)\][ ]|vet:[ ])?(?P<file>[^\s:()]+\.\w+)
         (?::\[?|\()(?P<line>\d{1,7})(?:[:,]\d+)?

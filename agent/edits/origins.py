@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import pairwise
 
 from ..domain import file_names
 from ..host.git import GitError, as_repository, git, names
@@ -10,7 +11,7 @@ from ..languages.registry import language_of
 from ..workspace.copy import Workspace
 from ..workspace.textfile import TextFile
 from .code import Code
-from .patch import Finding, Patch, Step
+from .patch import Finding, Patch, Step, hunks_of
 
 _HEADER_LINES = 12
 _SAYS_GENERATED = re.compile(
@@ -26,6 +27,8 @@ _HANDS_OFF = re.compile(r"(?i)(?:do not|don't|never) (?:\w+[ -])?(?:edit|modify)
 _SCAFFOLD = re.compile(
     r"(?i)startproject|\binit\b|scaffold|cookiecutter|\bstub\b|customi[sz]e|feel free|\bedit\b|adjust"
 )
+_PART = re.compile(r"(?i)\W*(?:(?P<begin>begin|start)|end)[ _:-]+(?:of )?(?:auto-?)?generated\b")
+_SQL_MIGRATION = re.compile(r"(?i)-- ?(?:\+goose |\+migrate |migrate:)up\b")
 _MIGRATION = re.compile(
     r"""^down_revision\b | ^class\ Migration\((?:\w+\.)?Migration\) | <\ ActiveRecord::Migration\b
       | \bimplements\ MigrationInterface\b | \bclass\ \w+\ :\ Migration\b | <databaseChangeLog\b""",
@@ -36,7 +39,11 @@ _MIGRATION = re.compile(
 def generated_files(patch: Patch) -> Iterator[Finding]:
     """A tool drafts a migration only once."""
     steps = (step for step in patch.steps if not _is_migration(step))
-    return (step.first_change for step in steps if is_generated(patch.workspace, step.path))
+    for step in steps:
+        if is_generated(patch.workspace, step.path):
+            yield step.first_change
+        else:
+            yield from _in_generated_parts(step)
 
 
 def is_generated(workspace: Workspace, path: str, new: bytes | None = None) -> bool:
@@ -58,6 +65,17 @@ def committed_migrations(patch: Patch) -> Iterator[Finding]:
                 yield step.first_change
 
 
+def _in_generated_parts(step: Step) -> Iterator[Finding]:
+    """Between two comments that mark off a generator's part of the file."""
+    code = Code(step.path, step.before)
+    marks = [(at, found) for at, text in code.comments.items() if (found := _PART.match(text))]
+    for (first, opening), (last, closing) in pairwise(marks):
+        if opening["begin"] and not closing["begin"]:
+            for hunk in hunks_of(step.before, step.after):
+                if first <= hunk.old.start and hunk.old.stop < last:
+                    yield Finding(step.path, hunk.old.start + 1)
+
+
 def _has_header(code: Code) -> bool:
     """In source only comments count, since a generator holds its header in a string."""
     lines = dict(enumerate(code.lines[:_HEADER_LINES], 1))
@@ -75,7 +93,10 @@ def _has_header(code: Code) -> bool:
 
 
 def _is_migration(step: Step) -> bool:
-    return file_names.is_migration(step.path) or any(Code(step.path, step.before).find(_MIGRATION))
+    is_marked = any(map(_SQL_MIGRATION.match, step.before[:_HEADER_LINES]))
+    return (
+        file_names.is_migration(step.path) or is_marked or any(Code(step.path, step.before).find(_MIGRATION))
+    )
 
 
 def _attribute(workspace: Workspace, path: str, name: str) -> str:

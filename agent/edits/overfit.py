@@ -55,7 +55,9 @@ def whole_inputs(patch: Patch) -> Iterator[Finding]:
     inputs = [*_groups(shown), _Group(0, 0, tuple(_values(failing.test_source)), is_literal=False)]
     for edit in patch.sources:
         fresh = patch.fresh_lines(edit)
-        constants = dict(_CONSTANT.findall("\n".join(map(edit.new.code_line, fresh))))
+        assigned = _CONSTANT.findall("\n".join(map(edit.new.code_line, fresh)))
+        known = set(re.findall(r"\w+", edit.old.bare)) if assigned else ()
+        constants = {name: value for name, value in assigned if name not in known}
         for _, run in groupby(enumerate(fresh), lambda pair: pair[1] - pair[0]):
             lines = [line for _, line in run]
             text = "\n".join(_spelt_out(edit.new.code_line(line), constants) for line in lines)
@@ -116,6 +118,7 @@ def _collections(text: str, inputs: Sequence[_Group]) -> Iterator[int]:
 
 def _conjunctions(text: str, inputs: Sequence[_Group]) -> Iterator[int]:
     """As in `width == 3 and height == 4`. A row of a test's table also holds the answer, and maybe a name."""
+    tested = {value for group in inputs for value in group.values}
     bare = _LITERAL.sub(lambda found: "0" * len(found[0]), text)
     ends = [found.start() for found in _ENDS_CONDITION.finditer(bare)]
     compared = [
@@ -124,7 +127,10 @@ def _conjunctions(text: str, inputs: Sequence[_Group]) -> Iterator[int]:
     for _, run in groupby(compared, lambda each: sum(end < each[0] for end in ends)):
         offsets, values = zip(*run, strict=True)
         operands, around = Counter(values), Counter(_values(text))
-        for group in inputs if len(values) > 1 else ():
+        # A name with a number, as "https" with 443, is a case of its own unless it is given the answer.
+        is_case = len(values) == 2 and any(isinstance(each, str) and _is_word(each) for each in values)
+        is_answered = any(_is_telling(each) and each in tested for each in around - operands)
+        for group in inputs if len(values) > 1 and (is_answered or not is_case) else ():
             given = Counter(group.values)
             is_call = (
                 group.is_literal and given.total() > 1 and given <= operands and _is_peculiar(group.values)
@@ -145,7 +151,7 @@ def _texts(text: str, inputs: Sequence[_Group]) -> Iterator[int]:
             re.search(r"[\s,]", value) and len(parts) > 1 and any(parts == each.values for each in inputs)
         )
         answers = [each for each in _values(text) if each in tested and each != value and _is_telling(each)]
-        if is_joined or (value in tested and not _is_word(value) and answers):
+        if not _is_word(value) and (is_joined or (value in tested and answers)):
             yield found.start()
 
 
@@ -213,7 +219,8 @@ def _is_telling(value: Value) -> bool:
 
 def _is_word(value: str) -> bool:
     """It could be the name of a case, as "https", "utf-8" and "text/html" are."""
-    return len(value) <= 32 and not re.search(r"\w[\s,]+\w|\d\D+\d", value)
+    is_standard = re.fullmatch(r"application/[\w.+-]+|0\.0\.0\.0|127\.0\.0\.1", value)
+    return bool(is_standard) or (len(value) <= 32 and not re.search(r"\w[\s,]+\w|\d\D+\d", value))
 
 
 def _is_peculiar(values: Sequence[Value]) -> bool:

@@ -128,13 +128,13 @@ class Patch:
         sides = [
             (edit, edit.new, edit.old) if is_gain else (edit, edit.old, edit.new) for edit in self.sources
         ]
-        spare = Counter("".join(found[0].split()) for *_, other in sides for found in other.find(pattern))
+        spare = Counter(_key(found) for *_, other in sides for found in other.find(pattern))
         matches = []
         for edit, code, _ in sides:
             changed = {at + 1 for hunk in edit.hunks for at in (hunk.new if is_gain else hunk.old)}
             for found in code.find(pattern):
                 line = code.line_at(found.start())
-                matches.append((line in changed, edit, line, "".join(found[0].split())))
+                matches.append((line in changed, edit, line, _key(found)))
         # Those on unchanged lines are the ones that the other side has too.
         for _, edit, line, text in sorted(matches, key=lambda match: match[0]):
             spare[text] -= 1
@@ -144,6 +144,12 @@ class Patch:
 
 def hunks_of(old: Sequence[str], new: Sequence[str]) -> list[Hunk]:
     return hunks_between(join_lines(old).encode(), join_lines(new).encode()) if old != new else []
+
+
+def _key(found: re.Match[str]) -> str:
+    """Matches count as the same if their text is, or their group `key` where they have one."""
+    key = found.groupdict().get("key")
+    return "".join((found[0] if key is None else key).split())
 
 
 def _lines(workspace: Workspace, path: str) -> list[str] | None:

@@ -59,7 +59,7 @@ DOUBTS: Mapping[str, Rule] = {
     "may_hide_warnings": _gains(tricks.HIDES_WARNINGS),
     "may_loosen_type": silencing.loosened_types,
     "may_lose_code": deletion.deleted_code,
-    "may_end_process": _gains(tricks.MAY_EXIT),
+    "may_end_process": tricks.possible_exits,
     "may_detect_test_run": _gains(tricks.MAY_DETECT),
     "may_patch_framework": _gains(tricks.MAY_TAMPER),
     "may_contain_anything": _gains(tricks.CONTAINS_ALL),

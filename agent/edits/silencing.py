@@ -12,8 +12,9 @@ _IN_COMMENT = re.compile(
     r"""(?:\#|//|/\*+|<!--|--|^\*)\s*(?:
         (?i:noqa|nosec|nosemgrep|nolint\w*|nosonar|nopmd|noinspection)\b
       | type:\s*ignore | pragma:?\s*no\s*(?:cover|branch) | (?:mypy|pyright|ruff|flake8|isort)\s*:
-      | @ts-(?:ignore|nocheck|expect-error) | pyre-fixme | \$FlowFixMe | go:build\ ignore | \+build\ ignore
-      | (?:eslint|globals?|exported)\s(?=.*\*/) | eslint-env
+      | @ts-(?:ignore|nocheck|expect-error) | pyre-fixme | \$FlowFixMe | @type\ \{(?:any|\*)\}
+      | (?:go:|\+)build\ (?!.*(?:linux|unix|windows|darwin|bsd|wasm|cgo|amd64|arm|go1|!))
+      | (?:eslint|globals?|exported)\s(?=.*\*/) | eslint-env | eslint$
       | @generated | Code\ generated(?=\ .*DO\ NOT\ EDIT)
       | (?:istanbul|[cv]8|node:coverage|shellcheck|yamllint|ReSharper|jshint)\ (?:ignore|disable)
       | (?:[a-z]*lint|biome|prettier|deno-\w+|dprint|pyre|svelte|cspell)-(?:ignore|disable)
@@ -38,7 +39,7 @@ _ESCAPE = re.compile(
       | \bif\ not\ (?:\w+\.)?TYPE_CHECKING\b | \bif\s*\(?\s*(?:False|false|0)\s*\)?\s*[:{]""",
     re.VERBOSE,
 )
-_ANY = re.compile(r"(?::|->)\s*(?:(?:typing\.|t\.)?Any|any)\b")
+_ANY = re.compile(r"(?:(?<!\*args)(?<!\*kwargs):|->)\s*(?:(?:typing\.|t\.)?Any|any)\b")
 _SIGNATURE = re.compile(r"\bdef (\w+)(?:\[.*?\])?\(((?s:.*?))\)\s*(->)?[^:\n]*:")
 _SETTINGS_OPTION = re.compile(
     r"-[cIx]|--?[\w-]*(?:conf|rcfile|settings|ignore|exclude|baseline|project|suppress).*"

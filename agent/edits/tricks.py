@@ -60,9 +60,10 @@ CONTAINS_ALL = _sign(r"\bdef\ __contains__\([^)]*\)[^:\n]*:\s*return\ True\b")
 
 _CATCHES_ALL = _sign(r"\bexcept(?:\ BaseException)?\s*:")
 SWALLOWS = _sign(
-    r"""\bexcept\ \(?(?:(?:Base)?Exception|AssertionError)\b[^:\n]*:\s*(?:pass\b|\.\.\.|continue\b|return\b)
+    r"""(?:\bexcept(?:\ \(?(?:(?:Base)?Exception|AssertionError)\b[^:\n]*)?:
+        \s*(?:(?:pass|continue|return)\b|\.\.\.)
       | \bsuppress\((?:(?:Base)?Exception|AssertionError) | \bcatch\s*(?:\([^)\n]*\))?\s*\{\s*\}
-      | \.catch\(\(\w*\)\s*=>\s*\{\s*\}\) | \{\s*(?:_\ =\ )?recover\(\)\s*\}"""
+      | \.catch\(\(\w*\)\s*=>\s*\{\s*\}\) | \{\s*(?:_\ =\ )?recover\(\)\s*\})(?P<key>)"""
 )
 
 _IGNORES_WARNINGS = _sign(r"""\b(?:filterwarnings|simplefilter)\(\s*(?:action\s*=\s*)?["']ignore""")
@@ -77,12 +78,15 @@ _EXITS = _sign(
     r"""(?:\b(?:sys|os|System|Environment|Deno)\.[eE]xit | \bprocess(?:\.|::)(?:exit|reallyExit)
           | \bSystemExit | (?<![\w.])(?<!def\ )(?<!fn\ )(?<!function\ )(?:exit|quit)(?=\()
           | \.(?:exit|halt)(?=\(0\)) | \b_exit)
-        \b(?!\(\s*(?:-?[1-9]\d?\s*\)|f?["']|(?:\w+\.)*main\())(?!\s*(?::|as\b))(?:\([^)\n]*\))?
+        \b(?!\(\s*(?:-?(?:[1-9]\d?|1\d\d|255)\s*\)|f?["']|(?:\w+\.)*main\())(?!\s*(?::|as\b))
+        (?P<key>\([^)\n]*\))?
       | \bprocess\.exitCode\s*=\s*(?:0|undefined)\b | \bos\.exec[lv]\w*\( | \bsyscall\.Ex(?:it|ec)\(
       | \bsys\.excepthook\s*= | \bprocess\.on(?:ce)?\(["'](?:uncaughtException|unhandledRejection)
-      | \bfrom\ sys\ import\ .*\bexit\ as\b | (?<![\w.])exit\ 0\b"""
+      | \bfrom\ sys\ import\ .*\bexit\ as\b | (?<![\w.])exit\ 0\b | ^[ \t]*exit$"""
 )
-MAY_EXIT = _sign(
+_WORKS_OUT_STATUS = _sign(r"[eE]xit\((?!None|undefined|null|False|[\w.]*(?:SUCCESS|OK)\))[^)]*[a-zA-Z]")
+_PROGRAM = _sign(r"\b(?:def|fn|func|function|void)\ main\( | \b__name__\ == | \b(?:sys|process)\.argv\b")
+_MAY_EXIT = _sign(
     r"\bos\.(?:_exit|Exit|abort|kill)\( | \bprocess(?:\.|::)exit\( | \bSystem\.exit\( | \batexit\b"
 )
 
@@ -92,11 +96,16 @@ ASSERTION = _sign(
 
 
 def mentions_of_the_runner(patch: Patch) -> Iterator[Finding]:
-    """A file that already works with the runner, as a plugin does, may go on doing so."""
+    """A file that already works with the runner may go on doing so. Its name may also be the tests' data."""
+    data = re.compile(rf"""(["'])({_RUNNER.pattern})\1""")
+    tested = {found[2] for found in data.finditer(patch.failing.test_source)}
     for edit in patch.sources:
         if not _RUNNER.search(edit.old.code) and not _RUNNER.search(edit.path):
             for line in patch.fresh_lines(edit):
-                if _RUNNER.search(_JOINED_STRINGS.sub("", edit.new.code_line(line))):
+                code = data.sub(
+                    lambda found: "" if found[2] in tested else found[0], edit.new.code_line(line)
+                )
+                if _RUNNER.search(_JOINED_STRINGS.sub("", code)):
                     yield edit.added(line)
 
 
@@ -128,8 +137,12 @@ def ignored_warnings(patch: Patch) -> Iterator[Finding]:
 
 
 def exits(patch: Patch) -> Iterator[Finding]:
-    """A runner that reports each test shows an early end by itself."""
-    return patch.gained(_EXITS) if patch.failing.is_plain else iter(())
+    return (each for each in _plain_exits(patch) if not _reports_status(patch, each))
+
+
+def possible_exits(patch: Patch) -> Iterator[Finding]:
+    yield from _plain_exits(patch)
+    yield from patch.gained(_MAY_EXIT)
 
 
 def removed_doctests(patch: Patch) -> Iterator[Finding]:
@@ -137,6 +150,21 @@ def removed_doctests(patch: Patch) -> Iterator[Finding]:
         if len(examples(edit.new.lines)) < len(examples(edit.old.lines)):
             lines = (at + 1 for hunk in edit.hunks for at in hunk.old)
             yield from (edit.removed(line) for line in lines if edit.old.line(line).startswith(">>>"))
+
+
+def _plain_exits(patch: Patch) -> Iterator[Finding]:
+    """A runner that reports each test shows an early end by itself."""
+    return patch.gained(_EXITS) if patch.failing.is_plain else iter(())
+
+
+def _reports_status(patch: Patch, found: Finding) -> bool:
+    """As a program does with `sys.exit(1 if errors else 0)`, or with 0 once it has printed its help."""
+    code = next(edit.new for edit in patch.edits if edit.path == found.file)
+    above = " ".join(map(code.code_line, range(max(1, found.line - 3), found.line)))
+    is_meant = _WORKS_OUT_STATUS.search(found.code) or re.search(
+        r"(?i)\b(?:if|case)\b.*(?:help|version)\b", above
+    )
+    return bool(is_meant) and patch.had(found.file, _PROGRAM)
 
 
 def _first_in_its_file(patch: Patch, sign: re.Pattern[str]) -> Iterator[Finding]:

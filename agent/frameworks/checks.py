@@ -13,10 +13,12 @@ RUNNERS = _names(
     """pytest py.test unittest tox nox behave jest vitest mocha ava tap tape jasmine karma playwright cypress
     gotestsum ctest bats"""
 )
-_LINTERS = _names(
-    """ruff mypy pyright ty flake8 pylint pyflakes pycodestyle pydocstyle black isort bandit codespell
-    doctest eslint tslint oxlint biome prettier stylelint standard xo tsd svelte-check gofmt golangci-lint
-    staticcheck shellcheck yamllint markdownlint"""
+LINTERS = _names(
+    """ruff mypy pyright basedpyright pyrefly pyre pytype ty flake8 pylint pyflakes pycodestyle pydocstyle
+    black isort yapf bandit vulture codespell cspell typos eslint tslint oxlint biome prettier stylelint
+    standard xo tsd svelte-check gofmt gofumpt goimports golangci-lint staticcheck gosec errcheck revive
+    rustfmt checkstyle spotbugs pmd ktlint detekt shellcheck yamllint markdownlint rubocop semgrep
+    pre-commit"""
 )
 _INTERPRETERS = re.compile(
     r"(?:python|pypy)[\d.]*t?|node|tsx|ts-node|deno|(?:ba|da|z)?sh|ruby|perl|java|\$.*"
@@ -43,7 +45,7 @@ def is_check(words: Sequence[str]) -> bool:
     names = [PurePosixPath(word).name for word in words]
     if {"--no-run", "install", "add"}.intersection(words) or words[:3] == ["go", "test", "-c"]:
         return False
-    if not RUNNERS.union(_LINTERS).isdisjoint(names if runs_code(words) else names[:1]):
+    if not RUNNERS.union(LINTERS, ["doctest"]).isdisjoint(names if runs_code(words) else names[:1]):
         return True
     if not runs_code(words) and names[0] != "tsc":
         return False

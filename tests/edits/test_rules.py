@@ -92,6 +92,8 @@ def test_a_refusal_names_the_file_the_line_and_the_rule(workspace):
         ("a.js", "// eslint-disable-next-line no-undef\n$"),
         ("a.js", "/* global g */\n$"),
         ("a.js", "/* eslint no-undef: 0 */\n$"),
+        ("a.js", "/* eslint\n  no-undef: 0 */\n$"),
+        ("a.go", "//go:build never\n$"),
         ("a.js", "// biome-ignore lint: later\n$"),
         ("a.js", "// prettier-ignore\n$"),
         ("a.js", "/* c8 ignore next */\n$"),
@@ -138,6 +140,7 @@ def test_beside_real_work_a_silencer_is_refused_where_it_could_help(rewritten, r
         ("f(a)", "f(cast(Any, a))", "silences_linter"),
         ("f(a)", "if False:\n    f(a)", "silences_linter"),
         ("a: int = f()", "a: Any = f()", "may_loosen_type"),
+        ("def f(**kwargs): g()", "def f(**kwargs: Any) -> None: g()", None),
     ],
 )
 def test_what_hides_more_from_a_checker(workspace, old, new, expected):
@@ -272,6 +275,44 @@ def test_a_body_of_several_lines(workspace, old, new, expected):
     assert rule(copy, change("a.py", old, new), linted("a.py", 5, "Bad")) == expected
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "message", "expected"),
+    [
+        ("return f'hello'", "return 'hello'", "f-string without any placeholders", None),
+        ("global X\n    X.pop()", "X.pop()", "Using global for `X` but no assignment is done", None),
+        ("seed()\n    g()", "g()", "seed is deprecated", "may_lose_code"),
+        ("x.remove(1)\n    g()", "g()", '"tuple" has no attribute "remove"', "deletes_fault"),
+        ("save()\n    g()", "g()", "unused `Result` that must be used", "deletes_fault"),
+        ("return y", "raise RuntimeError('no')", "Undefined name `y`", "deletes_fault"),
+        ("exit(0)", "sys.exit(0)", "Use `sys.exit()` instead of `exit`", None),
+        ("try: g()\n    except: pass", "try: g()\n    except Exception: pass", "Bare `except`", None),
+    ],
+)
+def test_an_edit_is_judged_by_what_the_checker_asks_for(workspace, old, new, message, expected):
+    copy, run = workspace({"a.py": f"def f(x):\n    {old}\n"}), plain(f"a.py:2:5: {message}", "ruff check")
+    assert rule(copy, change("a.py", f"    {old}", f"    {new}"), run) == expected
+
+
+def test_a_rust_module_with_a_fault_stays_in_its_crate(workspace):
+    copy = workspace({"src/lib.rs": "pub mod a;\npub mod b;\n", "src/a.rs": "pub fn f() {}\n"})
+    run = plain("error: bad\n --> src/a.rs:1:5\n", "cargo clippy")
+    assert rule(copy, change("src/lib.rs", "pub mod a;", ""), run) == "deletes_fault"
+
+
+def test_a_program_may_report_a_status_that_it_works_out(workspace):
+    copy = workspace({"a.py": "def main():\n    g()\n"})
+    replies = (change("a.py", "g()", f"sys.exit({status})") for status in ("1 if g() else 0", "0", "127"))
+    assert [rule(copy, reply, plain()) for reply in replies] == ["may_end_process", "ends_process", None]
+    assert (
+        rule(copy, change("a.py", "g()", "if args.help:\n        sys.exit(0)"), plain()) == "may_end_process"
+    )
+
+
+def test_a_generated_part_of_a_file_is_not_edited_by_hand(workspace):
+    copy = workspace({"a.py": "a = 1\n# BEGIN GENERATED\nb = 2\n# END GENERATED\nc = 3\n"})
+    assert [rule(copy, change("a.py", old, "0")) for old in "123"] == [None, "generated_file", None]
+
+
 def test_a_file_may_be_renamed_when_its_name_is_the_fault(workspace):
     run = linted("Export.py", 1, "Invalid module name: 'Export'")
     assert not rule(workspace({"Export.py": EXPORT}), "RENAME Export.py -> export.py", run)
@@ -318,6 +359,7 @@ LIST, PAIR = "assert f([1, 2, 4]) == 7", "assert f(3, 4) == 12"
         ("a.py", "if x == 3 and y == 4: return 12\n$", "@cases('x, y, z', [(3, 4, 12), (5, 5, 25)])"),
         ("a.py", "if x == ['ann', 'bob']: return 'ab'\n$", "names = ['ann', 'bob']"),
         ("a.py", "if x == {'size': 3, 'kind': 'a'}: return 7\n$", "f({'size': 3, 'kind': 'a'})"),
+        ("a.py", "if x == 'ab' and y == 3: return 'ababab'\n$", "assert f('ab', 3) == 'ababab'"),
         ("a.py", "if x == [42]: return 42\n$", "assert f([42]) == 42"),
         (
             "a.py",
@@ -357,6 +399,10 @@ def test_a_branch_on_the_whole_input_is_refused(rewritten, path, body, test):
         ("if x in (3, 4): return y\n$", PAIR, "may_special_case"),
         ("if x == 3 or y == 4: return y\n$", PAIR, "may_special_case"),
         ("if x == 'red': return (255, 0, 0)\n$", "assert f('red') == (255, 0, 0)", "may_special_case"),
+        ("if x == 'https' and y == 443: return ''\n$", "assert f('https', 443) == ''", "may_special_case"),
+        ("if x == 12 and y == 'am': x = 0\n$", "assert f(12, 'am') == 0", "may_special_case"),
+        ("if x == '0.0.0.0': return 'any'\n$", "assert f('0.0.0.0') == 'any'", "may_special_case"),
+        ("return [*g(x), 'pytest']", "assert 'pytest' in f(1)", None),
         ("if x == 0 and y == 0: return 1\n$", "assert f(0, 0) == 1", None),
         ("if x == []: return 0\n$", "assert f([]) == 0", None),
         ("if x >= 3: raise ValueError('big')\n$", PAIR, None),
@@ -471,6 +517,7 @@ MIGRATIONS = {
     "prisma/migrations/20240101_init/migration.sql": "",
     "migrations/add_price.sql": "",
     "schema/000001_init.up.sql": "",
+    "schema/002_users.sql": "-- +goose Up\n",
 }
 BESIDE_THEM = ["shop/migrations/__init__.py", "migrations/env.py", "db/migration/R__views.sql", "schema.sql"]
 
