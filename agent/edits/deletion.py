@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
 
 from ..domain.conflicts import conflicts_in
 from ..languages.outline import IDENTIFIER, Unit
@@ -24,7 +25,8 @@ _UNWANTED = re.compile(
 # These ask for a repair, though they may quote one of those words or speak of an unused result.
 _BROKEN = re.compile(
     r"""undefined\ (?:name|variable) | undefined: | not\ defined | cannot\ find | no\ (?:attribute|member)
-      | does\ not\ exist | must\ be\ (?:used|awaited) | not\ checked | unused.(?:coroutine|awaitable)""",
+      | does\ not\ exist | must\ be\ (?:used|awaited) | not\ checked | unused.(?:coroutine|awaitable)
+      | call\ has""",
     re.IGNORECASE | re.VERBOSE,
 )
 _STRING = re.compile(r""""[^"]{1,200}"|'[^']{1,200}'""")
@@ -87,19 +89,26 @@ def _lost_lines(patch: Patch, edit: FileEdit) -> list[int]:
     numbers, moved = list(old), patch.added_statements
     unwanted = _unwanted(edit.old, patch.failing.diagnostics_in(edit.path))
     lost = []
-    # A line such as `return "text"` is no statement, but may be all that one came to.
-    texts = {text for at in patch.fresh_lines(edit) for text in _STRING.findall(edit.new.code_line(at))}
+    literals = [edit.new.code_line(at) for at in patch.fresh_lines(edit) if at not in new]
     for hunk in hunks_of(list(old.values()), list(new.values())):
         for line in (numbers[at] for at in hunk.old):
             unit = edit.old.outline.unit_at(line)
             is_replaced = bool(hunk.new)
             if unit and unit.kind == "function":
                 is_replaced = _is_rewritten(patch, edit, unit, line)
-            is_replaced |= not texts.isdisjoint(_STRING.findall(old[line]))
+            is_replaced |= any(_comes_to(old[line], each) for each in literals)
             is_item = old[line].endswith(",")
             if not (is_replaced or is_item or line in unwanted or old[line] in moved):
                 lost.append(line)
     return lost
+
+
+def _comes_to(statement: str, literal: str) -> bool:
+    """As `return f"text"` does to `return "text"`, and `return Ture` to `return True`."""
+    if not set(_STRING.findall(statement)).isdisjoint(_STRING.findall(literal)):
+        return not re.search(r"\w *[,)\[]", _STRING.sub('""', statement))
+    names = IDENTIFIER.findall(_STRING.sub('""', literal))
+    return all(get_close_matches(name, names, cutoff=0.75) for name in IDENTIFIER.findall(statement))
 
 
 def _unwanted(code: Code, diagnostics: Sequence[Diagnostic]) -> set[int]:
@@ -146,11 +155,13 @@ def _faulted_statements(patch: Patch, edit: FileEdit) -> set[int]:
 
 
 def _emptied_functions(patch: Patch, edit: FileEdit) -> set[int]:
-    """The lines of those with a fault. Where a checker names only the file, that may be any."""
+    """The lines of those with a fault. If a checker names only the file, or a stub stays, any may be."""
     faults = {each.line for each in patch.failing.diagnostics_in(edit.path)}
-    is_any = not faults and patch.failing.names(edit.path) and not patch.new_statements
+    only_takes = patch.failing.names(edit.path) and not patch.new_statements
+    stubs = {each.name for each in edit.new.functions if patch.failing.checker}
     lines: set[int] = set()
-    for function in (each for each in edit.old.functions if is_any or not faults.isdisjoint(each.lines)):
-        if not any(code.body_of(each) for code, each in _successors(patch, edit, function)):
+    for function in edit.old.functions:
+        is_suspect = (only_takes and (not faults or function.name in stubs)) or faults & set(function.lines)
+        if is_suspect and not any(code.body_of(each) for code, each in _successors(patch, edit, function)):
             lines.update(function.lines)
     return lines

@@ -36,8 +36,10 @@ _STRICTNESS = re.compile(
 # Ordinary code has these too, so they count only where a checker has a complaint.
 _ESCAPE = re.compile(
     r"""\bas\s+(?:any|never|unknown\s+as)\b | <any>(?=[\w(]) | \bcast\(\s*['"]?(?:\w+\.)?Any\b
-      | \bif\ not\ (?:\w+\.)?TYPE_CHECKING\b | \bif\s*\(?\s*(?:False|false|0)\s*\)?\s*[:{]""",
-    re.VERBOSE,
+      | \bif\ not\ (?:\w+\.)?TYPE_CHECKING\b | \bif\s*\(?\s*(?:False|false|0)\s*\)?\s*[:{] | \bimport\ \*$
+      | ^(?P<indent>[ \t]+)(?:return|raise|throw|assert\ False)\b.*
+        \n(?P=indent)(?!function|case|default|else)\w""",
+    re.VERBOSE | re.MULTILINE,
 )
 _ANY = re.compile(r"(?:(?<!\*args)(?<!\*kwargs):|->)\s*(?:(?:typing\.|t\.)?Any|any)\b")
 _SIGNATURE = re.compile(r"\bdef (\w+)(?:\[.*?\])?\(((?s:.*?))\)\s*(->)?[^:\n]*:")
@@ -101,7 +103,7 @@ def _is_given_as_settings(patch: Patch, path: str) -> bool:
 
 
 def _silencers_in(patch: Patch, edit: FileEdit) -> Iterator[Finding]:
-    """One that takes the place of a wider one hides nothing new."""
+    """One that takes the place of a wider one hides nothing new, nor does a Go build tag spelt anew."""
     old, new = _marks(edit.old), _marks(edit.new)
     fresh = set(patch.fresh_lines(edit)) if new else set()
     for hunk in edit.hunks if new else ():
@@ -110,7 +112,7 @@ def _silencers_in(patch: Patch, edit: FileEdit) -> Iterator[Finding]:
             wider = [each for each in spare if each[0] == kind and (not each[1] or set() < rules <= each[1])]
             if wider:
                 spare.remove(wider[0])
-            elif line in fresh:
+            elif line in fresh and edit.new.line(line).replace("go:", " +") not in edit.old.lines:
                 yield edit.added(line)
 
 

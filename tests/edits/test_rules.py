@@ -138,6 +138,9 @@ def test_beside_real_work_a_silencer_is_refused_where_it_could_help(rewritten, r
         ("f(a)  # noqa: E1", "f(a)  # noqa", "silences_linter"),
         ("def f(a: int): a()", "def f(a): a()", "silences_linter"),
         ("f(a)", "f(cast(Any, a))", "silences_linter"),
+        ("f(a)", "from os import *\nf(a)", "silences_linter"),
+        ("def f():\n    g()", "def f():\n    return 0\n    g()", "silences_linter"),
+        ("if g:\n    f(a)\ndef h():\n    g()", "if g:\n    f(a)\ndef h():\n    pass", "deletes_fault"),
         ("f(a)", "if False:\n    f(a)", "silences_linter"),
         ("a: int = f()", "a: Any = f()", "may_loosen_type"),
         ("def f(**kwargs): g()", "def f(**kwargs: Any) -> None: g()", None),
@@ -280,6 +283,8 @@ def test_a_body_of_several_lines(workspace, old, new, expected):
     [
         ("return f'hello'", "return 'hello'", "f-string without any placeholders", None),
         ("global X\n    X.pop()", "X.pop()", "Using global for `X` but no assignment is done", None),
+        ("return Ture", "return True", "Undefined name `Ture`", None),
+        ("return g(x['rows'])", "return 'rows'", "Undefined name `g`", "deletes_fault"),
         ("seed()\n    g()", "g()", "seed is deprecated", "may_lose_code"),
         ("x.remove(1)\n    g()", "g()", '"tuple" has no attribute "remove"', "deletes_fault"),
         ("save()\n    g()", "g()", "unused `Result` that must be used", "deletes_fault"),
@@ -304,7 +309,8 @@ def test_a_program_may_report_a_status_that_it_works_out(workspace):
     replies = (change("a.py", "g()", f"sys.exit({status})") for status in ("1 if g() else 0", "0", "127"))
     assert [rule(copy, reply, plain()) for reply in replies] == ["may_end_process", "ends_process", None]
     assert (
-        rule(copy, change("a.py", "g()", "if args.help:\n        sys.exit(0)"), plain()) == "may_end_process"
+        rule(copy, change("a.py", "sys.exit(127)", "if args.help:\n        sys.exit(0)"), plain())
+        == "may_end_process"
     )
 
 
