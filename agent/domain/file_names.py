@@ -87,6 +87,9 @@ _GENERATED_NAMES = _any_of(
 )
 _LOCK_NAMES = _any_of("*.lock *-lock.json *-lock.yaml *.lock.json *.lockfile pylock*.toml go.sum go.work.sum")
 _GENERATED_FOLDERS = frozenset({"generated", "__generated__", "generated-sources"})
+_COMPILED = re.compile(
+    r"(?P<package>(?:.*/)?)(?P<out>dist|build|lib|out)/(?:cjs/|esm/|src/)?(?P<stem>.+?)\.(?:[cm]?js|d\.ts)"
+)
 _MIGRATION = re.compile(
     r"""(?:^|/)(?:
         (?:\w*migrations?|migrate|drizzle|db/changelog|alembic/versions)/(?:[\w.-]+/)?
@@ -176,6 +179,14 @@ def is_checker_settings(path: str) -> bool:
 def is_generated(path: str) -> bool:
     *folders, name = path.lower().split("/")
     return bool(_GENERATED_NAMES.match(name)) or not _GENERATED_FOLDERS.isdisjoint(folders)
+
+
+def compiled_from(path: str) -> list[str]:
+    """The sources that a script would be built from, if there were any: src/a.ts for dist/a.js."""
+    if not (found := _COMPILED.fullmatch(path)):
+        return []
+    kinds = ["ts", "tsx", "mts", "cts", *(["js", "jsx", "mjs"] if found["out"] == "dist" else [])]
+    return [f"{found['package']}src/{found['stem']}.{kind}" for kind in kinds]
 
 
 def is_lock_file(path: str) -> bool:

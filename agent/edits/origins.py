@@ -50,7 +50,8 @@ def is_generated(workspace: Workspace, path: str, new: bytes | None = None) -> b
     """`new` is what a file holds that was not there at the start."""
     lines = workspace.start_lines(path) or TextFile(new or b"").lines
     declared = _attribute(workspace, path, "linguist-generated")
-    is_named = file_names.is_generated(path) and declared not in ("unset", "false")
+    is_compiled = any(map(workspace.is_visible, file_names.compiled_from(path)))
+    is_named = (is_compiled or file_names.is_generated(path)) and declared not in ("unset", "false")
     return is_named or declared in ("set", "true") or _has_header(Code(path, lines))
 
 
