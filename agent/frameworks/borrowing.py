@@ -6,6 +6,7 @@ from pathlib import Path
 from ..domain.errors import UnrunnableTestsError
 from ..domain.ids import parse_id
 from ..domain.results import SuiteRun
+from .junit.ids import as_the_runner_names_it
 from .junit.sets import read_reports
 from .registry import framework_of
 from .runner import Runner
@@ -57,7 +58,8 @@ def check_reported_run(runner: Runner, patterns: Sequence[str], suite: SuiteRun)
     results = read_reports(patterns, runner.suite.workspace.original).results
     # Some runners name a test otherwise in a report, and then its absence says nothing.
     misses_count = not suite.having("failed") or not results.keys().isdisjoint(suite.results)
-    for test in (test for test, result in results.items() if result.status == "failed"):
+    for reported in (test for test, result in results.items() if result.status == "failed"):
+        test = reported if reported in suite.results else as_the_runner_names_it(reported)
         here = suite.within(test) or suite.within(parse_id(test).function)
         if all(suite.results[each].status == "skipped" for each in here) and (
             here or (misses_count and not suite.cause_of(test))
