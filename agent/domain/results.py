@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Literal
 
@@ -152,6 +153,11 @@ class SuiteRun(BaseModel):
 def blocks_everything(test: str) -> bool:
     """Whether a failure with this id may have kept any test of the suite from running."""
     return test in (WHOLE_COMMAND, BUILD, ".") or is_shared_setup(test)
+
+
+def own_tests(targets: Sequence[str]) -> list[str]:
+    """Without the failure outside any test, which only a whole run can judge, unless there is no other."""
+    return [test for test in targets if test != WHOLE_COMMAND] or list(targets)
 
 
 def diagnostic_id(file: str, linter: str, said: str) -> str:

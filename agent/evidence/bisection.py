@@ -10,7 +10,7 @@ from typing import Literal
 
 from ..domain.diffs import new_lines
 from ..domain.errors import UsageError
-from ..domain.results import SuiteRun
+from ..domain.results import SuiteRun, own_tests
 from ..domain.suspects import GuiltyCommit
 from ..domain.text import clip, counted, headline, printable
 from ..frameworks.runner import Runner
@@ -88,7 +88,12 @@ class _Search:
         targets: Sequence[str],
         on_run: Callable[[str], None],
     ) -> None:
-        self._runner, self._revisions, self._today, self._targets = runner, revisions, today, targets
+        self._runner, self._revisions, self._today, self._targets = (
+            runner,
+            revisions,
+            today,
+            own_tests(targets),
+        )
         self._on_run, self._seconds = on_run, runner.suite.settings.bisect_seconds
         self._deadline = time.monotonic() + self._seconds
         self._head = revisions.commit("HEAD")

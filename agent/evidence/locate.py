@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from ..domain.diffs import new_lines
 from ..domain.ids import parse_id
-from ..domain.results import Failure, Frame, SuiteRun
+from ..domain.results import Failure, Frame, SuiteRun, own_tests
 from ..domain.suspects import Evidence, Suspect
 from ..domain.traces import Trace
 from ..frameworks.runner import Runner
@@ -48,7 +48,7 @@ def locate(
     `previous_change` and `edited` are the user's diff and ours. A run that cannot be traced gets
     its suspects from stack frames, names and imports. Of many targets, a varied dozen is examined.
     """
-    failures, traced = examine(workspace, runner, run, varied(run, targets, TARGETS), settings)
+    failures, traced = examine(workspace, runner, run, varied(run, own_tests(targets), TARGETS), settings)
     # The lines of a guilty commit's diff have moved since.
     found = weigh(failures, traced, edited if guilty else f"{previous_change}\n{edited}", masker)
     found.suspects = lifted(Codebase(workspace), found.suspects, guilty or {})

@@ -17,6 +17,9 @@ from ..workspace.copy import Workspace
 from .base import BUILD_FAILED
 
 _BUILD_FOLDER = r"_?(?:dist|build|out|lib|cjs|esm?|bin|public|static|target|\.output|\.next)/"
+_SUFFIXES = "(?:py|[cm]?[jt]sx?|go|rs|java|[ch])"
+_CODE = rf".*\.{_SUFFIXES}"
+_HEADER_BYTES = 500
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ _KINDS = (
     Kind(r".*\.(?:java|kt|scala)", r".*/{stem}\.class", "mvn compile"),
     Kind(r".*\.proto", r"(?:.*/)?{stem}(?:_pb2?|\.pb)\b.*", "buf generate"),
     Kind(r".*\.po", r"{beside}{stem}\.mo", "python manage.py compilemessages"),
+    Kind(rf"(?!{_CODE}$).*", r"(?:.*/)?{stem}(?:[_.-]gen\w*)?\." + _SUFFIXES, "make"),
     Kind(r".*", rf"{{folder}}{_BUILD_FOLDER}(?:.*/)?{{name}}", "make"),
 )
 _MANAGERS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
@@ -111,8 +115,23 @@ class Builds:
         names = {"name": re.escape(path.name), "stem": re.escape(path.stem), "beside": folders[0]}
         patterns = "|".join(kind.built for kind in _KINDS if re.fullmatch(kind.source, source))
         pattern = re.compile(patterns.format(folder=f"(?:{'|'.join(folders)})", **names))
-        matching = filter(pattern.fullmatch, self._ignored.files())
-        return [each for each in matching if self._may_be_built(each, source)]
+        return [
+            each
+            for each in self._ignored.files()
+            if (self._may_be_built if pattern.fullmatch(each) else self._shows_origin)(each, source)
+        ]
+
+    def _shows_origin(self, path: str, source: str) -> bool:
+        """Whether it is a copy of the source, or code whose header names the data that it is made from."""
+        name, file = source.rpartition("/")[2], self._workspace.original_top / path
+        with suppress(OSError):
+            if path.endswith(f"/{name}"):
+                return bool(data := file.read_bytes()) and data == self._workspace.start_of(source)
+            if not re.fullmatch(_CODE, source) and re.fullmatch(_CODE, path):
+                with file.open("rb") as opened:
+                    header = opened.read(_HEADER_BYTES)
+                return os.fsencode(name) in header and b"generat" in header.lower()
+        return False
 
     def _may_be_built(self, path: str, source: str) -> bool:
         file, workspace = self._workspace.original_top / path, self._workspace

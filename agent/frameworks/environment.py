@@ -65,6 +65,7 @@ class Environment:
             # A repository of dotfiles has the home folder as its top.
             name: value if name in ("HOME", "TMPDIR") else self.relocate.through_links(value)
             for name, value in inheritable(settings).items()
+            if name != "OLDPWD"  # The shell would look at that folder, as though the tests needed it.
         }
         if private:
             self._activate(private)

@@ -118,10 +118,13 @@ class Inquiry:
         paths = [path for path in withheld.hidden if not sandbox.is_credential(path)]
         # Only the user's own code is shown them, to see whether they make a difference.
         if paths and not workspace.with_adopted(workspace.patch()):
-            with sandbox.granting(paths):
-                shown = self.rerun(chosen, False)[0]
-            steady = [test for test in failed if _is_same(failures[test], watched.failure_of(test))]
-            if changed := [test for test in steady if not _is_same(failures[test], shown.failure_of(test))]:
+            changed = [test for test in failed if _is_same(failures[test], watched.failure_of(test))]
+            for is_shown in (True, False, True):  # A failure may also differ by chance.
+                if changed:
+                    with sandbox.granting(paths * is_shown):
+                        run = self.rerun(chosen, False)[0]
+                    changed = [at for at in changed if _is_same(failures[at], run.failure_of(at)) != is_shown]
+            if changed:
                 raise _needs_files(changed, paths)
 
 

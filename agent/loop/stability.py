@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 
-from ..domain.results import SuiteRun
+from ..domain.results import WHOLE_COMMAND, SuiteRun, own_tests
 from ..domain.signatures import signature
 from ..domain.text import listed
 from ..edits.output import Written
@@ -45,7 +45,7 @@ class Judge:
 
     def flaky_targets(self, first: SuiteRun, targets: Sequence[str]) -> list[str]:
         """Rerun the failing targets. Gives those that vary, and notes if they fail only in the suite."""
-        runner = self.tools.runner
+        runner, targets = self.tools.runner, own_tests(targets)
         if any((failure := first.failure_of(test)) and failure.kind == "hang" for test in targets):
             return []  # Each rerun would cost a whole timeout; `verify` still repeats any pass.
         reruns = self.tools.settings.reruns
@@ -71,13 +71,13 @@ class Judge:
         """Test the copy as it is: the targets and what the change can reach, or all if that is as quick."""
         after, verdict = self.probe()
         # A test that is missing may only have a new id, which the whole suite can tell.
-        if after.part and _lost_a_test(after, verdict):
+        if after.part and (_lost_a_test(after, verdict) or verdict.failing == [WHOLE_COMMAND]):
             return self.try_whole()
         return (after, self._discounting_chance(after)) if after.part else self._weighed(after)
 
     def probe(self) -> tuple[SuiteRun, Verdict]:
         """One run as in `try_near`, taken at its word."""
-        before, targets = self.tools.report(self.trees.kept), self.trees.kept.targets
+        before, targets = self.tools.report(self.trees.kept), own_tests(self.trees.kept.targets)
         tests = None if self.baseline.needs_order else near_tests(self.tools.workspace, before, targets)
         after = overlaid(before, tests, self.tools.runner.run(tests)) if tests else self.tools.runner.run()
         return after, self.judge(after)
@@ -87,7 +87,7 @@ class Judge:
 
     def _weighed(self, after: SuiteRun) -> tuple[SuiteRun, Verdict]:
         tools, trees = self.tools, self.trees
-        if after.finished and not after.blocker:
+        if after.finished and after.having("passed"):
             own = cache(lambda patch: tools.folder.put_report(self._run_on(patch)))
             for tree in (trees.start, trees.kept):
                 if not stands_in(tools.report(tree), after):
@@ -133,9 +133,9 @@ class Judge:
 
     def repeat_pass(self, tree: Tree) -> list[str]:
         """Run the targets again on the copy, which is at `tree`. Returns those that do not pass this time."""
-        targets = tree.targets
+        targets = own_tests(tree.targets)
         for _ in range(self._repeats(self.tools.report(tree), targets)):
-            again = self.tools.runner.run(None if self.baseline.needs_order else targets)
+            again = self.run_targets(targets)
             if failing := [test for test in targets if not again.passed(test)]:
                 return failing
         return []
@@ -148,13 +148,18 @@ class Judge:
 
     def passing_unchanged(self, tree: Tree, targets: Sequence[str]) -> tuple[list[str], Written]:
         """Run these of the start's targets unpatched. Gives those that pass, and what that run wrote."""
-        tools, start = self.tools, self.tools.report(self.trees.start)
+        tools, start, targets = self.tools, self.tools.report(self.trees.start), own_tests(targets)
         # A hang need only outlast the pass on `tree`.
         hangs = any((failure := start.failure_of(test)) and failure.kind == "hang" for test in targets)
         timeout = LEAST_WAIT_FOR_HANG + 2 * tools.report(tree).seconds if hangs else None
         with self._visiting(self.trees.start.patch):
-            now = tools.runner.run(None if self.baseline.needs_order else targets, timeout=timeout)
+            now = self.run_targets(targets, timeout)
             return cleared(start, now, targets), tools.workspace.written()
+
+    def run_targets(self, targets: Sequence[str], timeout: float | None = None) -> SuiteRun:
+        return self.tools.runner.run(
+            None if self.baseline.needs_order else own_tests(targets), timeout=timeout
+        )
 
     def _repeats(self, suite: SuiteRun, targets: Sequence[str]) -> int:
         """Reruns are spent where they can tell something: on code that shows some way to vary."""

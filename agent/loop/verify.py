@@ -5,7 +5,7 @@ from dataclasses import replace
 from ..domain.escalation import Escalation
 from ..domain.results import SuiteRun
 from ..domain.text import counted, listed
-from ..edits.output import Written, generated_output, is_made_by_tool
+from ..edits.output import Written, generated_output
 from ..frameworks.identity import new_ids, swapped_cases
 from ..frameworks.verdict import Verdict
 from ..host.phrases import say
@@ -103,17 +103,13 @@ def _swapped_case(judge: Judge, tree: Tree) -> str:
 def _take_in_output(judge: Judge, tree: Tree, written_anyway: Written) -> bool:
     """Add to the patch what the command has just made from it. Gives whether there was any."""
     workspace = judge.tools.workspace
-    if not (first := generated_output(workspace, written_anyway)):
-        return False
-    workspace.repair()
-    judge.tools.runner.run(None if judge.baseline.needs_order else tree.targets)
-    second = workspace.written()
-    # What differs from run to run is a log, unless it says that it is generated.
-    output = {
-        path: data
-        for path, data in first.items()
-        if second.get(path, b"") == data or is_made_by_tool(workspace, path, data)
-    }
+
+    def run_again() -> Written:
+        workspace.repair()
+        judge.run_targets(tree.targets)
+        return workspace.written()
+
+    output = generated_output(workspace, written_anyway, run_again)
     for path, data in output.items():
         workspace.write(path, data)
     if output:

@@ -269,7 +269,7 @@ def test_a_test_that_the_sandbox_fails_stops_the_run_before_any_call(machine, se
     result = api.fix(machine.having(f"{HEAD}def test_needs(): {body}").path)
     assert (result.outcome, server.requests) == ("tests_unrunnable", [])
     assert re.match(f"test_a.py::test_needs {said}", result.reason)
-    assert ("--sandbox-network" in result.next_steps[0]) == ("--sandbox-network" in said)
+    assert ("--sandbox-network" in result.next_steps[0]) == ("--sandbox-network" in result.reason)
 
 
 @under(LANDLOCK)

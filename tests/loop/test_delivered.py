@@ -150,6 +150,44 @@ def test_what_the_command_regenerates_is_current_and_delivered(project, server, 
     assert repo.read("rates_gen.py") == "RATE = 22\n"
 
 
+STAMP = "f'# {__import__(\"time\").time()}\\n'"
+
+
+@pytest.mark.parametrize(
+    ("generator", "was"),
+    [
+        (f"open('out.py', 'w').write({STAMP} + 'RATE = ' + rate)", "RATE = 20\n"),
+        ("open('out.py', 'w').write('RATE = ' + rate)", "RATE = 19\n"),
+        ("'22' in rate and open('out.py', 'w').write('RATE = ' + rate)", None),
+    ],
+    ids=["stamped", "stale already", "new"],
+)
+def test_output_needs_no_header_to_be_delivered(project, server, generator, was):
+    files = {"gen.py": f"rate = open('rates.txt').read()\n{generator}\n", "rates.txt": "20\n"}
+    files["test_out.py"] = (
+        "import runpy\ndef test_rate():\n    assert runpy.run_path('out' + '.py')['RATE'] == 22\n"
+    )
+    repo = project(files | ({"out.py": was} if was else {}))
+    result = fix(repo, server, change("rates.txt", "20", "22"), test_cmd="python gen.py && pytest")
+    assert (result.exit_status, repo.read("out.py").endswith("RATE = 22\n")) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("edited", "module", "text"),
+    [
+        ("rates.txt", "rates", "RATE = 20\n"),
+        ("rates.txt", "made.table", "# Generated from rates.txt\nRATE = 20\n"),
+        ("tax.py", "made.tax", "RATE = 20\n"),
+    ],
+)
+def test_an_ignored_module_made_from_the_edited_file_stops_the_run(project, server, edited, module, text):
+    test = f"from {module} import RATE\ndef test_rate():\n    assert RATE > 20\n"
+    repo = project({edited: "RATE = 20\n", "test_it.py": test, ".gitignore": "rates.py\nmade\n"})
+    repo.write({(built := module.replace(".", "/") + ".py"): text})
+    result = fix(repo, server, change(edited, "20", "21"))
+    assert result.exit_status == 3 and f"the tests read {built}" in result.reason
+
+
 def test_a_combined_patch_holds_the_output_of_all_its_parts(project, server):
     generator = "open('sum.txt', 'w').write(str(sum(len(open(f).read()) for f in ('tax.py', 'fee.py'))))"
     files = {"gen.py": generator, "sum.txt": "16", "tax.py": "TAX = 1\n", "fee.py": "FEE = 1\n"}

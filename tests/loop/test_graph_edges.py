@@ -235,7 +235,7 @@ def test_three_refusals_spend_the_iteration(project, server):
 def lucky(number):
     """Passes until it is called for that time, counting from 0."""
     return change(
-        "shop/cart.py", BUGGY, f"    from turns import turn\n    return sum(prices) + (turn() == {number})"
+        "shop/cart.py", BUGGY, f"    from turns import turn\n    return sum(prices) + (not turn() - {number})"
     )
 
 

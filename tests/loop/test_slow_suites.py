@@ -58,6 +58,14 @@ def test_a_fix_whose_third_try_is_right_runs_it_twice_and_shows_how_far_it_is(sl
     assert any(" of 4 tests, " in step for step in steps)
 
 
+def test_a_check_that_fails_beside_the_tests_costs_no_more_whole_runs(slow, server):
+    slow.write({"fee.py": "def fee():\n    return 1\n", "tip.py": "def tip():\n    return 1\n"})
+    slow.write({"check_tax.py": "import tax\nassert tax.tax()\n"})
+    server.script(analysis(), returns("tax", "0 * 2"), analysis(), returns("tax", 1), conclusion())
+    result = api.fix(slow.path, settings=api.load_settings(test_cmd="pytest && python check_tax.py"))
+    assert (result.outcome, len(result.session().run.trees.start.targets), slow.runs()) == ("resolved", 2, 2)
+
+
 def test_a_regression_that_only_the_whole_suite_shows_is_undone(slow, server):
     server.script(analysis(), returns("tax", "True"), analysis(), returns("tax", 1), conclusion())
     session = api.fix(slow.path, ["test_tax.py"]).session()
