@@ -16,7 +16,7 @@ from pathlib import Path
 from ..host.process import HEAD_BYTES, TAIL_BYTES, Execution
 from ..host.shell_steps import Step, steps_of
 from .base import Suite
-from .checks import is_check, names_check, runs_code
+from .checks import is_check, names_check, runs_code, shell_string
 from .declarations import DEPTH, Script, Scripts
 from .events import Recording, StepRun
 from .shims import shell_source
@@ -86,7 +86,12 @@ class Chain:
         for step in reversed(steps):
             called = self._scripts.called_by(step) if depth < DEPTH else []
             program, rest = text[step.start : step.end], text[step.end :]
-            if called and called[0].shell:
+            if called and (at := shell_string(step.words)):
+                if not _is_heeded(step, script.text, self._has_one_program):
+                    start, end = step.spans[at - 1]
+                    string = self._requoted(text[start:end], called[0], depth + 1)
+                    rest = text[step.end : start] + string + text[end:]
+            elif called and called[0].shell:
                 program, rest = self._inlined(step, called[0], depth + 1, program, rest)
             else:
                 self._offer(called, depth + 1)
@@ -95,6 +100,14 @@ class Chain:
             text = text[: step.start] + program + rest
         expected = [str(number) for each in (script, *following) for number in self._certain_checks(each)]
         return f"{self._word} expect {' '.join(expected)}; {text}" if expected else text
+
+    def _requoted(self, word: str, script: Script, depth: int) -> str:
+        """Our version of the string of an `sh -c`. What the outer shell fills in is still filled in by it."""
+        if not re.search(r"[$`]", re.sub(r"""'[^']*'|("(?:\\.|[^"\\])*"|\\.)""", r"\1", word)):
+            return shlex.quote(self._watched(script, (), depth))
+        if re.fullmatch(r'"[^"\\]*"', word) and '"' not in (text := self._watched(script, (), depth)):
+            return f'"{text}"'
+        return word
 
     def _inlined(self, step: Step, script: Script, depth: int, program: str, rest: str) -> tuple[str, str]:
         """The start of a step that runs our version of a shell script, which keeps its own name as `$0`."""

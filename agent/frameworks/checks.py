@@ -38,6 +38,17 @@ _MAKES = re.compile(
     r"start|serve|server|up)(?![a-z])"
 )
 _SCRIPT = re.compile(r"[^-].*\.(?:py|[cm]?[jt]s|sh|bash|rb|pl|java)")
+# Nothing else may stand before the shell: behind `docker` or `ssh` it runs where our files are not.
+_SHELL_WITH_STRING = re.compile(
+    rf"(?:(?:(?:[^\0]*/)?(?:{'|'.join(sorted(_LAUNCHERS))})|run|-[^\0]*|\w+=[^\0]*|[\d.]+[smh]?)\0)*"
+    r"(?:[^\0]*/)?(?:ba|da)?sh\0(?:(?:--?[a-z]+|pipefail)\0)*?-[a-z]*c[a-z]*\0"
+)
+
+
+def shell_string(words: Sequence[str]) -> int:
+    """Which word is the script of an `sh -c`; 0 if none is."""
+    found = _SHELL_WITH_STRING.match("\0".join(words))
+    return found[0].count("\0") if found else 0
 
 
 def is_check(words: Sequence[str]) -> bool:

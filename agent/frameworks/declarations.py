@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from ..domain.errors import UsageError
 from ..host.shell_steps import Step, steps_of
 from ..workspace.copy import Workspace
+from .checks import shell_string
 
 _FILES = re.compile(
     r"(?:[^/]+/)?(?:[^/]*requirements[^/]*|requirements/.+)\.(?:txt|in)"
@@ -87,6 +88,8 @@ class Scripts:
     def called_by(self, step: Step) -> list[Script]:
         """In order. None if that cannot be told."""
         program, *arguments = step.words
+        if at := shell_string(step.words):
+            return [Script(step.words[at], step.folder)]
         if step.folder is None:
             return []
         if program in _MANAGERS:
@@ -96,8 +99,6 @@ class Scripts:
         if program in ("make", "$(MAKE)"):
             return self._recipes(step.folder, arguments)
         if program in ("sh", "bash"):
-            if arguments[:1] == ["-c"]:
-                return []
             text = self._text(f"{step.folder}/{arguments[0]}") if arguments else ""
             return [Script(text, step.folder, shell=program)] if text else []
         text = self._text(file := f"{step.folder}/{program}") if "/" in program[1:] else ""

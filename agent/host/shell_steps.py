@@ -37,6 +37,8 @@ class Step:
     """Its status is the answer to an `if`, a `while` or a `!`."""
     operator: str = ";"
     """That which follows it."""
+    spans: list[tuple[int, int]] = field(default_factory=list, repr=False)
+    """Of each word after the program's."""
     later: list["Step"] = field(default_factory=list, repr=False)
     """Those that pipes, `&&` and `||` join to it, and the one after them."""
 
@@ -66,6 +68,7 @@ def steps_of(script: str, folder: str | None = ".") -> list[Step]:
             current, is_pattern = None, said == ";;"
         elif current:
             current.words.append(_unquoted(said))
+            current.spans.append(token.span())
         elif said in _CLOSING:
             is_pattern, blocks = False, blocks[:-1]
         elif said in (*_OPENING, "{"):

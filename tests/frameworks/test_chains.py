@@ -8,7 +8,7 @@ from projects import BIN
 
 from debugloop.agent.domain.errors import UnrunnableTestsError
 from debugloop.agent.domain.results import WHOLE_COMMAND
-from debugloop.agent.frameworks.checks import is_check
+from debugloop.agent.frameworks.checks import is_check, shell_string
 from debugloop.agent.frameworks.verdict import compare
 from debugloop.agent.host.shell_steps import steps_of
 
@@ -41,6 +41,7 @@ def ways(first, second):
         (make("SHELL := /bin/bash", "X ?= env", "all: a", f"\t{second}", "a:", f"\t$(X) {first}"), "make"),
         ({"t.sh": f'set -e\ncd "$(dirname "${{BASH_SOURCE[0]}}")"\n{first}\n{second}\n'}, "bash t.sh"),
         (npm(test=both), "npm test"),
+        ({}, f"bash -c '{both}'"),
         pytest.param(npm(pretest=first, test="true", posttest=second), "npm test", marks=matrix),
         pytest.param(npm(test="npm run a && npm run b", a=first, b=second), "npm test", marks=matrix),
     ]
@@ -117,6 +118,10 @@ def test_a_linter_and_unittest_let_the_next_part_run(rig):
         ({}, "python build.py 2>&1 | grep -v noise | cat", {"wrapper": "env"}),
         ({}, "python build.py; echo done", {}),
         ({}, "python check_a.py || true", {}),
+        ({}, "bash -c 'python check_a.py 2>&1 | tail -5'", {}),
+        ({}, """env A='b c' timeout 60 sh -ec 'python "$0" | tail -1' check_a.py""", {}),
+        ({}, 'F=build.py; sh -c "python $F | tail -1"', {}),
+        (npm(test='bash -c "python check_a.py | tail -1"'), "npm test", {}),
         (make("test:", "\tpython check_a.py | tail -1"), "make test", {}),
         ({"t.sh": "python check_a.py | tail -1\necho done"}, "sh t.sh", {}),
         (npm(test="python check_a.py | tail -1"), "npm test", {}),
@@ -139,6 +144,7 @@ def test_a_runners_report_counts_whatever_the_status(rig, command):
     "script",
     [
         "! python check_a.py",
+        "! sh -c 'python check_a.py'",
         "if python check_a.py; then exit 1; fi",
         "python check_a.py && exit 1\ntrue",
         "python check_a.py\n[ $? = 1 ]",
@@ -174,7 +180,7 @@ def test_no_test_runs_on_what_a_failed_build_left(rig, files, command):
 
 
 @pytest.mark.parametrize(
-    ("files", "command"), ways("pytest test_a.py && python build.py", "pytest test_b.py")[:6]
+    ("files", "command"), ways("pytest test_a.py && python build.py", "pytest test_b.py")[:7]
 )
 def test_a_part_behind_a_failed_build_in_the_middle_is_refused(rig, files, command):
     with pytest.raises(UnrunnableTestsError, match=r"stops before `pytest test_b.py`"):
@@ -274,6 +280,13 @@ def test_mochas_files_stay_apart_in_parallel_mode(project, rig):
 )
 def test_only_a_step_that_makes_nothing_is_gone_past(command, judges):
     assert is_check(command.split()) == judges
+
+
+def test_only_the_string_of_a_shell_that_runs_here_is_opened():
+    opened = ["uv run bash -lc X", "/bin/bash -euo pipefail -c X name", "timeout -k 1 5m /bin/sh -c X"]
+    assert [each.split()[shell_string(each.split())] for each in opened] == ["X"] * 3
+    closed = ["timeout 5 docker run image sh -c X", "ssh host sh -c X", "bash t.sh -c X", "sh -c"]
+    assert not any(shell_string(each.split()) for each in closed)
 
 
 def test_the_steps_of_a_script():
