@@ -25,6 +25,8 @@ _TEST_CLASSES = re.compile(
 # Ordinary packages have these names too, so only their files in other languages count.
 _DATA_FOLDERS = frozenset({"spec", "specs", "snapshots", "golden", "goldens", "fixtures", "cassettes"})
 _MODULES = _any_of("*.py")
+DOUBTFUL_FOLDERS = _DATA_FOLDERS | {"test", "testing"}
+_JVM_TESTS = re.compile(r"(?:^|/)src/test/(?:java|kotlin|scala|groovy|resources)/")
 
 # These only count for a file that nothing but tests uses.
 _SUPPORT = re.compile(
@@ -119,6 +121,15 @@ def is_test_file(path: str) -> bool:
         or (not _MODULES.match(name) and not _DATA_FOLDERS.isdisjoint(folders))
         or ("snapshots" in folders and name.startswith("snap_"))
     )
+
+
+def doubtful_place(path: str) -> str:
+    """The folder that alone makes it a test file, if source may have a folder of that name too."""
+    parts = path.split("/")
+    rest = "/".join(part for part in parts if part not in DOUBTFUL_FOLDERS)
+    if not is_test_file(path) or is_test_file(rest) or is_configuration(path) or _JVM_TESTS.search(path):
+        return ""
+    return "/".join(parts[: next((at + 1 for at, part in enumerate(parts) if part in DOUBTFUL_FOLDERS), 0)])
 
 
 def support_place(path: str) -> str:

@@ -6,10 +6,11 @@ from contextlib import suppress
 from functools import cached_property
 
 from ..domain.errors import DebugloopError
+from ..domain.file_names import is_test_file
 from ..languages.base import INLINE
 from ..languages.registry import language_of
 from ..languages.usage import Usage
-from ..workspace.copy import WHOLE_FILE, Workspace
+from ..workspace.copy import MISNAMED, WHOLE_FILE, Workspace
 from ..workspace.textfile import TextFile
 
 _COMPARISON = re.compile(r"(?<![\w.-])(?<!git )(?:diff|cmp) ([^|;&>\n]*)")
@@ -48,7 +49,7 @@ class Learner:
             if not workspace.is_visible(path) or set(names) <= known:
                 continue
             found = {*names, *known}
-            if workspace.is_test(path) or not language.has_inline_tests:
+            if is_test_file(path) or workspace.is_test(path) or not language.has_inline_tests:
                 found.add(WHOLE_FILE)
             elif WHOLE_FILE in found and self._usage.is_source(path, {*self._tests(), *seen}):
                 found = found - {WHOLE_FILE} | {INLINE}
@@ -68,7 +69,7 @@ class Learner:
     def uses(self, readers: Mapping[str, Collection[str]], command: str = "") -> None:
         """Protect what only serves the tests: their helpers, and the output that they or the command expect.
 
-        `readers` has the modules that were seen to open each file.
+        `readers` has the modules that were seen to open each file. The first call opens misnamed source.
         """
         workspace = self._workspace
         opened = {
@@ -78,10 +79,19 @@ class Learner:
         if self._followed != (tests := self._tests()):
             mixed = {path for path, names in workspace.test_code.items() if INLINE in names}
             workspace.protect(self._usage.helpers(tests, mixed))
+            if self._followed is None and MISNAMED not in workspace.test_code:
+                self._open_misnamed(command)
         elif not opened:
             return
         self._followed = self._tests()
         workspace.protect(self._usage.expectations(self._followed, self._readers, _compared_by(command)))
+
+    def _open_misnamed(self, command: str) -> None:
+        tests, test_code = self._tests(), self._workspace.test_code
+        closed = {path for path, names in test_code.items() if WHOLE_FILE in names} | _compared_by(command)
+        closed |= {path for path, readers in self._readers.items() if not tests.isdisjoint(readers)}
+        if found := self._usage.misnamed(tests, closed):
+            test_code[MISNAMED] = found
 
     def _tests(self) -> set[str]:
         return set(filter(self._workspace.is_test, self._usage.code))

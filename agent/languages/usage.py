@@ -22,6 +22,13 @@ _TRIES_A_CHECK = re.compile(
 _READS = re.compile(r"(?i:read|open|load|resource)|require\(|include_(?:str|bytes)|go:embed|Snapshot|\.json")
 _LITERAL = re.compile(r"""(["'`])([^"'`\n]{1,200})\1|go:embed (.*)""")
 _STEP = re.compile(r"\$?\{[^}]*\}|%\w|[/\\\s*]")
+_DOUBTFUL = "|".join(sorted(file_names.DOUBTFUL_FOLDERS))
+_LEADS_TO_DOUBTFUL = re.compile(
+    rf"""\b(?:import|from|use|using)\b.{{0,200}}\b(?:{_DOUBTFUL})\b|["'`/](?:{_DOUBTFUL})["'`/]"""
+)
+_SHIPPED = frozenset({"src", "lib", "pkg", "internal"})
+_BESIDE_SOURCE = re.compile(r"(?i)(?<![a-z])(?:stories|bench(?:mark)?(?:e?s)?|examples?|mocks?)(?![a-z])")
+_BUILDS_PACKAGE = re.compile(r"setuptools|distutils|skbuild|(?m:^\s*setup\()")
 
 
 class _Part(NamedTuple):
@@ -64,6 +71,21 @@ class Usage:
         """Whether the project's own code uses a file that a runner loaded, or it has tests of its own."""
         return self._is_used_outside(file, tests) or self._has_own_tests(file, tests)
 
+    def misnamed(self, tests: Collection[str], closed: Collection[str]) -> set[str]:
+        """The source, and its data, that only a name makes a test or configuration, less the `closed`."""
+        doubtful = {at: place for at in self._project.files if (place := file_names.doubtful_place(at))}
+        folders = {place.rpartition("/")[2] for place in doubtful.values()}
+        others = (at for at in self.code if at not in tests and _says(self._text(at), folders))
+        users = [at for at in others if _LEADS_TO_DOUBTFUL.search(self._text(at))]
+        found: set[str] = set()
+        for user in users:
+            for file in sorted(self._used_by(user).intersection(doubtful).difference(found, closed)):
+                is_used = user in found or self._is_source_around(user, doubtful[file], tests)
+                if is_used and not self._may_serve_tests(file, tests):
+                    found.add(file)
+                    users += [file] * language_of(file).is_source
+        return found | {file for file in self.code if self._is_no_build_script(file)}
+
     def expectations(
         self, tests: Collection[str], readers: Mapping[str, Collection[str]], compared: Collection[str]
     ) -> set[str]:
@@ -90,6 +112,42 @@ class Usage:
                 is_expected = is_read and not self._is_own_data(file, tests, is_seen=file in readers)
             found |= {file} if is_expected else set()
         return found
+
+    def _used_by(self, file: str) -> set[str]:
+        """What its code imports, and the data whose whole path it names."""
+        part = self._parts(file)[0]
+        named = (at for step in self._steps(part.text) for at in self._project.ending_in(step))
+        data = {at for at in named if not language_of(at).is_source and self._names_path(part, at)}
+        return data | self._imports(part)
+
+    def _is_source_around(self, file: str, place: str, tests: Collection[str]) -> bool:
+        """Scripts and unknown helpers use test files too, so it must ship with them or be tested."""
+        if file_names.is_configuration(file) or file_names.support_place(file) or _BESIDE_SOURCE.search(file):
+            return False
+        above = place[: place.rfind("/") + 1]
+        is_package = bool(above) and f"{above}__init__.py" in self._project.files
+        is_shipped = file.startswith(above) and (is_package or not _SHIPPED.isdisjoint(above.split("/")))
+        return not self._checks(file) and (is_shipped or self._has_own_tests(file, tests))
+
+    def _may_serve_tests(self, file: str, tests: Collection[str]) -> bool:
+        name = file.rpartition("/")[2]
+        if language_of(file).is_source:
+            return file_names.names_expectation(name) or bool(self._checks(file))
+        return file_names.names_expectation(file) or any(name in self._text(test) for test in tests)
+
+    def _is_no_build_script(self, file: str) -> bool:
+        """Whether it is an ordinary module that has the name of one."""
+        folder, _, name = file.rpartition("/")
+        if name not in ("setup.py", "build.rs") or not folder:
+            return False
+        if file_names.is_test_file(file) or file_names.is_configuration(f"{folder}/_"):
+            return False
+        if name == "setup.py":
+            is_in_package = f"{folder}/__init__.py" in self._project.files
+            return is_in_package and not _BUILDS_PACKAGE.search(self._text(file))
+        manifests = self._project.ending_in("Cargo.toml")
+        is_chosen = any(re.search(r"\bbuild\s*=.*/build\.rs", self._text(at)) for at in manifests)
+        return "src" in folder.split("/") and f"{folder}/Cargo.toml" not in manifests and not is_chosen
 
     def _only_built_for_tests(self) -> set[str]:
         return {at for file in self.code for at in language_of(file).built_for_tests(file, self._project)}

@@ -30,6 +30,8 @@ from .tree import Copied, TreeCopy, changed_since
 
 FILE_LIMIT = 8 * MEGABYTE
 WHOLE_FILE = "*"
+MISNAMED = ""
+"""In `test_code`, the key of the source files that only have the name of a test or of configuration."""
 
 
 class Workspace:
@@ -128,11 +130,13 @@ class Workspace:
 
     def is_protected(self, path: str) -> bool:
         """Whether the file is a test, or test, build or CI configuration, that the user has not opened up."""
-        return (self.is_test(path) or file_names.is_configuration(path)) and not self.is_allowed(path)
+        is_configuration = file_names.is_configuration(path) and path not in self.test_code.get(MISNAMED, ())
+        return (self.is_test(path) or is_configuration) and not self.is_allowed(path)
 
     def is_test(self, path: str) -> bool:
         """Whether all of the file is test code, by its name or by what a run showed."""
-        return WHOLE_FILE in self.test_code.get(path, ()) or file_names.is_test_file(path)
+        is_named = file_names.is_test_file(path) and path not in self.test_code.get(MISNAMED, ())
+        return is_named or WHOLE_FILE in self.test_code.get(path, ())
 
     def protect(self, paths: Iterable[str]) -> None:
         """Treat these files as tests, whatever their names."""

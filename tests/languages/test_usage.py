@@ -2,7 +2,7 @@
 
 import pytest
 
-from debugloop.agent.domain.file_names import is_test_file
+from debugloop.agent.domain.file_names import is_configuration, is_test_file
 from debugloop.agent.frameworks.testcode import Learner, alters_tests
 
 CART = {"shop/__init__.py": "", "shop/cart.py": "def total(prices):\n    return sum(prices)\n"}
@@ -180,6 +180,64 @@ def test_what_only_serves_tests_is_test_code(workspace, name):
     files = {path.lstrip("!"): text for path, text in PROJECTS[name].items()}
     Learner(copy := workspace(files)).uses({})
     assert learned(copy, files) == [path[1:] for path in PROJECTS[name] if path[0] == "!"]
+
+
+MISNAMED = {
+    "python: a package's own folders": python("")
+    | {
+        "shop/admin.py": "from shop.test import Client, cases, same\nfrom shop.tests import make\n",
+        "+shop/test/__init__.py": "from .client import Client\nfrom .checks import same\n",
+        "+shop/test/client.py": "class Client: ...\n",
+        "shop/test/checks.py": SAME,
+        "shop/test/cases.py": "ALL = [1]\n",
+        "shop/test/make.py": "def prices(): ...\n",
+        "shop/tests/make.py": "def prices(): ...\n",
+    },
+    "python: only tested source opens a folder at the top": python("import kit")
+    | {
+        "shop/cart.py": "from testing import rules\n",
+        "+testing/rules.py": "A = 1\n",
+        "kit.py": "from test import make\n",
+        "test/make.py": "A = 1\n",
+    },
+    "python: data": python("", "total('shop/fixtures/both.json', 'shop/fixtures/input.json')")
+    | {"shop/tax.py": "load('fixtures/rates.json', 'fixtures/both.json', 'fixtures/expected.json')\n"}
+    | dict.fromkeys(["+shop/fixtures/rates.json", "shop/fixtures/both.json", "shop/fixtures/input.json"], "1")
+    | dict.fromkeys(["shop/fixtures/expected.json", "tests/fixtures/rates.json"], "1"),
+    "python: setup": CART
+    | dict.fromkeys(["+shop/setup.py", "setup.py", "tools/setup.py", "lib/__init__.py"], "A = 1\n")
+    | {"lib/setup.py": "import setuptools\n"},
+    "script": {
+        "src/index.js": 'require("./spec/cart");\nrequire("./spec/a.spec");\nrequire("./fixtures/a.json");\n',
+        "src/cart.stories.js": 'require("./test/make");\n',
+        "vite.config.js": 'require("./src/test/make");\n',
+    }
+    | dict.fromkeys(
+        ["+src/spec/cart.js", "src/spec/a.spec.js", "+src/fixtures/a.json", "src/test/make.js"], "1"
+    ),
+    "rust": rust("pub mod build;") | {"+src/build.rs": RUST, "build.rs": RUST},
+    "rust: a build script by choice": {"Cargo.toml": 'build = "src/build.rs"\n', "src/build.rs": RUST},
+}
+
+
+@pytest.mark.parametrize("name", MISNAMED)
+def test_source_is_open_whatever_its_name(workspace, name):
+    files = {path.lstrip("+"): text for path, text in MISNAMED[name].items()}
+    Learner(copy := workspace(files)).uses({})
+    named = (path for path in files if is_test_file(path) or is_configuration(path))
+    assert [f"+{path}" for path in named if not copy.is_protected(path)] == [
+        path for path in MISNAMED[name] if path[0] == "+"
+    ]
+
+
+def test_no_edit_opens_a_file_and_a_run_can_close_it_again(workspace):
+    files = CART | dict.fromkeys(["shop/test/a.py", "shop/test/b.py"], "def one(): ...\n")
+    copy = workspace(files | {"shop/admin.py": "from .test import a\n"})
+    copy.write("shop/cart.py", b"from .test import b\n")
+    Learner(copy).uses({})
+    assert list(filter(copy.is_test, files)) == ["shop/test/b.py"]
+    Learner(copy).definitions({"shop/test/a.py": ["one"]})
+    assert copy.is_test("shop/test/a.py")
 
 
 def test_what_a_run_saw_opened_is_judged_by_its_readers(workspace):
