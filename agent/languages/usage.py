@@ -81,7 +81,7 @@ class Usage:
         for user in users:
             for file in sorted(self._used_by(user).intersection(doubtful).difference(found, closed)):
                 is_used = user in found or self._is_source_around(user, doubtful[file], tests)
-                if is_used and not self._may_serve_tests(file, tests):
+                if is_used and not self._may_serve_tests(file, doubtful[file], tests):
                     found.add(file)
                     users += [file] * language_of(file).is_source
         return found | {file for file in self.code if self._is_no_build_script(file)}
@@ -127,13 +127,18 @@ class Usage:
         above = place[: place.rfind("/") + 1]
         is_package = bool(above) and f"{above}__init__.py" in self._project.files
         is_shipped = file.startswith(above) and (is_package or not _SHIPPED.isdisjoint(above.split("/")))
-        return not self._checks(file) and (is_shipped or self._has_own_tests(file, tests))
+        return (is_shipped or self._has_own_tests(file, tests)) and not self._checks_beside(file, place)
 
-    def _may_serve_tests(self, file: str, tests: Collection[str]) -> bool:
+    def _may_serve_tests(self, file: str, place: str, tests: Collection[str]) -> bool:
         name = file.rpartition("/")[2]
         if language_of(file).is_source:
-            return file_names.names_expectation(name) or bool(self._checks(file))
+            return file_names.names_expectation(name) or self._checks_beside(file, place)
         return file_names.names_expectation(file) or any(name in self._text(test) for test in tests)
+
+    def _checks_beside(self, file: str, place: str) -> bool:
+        """To Django itself, `django.test` is source and no test framework."""
+        own = ".".join(place.split("/")[-2:])
+        return bool(language_of(file).checks(self._text(file).replace(f"from {own}", "from _")))
 
     def _is_no_build_script(self, file: str) -> bool:
         """Whether it is an ordinary module that has the name of one."""

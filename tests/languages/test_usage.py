@@ -200,6 +200,11 @@ MISNAMED = {
         "kit.py": "from test import make\n",
         "test/make.py": "A = 1\n",
     },
+    "python: the test framework under repair": {
+        "django/__init__.py": "",
+        "django/live.py": "from django.test.client import Client\n",
+        "+django/test/client.py": "from django.test import signals\nclass Client: ...\n",
+    },
     "python: data": python("", "total('shop/fixtures/both.json', 'shop/fixtures/input.json')")
     | {"shop/tax.py": "load('fixtures/rates.json', 'fixtures/both.json', 'fixtures/expected.json')\n"}
     | dict.fromkeys(["+shop/fixtures/rates.json", "shop/fixtures/both.json", "shop/fixtures/input.json"], "1")
