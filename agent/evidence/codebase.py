@@ -57,7 +57,7 @@ class Codebase(Sources):
         self.workspace = workspace
 
     def may_suspect(self, file: str) -> bool:
-        return super().may_suspect(file) and not self.workspace.is_protected(file)
+        return file in self.files and not (self.workspace.is_protected(file) or self.workspace.is_test(file))
 
     def is_test(self, unit: Unit) -> bool:
         """Whether a run or its form shows it to be test code, in a file that may be source."""

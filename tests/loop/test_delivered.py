@@ -233,6 +233,21 @@ def test_an_ignored_file_that_a_try_changed_or_removed_comes_back(rig, project):
     assert [(suite.workspace.root / name).read_text() for name in ("a.db", "b.db")] == ["a", "b"]
 
 
+@pytest.mark.parametrize(
+    "commands", [[["triage", "--fix"]], [["fix", "--max-calls", "1"], ["resume", "--max-calls", "9"]]]
+)
+def test_source_in_a_folder_named_like_tests_is_a_suspect_and_can_be_fixed(project, server, commands):
+    files = {
+        "shop/__init__.py": "from .test.cart import total\n",
+        "shop/test/__init__.py": "",
+        "shop/test/cart.py": CART,
+    }
+    repo = project(files | {"tests/test_shop.py": TEST.replace("cart", "shop"), "conftest.py": ""})
+    answer_with(server, change("shop/test/cart.py", "[1:]", ""))
+    assert [repo.run(*command).status for command in commands][-1] == 0
+    assert BUG in text_of(server.requests[0])
+
+
 JS = "exports.total = (prices) => prices.slice(1).reduce((a, b) => a + b, 0);\n"
 JS_RIGHT = change("src/cart.js", ".slice(1)", "")
 
