@@ -206,7 +206,7 @@ FUNCTION, FAULT = EXPORT[12:].partition("\n\n")[0], "    return json.dumps(rows)
         linted("export.py", 6, "Undefined name `json`"),
         plain("./export.py:6:12: F821 undefined name 'json'"),
         plain("error: Name `json` is not defined\n --> export.py:6:12\n"),
-        plain("  /work/export.py:6:12 - error: json is not defined"),
+        plain("  /shop/export.py:6:12 - error: json is not defined"),
     ],
     ids=["recognised", "flake8", "arrow", "pyright"],
 )
@@ -247,7 +247,7 @@ def test_what_a_diagnostic_calls_unused_may_go(workspace, line, message, old, ex
         ("a.ts", "throw new Error('later');", "a.ts(2,10): error TS2304: Cannot find name 'g'."),
         ("a.go", "return 0", "vet: ./a.go:3:9: undefined: g"),
         ("a.rs", "todo!()", "error: unneeded `return` statement\n --> a.rs:2:5"),
-        ("A.java", "return 0;", "[ERROR] /work/A.java:[3,10] cannot find symbol"),
+        ("A.java", "return 0;", "[ERROR] /shop/A.java:[3,10] cannot find symbol"),
     ],
 )
 def test_a_function_is_not_emptied_in_any_language(rewritten, path, stub, output):
