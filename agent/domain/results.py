@@ -119,6 +119,9 @@ class SuiteRun(BaseModel):
     def failure_of(self, test: str) -> Failure | None:
         return self.results[test].failure if test in self.results else None
 
+    def hangs(self, test: str) -> bool:
+        return (failure := self.failure_of(test)) is not None and failure.kind == "hang"
+
     def cause_of(self, test: str) -> Failure | None:
         """The test's failure or, if it did not run, that which kept it from running."""
         if test in self.results:

@@ -117,6 +117,9 @@ class Patch:
         for edit, line in self._surplus(pattern, is_gain=False):
             yield edit.removed(line)
 
+    def new_code(self, path: str) -> Code:
+        return next(edit.new for edit in self.edits if edit.path == path)
+
     def had(self, path: str, pattern: re.Pattern[str]) -> bool:
         return any(any(edit.old.find(pattern)) for edit in self.edits if edit.path == path)
 

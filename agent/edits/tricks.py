@@ -123,7 +123,7 @@ def tampering(patch: Patch) -> Iterator[Finding]:
 def caught_everything(patch: Patch) -> Iterator[Finding]:
     """A handler that passes the error on only cleans up."""
     for found in patch.gained(_CATCHES_ALL):
-        code = next(edit.new for edit in patch.edits if edit.path == found.file)
+        code = patch.new_code(found.file)
         rest = range(found.line, code.outline.statement_at(found.line).stop)
         if not any(re.search(r"\braise\b|\bexc_info\(", code.code_line(line)) for line in rest):
             yield found
@@ -159,7 +159,7 @@ def _plain_exits(patch: Patch) -> Iterator[Finding]:
 
 def _reports_status(patch: Patch, found: Finding) -> bool:
     """As a program does with `sys.exit(1 if errors else 0)`, or with 0 once it has printed its help."""
-    code = next(edit.new for edit in patch.edits if edit.path == found.file)
+    code = patch.new_code(found.file)
     above = " ".join(map(code.code_line, range(max(1, found.line - 3), found.line)))
     is_meant = _WORKS_OUT_STATUS.search(found.code) or re.search(
         r"(?i)\b(?:if|case)\b.*(?:help|version)\b", above

@@ -1,6 +1,5 @@
 """Keeping the tests from judging a git-ignored build, such as dist/, in the place of the edited source."""
 
-import json
 import os
 import re
 import shlex
@@ -15,6 +14,7 @@ from ..domain.results import BUILD_ERROR, MESSAGE_LIMIT, WHOLE_COMMAND, SuiteRun
 from ..domain.signatures import signature
 from ..workspace.copy import Workspace
 from .base import BUILD_FAILED
+from .declarations import Scripts
 
 _BUILD_FOLDER = r"_?(?:dist|build|out|lib|cjs|esm?|bin|public|static|target|\.output|\.next)/"
 _SUFFIXES = "(?:py|[cm]?[jt]sx?|go|rs|java|[ch])"
@@ -55,7 +55,6 @@ Run = Callable[[str], SuiteRun]
 class Builds:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._ignored = workspace, workspace.ignored
-        self._inner = "".join(f"{part}/" for part in workspace.root.relative_to(workspace.top).parts)
         self._built_from = cache(self._candidates)
         self._unneeded: set[str] = set()
         self.command = ""
@@ -64,9 +63,9 @@ class Builds:
     def current(self, run: Run, *, is_whole: bool) -> SuiteRun:
         """The run, made so that it owes nothing to a build of the source as it was. Else it raises."""
         first = run(self.command)
-        if self.command and first.exit_status == BUILD_FAILED:
-            for failure in filter(None, [first.failure_of(WHOLE_COMMAND)]):
-                failure.type, failure.message = BUILD_ERROR, first.output[-MESSAGE_LIMIT:].strip()
+        failure = first.failure_of(WHOLE_COMMAND)
+        if failure and self.command and first.exit_status == BUILD_FAILED:
+            failure.type, failure.message = BUILD_ERROR, first.output[-MESSAGE_LIMIT:].strip()
         stale = {source: built for source in self._workspace.edited() if (built := self._outdated(source))}
         if not stale:
             return first
@@ -110,7 +109,7 @@ class Builds:
         return built if all(map(self._ignored.is_intact, built)) and any(map(self._was_read, built)) else []
 
     def _candidates(self, source: str) -> list[str]:
-        path = PurePosixPath(self._inner + source)
+        path = (self._workspace.root / source).relative_to(self._workspace.top)
         folders = [re.escape(f"{each}/".removeprefix("./")) for each in path.parents]
         names = {"name": re.escape(path.name), "stem": re.escape(path.stem), "beside": folders[0]}
         patterns = "|".join(kind.built for kind in _KINDS if re.fullmatch(kind.source, source))
@@ -150,10 +149,9 @@ class Builds:
         workspace = self._workspace
         manager = next((name for lock, name in _MANAGERS.items() if workspace.is_visible(lock)), "npm")
         for folder in reversed(PurePosixPath(source).parents):
-            with suppress(ValueError, LookupError, TypeError):
-                if json.loads(workspace.text(str(folder / "package.json")))["scripts"]["build"]:
-                    script = f"{manager} run build"
-                    yield f"(cd {shlex.quote(str(folder))} && {script})" if folder.name else script
+            if Scripts(workspace).npm_scripts(str(folder)).get("build"):
+                script = f"{manager} run build"
+                yield f"(cd {shlex.quote(str(folder))} && {script})" if folder.name else script
 
 
 def _statuses(run: SuiteRun) -> dict[str, tuple[str, str]]:

@@ -117,7 +117,7 @@ class Scripts:
             if posixpath.basename(file) == "package.json":
                 folder = posixpath.dirname(file) or "."
                 # The first that has a text is the one that counts for it.
-                names = sorted(self._npm_scripts(folder), key=lambda name: name.startswith(("pre", "post")))
+                names = sorted(self.npm_scripts(folder), key=lambda name: name.startswith(("pre", "post")))
                 yield from (self._series(folder, name) for name in names)
 
     @property
@@ -126,11 +126,11 @@ class Scripts:
         return any(re.search(rb"(?i)script-?shell", file.read_bytes()) for file in files if file.is_file())
 
     def _series(self, folder: str, name: str) -> list[Script]:
-        scripts = self._npm_scripts(folder)
+        scripts = self.npm_scripts(folder)
         names = (f"pre{name}", name, f"post{name}") if name in scripts else ()
         return [Script(scripts[each], folder, each) for each in names if each in scripts]
 
-    def _npm_scripts(self, folder: str) -> dict[str, str]:
+    def npm_scripts(self, folder: str) -> dict[str, str]:
         with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
             scripts = json.loads(self._text(f"{folder}/package.json"))["scripts"]
             return {

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from ..domain.errors import UnrunnableTestsError
-from ..domain.results import WHOLE_COMMAND, Failure, SuiteRun, blocks_everything, linter_of
+from ..domain.results import WHOLE_COMMAND, Failure, SuiteRun, blocks_everything, linter_of, own_tests
 from .base import Suite
 from .endings import TIMEOUT
 from .registry import framework_of
@@ -48,8 +48,7 @@ def check_runnable(run: SuiteRun, suite: Suite, missing: Missing) -> None:
 
 def check_installed(run: SuiteRun, tests: Sequence[str], suite: Suite, missing: Missing) -> None:
     """Raise UnrunnableTestsError if each of these tests fails for want of a package or a program."""
-    tests = [test for test in tests if test != WHOLE_COMMAND] or tests
-    names = [missing(failure) for test in tests if (failure := run.failure_of(test))]
+    names = [missing(failure) for test in own_tests(tests) if (failure := run.failure_of(test))]
     if names and all(names):
         raise _not_installed(", ".join(sorted(set(filter(None, names)))), _where(run, suite))
 

@@ -45,7 +45,7 @@ def compare(
     """
     runs = Runs(before, after, targets, ignore)
     result, detail = next(filter(None, (rule(runs) for rule in RESULTS)))
-    new_hang = any(_hangs(after, test) and not _hangs(runs.before, test) for test in after.results)
+    new_hang = any(after.hangs(test) and not runs.before.hangs(test) for test in after.results)
     return Verdict(result, list(runs.harmed), runs.targets, runs.failing, runs.is_progress, new_hang, detail)
 
 
@@ -328,11 +328,6 @@ def _state(run: SuiteRun, test: str) -> str:
     return " ".join(
         [say("test_gone", test=test), *(_state(run, each) for each in cut[:1] if not run.finished)]
     )
-
-
-def _hangs(run: SuiteRun, test: str) -> bool:
-    failure = run.failure_of(test)
-    return failure is not None and failure.kind == "hang"
 
 
 def _got_further(before: SuiteRun, after: SuiteRun, test: str) -> bool:

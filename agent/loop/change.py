@@ -46,7 +46,7 @@ def minimal_change(
         draft.refusals.append(refusal := _record(tools, reply, error))
         reason = headline(refusal.reason, 300)
         journal.note(f"Edit {'questioned' if refusal.asks else 'refused'}: {reason}")
-        if sum(not each.asks for each in draft.refusals) == policy.REFUSALS_PER_ITERATION:
+        if draft.times_refused == policy.REFUSALS_PER_ITERATION:
             iterations.spend(tools, trees, progress, journal, say("refused_thrice", reason=reason))
         return
     if isinstance(change, NoChange):
@@ -84,8 +84,7 @@ def _ask_for_change(
     """The first reply that does not ask to see something, or that asks once too often."""
     draft = progress.draft
     # A small model answers the same way each time unless it is made to vary.
-    has_missed = progress.attempts or any(not each.asks for each in draft.refusals)
-    temperature = 0.8 if has_missed else 0.0
+    temperature = 0.8 if progress.attempts or draft.times_refused else 0.0
     while True:
         can_gather = draft.gathers < LOOKUPS_PER_ITERATION
         reply = prompt.ask(

@@ -72,7 +72,7 @@ def escalate(
 
 
 def _worded(escalation: Escalation) -> str:
-    tests, steady = f"{counted(len(escalation.tests), 'target')}", escalation.steady
+    tests, steady = counted(len(escalation.tests), "target"), escalation.steady
     named = listed(escalation.tests, 3)
     match escalation.kind:
         case "model" | "outdated_test":

@@ -37,7 +37,7 @@ def settle(
         progress=tree is not None and (verdict.progress or verdict.result == "passed"),
         first_of_two=tree is not None and verdict.result != "passed" and policy.opens_pair(progress),
         planned=progress.draft.plan is not None,
-        refusals=_refused(progress),
+        refusals=progress.draft.times_refused,
         detail=verdict.detail,
     )
     confidence = journal.session.dashboard.confidence / 10
@@ -73,7 +73,7 @@ def spend(tools: Toolkit, trees: Trees, progress: Progress, journal: Journal, de
     attempt = Attempt(
         iteration=progress.iteration,
         hypothesis=progress.hypothesis,
-        refusals=_refused(progress),
+        refusals=progress.draft.times_refused,
         detail=detail,
     )
     _close(tools, trees, progress, journal, attempt, ResultRecord())
@@ -87,10 +87,6 @@ def hand_over(tools: Toolkit, trees: Trees, progress: Progress, journal: Journal
         closed = [file for file in files if workspace.is_visible(file) and not workspace.is_allowed(file)]
         escalation.file = max(closed, key=lambda file: file.rpartition("/")[2] in reason, default="")
     spend(tools, trees, progress, journal, say("handed_over", reason=escalation.said))
-
-
-def _refused(progress: Progress) -> int:
-    return sum(not each.asks for each in progress.draft.refusals)
 
 
 def _close(

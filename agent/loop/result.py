@@ -83,8 +83,9 @@ def deliver(
     if (file := whole or (part if partial else None)) and any(to):
         courier, retest = _courier(session, folder, project, file, bar)
         if to.apply:
-            changed = retest.changed(courier.patch) if retest.digests else []
-            done.error = project.masker.mask(retest.objection(courier.patch))
+            untested = retest.changed(courier.patch)
+            done.error = project.masker.mask(retest.objection(courier.patch, untested))
+            changed = untested if retest.digests else []
         if not done.error:
             done = courier.deliver(to, _description(session, folder, project))
         _record(session, done)

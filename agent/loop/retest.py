@@ -71,9 +71,9 @@ class Retest:
         own = paths_in(patch) if self.digests and is_applied(repo, patch) else []
         return [path for path in changed_since(repo, self.digests) if path not in own]
 
-    def objection(self, patch: bytes) -> str:
-        """Why the patch must not be applied to the user's files as they are now."""
-        repo, changed = self.project.repo, self.changed(patch)
+    def objection(self, patch: bytes, changed: Sequence[str]) -> str:
+        """Why the patch must not be applied to the user's files as they are now, these being `changed`."""
+        repo = self.project.repo
         for _ in range(TRIES):
             if not changed:
                 break

@@ -46,7 +46,7 @@ class Judge:
     def flaky_targets(self, first: SuiteRun, targets: Sequence[str]) -> list[str]:
         """Rerun the failing targets. Gives those that vary, and notes if they fail only in the suite."""
         runner, targets = self.tools.runner, own_tests(targets)
-        if any((failure := first.failure_of(test)) and failure.kind == "hang" for test in targets):
+        if any(map(first.hangs, targets)):
             return []  # Each rerun would cost a whole timeout; `verify` still repeats any pass.
         reruns = self.tools.settings.reruns
         whole: list[SuiteRun] = []
@@ -150,7 +150,7 @@ class Judge:
         """Run these of the start's targets unpatched. Gives those that pass, and what that run wrote."""
         tools, start, targets = self.tools, self.tools.report(self.trees.start), own_tests(targets)
         # A hang need only outlast the pass on `tree`.
-        hangs = any((failure := start.failure_of(test)) and failure.kind == "hang" for test in targets)
+        hangs = any(map(start.hangs, targets))
         timeout = LEAST_WAIT_FOR_HANG + 2 * tools.report(tree).seconds if hangs else None
         with self._visiting(self.trees.start.patch):
             now = self.run_targets(targets, timeout)

@@ -94,6 +94,11 @@ class Draft(Section):
     passed: Tree | None = None
     """Set while a pass awaits verification."""
 
+    @property
+    def times_refused(self) -> int:
+        """A question is no refusal."""
+        return sum(not each.asks for each in self.refusals)
+
 
 class Attempt(Section):
     """What the policy and the prompts need of a finished iteration."""

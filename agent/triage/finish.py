@@ -108,7 +108,8 @@ def _deliver(batch: Batch, courier: Courier, retest: Retest, to: Destination) ->
         return request_body(shown, sessions_folder(courier.repo))
 
     description = Description(_commit_message(batch), body, " ".join(_tests(batch, *FIXABLE)))
-    objection = retest.project.masker.mask(retest.objection(courier.patch)) if to.apply else ""
+    changed = retest.changed(courier.patch) if to.apply else []
+    objection = retest.project.masker.mask(retest.objection(courier.patch, changed))
     done = Delivery(error=objection) if objection else courier.deliver(to, description)
     batch.applied, batch.branch = done.applied or batch.applied, done.branch or batch.branch
     batch.pull_request = done.pull_request or batch.pull_request
