@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from ..agent.domain.errors import EXIT_STATUS, DebugloopError
+from ..agent.errors import EXIT_STATUS, DebugloopError
 from .help import with_our_help
 from .terminal import err, labelled
 

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from ..agent.domain.errors import UsageError
+from ..agent.errors import UsageError
 
 
 def require_extra(extra: str, *modules: str) -> None:

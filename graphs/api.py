@@ -8,7 +8,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..agent.domain.errors import RunStoppedError, UsageError
+from ..agent.errors import RunStoppedError, UsageError
 from ..agent.host.settings import Settings, load_settings
 from ..agent.host.temp import remove_abandoned
 from ..agent.loop import handoff, locate, policy, resuming, starting

@@ -6,8 +6,8 @@ from tempfile import TemporaryDirectory
 
 from pydantic import BaseModel
 
-from ..agent.domain.errors import DebugloopError
 from ..agent.domain.usage import Usage
+from ..agent.errors import DebugloopError
 from ..agent.host.git import GitError, git_version
 from ..agent.host.settings import Settings
 from ..agent.llm.client import ModelClient

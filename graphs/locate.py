@@ -6,8 +6,8 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from ..agent.domain.errors import UsageError
 from ..agent.domain.suspects import GuiltyCommit, Suspect, Variables
+from ..agent.errors import UsageError
 from ..agent.evidence import bisection
 from ..agent.evidence import locate as evidence
 from ..agent.evidence.codebase import Codebase

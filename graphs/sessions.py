@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..agent.domain.errors import UsageError
+from ..agent.errors import UsageError
 from ..agent.host.files import state_folder
 from ..agent.host.secrets import kept
 from ..agent.host.secrets.known import project_masker

@@ -17,8 +17,8 @@ from langgraph.types import Send
 from pydantic import ValidationError
 from pydantic.json_schema import SkipJsonSchema
 
-from ..agent.domain.errors import RunStoppedError, UsageError
 from ..agent.domain.text import problems_in
+from ..agent.errors import RunStoppedError, UsageError
 from ..agent.host.settings import Settings, load_settings
 from ..agent.triage import combine, explain, finish, groups, survey
 from ..agent.triage.batch import Batch

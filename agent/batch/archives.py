@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
-from ..domain.errors import UsageError
 from ..domain.file_names import is_secret_file
+from ..errors import UsageError
 from ..host.files import MEGABYTE
 from ..host.git import git, git_folder
 from ..workspace.listing import CACHES, is_environment, list_files

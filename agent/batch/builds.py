@@ -8,8 +8,8 @@ from collections.abc import Callable, Hashable
 from pathlib import Path
 from uuid import uuid4
 
-from ..domain.errors import UsageError
 from ..domain.text import clip, printable
+from ..errors import UsageError
 from ..host.process import execute, inheritable
 from ..host.temp import TempFolder
 from ..project import Project

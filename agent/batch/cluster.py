@@ -17,7 +17,7 @@ from uuid import uuid4
 
 import distributed
 
-from ..domain.errors import BudgetExhaustedError, UsageError
+from ..errors import BudgetExhaustedError, UsageError
 from ..host.files import write_atomically
 from ..host.git import top_of
 from ..llm.prompts import shipped_variants

@@ -9,8 +9,8 @@ from pathlib import Path
 from types import FrameType
 from typing import Protocol, Self
 
-from ..domain.errors import BudgetExhaustedError, UsageError
 from ..domain.usage import Usage
+from ..errors import BudgetExhaustedError, UsageError
 from ..host.secrets.known import project_masker
 from ..host.settings import Settings
 from ..llm.budget import CostCap

@@ -10,10 +10,10 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from ..domain.errors import CancelledError, DebugloopError, Outcome
 from ..domain.results import SuiteRun
 from ..domain.text import headline
 from ..domain.usage import Usage
+from ..errors import CancelledError, DebugloopError, Outcome
 from ..evidence.bisection import Bisected
 from ..host.settings import Settings
 from ..project import Project

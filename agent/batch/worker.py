@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..domain.errors import BudgetExhaustedError
+from ..errors import BudgetExhaustedError
 from ..host.settings import openai_url
 from ..session.session import Session
 from ..session.store import SessionFolder

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from .errors import Outcome
+from ..errors import Outcome
 
 State = Outcome | Literal["running", "stopped", "failing", "in_progress", "complete", "blocked", "unreadable"]
 """An outcome; `running`, or `stopped` if the process died; the status of another agent's session."""

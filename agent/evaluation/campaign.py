@@ -8,8 +8,8 @@ from contextlib import ExitStack, contextmanager
 
 from ..batch.executor import Executor
 from ..batch.job import Drive, Job
-from ..domain.errors import UsageError
 from ..domain.usage import Usage
+from ..errors import UsageError
 from ..host.temp import TempFolder, remove_tree
 from ..session.store import SessionFolder
 from .analysis import analyse

@@ -5,8 +5,8 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..domain.errors import UsageError
 from ..domain.file_names import is_test_file
+from ..errors import UsageError
 from ..host.git import GitError, enclosing_top, git, names
 from ..host.relocation import Relocation
 from ..host.settings import Settings

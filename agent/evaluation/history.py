@@ -5,10 +5,10 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..domain.errors import UnrunnableTestsError, UsageError
 from ..domain.file_names import is_configuration, is_test_file
 from ..domain.results import SuiteRun
 from ..domain.text import headline
+from ..errors import UnrunnableTestsError, UsageError
 from ..frameworks.registry import framework_of
 from ..host.git import git
 from ..host.settings import Settings

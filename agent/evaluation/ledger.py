@@ -9,8 +9,8 @@ from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
 
-from ..domain.errors import UsageError
 from ..domain.text import problems_in
+from ..errors import UsageError
 from ..host.files import (
     KEEP_OUT,
     MEGABYTE,

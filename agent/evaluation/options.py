@@ -5,8 +5,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from ..domain.errors import UsageError
 from ..domain.text import problems_in
+from ..errors import UsageError
 from ..host.commands import as_flags, given_for
 from ..host.files import store_folder
 from ..host.secrets.known import project_masker

@@ -10,7 +10,7 @@ from functools import cache, cached_property
 
 from pydantic import BaseModel
 
-from ..domain.errors import UsageError
+from ..errors import UsageError
 from ..host.settings import Settings, load_settings
 from ..llm.pricing import price
 from .basis import Basis

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from ..domain.errors import UsageError
 from ..domain.text import printable
+from ..errors import UsageError
 from ..host.files import MEGABYTE, read_toml, refuse_newer, validated
 from ..host.settings import CONFIGS
 

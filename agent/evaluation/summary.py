@@ -6,9 +6,9 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
-from ..domain.errors import EXIT_STATUS, Outcome
 from ..domain.status import Stage, Tone
 from ..domain.usage import Usage
+from ..errors import EXIT_STATUS, Outcome
 from ..host.files import MEGABYTE, PRIVATE, read_stored, validated, write_atomically
 
 FORMAT_VERSION = 2

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ..domain.errors import UsageError
+from ..errors import UsageError
 from ..host.files import read_toml
 from ..host.secrets.known import project_masker
 from ..host.settings import Settings

@@ -9,10 +9,10 @@ from itertools import pairwise
 from typing import Literal
 
 from ..domain.diffs import new_lines
-from ..domain.errors import UsageError
 from ..domain.results import SuiteRun, own_tests
 from ..domain.suspects import GuiltyCommit
 from ..domain.text import clip, counted, headline, printable
+from ..errors import UsageError
 from ..frameworks.runner import Runner
 from ..frameworks.verdict import clears
 from ..host.git import GitError

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import PurePosixPath
 
-from ..domain.errors import DebugloopError
 from ..domain.file_names import is_test_file
+from ..errors import DebugloopError
 from ..host.files import MEGABYTE
 from ..languages.outline import Outline, Unit
 from ..languages.project import Project

@@ -9,8 +9,8 @@ from importlib.metadata import distributions
 from itertools import islice
 from pathlib import Path
 
-from ..domain.errors import DebugloopError
 from ..domain.file_names import is_secret_file
+from ..errors import DebugloopError
 from ..frameworks.runner import Runner
 from ..host.files import read_text
 from ..languages.registry import language_of

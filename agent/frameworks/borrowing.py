@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..domain.errors import UnrunnableTestsError
 from ..domain.ids import parse_id
 from ..domain.results import SuiteRun
+from ..errors import UnrunnableTestsError
 from .junit.ids import as_the_runner_names_it
 from .junit.sets import read_reports
 from .registry import framework_of

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import PurePosixPath
 
-from ..domain.errors import UnrunnableTestsError
 from ..domain.results import BUILD_ERROR, MESSAGE_LIMIT, WHOLE_COMMAND, SuiteRun
 from ..domain.signatures import signature
+from ..errors import UnrunnableTestsError
 from ..workspace.copy import Workspace
 from .base import BUILD_FAILED
 from .declarations import Scripts

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from ..domain.errors import UsageError
+from ..errors import UsageError
 from ..host.shell_steps import Step, steps_of
 from ..workspace.copy import Workspace
 from .checks import shell_string

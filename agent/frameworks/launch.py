@@ -12,8 +12,8 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import mkdtemp
 
-from ..domain.errors import UnrunnableTestsError
 from ..domain.results import WHOLE_COMMAND
+from ..errors import UnrunnableTestsError
 from ..host.process import Execution
 from ..host.sandbox.machine import installation_of
 from ..host.shell import aimed_at_copy, words_of

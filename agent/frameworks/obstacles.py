@@ -9,10 +9,10 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..domain.errors import UnrunnableTestsError
 from ..domain.results import WHOLE_COMMAND, Failure, SuiteRun
 from ..domain.signatures import signature
 from ..domain.text import counted, headline, listed
+from ..errors import UnrunnableTestsError
 from ..host.process import Withheld
 from ..host.sandbox.withheld import NAME_SERVER
 from ..workspace.listing import matches_in

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping
 
-from ..domain.errors import UnrunnableTestsError
 from ..domain.text import headline
+from ..errors import UnrunnableTestsError
 from .sanitizer import Sanitizer
 
 _CACHES_OFF = {

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Sequence
 
-from ..domain.errors import UnrunnableTestsError
 from ..domain.results import WHOLE_COMMAND, Failure, SuiteRun, blocks_everything, linter_of, own_tests
+from ..errors import UnrunnableTestsError
 from .base import Suite
 from .endings import TIMEOUT
 from .registry import framework_of

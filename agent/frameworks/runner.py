@@ -10,10 +10,10 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
-from ..domain.errors import OutOfTimeError, UnrunnableTestsError
 from ..domain.results import WHOLE_COMMAND, Failure, Status, SuiteRun, blocks_everything
 from ..domain.text import clip, counted
 from ..domain.traces import Trace, TraceRequest
+from ..errors import OutOfTimeError, UnrunnableTestsError
 from ..host.masking import Masker
 from ..host.phrases import say
 from ..host.process import Execution, Withheld

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import psutil
 
-from ..domain.errors import UnrunnableTestsError
 from ..domain.file_names import is_configuration
+from ..errors import UnrunnableTestsError
 from ..host.process import Execution
 from .base import Suite
 

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ..domain.errors import UnrunnableTestsError, UsageError
+from ..errors import UnrunnableTestsError, UsageError
 from ..python_env.interpreter import Interpreter, environments_in
 from ..workspace.copy import Workspace
 from . import registry

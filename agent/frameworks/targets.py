@@ -5,10 +5,10 @@ import posixpath
 import re
 from collections.abc import Sequence
 
-from ..domain.errors import UnrunnableTestsError, UsageError
 from ..domain.ids import holders, parse_id
 from ..domain.results import SuiteRun, blocks_everything
 from ..domain.text import counted, headline
+from ..errors import UnrunnableTestsError, UsageError
 
 
 def choose_targets(run: SuiteRun, requested: Sequence[str]) -> list[str]:

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 
-from ..domain.errors import DebugloopError
 from ..domain.file_names import is_test_file
+from ..errors import DebugloopError
 from ..languages.base import INLINE
 from ..languages.registry import language_of
 from ..languages.usage import Usage

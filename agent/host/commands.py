@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from ..domain.errors import UsageError
+from ..errors import UsageError
 from .masking import MASK
 from .settings import Settings, load_settings
 

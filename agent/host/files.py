@@ -12,8 +12,8 @@ from uuid import uuid4
 
 from pydantic import BaseModel, ValidationError
 
-from ..domain.errors import UsageError
 from ..domain.text import problems_in
+from ..errors import UsageError
 
 MEGABYTE = 2**20
 

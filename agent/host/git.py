@@ -10,8 +10,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from ..domain.errors import UsageError
 from ..domain.text import headline
+from ..errors import UsageError
 
 LEAST_VERSION = (2, 32)
 """The first that GIT_CONFIG_GLOBAL can keep from reading the user's settings."""

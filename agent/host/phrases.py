@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from string import Template
 
-from ..domain.errors import UsageError
+from ..errors import UsageError
 from .files import read_toml, shipped
 
 FILE = "phrases.toml"

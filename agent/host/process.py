@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 
-from ..domain.errors import CancelledError
+from ..errors import CancelledError
 from .settings import VARIABLE_PREFIX, Settings
 
 MARK = "DEBUGLOOP_RUN"

@@ -9,8 +9,8 @@ from typing import Any, Literal
 from platformdirs import user_config_path
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
-from ..domain.errors import UsageError
 from ..domain.text import problems_in
+from ..errors import UsageError
 from .files import read_toml, shipped
 
 CONFIGS = shipped("configs")

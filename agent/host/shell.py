@@ -5,7 +5,7 @@ import re
 import shlex
 from pathlib import Path
 
-from ..domain.errors import UsageError
+from ..errors import UsageError
 from .relocation import Relocation
 
 COMMAND_LIMIT = 30_000

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
-from ..domain.errors import BudgetExhaustedError, CancelledError, OutOfTimeError
 from ..domain.text import counted
 from ..domain.usage import Usage
+from ..errors import BudgetExhaustedError, CancelledError, OutOfTimeError
 from ..host.settings import Settings
 from .calls import Call
 

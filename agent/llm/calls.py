@@ -9,7 +9,7 @@ from typing import Literal
 from pydantic import BaseModel, Field, ValidationError
 from typing_extensions import TypedDict
 
-from ..domain.errors import UsageError
+from ..errors import UsageError
 from ..host.files import MEGABYTE, read_bytes
 
 FORMAT_VERSION = 1

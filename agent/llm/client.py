@@ -10,9 +10,9 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Self
 
-from ..domain.errors import ModelUnavailableError, UsageError
 from ..domain.text import headline
 from ..domain.usage import Usage
+from ..errors import ModelUnavailableError, UsageError
 from ..host.files import shipped
 from ..host.masking import Masker
 from ..host.settings import Settings

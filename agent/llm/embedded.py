@@ -14,8 +14,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..domain.errors import ModelUnavailableError
 from ..domain.text import clip, printable
+from ..errors import ModelUnavailableError
 from .budget import POLL_SECONDS
 from .endpoint import Endpoint
 

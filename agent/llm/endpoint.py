@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from importlib.util import find_spec
 from urllib.parse import quote, unquote, urlsplit
 
-from ..domain.errors import UsageError
+from ..errors import UsageError
 from ..host.settings import Settings, has_own_key
 from .provider import CHAT_MODEL, PROVIDERS
 

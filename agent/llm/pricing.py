@@ -6,7 +6,7 @@ from ipaddress import ip_address
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from ..domain.errors import UsageError
+from ..errors import UsageError
 from ..host.settings import Settings
 from .endpoint import choose_model, embedded_source
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from jinja2 import DictLoader, StrictUndefined, TemplateError, TemplateSyntaxError, meta
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from ..domain.errors import UsageError
+from ..errors import UsageError
 from ..host.files import MEGABYTE, read_text, read_toml, shipped
 from ..host.phrases import read_phrases
 

@@ -12,8 +12,8 @@ from typing import Any
 from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
-from ..domain.errors import ModelUnavailableError
 from ..domain.text import headline
+from ..errors import ModelUnavailableError
 from ..host.console import err
 from .budget import POLL_SECONDS
 

@@ -3,8 +3,8 @@
 from typing import Literal
 
 from ..domain.diffs import hunks_in, lines_changed
-from ..domain.errors import BudgetExhaustedError, ModelUnavailableError
 from ..domain.text import clip, counted, first_lines, headline, listed
+from ..errors import BudgetExhaustedError, ModelUnavailableError
 from ..llm.client import BadReplyError, ContextOverflowError
 from ..session.iteration import Iteration
 from ..session.run import (

@@ -1,7 +1,7 @@
 """Keeping the session's public sections in step with the loop: timeline, phases, confidence, dashboard."""
 
 from ..domain.caveats import Caveat, CaveatKind
-from ..domain.errors import EXIT_STATUS, Outcome
+from ..errors import EXIT_STATUS, Outcome
 from ..session.run import Node
 from ..session.schema import ConfidenceStep, Event, EventType, now
 from ..session.session import Session

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from ..domain.diffs import without_headers
-from ..domain.errors import ModelUnavailableError
 from ..domain.text import clip
+from ..errors import ModelUnavailableError
 from ..evidence.pack import extra_tokens, pack
 from ..llm.client import ContextOverflowError, Message
 from ..session.run import (

@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
-from ..domain.errors import UsageError
+from ..errors import UsageError
 from ..host.git import git
 from ..host.settings import NOT_FOR_REPOS, Settings
 from ..host.user_key import user_key

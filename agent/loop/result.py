@@ -5,11 +5,11 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from ..domain.errors import EXIT_STATUS, Outcome
 from ..domain.status import Stage, deeds
 from ..domain.suspects import GuiltyCommit
 from ..domain.text import headline
 from ..domain.usage import Usage
+from ..errors import EXIT_STATUS, Outcome
 from ..host import ci
 from ..host.commands import repo_holding
 from ..host.files import read_bytes

@@ -1,7 +1,7 @@
 """Making a stopped or escalated session ready to run again."""
 
-from ..domain.errors import UsageError
 from ..domain.text import clip, counted, headline
+from ..errors import UsageError
 from ..host.settings import ITERATION_CEILING
 from ..session.run import Delivered, Node, Reproduction
 from ..session.session import Session

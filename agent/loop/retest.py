@@ -8,9 +8,9 @@ from pathlib import Path
 
 from pydantic import RootModel
 
-from ..domain.errors import CancelledError, RunStoppedError, UsageError
 from ..domain.results import SuiteRun
 from ..domain.text import listed
+from ..errors import CancelledError, RunStoppedError, UsageError
 from ..frameworks.verdict import compare
 from ..host import ci
 from ..host.files import MEGABYTE, parse_json, read_bytes, validated, write_atomically

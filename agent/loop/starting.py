@@ -8,8 +8,8 @@ from pathlib import Path
 
 from pydantic import JsonValue
 
-from ..domain.errors import UsageError
 from ..domain.text import clip, headline, printable
+from ..errors import UsageError
 from ..evidence.reported import title_of
 from ..host.commands import given_for
 from ..host.files import MEGABYTE, read_text, state_folder

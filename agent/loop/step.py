@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Annotated, TypeVar, get_type_hints
 
-from ..domain.errors import CancelledError
+from ..errors import CancelledError
 from ..host.phrases import worded_as
 from ..session.run import Node, Run
 from ..session.schema import Section

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from ..domain.errors import UnrunnableTestsError
+from ..errors import UnrunnableTestsError
 from ..host.files import is_virtualenv
 from ..host.git import up_to_top
 from ..host.process import inheritable

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
-from ..domain.errors import UsageError
+from ..errors import UsageError
 from ..host.files import read_toml
 from ..host.relocation import Relocation
 from .interpreter import Interpreter, is_pointer

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field, ValidationError
 
-from ..domain.errors import Outcome, UsageError
 from ..domain.status import STATES, Stage, State, Tone
 from ..domain.text import headline
 from ..domain.usage import Usage
+from ..errors import Outcome, UsageError
 from ..host.files import read_bytes
 from .run import Delivered, Run
 from .schema import FORMAT_VERSION, BugSummary, Dashboard

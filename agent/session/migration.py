@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..domain.errors import OutOfTimeError
+from ..errors import OutOfTimeError
 
 PARTS_OF_VERSION_2 = {
     "task": "requested since reportedChange reportedError hints",

@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from ..domain.errors import UsageError
 from ..domain.text import counted, headline
+from ..errors import UsageError
 
 LENGTH_LIMIT = 1000
 DEPTH_LIMIT = 32

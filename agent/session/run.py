@@ -5,10 +5,10 @@ from typing import Literal
 from pydantic import Field, JsonValue
 
 from ..domain.caveats import Caveat
-from ..domain.errors import Outcome
 from ..domain.escalation import Escalation, EscalationKind
 from ..domain.results import Comparison, Failure
 from ..domain.suspects import Evidence, Finding, Lookup
+from ..errors import Outcome
 from .iteration import ChangeRecord, ErrorAnalysis, HypothesisUpdate
 from .schema import PlannedChange, Section
 

@@ -4,9 +4,9 @@ from typing import Any
 
 from pydantic import Field, model_validator
 
-from ..domain.errors import UsageError
 from ..domain.suspects import GuiltyCommit
 from ..domain.usage import Usage
+from ..errors import UsageError
 from .iteration import Iteration
 from .migration import migrated
 from .run import Run

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from pydantic import RootModel
 
-from ..domain.errors import UsageError
 from ..domain.results import SuiteRun
 from ..domain.text import headline
+from ..errors import UsageError
 from ..host.files import (
     MEGABYTE,
     parse_json,

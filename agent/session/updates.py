@@ -7,8 +7,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from ..domain.errors import UsageError
 from ..domain.text import headline, problems_in
+from ..errors import UsageError
 from ..host.files import MEGABYTE
 from ..host.masking import Masker
 from .json_schema import check_path

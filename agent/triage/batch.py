@@ -6,11 +6,11 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from ..domain.errors import EXIT_STATUS, Outcome, UsageError
 from ..domain.results import Failure
 from ..domain.status import Stage
 from ..domain.suspects import GuiltyCommit, Suspect
 from ..domain.usage import Usage
+from ..errors import EXIT_STATUS, Outcome, UsageError
 from ..host.files import MEGABYTE, read_stored, store_folder, validated, write_atomically
 
 FORMAT_VERSION = 1

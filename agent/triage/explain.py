@@ -1,8 +1,8 @@
 """One diagnosis from the model for each group."""
 
-from ..domain.errors import BudgetExhaustedError, ModelUnavailableError
 from ..domain.suspects import Evidence
 from ..domain.text import clip, printable
+from ..errors import BudgetExhaustedError, ModelUnavailableError
 from ..evidence.pack import pack
 from ..evidence.packed import PackedEvidence
 from ..host.phrases import worded_as

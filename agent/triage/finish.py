@@ -4,9 +4,9 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
-from ..domain.errors import RunStoppedError, UsageError
 from ..domain.results import CaseResult, SuiteRun
 from ..domain.text import counted, headline
+from ..errors import RunStoppedError, UsageError
 from ..host import ci
 from ..host.files import read_bytes, write_atomically
 from ..host.locks import sole_writer

@@ -2,8 +2,8 @@
 
 from ..batch.executor import Executor
 from ..batch.job import Drive, Job, JobResult, SharedStart
-from ..domain.errors import CancelledError
 from ..domain.usage import Usage
+from ..errors import CancelledError
 from ..host.settings import Settings
 from ..llm.endpoint import choose_model
 from ..llm.prompts import Prompts

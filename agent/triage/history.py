@@ -5,7 +5,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from ..domain.errors import UsageError
+from ..errors import UsageError
 from .batch import FIXABLE, RESUMABLE, Batch, Changes, triage_folder
 
 _RECENT = 20

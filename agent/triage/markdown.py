@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ..domain.errors import UsageError
 from ..domain.markdown import code, fenced, inline
 from ..domain.status import deeds
 from ..domain.text import counted, dollars
+from ..errors import UsageError
 from ..session.markdown import within_limit
 from ..session.store import SessionFolder
 from .batch import Batch, Group

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field
 
-from ..domain.errors import CancelledError, Outcome, UsageError
 from ..domain.results import CaseResult, SuiteRun
+from ..errors import CancelledError, Outcome, UsageError
 from ..evidence.bisection import Bisected
 from ..frameworks.junit.sets import Reports
 from ..frameworks.runner import Runner

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ..domain.errors import UsageError
 from ..domain.status import State, Status
+from ..errors import UsageError
 from ..host.commands import command, repo_holding
 from ..host.locks import has_writer
 from ..session.status import status_of as session_status

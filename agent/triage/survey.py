@@ -1,8 +1,8 @@
 """The first two steps: finding what fails, and of which kind each failure is."""
 
-from ..domain.errors import UnrunnableTestsError, UsageError
 from ..domain.results import WHOLE_COMMAND, SuiteRun
 from ..domain.text import counted
+from ..errors import UnrunnableTestsError, UsageError
 from ..frameworks.borrowing import borrowed_start
 from ..frameworks.junit.ids import as_the_runner_names_it
 from ..frameworks.junit.sets import Reports, files_matching, missing_by_report, read_reports

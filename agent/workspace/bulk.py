@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryFile
 
-from ..domain.errors import UsageError
 from ..domain.text import listed
+from ..errors import UsageError
 from ..host.files import MEGABYTE
 
 GIGABYTE = 1024 * MEGABYTE

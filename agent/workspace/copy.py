@@ -12,7 +12,7 @@ from typing import Self
 
 from ..domain import file_names
 from ..domain.change import ChangeSet
-from ..domain.errors import UsageError
+from ..errors import UsageError
 from ..host.files import MEGABYTE, read_bytes
 from ..host.git import GitError, git, prefix_of, top_of
 from ..host.sandbox.sandbox import can_lend

@@ -9,8 +9,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple, Protocol
 
-from ..domain.errors import UsageError
 from ..domain.text import headline, listed
+from ..errors import UsageError
 from ..host import ci
 from ..host.git import GitError, enclosing_top, git, names, prefix_of, top_of
 from ..host.masking import Masker

@@ -11,8 +11,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ..domain.errors import DebugloopError, UsageError
 from ..domain.text import headline
+from ..errors import DebugloopError, UsageError
 from ..host.files import state_folder, write_atomically
 from ..host.git import GitError, enclosing_top, git, prefix_of
 from ..host.temp import remove_tree

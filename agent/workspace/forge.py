@@ -11,8 +11,8 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any
 
-from ..domain.errors import UsageError
 from ..domain.text import headline
+from ..errors import UsageError
 from ..host.git import enclosing_top, git
 from .commits import is_in, resolve
 

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from ..domain.errors import UsageError
 from ..domain.lines import split_lines
 from ..domain.text import headline
+from ..errors import UsageError
 from ..host.git import GitError, git, names
 from ..host.phrases import say
 

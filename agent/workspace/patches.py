@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 from ..domain.change import Hunk
 from ..domain.diffs import hunks_in, spans_in
-from ..domain.errors import DebugloopError
+from ..errors import DebugloopError
 from ..host.git import GitError, names, plain_git
 
 _NEEDS_QUOTING = re.compile(rb'["\\\x00-\x1f\x7f]')

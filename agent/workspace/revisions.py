@@ -4,8 +4,8 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import mkdtemp
 
-from ..domain.errors import UsageError
 from ..domain.text import headline
+from ..errors import UsageError
 from ..host.git import GitError, git, git_folder, names
 from .copy import Workspace
 from .history import DIFF

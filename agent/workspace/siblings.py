@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ..domain.errors import UsageError
+from ..errors import UsageError
 from ..host.files import MEGABYTE, read_bytes
 from ..host.git import enclosing_top
 from .listing import is_environment, matches_in

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ..domain.errors import UsageError
+from ..errors import UsageError
 from ..host import temp
 from ..host.files import MEGABYTE
 from ..host.git import git_folder, top_of

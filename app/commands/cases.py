@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from ...agent.domain.errors import UsageError
 from ...agent.domain.text import counted, headline
+from ...agent.errors import UsageError
 from ...agent.host.files import write_atomically
 from .. import options
 from ..terminal import err, out, plain, print_json

@@ -8,7 +8,7 @@ from typing import IO, Annotated
 
 import typer
 
-from ...agent.domain.errors import UsageError
+from ...agent.errors import UsageError
 from ...agent.host.files import state_folder
 from .. import options
 from ..extras import require_extra

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from ...agent.domain.errors import UsageError
+from ...agent.errors import UsageError
 from .. import options
 from ..terminal import err, out, print_json
 from .fix import Apply, Branch, PullRequest

@@ -7,9 +7,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from ...agent.domain.errors import UsageError
 from ...agent.domain.status import Status, Tone
 from ...agent.domain.text import counted
+from ...agent.errors import UsageError
 from ...agent.evaluation import status as evaluations
 from ...agent.host.files import store_folder
 from ...agent.host.locks import has_writer

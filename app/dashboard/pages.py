@@ -10,9 +10,9 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from ...agent.domain.errors import UsageError
 from ...agent.domain.status import NEXT_ACTIONS, STATES, deeds
 from ...agent.domain.text import counted, dollars, printable
+from ...agent.errors import UsageError
 from ...agent.llm.calls import read_calls
 from ...agent.session.iteration import result_in_words
 from ...agent.session.store import SessionFolder

@@ -18,7 +18,7 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, HTMLResponse, Response
 from starlette.routing import Route
 
-from ...agent.domain.errors import UsageError
+from ...agent.errors import UsageError
 from ...agent.session.listing import summary_of
 from ...agent.session.store import SessionFolder, sessions_folder
 from ...agent.triage.batch import folder_of

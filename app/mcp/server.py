@@ -12,7 +12,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
-from ...agent.domain.errors import DebugloopError
+from ...agent.errors import DebugloopError
 from ...agent.session.schema import now
 from ...agent.session.store import SessionFolder, sessions_folder
 from ...graphs import sessions

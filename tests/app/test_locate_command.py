@@ -3,7 +3,7 @@ import re
 import pytest
 from evidence_scenes import SHOP
 
-from debugloop.agent.domain.errors import UsageError
+from debugloop.agent.errors import UsageError
 from debugloop.graphs.locate import locate
 
 

@@ -7,7 +7,7 @@ from projects import DEBUGLOOP
 from sample_sessions import WHEN, finished
 from starlette.testclient import TestClient
 
-from debugloop.agent.domain.errors import UsageError
+from debugloop.agent.errors import UsageError
 from debugloop.agent.evaluation.summary import Evaluation, Result
 from debugloop.agent.triage.batch import Batch, Group, triage_folder
 from debugloop.app.dashboard import overview

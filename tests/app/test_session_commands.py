@@ -10,7 +10,7 @@ import pytest
 from projects import debugloop
 from typer.testing import CliRunner
 
-from debugloop.agent.domain.errors import UsageError
+from debugloop.agent.errors import UsageError
 from debugloop.agent.session.run import Run
 from debugloop.agent.session.session import Session
 from debugloop.agent.session.store import SessionFolder, SessionHeldError, sessions_folder

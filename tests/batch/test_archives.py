@@ -4,7 +4,7 @@ import pytest
 from projects import Project
 
 from debugloop.agent.batch.archives import pack_folder, pack_repo, unpack
-from debugloop.agent.domain.errors import UsageError
+from debugloop.agent.errors import UsageError
 
 
 def files_in(folder):

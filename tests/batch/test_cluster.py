@@ -17,7 +17,7 @@ from scripted import Raw, completion, purpose_of, text_of
 from debugloop.agent.batch import worker
 from debugloop.agent.batch.executor import Executor
 from debugloop.agent.batch.job import Job, JobResult
-from debugloop.agent.domain.errors import UsageError
+from debugloop.agent.errors import UsageError
 from debugloop.agent.host.settings import load_settings
 from debugloop.agent.session.store import SessionFolder
 from debugloop.graphs import api

@@ -13,7 +13,7 @@ from scripted import Raw, completion, purpose_of
 
 from debugloop.agent.batch.executor import Executor
 from debugloop.agent.batch.job import Job
-from debugloop.agent.domain.errors import UsageError
+from debugloop.agent.errors import UsageError
 from debugloop.agent.host.settings import load_settings
 from debugloop.graphs.jobs import drive
 

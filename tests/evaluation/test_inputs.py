@@ -4,7 +4,7 @@ from shutil import copytree
 import pytest
 from eval_examples import EXAMPLE_FIXES, make_suite, variant
 
-from debugloop.agent.domain.errors import UsageError
+from debugloop.agent.errors import UsageError
 from debugloop.agent.evaluation.options import EvaluationOptions
 from debugloop.agent.evaluation.plan import Plan
 from debugloop.agent.evaluation.suite import Case, Suite

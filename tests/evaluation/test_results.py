@@ -6,8 +6,8 @@ from html.parser import HTMLParser
 import pytest
 from eval_examples import ledger_with
 
-from debugloop.agent.domain.errors import UsageError
 from debugloop.agent.domain.usage import Usage
+from debugloop.agent.errors import UsageError
 from debugloop.agent.evaluation.analysis import analyse
 from debugloop.agent.evaluation.ledger import Ledger
 from debugloop.agent.evaluation.summary import Evaluation

@@ -11,7 +11,7 @@ from eval_examples import GIVE_UP, answer, make_suite, variant
 from projects import DEBUGLOOP, debugloop
 from scripted import Raw, analysis, change, completion, conclusion, purpose_of, text_of
 
-from debugloop.agent.domain.errors import UsageError
+from debugloop.agent.errors import UsageError
 from debugloop.agent.evaluation import campaign
 from debugloop.agent.evaluation.summary import Evaluation
 from debugloop.agent.host.settings import load_settings

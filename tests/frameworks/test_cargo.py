@@ -13,8 +13,8 @@ from projects import Project
 from scripted import change
 from toolchains import contents, fix_with, places, statuses
 
-from debugloop.agent.domain.errors import UnrunnableTestsError
 from debugloop.agent.domain.results import BUILD, WHOLE_COMMAND
+from debugloop.agent.errors import UnrunnableTestsError
 from debugloop.agent.frameworks.verdict import compare
 from debugloop.agent.loop.near import overlaid
 

@@ -6,8 +6,8 @@ import pytest
 from node_projects import ADDS_UP, CART, RUNNERS, SCRIPTS, manifest, shop, spec, with_tools
 from projects import BIN
 
-from debugloop.agent.domain.errors import UnrunnableTestsError
 from debugloop.agent.domain.results import WHOLE_COMMAND
+from debugloop.agent.errors import UnrunnableTestsError
 from debugloop.agent.frameworks.checks import is_check, shell_string
 from debugloop.agent.frameworks.verdict import compare
 from debugloop.agent.host.shell_steps import steps_of

@@ -10,8 +10,8 @@ from textwrap import dedent
 import pytest
 from machines import LANDLOCK, NAMESPACES, Sleepers, under
 
-from debugloop.agent.domain.errors import CancelledError, UnrunnableTestsError
 from debugloop.agent.domain.results import WHOLE_COMMAND
+from debugloop.agent.errors import CancelledError, UnrunnableTestsError
 from debugloop.agent.frameworks.verdict import compare
 from debugloop.agent.host.process import end_strays
 

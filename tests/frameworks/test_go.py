@@ -7,8 +7,8 @@ import pytest
 from scripted import change
 from toolchains import contents, fix_with, places, statuses
 
-from debugloop.agent.domain.errors import UnrunnableTestsError
 from debugloop.agent.domain.traces import TraceRequest
+from debugloop.agent.errors import UnrunnableTestsError
 from debugloop.agent.frameworks.targets import choose_targets
 from debugloop.agent.frameworks.verdict import compare
 from debugloop.agent.loop.near import overlaid

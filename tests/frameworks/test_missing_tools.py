@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from debugloop.agent.domain.errors import UnrunnableTestsError
+from debugloop.agent.errors import UnrunnableTestsError
 
 ASYNC = {"test_a.py": "async def test_a(): pass"}
 FIXTURE = {"test_a.py": "def test_a(db): pass"}

@@ -6,8 +6,8 @@ import pytest
 from node_projects import ADDS_UP, MENDED, RUNNERS, manifest, shop
 from scripted import analysis, change, conclusion, purpose_of, text_of
 
-from debugloop.agent.domain.errors import UsageError
 from debugloop.agent.domain.results import Failure
+from debugloop.agent.errors import UsageError
 from debugloop.agent.frameworks.suites import detect
 from debugloop.agent.host.settings import Settings
 from debugloop.agent.python_env.interpreter import find_interpreter

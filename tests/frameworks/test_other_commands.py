@@ -6,8 +6,8 @@ import pytest
 from machines import LANDLOCK, under
 from projects import PLAIN_PYTHON
 
-from debugloop.agent.domain.errors import UnrunnableTestsError, UsageError
 from debugloop.agent.domain.results import WHOLE_COMMAND
+from debugloop.agent.errors import UnrunnableTestsError, UsageError
 from debugloop.agent.frameworks.verdict import compare
 
 GREEN = '<testsuite name="s"><testcase classname="cart" name="adds"/></testsuite>'

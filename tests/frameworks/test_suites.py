@@ -5,7 +5,7 @@ from node_projects import CART, CART_TESTS, manifest, spec
 from scripted import change
 from toolchains import fix_with
 
-from debugloop.agent.domain.errors import UsageError
+from debugloop.agent.errors import UsageError
 from debugloop.agent.frameworks.suites import detect
 from debugloop.agent.host.settings import Settings
 from debugloop.agent.python_env.interpreter import find_interpreter

@@ -11,7 +11,7 @@ from machines import LANDLOCK, NAMESPACES, under
 from node_projects import CART, MENDED, manifest, with_tools
 from projects import Project
 
-from debugloop.agent.domain.errors import UnrunnableTestsError
+from debugloop.agent.errors import UnrunnableTestsError
 
 ADDS = "require('node:test')('adds', () => require('assert').equal(require('../cart.js').total([1, 2]), 3))"
 

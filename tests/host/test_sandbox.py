@@ -16,7 +16,7 @@ from scripted import analysis, change, conclusion
 from shop import FILES, FIX
 from tiny_env import make_virtualenv
 
-from debugloop.agent.domain.errors import UnrunnableTestsError, UsageError
+from debugloop.agent.errors import UnrunnableTestsError, UsageError
 from debugloop.agent.host.sandbox.mechanism import Mechanism
 from debugloop.agent.loop.starting import settings_for
 from debugloop.agent.session.store import SessionFolder, sessions_folder

@@ -9,7 +9,7 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from scripted import analysis, conclusion
 from shop import FILES, FIX
 
-from debugloop.agent.domain.errors import BudgetExhaustedError, ModelUnavailableError, UsageError
+from debugloop.agent.errors import BudgetExhaustedError, ModelUnavailableError, UsageError
 from debugloop.agent.llm.client import ContextOverflowError, Reply
 from debugloop.graphs.api import fix, resume
 

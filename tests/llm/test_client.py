@@ -6,8 +6,8 @@ import pytest
 from pydantic import BaseModel
 from scripted import CutOff, Raw, completion
 
-from debugloop.agent.domain.errors import BudgetExhaustedError, ModelUnavailableError, UsageError
 from debugloop.agent.domain.usage import Usage
+from debugloop.agent.errors import BudgetExhaustedError, ModelUnavailableError, UsageError
 from debugloop.agent.host.masking import MASK
 from debugloop.agent.llm.calls import read_calls
 from debugloop.agent.llm.client import BadReplyError, ContextOverflowError, Reply

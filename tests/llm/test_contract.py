@@ -8,7 +8,7 @@ from scripted import Raw, analysis, conclusion
 from shop import FILES, FIX
 from vendors import KEY, VENDORS, Anthropic, Bill, OpenAI, OpenRouter, Responses, failed
 
-from debugloop.agent.domain.errors import BudgetExhaustedError, ModelUnavailableError
+from debugloop.agent.errors import BudgetExhaustedError, ModelUnavailableError
 from debugloop.agent.host.process import inheritable
 from debugloop.agent.host.settings import Settings, load_settings
 from debugloop.agent.llm.calls import read_calls

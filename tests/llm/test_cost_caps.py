@@ -3,7 +3,7 @@
 import pytest
 from scripted import Raw, completion
 
-from debugloop.agent.domain.errors import BudgetExhaustedError
+from debugloop.agent.errors import BudgetExhaustedError
 from debugloop.agent.host.commands import as_flags, given_for
 from debugloop.agent.host.settings import Settings, load_settings
 from debugloop.agent.loop import provenance

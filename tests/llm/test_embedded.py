@@ -9,7 +9,7 @@ import psutil
 import pytest
 from pydantic import BaseModel
 
-from debugloop.agent.domain.errors import CancelledError, ModelUnavailableError
+from debugloop.agent.errors import CancelledError, ModelUnavailableError
 from debugloop.agent.llm.client import ContextOverflowError
 from debugloop.agent.llm.embedded import stop_servers
 from debugloop.agent.llm.weights import model_file

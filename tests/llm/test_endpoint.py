@@ -4,7 +4,7 @@ import pytest
 from scripted import ScriptedServer
 from shop import FILES
 
-from debugloop.agent.domain.errors import ModelUnavailableError, UsageError
+from debugloop.agent.errors import ModelUnavailableError, UsageError
 from debugloop.agent.host.settings import Settings, load_settings
 from debugloop.agent.llm.endpoint import DEFAULT_EMBEDDED, DEFAULT_MODEL, choose_endpoint, choose_model
 from debugloop.agent.llm.pricing import price

@@ -11,7 +11,7 @@ from email.utils import formatdate
 import pytest
 from scripted import Raw, ScriptedServer, completion
 
-from debugloop.agent.domain.errors import BudgetExhaustedError, CancelledError, ModelUnavailableError
+from debugloop.agent.errors import BudgetExhaustedError, CancelledError, ModelUnavailableError
 from debugloop.agent.llm.calls import read_calls
 
 ASK = [{"role": "user", "content": "Why?"}]

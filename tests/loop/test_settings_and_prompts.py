@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from debugloop.agent.domain.errors import UsageError
+from debugloop.agent.errors import UsageError
 from debugloop.agent.host.settings import load_settings
 from debugloop.agent.llm.prompts import Prompts
 from debugloop.agent.loop.replies import Analysis

@@ -13,7 +13,7 @@ from machines import LANDLOCK, NAMESPACES, under
 from projects import PLAIN_PYTHON
 from tiny_env import PYTEST, add_script, install, make_virtualenv
 
-from debugloop.agent.domain.errors import UnrunnableTestsError
+from debugloop.agent.errors import UnrunnableTestsError
 from debugloop.agent.host.masking import MASK
 from debugloop.agent.host.settings import Settings
 from debugloop.agent.python_env.interpreter import find_interpreter

@@ -10,7 +10,7 @@ import pytest
 from eval_examples import GIVE_UP, variant
 from sample_sessions import LOGIN, RELEASED, TWO_STEP_FIX, finished
 
-from debugloop.agent.domain.errors import UsageError
+from debugloop.agent.errors import UsageError
 from debugloop.agent.evaluation import basis, summary
 from debugloop.agent.evaluation.ledger import Ledger
 from debugloop.agent.evaluation.plan import Plan

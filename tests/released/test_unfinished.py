@@ -9,7 +9,7 @@ from projects import Project
 from record_release import timid_variant
 from sample_sessions import LOGIN, RELEASED, TWO_STEP_FIX
 
-from debugloop.agent.domain.errors import UsageError
+from debugloop.agent.errors import UsageError
 from debugloop.agent.evaluation import basis
 from debugloop.agent.evaluation.options import EvaluationOptions
 from debugloop.agent.host import settings

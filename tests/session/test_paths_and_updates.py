@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sample_sessions import event, hypothesis
 
-from debugloop.agent.domain.errors import UsageError
+from debugloop.agent.errors import UsageError
 from debugloop.agent.host.masking import Masker
 from debugloop.agent.session import paths, updates
 from debugloop.agent.session import updates as session_updates

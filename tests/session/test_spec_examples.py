@@ -10,7 +10,7 @@ from mcp import Client, StdioServerParameters
 from projects import DEBUGLOOP
 from sample_sessions import WHEN, event, hypothesis
 
-from debugloop.agent.domain.errors import UsageError
+from debugloop.agent.errors import UsageError
 from debugloop.graphs import sessions
 
 

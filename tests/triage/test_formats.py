@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from projects import Project, debugloop
 
-from debugloop.agent.domain.errors import UsageError
+from debugloop.agent.errors import UsageError
 from debugloop.agent.frameworks.junit.sets import read_reports, rerun_command
 
 REPORTS = Path(__file__).with_name("reports")

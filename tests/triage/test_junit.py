@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from debugloop.agent.domain.errors import UsageError
+from debugloop.agent.errors import UsageError
 from debugloop.agent.frameworks.junit import xml
 from debugloop.agent.frameworks.junit.reports import is_report, read_report, read_unmasked
 from debugloop.agent.frameworks.stacks import frames_in

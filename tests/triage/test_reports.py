@@ -11,7 +11,7 @@ from projects import debugloop
 from rich.console import Console
 from scripted import Raw, text_of
 
-from debugloop.agent.domain.errors import UsageError
+from debugloop.agent.errors import UsageError
 from debugloop.agent.host.masking import MASK
 from debugloop.agent.triage.markdown import job_summary
 from debugloop.app import triage_view

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from projects import Project
 
-from debugloop.agent.domain.errors import UsageError
+from debugloop.agent.errors import UsageError
 from debugloop.agent.host.settings import Settings
 from debugloop.agent.host.temp import abandoned, remove_abandoned
 from debugloop.agent.workspace import bulk, tree

@@ -9,7 +9,7 @@ import pytest
 from forges import deliver
 from projects import Project
 
-from debugloop.agent.domain.errors import UsageError
+from debugloop.agent.errors import UsageError
 from debugloop.agent.workspace import delivery
 from debugloop.agent.workspace.checkouts import work_beyond
 from debugloop.agent.workspace.delivery import DeliveryError, apply_patch, check_branch

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ...domain.errors import UsageError
 from ...domain.results import CaseResult, Failure
+from ...errors import UsageError
 from ...host.process import Execution
 from ..base import Framework, RunPlan
 from ..events import Recording

@@ -8,9 +8,9 @@ from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException
 
-from ...domain.errors import UsageError
 from ...domain.results import MESSAGE_LIMIT, SEVERITY, TEXT_LIMIT, UNEXPLAINED, CaseResult, Failure, Status
 from ...domain.text import clip, printable
+from ...errors import UsageError
 from ...host.masking import Masker
 from ..stacks import MAX_TRACE, StackReader
 from .dialects import Dialect, Go, Nextest, Node, Script, Surefire

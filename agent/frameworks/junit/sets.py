@@ -11,8 +11,8 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from ...domain.errors import UsageError
 from ...domain.results import SEVERITY, CaseResult, Failure
+from ...errors import UsageError
 from .ids import Identity, ids_of
 from .packages import Origin, origin_of, packages_of
 from .reports import DIALECTS, is_report, read_tests

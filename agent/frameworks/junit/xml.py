@@ -14,9 +14,9 @@ from xml.parsers.expat import errors
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import iterparse
 
-from ...domain.errors import UsageError
 from ...domain.results import UNEXPLAINED
 from ...domain.text import counted
+from ...errors import UsageError
 from ...host.files import MEGABYTE, read_bytes
 from ...host.phrases import say
 from .dotnet import READERS, as_junit

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from ...domain.errors import UsageError
+from ...errors import UsageError
 from ...host.shell import is_simple, words_of
 from ..folders import Folder
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from ...domain.errors import UsageError
+from ...errors import UsageError
 from ..files import MEGABYTE, read_bytes
 from ..git import git
 

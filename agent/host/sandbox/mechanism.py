@@ -11,8 +11,8 @@ from pathlib import Path
 from tempfile import mkdtemp
 from typing import Literal
 
-from ...domain.errors import UnrunnableTestsError, UsageError
 from ...domain.text import headline
+from ...errors import UnrunnableTestsError, UsageError
 from ..settings import Settings
 from ..temp import remove_tree
 from .inside import Rule, landlock

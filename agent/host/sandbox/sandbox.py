@@ -12,7 +12,7 @@ from tempfile import mkdtemp
 
 from platformdirs import user_cache_path
 
-from ...domain.errors import UnrunnableTestsError, UsageError
+from ...errors import UnrunnableTestsError, UsageError
 from ..process import Execution, execute
 from ..settings import Settings
 from ..temp import TempFolder, remove_tree

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-from ...domain.errors import UsageError
+from ...errors import UsageError
 from ..files import MEGABYTE, PRIVATE, read_bytes, write_atomically
 from ..user_key import user_key
 

@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from urllib.parse import unquote
 
-from ...domain.errors import UsageError
+from ...errors import UsageError
 from ..masking import Masker
 from ..settings import Settings, load_settings
 from . import kept

@@ -9,7 +9,7 @@ from langchain_core import exceptions
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 
-from ...domain.errors import UsageError
+from ...errors import UsageError
 from ...host.settings import Settings
 from ..faults import Kind, RequestFailedError, failure_from, failure_in, is_cut_off
 from ..provider import CHAT_MODEL, Completion, Request
