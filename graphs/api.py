@@ -4,19 +4,15 @@ import shutil
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..agent.errors import RunStoppedError, UsageError
 from ..agent.host.settings import Settings, load_settings
 from ..agent.host.temp import remove_abandoned
-from ..agent.loop import handoff, locate, policy, resuming, starting
-from ..agent.loop.journal import Journal
-from ..agent.loop.reproduce import reproduce as first_step
+from ..agent.loop import caller_input, resuming, starting
 from ..agent.loop.result import FixResult, deliver
 from ..agent.loop.retest import reopened
-from ..agent.loop.step import Route, Step, advance
 from ..agent.loop.toolkit import OnProgress, Toolkit
 from ..agent.session.session import Session
 from ..agent.session.store import SessionFolder, sessions_folder
@@ -38,10 +34,6 @@ __all__ = [
 ]
 
 _NOWHERE = Destination()
-_HEAD_START: dict[str, tuple[Step, Route]] = {
-    "reproduce": (first_step, policy.after_reproduce),
-    "locate": (locate.find_suspects, policy.into_analysis),
-}
 
 
 def fix(
@@ -90,7 +82,7 @@ def fix(
     project = Path(session.loop.repo)
     folder = SessionFolder.named(sessions or sessions_folder(project), session.loop.id)
     settings = settings or load_settings(project)
-    given = handoff.read_handoff(Path(input_file)) if input_file else None
+    given = caller_input.read_input(Path(input_file)) if input_file else None
     if given:
         settings = settings.changed(max_iterations=given.max_iterations)
     return begin(
@@ -140,7 +132,7 @@ def begin(
     session: Session,
     folder: SessionFolder,
     settings: Settings,
-    given: handoff.Handoff | None = None,
+    given: caller_input.CallerInput | None = None,
     *,
     to: Destination = _NOWHERE,
     on_progress: OnProgress | None = None,
@@ -158,7 +150,7 @@ def begin(
             raise UsageError(f"session {folder.id} exists: resume it, or choose another id")
         starting.record_setup(session, tools)
         if given:
-            handoff.seed(session, given, tools.masker)
+            caller_input.seed(session, given, tools.masker)
         try:
             session = _drive(session, tools)
         except UsageError:
@@ -205,6 +197,7 @@ def resume(
         settings = (settings or starting.settings_for(session)).changed(max_iterations=max_iterations)
         if not sessions and (start := session.loop.task.given_start):
             start.in_batch = False  # No batch will run the whole suite on this patch.
+        resuming.renew_caps(session, folder)
         with Toolkit(session, folder, settings, on_progress, cancel, chat_model) as tools:
             resuming.reopen(session, tools, hint, max_iterations)
             starting.record_setup(session, tools)
@@ -241,34 +234,15 @@ def apply(
 
 def _drive(session: Session, tools: Toolkit) -> Session:
     """Run the graph to its end, or to a stop that the session records."""
-    tools.save(session)
     try:
-        if tools.on_progress:
-            tools.on_progress(session)
-        return _invoke(session, tools)
+        tools.announce(session)
+        from .context import Context
+        from .fix import STEP_LIMIT, graph
+        from .running import invoke
+
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(tools.client.warm_up)  # Its imports overlap the first test run.
+            invoke(graph, {}, Context.lending(tools), tools.settings, STEP_LIMIT)
     except (RunStoppedError, KeyboardInterrupt) as stop:
-        session = tools.folder.load()
-        if session.loop.outcome is None:
-            if isinstance(stop, RunStoppedError):
-                Journal(session).finish(stop.outcome, tools.masker.mask(str(stop)))
-                session.loop.resume_flags = list(stop.flags)
-            else:
-                Journal(session).finish("interrupted", "stopped on request")
-            tools.save(session)
-        return session
-
-
-def _invoke(session: Session, tools: Toolkit) -> Session:
-    """Loading the graph takes longer than a small suite does, so the first steps are taken meanwhile."""
-    with ThreadPoolExecutor(1) as pool:
-        if session.loop.node == "reproduce":
-            tools.runner  # noqa: B018 (Set up first, or the imports would keep it waiting.)
-        pool.submit(import_module, ".fix", __package__)
-        pool.submit(tools.client.warm_up)
-        while session.loop.node in _HEAD_START and not tools.settings.tracing:
-            session = advance(*_HEAD_START[session.loop.node], session, tools)
-    from .fix import STEP_LIMIT, graph
-    from .nodes import Context
-    from .running import invoke
-
-    return Session(**invoke(graph, session, Context(tools=tools), tools.settings, STEP_LIMIT))
+        tools.record_stop(stop)
+    return tools.session

@@ -1,85 +1,211 @@
-"""The debug loop as a LangGraph graph. Its state is the session; every branch asks `policy.py`."""
+"""The debug loop as a LangGraph graph. Its state is the session, and its edges are the decision tree."""
 
-from collections.abc import Hashable, Iterable
-from typing import get_args
+from collections.abc import Callable, Hashable
+from typing import Annotated, Any, NamedTuple
 
+from langgraph.channels import EphemeralValue, LastValue
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
+from langgraph.runtime import Runtime
+from langgraph.types import Send
+from pydantic import BaseModel
 
+from ..agent.errors import RunStoppedError
 from ..agent.loop import (
-    analyze,
-    bisect,
+    analysis,
     change,
-    conclude,
-    escalate,
-    hypothesize,
-    locate,
+    conclusion,
+    decision,
+    handover,
+    hypotheses,
     policy,
-    reproduce,
-    test,
-    verify,
-    write_test,
+    reproduction,
+    starting,
+    suspects,
+    trial,
+    verification,
+    written_test,
 )
-from ..agent.loop.step import Route, Step
+from ..agent.loop.journal import Journal
+from ..agent.loop.toolkit import Toolkit
 from ..agent.session.run import Node
 from ..agent.session.session import Session
-from .nodes import Context, as_node, entry
+from .context import Context
 
-STEP_LIMIT = 400
+STEP_LIMIT = 1000
 """Far above what ten iterations can take."""
 
-_ANALYSIS: list[Node] = ["analyze", "consult"]
-_AFTER_A_MISS: list[Node] = [*_ANALYSIS, "revert_all", "re_hypothesize", "escalate"]
+Update = dict[str, Any]
+"""The sections of the session that a node changed."""
 
 
-def build() -> CompiledStateGraph[Session, Context, Session, Session]:
-    builder = StateGraph(Session, context_schema=Context)
+class Branch(NamedTuple):
+    choose: Callable[[Session], Node]
+    among: list[Node]
 
-    def branch(name: Node, step: Step, route: Route, to: list[Node]) -> None:
-        builder.add_node(name, as_node(step, route))
-        builder.add_conditional_edges(name, route, _paths(to))
 
-    def edge(name: Node, step: Step, to: Node) -> None:
-        builder.add_node(name, as_node(step, lambda _: to))
-        builder.add_edge(name, _paths([to])[to])
+EDGES: dict[Node, Node | Branch] = {
+    "write_test": Branch(policy.after_write_test, ["write_test", "reproduce", "end"]),
+    "reproduce": Branch(
+        policy.after_reproduce, ["bisect", "locate", "write_test", "conclude", "escalate", "end"]
+    ),
+    "bisect": "locate",
+    "locate": Branch(policy.into_analysis, ["analyze", "consult"]),
+    "consult": "analyze",
+    "analyze": Branch(policy.after_analysis, ["update_hypothesis", "gather"]),
+    "update_hypothesis": Branch(policy.after_hypothesis, ["minimal_change", "decide"]),
+    "gather": Branch(policy.after_gather, ["analyze", "minimal_change"]),
+    "minimal_change": Branch(policy.after_change, ["test", "gather", "minimal_change", "decide"]),
+    "test": Branch(policy.after_test, ["verify", "decide"]),
+    "verify": "decide",
+    "decide": Branch(
+        policy.after_decision, ["conclude", "analyze", "consult", "revert_all", "re_hypothesize", "escalate"]
+    ),
+    "revert_all": "re_hypothesize",
+    "re_hypothesize": Branch(policy.into_analysis, ["analyze", "consult"]),
+    "conclude": "end",
+    "escalate": "end",
+}
 
-    branch("write_test", write_test.write_test, policy.after_write_test, ["write_test", "reproduce", "end"])
-    branch(
-        "reproduce",
-        reproduce.reproduce,
-        policy.after_reproduce,
-        ["write_test", "bisect", "locate", "conclude", "escalate", "end"],
-    )
-    edge("bisect", bisect.bisect, "locate")
-    branch("locate", locate.find_suspects, policy.into_analysis, _ANALYSIS)
-    edge("consult", analyze.consult, "analyze")
-    edge("analyze", analyze.analyze, "update_hypothesis")
-    branch(
-        "update_hypothesis",
-        hypothesize.update_hypothesis,
-        policy.after_hypothesis,
-        ["minimal_change", "gather", "re_hypothesize", "escalate"],
-    )
-    branch("gather", analyze.gather, policy.after_gather, ["analyze", "minimal_change"])
-    branch(
-        "minimal_change",
-        change.minimal_change,
-        policy.after_change,
-        ["test", "minimal_change", *_ANALYSIS, "revert_all", "escalate"],
-    )
-    branch("test", test.test, policy.after_test, ["verify", *_AFTER_A_MISS])
-    branch("verify", verify.verify, policy.after_test, ["conclude", *_AFTER_A_MISS])
-    edge("revert_all", hypothesize.revert_all, "re_hypothesize")
-    branch("re_hypothesize", hypothesize.re_hypothesize, policy.into_analysis, _ANALYSIS)
-    edge("conclude", conclude.conclude, "end")
-    edge("escalate", escalate.escalate, "end")
-    # A session enters at the node that it records, whether it is new or resumed.
-    builder.add_conditional_edges(START, entry, _paths(get_args(Node)))
+
+class Request(BaseModel):
+    """What to fix. With neither key, every test that fails."""
+
+    tests: Annotated[list[str], EphemeralValue] = []
+    """Test files or ids."""
+    bug: Annotated[str | None, EphemeralValue] = None
+    """A bug report, from which the model first writes a test."""
+
+
+class Start(Session, Request):
+    """What the first node reads."""
+
+
+def write_test(state: Start, runtime: Runtime[Context]) -> Update:
+    return _perform(written_test.write_test, state, runtime)
+
+
+def reproduce(state: Start, runtime: Runtime[Context]) -> Update:
+    return _perform(reproduction.reproduce, state, runtime)
+
+
+def bisect(state: Session, runtime: Runtime[Context]) -> Update:
+    return _perform(suspects.bisect, state, runtime)
+
+
+def locate(state: Session, runtime: Runtime[Context]) -> Update:
+    return _perform(suspects.locate, state, runtime)
+
+
+def consult(state: Session, runtime: Runtime[Context]) -> Update:
+    return _perform(analysis.consult, state, runtime)
+
+
+def analyze(state: Session, runtime: Runtime[Context]) -> Update:
+    return _perform(analysis.analyze, state, runtime)
+
+
+def update_hypothesis(state: Session, runtime: Runtime[Context]) -> Update:
+    return _perform(hypotheses.update_hypothesis, state, runtime)
+
+
+def gather(state: Session, runtime: Runtime[Context]) -> Update:
+    return _perform(analysis.gather, state, runtime)
+
+
+def minimal_change(state: Session, runtime: Runtime[Context]) -> Update:
+    return _perform(change.minimal_change, state, runtime)
+
+
+def test(state: Session, runtime: Runtime[Context]) -> Update:
+    return _perform(trial.test, state, runtime)
+
+
+def verify(state: Session, runtime: Runtime[Context]) -> Update:
+    return _perform(verification.verify, state, runtime)
+
+
+def decide(state: Session, runtime: Runtime[Context]) -> Update:
+    return _perform(decision.decide, state, runtime)
+
+
+def revert_all(state: Session, runtime: Runtime[Context]) -> Update:
+    return _perform(hypotheses.revert_all, state, runtime)
+
+
+def re_hypothesize(state: Session, runtime: Runtime[Context]) -> Update:
+    return _perform(hypotheses.re_hypothesize, state, runtime)
+
+
+def conclude(state: Session, runtime: Runtime[Context]) -> Update:
+    return _perform(conclusion.conclude, state, runtime)
+
+
+def escalate(state: Session, runtime: Runtime[Context]) -> Update:
+    return _perform(handover.escalate, state, runtime)
+
+
+_NODES: tuple[Callable[..., Update], ...] = (
+    *(write_test, reproduce, bisect, locate, consult, analyze, update_hypothesis, gather, minimal_change),
+    *(test, verify, decide, revert_all, re_hypothesize, conclude, escalate),
+)
+
+
+def _perform(step: Callable[[Session, Toolkit], None], state: Session, runtime: Runtime[Context]) -> Update:
+    """Let the step work on a copy of the session, and save that with the name of the node that comes next."""
+    context = runtime.context or Context()
+    session = _working_copy(state, context, step.__name__)
+    with context.toolkit(session) as tools:
+        try:
+            with tools.working():
+                step(session, tools)
+        except (RunStoppedError, KeyboardInterrupt) as stop:
+            tools.record_stop(stop)
+            raise
+        edge = EDGES[session.loop.node]
+        Journal(session).enter(edge.choose(session) if isinstance(edge, Branch) else edge)
+        tools.announce(session)
+    if session.loop.node == "end":
+        context.close()
+    return {key: section for key, section in session if section != getattr(state, key)}
+
+
+def _working_copy(state: Session, context: Context, node: str) -> Session:
+    """The first node gets its session from the API, or starts one, even on a thread that had another."""
+    if not state.run and context.given_session:
+        state = context.given_session
+    elif isinstance(state, Start) and (state.tests or state.bug or not state.run or state.run.node != node):
+        return starting.new_session(context.repo, state.tests, bug=state.bug)
+    return Session(**{key: getattr(state, key) for key in Session.model_fields}).model_copy(deep=True)
+
+
+def _entry(state: Request, runtime: Runtime[Context]) -> str | Send:
+    """A session that the API brings, new or stored, enters at the node that it records."""
+    if runtime.context and (session := runtime.context.given_session):
+        return Send(session.loop.node, Session())
+    return "reproduce" if state.bug is None else "write_test"
+
+
+class _Section(LastValue[Any]):
+    """Reads as its default until a node changes it, so that the graph's output is a whole session."""
+
+    def get(self) -> Any:
+        return super().get() if self.is_available() else getattr(Session(), self.key)
+
+
+def build() -> CompiledStateGraph[Session, Context, Request, Session]:
+    builder = StateGraph(Session, context_schema=Context, input_schema=Request)
+    for node in _NODES:
+        builder.add_node(node)
+    for name, edge in EDGES.items():
+        if isinstance(edge, Branch):
+            paths: dict[Hashable, str] = {to: END if to == "end" else to for to in edge.among}
+            builder.add_conditional_edges(name, edge.choose, paths)
+        else:
+            builder.add_edge(name, END if edge == "end" else edge)
+    builder.add_conditional_edges(START, _entry, ["write_test", "reproduce"])
+    builder.channels |= {key: _Section(field.annotation, key) for key, field in Session.model_fields.items()}
     return builder.compile(name="fix")
-
-
-def _paths(nodes: Iterable[Node]) -> dict[Hashable, str]:
-    return {node: END if node == "end" else node for node in nodes}
 
 
 graph = build()

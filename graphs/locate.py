@@ -13,7 +13,7 @@ from ..agent.evidence import locate as evidence
 from ..agent.evidence.codebase import Codebase
 from ..agent.frameworks.targets import choose_targets
 from ..agent.host.settings import Settings, load_settings
-from ..agent.loop.locate import summary
+from ..agent.loop.suspects import summary
 from ..agent.project import Project
 
 

@@ -64,7 +64,7 @@ def answer(request):
         return '{"valid": true}'
     if purpose_of(request) != "change":
         return conclusion() if purpose_of(request) == "conclude" else analysis()
-    if "test_single" in text:  # A planned change, of which `verify` trims the second half.
+    if "test_single" in text:  # A planned change.
         needless = change("views.py", "from users import active", "from users import active\nSPARE = 1")
         return f"PLAN: both\n{SUM}{needless}"
     if "test_login" not in text:

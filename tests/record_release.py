@@ -5,12 +5,15 @@ The stored files come from real runs against scripted replies. A format version 
 
 import inspect
 import os
+import re
 import shutil
 import signal
 import sys
 import tempfile
 import time
+from importlib import import_module
 from pathlib import Path
+from typing import get_args
 
 import typer
 from eval_examples import GIVE_UP, answer, make_suite, variant
@@ -24,7 +27,7 @@ from debugloop.agent.host.files import write_atomically
 from debugloop.agent.session import schema
 from debugloop.agent.triage import batch
 from debugloop.app import cli
-from debugloop.graphs import api, evaluate, locate, sessions, triage
+from debugloop.graphs import api, evaluate, triage
 
 
 def resolved_session(folder, server, settings):
@@ -100,7 +103,7 @@ def record(destination, run):
 
 
 def interface():
-    """The flags of each command, the arguments of each public function and the keys of each result."""
+    """The flags of each command, the arguments of each documented function and the keys of each result."""
     names, commands = {}, {"debugloop": typer.main.get_command(cli.build())}
     while commands:
         name, command = commands.popitem()
@@ -111,22 +114,30 @@ def interface():
             if flag[0] == "-"
         ]
         commands |= {f"{name} {word}": inner for word, inner in getattr(command, "commands", {}).items()}
-    public = {
-        api: "fix reproduce resume apply load_settings FixResult Settings",
-        locate: "locate LocateResult LocatedSuspect",
-        triage: "triage apply_triage Batch",
-        evaluate: "evaluate Estimate Evaluation",
-        sessions: "create_session read_session update_session list_sessions prune Pruned SessionSummary",
-        batch: "Group Changes",
-        summary: "Result VariantSummary Comparison",
-    }
-    for module, members in public.items():
-        for name in members.split():
-            member = getattr(module, name)
-            is_model = inspect.isclass(member) and issubclass(member, BaseModel)
-            parts = member.model_fields if is_model else inspect.signature(member).parameters
-            names[f"{module.__name__}.{name}"] = list(parts)
+    for module, member in documented_imports():
+        thing = getattr(import_module(module), member)
+        if inspect.isfunction(thing):
+            names[f"{module}.{member}"] = list(inspect.signature(thing).parameters)
+            names[f"{module}.{member}()"] = list(keys_of(thing.__annotations__["return"]))
+        else:
+            names[f"{module}.{member}"] = list(keys_of(thing, depth=1))
     return names
+
+
+def documented_imports():
+    manual = (Path(__file__).parents[1] / "docs/reference/api.md").read_text()
+    lines = re.findall(r"(?m)^from (debugloop\S+) import (.+)", manual)
+    return [(module, member) for module, members in lines for member in members.split(", ")]
+
+
+def keys_of(kind, depth=2):
+    """The keys of a result, as paths. The classes that hold them may have any name."""
+    for inner in get_args(kind):
+        yield from keys_of(inner, depth)
+    if depth and inspect.isclass(kind) and issubclass(kind, BaseModel):
+        for key, field in kind.model_fields.items():
+            yield key
+            yield from (f"{key}.{each}" for each in keys_of(field.annotation, depth - 1))
 
 
 def released_interface():

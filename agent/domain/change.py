@@ -47,7 +47,6 @@ class ChangeSet:
 
     files: list[FileChange]
     description: str = ""
-    first_of_two: bool = False
     plan: str | None = None
     """Why it is a planned change, if it is one."""
 

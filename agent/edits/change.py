@@ -69,9 +69,7 @@ def apply_reply(
         files += _moved(workspace, path, destination, changed.get(path))
     policy.check_code(patch)
     plan = None if parsed.plan is None or not plan_lines else clip(parsed.plan, _PROSE_LIMIT)
-    change = ChangeSet(
-        files, clip(parsed.description, _PROSE_LIMIT), parsed.first_of_two and plan is None, plan
-    )
+    change = ChangeSet(files, clip(parsed.description, _PROSE_LIMIT), plan)
     _check_size(change, plan_lines)
     if answered:
         policy.question(patch, answered)
@@ -86,7 +84,7 @@ def _check_size(change: ChangeSet, plan_lines: int) -> None:
         return
     first = change.files[0]
     if len(change.files) > 1 or first.data is None:
-        advice = say("how_to_plan", line_limit=plan_lines) if plan_lines else say("how_to_pair")
+        advice = say("how_to_plan", line_limit=plan_lines) if plan_lines else say("how_to_keep_to_one")
         raise EditRefusedError(
             "several_files", changed=listed([file.path for file in change.files]), advice=advice
         )

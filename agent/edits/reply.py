@@ -18,7 +18,6 @@ _DIVIDER = re.compile(r"\s*={4,9}\s*")
 _REPLACE = re.compile(r"\s*>{4,9} ?REPLACE\b.*")
 _FENCE = re.compile(r"(\s*)(`{3,}|~{3,})([^`]*)")
 _HANDOVER = re.compile(r"[\s#>*`-]*HAND[ -]?OVER[*`]*(?::[*`]*(.*)|\s*)", re.IGNORECASE)
-_STEP = re.compile(r"[\s#*`\[(]*STEP ([12]) OF 2\b[\s*`\]):.,-]*", re.IGNORECASE)
 _PLAN = re.compile(r"[\s#>*`]*PLAN[*`]*:[*`]*(.*)")
 _DELETE = re.compile(r"[\s*`-]*DELETE[*`]*:? +`?([^\s`][^`]*?)[\s*`]*")
 _RENAME = re.compile(r"[\s*`-]*RENAME[*`]*:? +`?([^`]+?)`? *(?:->|\u2192) *`?([^`]+?)[\s*`]*")
@@ -43,7 +42,6 @@ class ParsedReply:
     edits: list[Block | Snippet] = field(default_factory=list)
     description: str = ""
     handover: str | None = None
-    first_of_two: bool = False
     plan: str | None = None
     moves: dict[str, str | None] = field(default_factory=dict)
     """The new names of files; None for one that is deleted."""
@@ -87,9 +85,7 @@ class _Reader:
             elif move := self._move(line):
                 self.reply.moves[move[1]] = move[2] if move.re is _RENAME else None
             else:
-                step = _STEP.match(line) or re.search(r"\(?STEP (1) OF 2\b\)?", line)
-                self.reply.first_of_two |= bool(step and step[1] == "1")
-                self.prose.append(line.replace(step[0], "") if step else line)
+                self.prose.append(line)
         if not self.reply.edits and self.reply.handover is None:
             self._unfenced()
         return self.reply

@@ -16,7 +16,6 @@ from ..errors import UsageError
 from ..frameworks.runner import Runner
 from ..frameworks.verdict import clears
 from ..host.git import GitError
-from ..host.phrases import say
 from ..workspace.history import diff_between
 from ..workspace.revisions import Revisions
 
@@ -70,7 +69,7 @@ def bisect(
     return Bisected(
         f"The targets broke with {guilty[:10]} {headline(message)} ({counted(search.runs, 'run')})",
         GuiltyCommit(sha=guilty, subject=headline(message, 200)),
-        say("guilty_commit", sha=guilty[:10], message=clip(message, MESSAGE_LIMIT)) + diff,
+        f"{clip(message, MESSAGE_LIMIT)}\n{diff}",
         # A commit that only removed lines has left none behind, so their old place is the best guess.
         {
             path: sorted(revisions.lines_from(guilty, path) or lines)

@@ -24,6 +24,7 @@ from .source import find_test, frames_of
 CHARACTERS_PER_TOKEN = 4
 HEADINGS = 200
 """Characters that a template may spend on its own words, besides those counted with each item."""
+CONFLICT_NOTE = 110
 CONVENTIONS_LIMIT = 1200
 SMALL_FILE = 1500
 SUSPECTS = 5
@@ -54,6 +55,8 @@ def pack(
     tokens: int,
     breadth: int = 0,
     previous_change: str = "",
+    guilty_commit: str = "",
+    plan: str = "",
     findings: Sequence[Finding] = (),
     focus: str = "",
     test_files: Mapping[str, str] | None = None,
@@ -71,8 +74,11 @@ def pack(
     left = budget - sum(map(_finding_size, answers)) - sum(map(_missing_size, missing))
 
     conflicts = conflict_suspects(packer.codebase, failures.values(), evidence.suspects, previous_change)
+    conflicted = _first(
+        [masker.mask(file) for file in dict.fromkeys(s.file for s in conflicts)][:4], left // 5
+    )
+    left -= (CONFLICT_NOTE + _names_size(conflicted)) * bool(conflicted)
     tests = packer.failed_tests(failures, left * (2 if conflicts else 3) // 10, 2 + breadth)
-    tests[:1] = [_with_conflicts_named(test, conflicts, masker, left // 5) for test in tests[:1]]
     other_tests = _first(packer.other_tests(failures)[:OTHER_TESTS], left // 12)
     left -= sum(map(failure_size, tests)) + _names_size(other_tests)
     unmerged = packer.conflict_listings(conflicts, left)
@@ -80,10 +86,11 @@ def pack(
 
     suspects = [s for s in packer.focused(focus) if not any(_overlap(s, other) for other in conflicts)]
     failure = " ".join(f"{test.failing_code} {test.error} {' '.join(test.stack)}" for test in tests)
-    change = relevant_part(masker.mask(previous_change), suspects, failure, left // 3)
+    plan = relevant_part(masker.mask(plan), suspects, failure, left // 3)
+    change = relevant_part(masker.mask(previous_change), suspects, failure, left // 3 - len(plan))
     conventions = masker.mask(packer.codebase.text("AGENTS.md") or "").strip()
     conventions = conventions if len(conventions) <= min(CONVENTIONS_LIMIT, left // 4) else ""
-    left -= len(change) + len(conventions)
+    left -= len(plan) + len(change) + len(conventions)
 
     wanted = packer.worth_showing(suspects, breadth, focus)
     fetched = [packer.notes(s, left // 4) for s in wanted if packer.is_among(s, answers)]
@@ -112,6 +119,9 @@ def pack(
         missing=missing,
         findings=answers,
         previous_change=change,
+        guilty_commit=guilty_commit,
+        plan=plan,
+        conflicts=conflicted,
         conventions=conventions,
         whole=packer.conflict_listings(conflicts, budget - brief)
         or packer.whole(suspects[breadth // 2 :] or suspects, budget - brief),
@@ -343,19 +353,6 @@ class _Packer:
                 found.append(listing)
                 limit -= listing_size(listing)
         return found
-
-
-def _with_conflicts_named(
-    test: FailedTest, conflicts: Sequence[Suspect], masker: Masker, limit: int
-) -> FailedTest:
-    """As part of the error, which every template shows, a user's own too."""
-    if not conflicts:
-        return test
-    files = list(dict.fromkeys(suspect.file for suspect in conflicts))
-    note = say("conflict", path=masker.mask(files[0]))
-    note += say("conflict_also", files=masker.mask(", ".join(files[1:4]))) * (len(files) > 1)
-    note = say("conflict_advice", note=note)[:limit]
-    return replace(test, error=test.error + note, short_error=test.short_error + note)
 
 
 def _overlap(one: Suspect, other: Suspect) -> bool:

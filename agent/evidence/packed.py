@@ -66,6 +66,12 @@ class PackedEvidence:
     missing: list[MissingName] = field(default_factory=list)
     fetched: list[Listing] = field(default_factory=list)
     """Suspects whose code is among the findings, and so is not given again."""
+    plan: str = ""
+    """The diff of the model's planned changes that are in place."""
+    guilty_commit: str = ""
+    """The commit that `previous_change` is, if bisection found one."""
+    conflicts: list[str] = field(default_factory=list)
+    """The first few files that have an unresolved merge conflict."""
 
     @property
     def shown(self) -> list[Suspect]:

@@ -54,25 +54,36 @@ class CostCap:
 
 
 class Budget:
-    """Counts from its construction, and adds every charge to `usage` too."""
+    """Adds every charge to `usage` too. Without `seconds_spent`, time counts from its construction."""
 
     def __init__(
-        self, settings: Settings, usage: Usage, cap: CostCap, cancel: threading.Event | None
+        self,
+        settings: Settings,
+        usage: Usage,
+        cap: CostCap,
+        cancel: threading.Event | None,
+        seconds_spent: Callable[[], float] | None = None,
     ) -> None:
         self._settings, self._usage, self.cap = settings, usage, cap
         self._cancel = cancel or threading.Event()
-        self._deadline = time.monotonic() + settings.max_time
+        began = time.monotonic()
+        self._seconds_spent = seconds_spent or (lambda: time.monotonic() - began)
         self._calls = 0
         self._lock = threading.Lock()
 
     @property
     def seconds_left(self) -> float:
-        return self._deadline - time.monotonic()
+        return self._settings.max_time - self._seconds_spent()
 
-    def charge(self, call: Call) -> None:
+    def count(self, call: Call) -> None:
+        """Against the caps alone, for a call that `usage` already holds."""
         with self._lock:
             self._calls += 1
             self.cap.charge(call.cost_usd, max(1, call.prompt_tokens + call.completion_tokens))
+
+    def charge(self, call: Call) -> None:
+        self.count(call)
+        with self._lock:
             usage = self._usage
             usage.calls += 1
             usage.prompt_tokens += call.prompt_tokens

@@ -49,7 +49,7 @@ class Reply:
 class ModelClient:
     """Masks, sends, retries, charges and logs every request of one run.
 
-    `usage`, `adaptations` and a shared `cap` are updated in place, and the caps count from construction.
+    `usage`, `adaptations` and a shared `cap` are updated in place. `calls_made` count against the caps.
     Asking raises ModelUnavailableError, BudgetExhaustedError, CancelledError or ContextOverflowError.
     """
 
@@ -65,6 +65,8 @@ class ModelClient:
         cancel: threading.Event | None = None,
         chat_model: "BaseChatModel | None" = None,
         cap: CostCap | None = None,
+        seconds_spent: Callable[[], float] | None = None,
+        calls_made: Sequence[Call] = (),
     ) -> None:
         if settings.provider == CHAT_MODEL and not chat_model:
             raise UsageError(
@@ -79,7 +81,9 @@ class ModelClient:
         self._settings, self._log, self._notify = settings, log, notify
         self._masker = masker
         self._adaptations = [] if adaptations is None else adaptations
-        self._budget = Budget(settings, usage, cap or CostCap.of(settings), cancel)
+        self._budget = Budget(settings, usage, cap or CostCap.of(settings), cancel, seconds_spent)
+        for call in calls_made:
+            self._budget.count(call)
         self._chat_model = chat_model
         self._providers: dict[Endpoint, Provider] = {}
         self._billed: set[str] = set()

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 SHIPPED = shipped("prompts")
 
 _SITUATION = {"dossier", "command", "description", "hints", "reported_error", "advice", "iteration", "limit"}
-_SITUATION |= {"attempts", "ruled_out", "proposed", "hypothesis", "kept", "best_partial", "pair_open"}
-_SITUATION |= {"plan_lines", "plan_in_place", "editable_tests"}
+_SITUATION |= {"attempts", "ruled_out", "proposed", "hypothesis", "kept", "best_partial"}
+_SITUATION |= {"plan_lines", "editable_tests"}
 _CHANGE = _SITUATION | {"diagnosis", "refusals"}
 _FOR_REPORTS = frozenset({"write_test_system.md", "write_test.md", "check_test.md"})
 VARIABLES = {

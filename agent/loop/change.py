@@ -14,44 +14,45 @@ from ..host.phrases import say
 from ..host.refusal import EditQuestionedError, EditRefusedError
 from ..llm.client import Reply
 from ..session.iteration import ChangeRecord
-from ..session.run import Located, Progress, Refusal, Trees
+from ..session.run import Progress, Refusal, Trees
 from ..session.schema import PlannedChange
 from ..session.session import Session
-from . import analyze, iterations, policy, prompt
+from . import policy, prompt
 from .journal import Journal
-from .replies import lookups_in
-from .step import Changes
+from .replies import as_stored, lookups_in
 from .toolkit import Toolkit
 
-LOOKUPS_PER_ITERATION = 4
-"""Rounds of them, those of the analysis included."""
 TESTS_READ = 20
 QUESTIONED_LIMIT = 12_000
 
 
-def minimal_change(
-    session: Session,
-    tools: Toolkit,
-    located: Changes[Located],
-    trees: Changes[Trees],
-    progress: Changes[Progress],
-    journal: Journal,
-) -> None:
-    draft = progress.draft
-    reply = _ask_for_change(session, tools, located, trees, progress, journal)
-    shown = [suspect for suspect in located.evidence.suspects if suspect.label in draft.shown]
+def minimal_change(session: Session, tools: Toolkit) -> None:
+    """One reply. It leaves a change, lookups, a refusal or a hand-over in the draft."""
+    run = session.loop
+    draft = run.progress.draft
+    if draft.lookups:
+        return  # The analysis asked for them, so that the change could be made.
+    reply = _ask_for_change(session, tools)
+    if policy.change_may_gather(run.progress) and (lookups := lookups_in(reply.text)):
+        draft.lookups = as_stored(lookups, tools.bounded)
+        return
+    shown = [suspect for suspect in run.located.evidence.suspects if suspect.label in draft.shown]
     try:
-        change = _apply(tools, trees, progress, reply, shown)
+        change = _apply(tools, run.trees, run.progress, reply, shown)
     except EditRefusedError as error:
-        draft.refusals.append(refusal := _record(tools, reply, error))
-        reason = headline(refusal.reason, 300)
-        journal.note(f"Edit {'questioned' if refusal.asks else 'refused'}: {reason}")
-        if draft.times_refused == policy.REFUSALS_PER_ITERATION:
-            iterations.spend(tools, trees, progress, journal, say("refused_thrice", reason=reason))
+        draft.refusals.append(refusal := _refusal(tools, reply, error))
+        deed = "questioned" if refusal.asks else "refused"
+        Journal(session).note(f"Edit {deed}: {headline(refusal.reason, 300)}")
         return
     if isinstance(change, NoChange):
-        iterations.hand_over(tools, trees, progress, journal, change.reason)
-        return
+        draft.handover = tools.bounded(change.reason) or say("no_reason")
+    else:
+        _record(session, tools, change)
+
+
+def _record(session: Session, tools: Toolkit, change: ChangeSet) -> None:
+    progress = session.loop.progress
+    draft = progress.draft
     diff, description = tools.masker.mask(change.diff), tools.bounded(change.plan or change.description, 500)
     if change.plan is None:
         description = description or f"Change {change.file}"
@@ -70,35 +71,27 @@ def minimal_change(
         )
     draft.change_patch = tools.folder.put_patch(change.patch)
     draft.tree_patch = tools.folder.put_patch(tools.workspace.patch())
-    draft.new_lines, draft.first_of_two = change.new_lines, change.first_of_two
-    draft.component = _changed_suspect(change, located.evidence.suspects)
+    draft.new_lines = change.new_lines
+    draft.component = _changed_suspect(change, session.loop.located.evidence.suspects)
     if change.plan is None and change.lines_changed > policy.LINES_ASKED_FOR:
-        journal.note(
+        Journal(session).note(
             f"The change has {change.lines_changed} lines, more than the {policy.LINES_ASKED_FOR} asked for"
         )
 
 
-def _ask_for_change(
-    session: Session, tools: Toolkit, located: Located, trees: Trees, progress: Progress, journal: Journal
-) -> Reply:
-    """The first reply that does not ask to see something, or that asks once too often."""
-    draft = progress.draft
+def _ask_for_change(session: Session, tools: Toolkit) -> Reply:
+    progress = session.loop.progress
     # A small model answers the same way each time unless it is made to vary.
-    temperature = 0.8 if progress.attempts or draft.times_refused else 0.0
-    while True:
-        can_gather = draft.gathers < LOOKUPS_PER_ITERATION
-        reply = prompt.ask(
-            session,
-            tools,
-            "change",
-            lambda messages: tools.client.text("change", messages, temperature=temperature, max_tokens=500),
-            diagnosis=draft.diagnosis,
-            refusals=draft.refusals,
-            can_gather=can_gather,
-        )
-        if not (can_gather and (requests := lookups_in(reply.text))):
-            return reply
-        analyze.fetch(requests, tools, trees, located, progress, journal)
+    temperature = 0.8 if progress.attempts or progress.draft.times_refused else 0.0
+    return prompt.ask(
+        session,
+        tools,
+        "change",
+        lambda messages: tools.client.text("change", messages, temperature=temperature, max_tokens=500),
+        diagnosis=progress.draft.diagnosis,
+        refusals=progress.draft.refusals,
+        can_gather=policy.change_may_gather(progress),
+    )
 
 
 def _apply(
@@ -133,7 +126,7 @@ def _answered(tools: Toolkit, progress: Progress) -> Answered:
     )
 
 
-def _record(tools: Toolkit, reply: Reply, error: EditRefusedError) -> Refusal:
+def _refusal(tools: Toolkit, reply: Reply, error: EditRefusedError) -> Refusal:
     """A reply that is questioned is kept at length, since the model is to send it again."""
     doubts = error.doubts if isinstance(error, EditQuestionedError) else ()
     file, line = error.place or ("", 0)

@@ -20,6 +20,7 @@ STEPS: dict[Node, str] = {
     "minimal_change": "Making one minimal change",
     "test": "Testing the change",
     "verify": "Verifying the pass",
+    "decide": "Deciding what comes next",
     "revert_all": "Undoing all changes",
     "re_hypothesize": "Ruling out the hypothesis",
     "conclude": "Writing the conclusion",
@@ -41,9 +42,13 @@ class Journal:
                 return 0
             case "bisect" | "locate":
                 return 1
-            case "analyze" | "update_hypothesis" | "gather" if not run.progress.attempts:
+            case "analyze" | "update_hypothesis" if not run.progress.attempts:
+                return 2
+            case "gather" if not (run.progress.attempts or run.progress.draft.update):
                 return 2
             case "verify" | "conclude":
+                return 4
+            case "decide" if (trial := run.progress.draft.trial) and trial.result == "passed":
                 return 4
             case "escalate" if not run.progress.attempts:
                 return 0

@@ -3,27 +3,23 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from ..domain.results import Comparison
 from ..session.iteration import NextAction
-from ..session.run import Attempt, Progress
+from ..session.run import Attempt, Progress, Trial
 from ..session.session import Session
 
-GATHERS_PER_ITERATION = 2
+GATHERS_FOR_ANALYSIS = 2
+GATHERS_PER_ITERATION = 4
+"""Rounds of lookups, those of the analysis included."""
 REFUSALS_PER_ITERATION = 3
 FIRST_CONSULT_ITERATION = 3
 LINES_ASKED_FOR = 5
-PLANS_WITHOUT_FOOTHOLD = 2
-STEPS_TO_MEND = 2
-
-IntoAnalysis = Literal["analyze", "consult"]
+PLANS_WITHOUT_GAIN = 2
+REPAIR_STEPS = 2
 
 
 def is_stuck(attempts: Sequence[Attempt]) -> bool:
-    """Two tries in a row without progress, under whatever hypotheses. A first step of two is no try."""
-    tries = [attempt for attempt in attempts if not attempt.first_of_two]
-    return (
-        len(tries) >= 2 and tries[-1] is attempts[-1] and not any(attempt.progress for attempt in tries[-2:])
-    )
+    """Two tries in a row without progress, under whatever hypotheses."""
+    return len(attempts) >= 2 and not any(attempt.progress for attempt in attempts[-2:])
 
 
 def may_consult(progress: Progress) -> bool:
@@ -35,32 +31,28 @@ def may_consult(progress: Progress) -> bool:
     )
 
 
-def may_gather(progress: Progress) -> bool:
+def analysis_may_gather(progress: Progress) -> bool:
+    return progress.draft.gathers < GATHERS_FOR_ANALYSIS
+
+
+def change_may_gather(progress: Progress) -> bool:
     return progress.draft.gathers < GATHERS_PER_ITERATION
 
 
 def may_plan(progress: Progress) -> bool:
-    return sum(each.planned and not each.won_foothold for each in progress.attempts) < PLANS_WITHOUT_FOOTHOLD
+    return sum(each.planned and not each.gained_targets for each in progress.attempts) < PLANS_WITHOUT_GAIN
 
 
-def opens_pair(progress: Progress) -> bool:
-    """The drafted change is the first step of two, and there is room for the second."""
-    return (
-        progress.draft.first_of_two and progress.before_pair is None and progress.iteration < progress.limit
-    )
-
-
-def keeps_change(progress: Progress, result: Comparison, *, self_inflicted: bool) -> bool:
-    """`self_inflicted`: the new error is a hang, or an undefined name or import on the changed lines."""
-    match result:
+def keeps_change(progress: Progress, trial: Trial) -> bool:
+    match trial.result:
         case "passed":
             return True
         case "new_error":
-            return not self_inflicted
+            return not trial.is_hopeless
         case "same_error":
-            return opens_pair(progress)
-        case "regression":
-            return progress.draft.plan is not None and progress.iteration < progress.limit
+            return False
+        case "regression":  # A planned change is there to be debugged.
+            return not trial.is_hopeless and bool(progress.draft.plan) and progress.iteration < progress.limit
 
 
 def next_action(progress: Progress, attempt: Attempt) -> NextAction:
@@ -69,16 +61,14 @@ def next_action(progress: Progress, attempt: Attempt) -> NextAction:
         return "resolved"
     if progress.escalation or attempt.iteration >= progress.limit:
         return "escalate"
-    if progress.mending:
-        return "continue_debug" if progress.mending.steps_left else "revert_all"
+    if progress.repair:
+        return "continue_debug" if progress.repair.steps_left else "revert_all"
     if attempt.result == "regression":
         return "revert_all"
-    misses = [  # A pair is one try, so its first step is no miss.
-        tried
-        for tried in (*progress.attempts, attempt)
-        if tried.hypothesis == attempt.hypothesis and tried.result == "same_error" and not tried.first_of_two
-    ]
-    return "re_hypothesize" if attempt in misses and len(misses) > 1 else "continue_debug"
+    earlier = [tried.result for tried in progress.attempts if tried.hypothesis == attempt.hypothesis]
+    return (
+        "re_hypothesize" if attempt.result == "same_error" and "same_error" in earlier else "continue_debug"
+    )
 
 
 def must_rethink(progress: Progress) -> bool:
@@ -91,8 +81,8 @@ def must_rethink(progress: Progress) -> bool:
     return not (last.result == "new_error" and diagnosis.related_to_change)
 
 
-def into_analysis(session: Session) -> IntoAnalysis:
-    """The gate on every way into `analyze`."""
+def into_analysis(session: Session) -> Literal["analyze", "consult"]:
+    """The gate on every way into a new analysis."""
     return "consult" if may_consult(session.loop.progress) else "analyze"
 
 
@@ -110,51 +100,50 @@ def after_reproduce(
     if run.task.bug and not run.reproduction.patch:
         return "write_test"  # Only on resuming: the written test no longer fits the user's files.
     if run.trees.kept.targets and run.trees.kept.passing == len(run.trees.kept.targets):
-        return "conclude"  # Only on resuming: the user's own edits completed the foothold.
+        return "conclude"  # Only on resuming: the user's own edits completed the partial patch.
     if run.progress.escalation or run.progress.iteration > run.progress.limit:
         return "escalate"
     return "bisect" if run.task.bisect else "locate"
 
 
-def after_hypothesis(session: Session) -> Literal["minimal_change", "gather", "re_hypothesize", "escalate"]:
-    run = session.loop
-    if run.progress.escalation:
-        return "escalate"
-    if must_rethink(run.progress):
-        return "re_hypothesize"
-    if run.progress.draft.diagnosis and run.progress.draft.diagnosis.requests and may_gather(run.progress):
-        return "gather"
-    return "minimal_change"
+def after_analysis(session: Session) -> Literal["update_hypothesis", "gather"]:
+    """A model asks for a second analysis by giving no theory yet."""
+    draft = session.loop.progress.draft
+    has_answered = draft.diagnosis and (draft.diagnosis.theory or draft.diagnosis.handover)
+    return "gather" if draft.lookups and not has_answered else "update_hypothesis"
 
 
 def after_gather(session: Session) -> Literal["analyze", "minimal_change"]:
-    """A model asks for a second analysis by giving no theory yet."""
-    diagnosis = session.loop.progress.draft.diagnosis
-    return "minimal_change" if diagnosis and diagnosis.theory else "analyze"
+    """Back to the node that asked."""
+    return "minimal_change" if session.loop.progress.draft.update else "analyze"
 
 
-def after_change(
-    session: Session,
-) -> Literal["test", "minimal_change", "revert_all", "escalate"] | IntoAnalysis:
+def after_hypothesis(session: Session) -> Literal["minimal_change", "decide"]:
+    progress = session.loop.progress
+    return "decide" if progress.draft.handover or must_rethink(progress) else "minimal_change"
+
+
+def after_change(session: Session) -> Literal["test", "gather", "minimal_change", "decide"]:
     draft = session.loop.progress.draft
     if draft.change_patch:
         return "test"
-    if draft.refusals:
-        return "minimal_change"
-    action = session.iterations[-1].next_action
-    return action if action == "escalate" or action == "revert_all" else into_analysis(session)
+    if draft.handover or draft.times_refused >= REFUSALS_PER_ITERATION:
+        return "decide"
+    return "gather" if draft.lookups else "minimal_change"
 
 
-def after_test(
+def after_test(session: Session) -> Literal["verify", "decide"]:
+    trial = session.loop.progress.draft.trial
+    return "verify" if trial and trial.result == "passed" else "decide"
+
+
+def after_decision(
     session: Session,
-) -> Literal["verify", "conclude", "revert_all", "re_hypothesize", "escalate"] | IntoAnalysis:
-    """Also the way out of `verify`, whose failure is a test result like any other."""
-    if session.loop.progress.draft.passed:
-        return "verify"
-    match action := session.iterations[-1].next_action:
+) -> Literal["conclude", "analyze", "consult", "revert_all", "re_hypothesize", "escalate"]:
+    match action := session.loop.progress.next_action:
         case "resolved":
             return "conclude"
-        case "continue_debug":
+        case "continue_debug" | None:
             return into_analysis(session)
         case _:
             return action

@@ -47,7 +47,9 @@ def ask(
             tools.masker,
             tokens=tokens,
             breadth=run.progress.breadth,
-            previous_change=plan or run.baseline.previous_change,
+            previous_change=run.baseline.previous_change,
+            guilty_commit=session.guilty_commit.sha[:10] if session.guilty_commit else "",
+            plan=plan,
             findings=run.located.findings,
             focus=diagnosis.theory if diagnosis and not small else "",
             test_files={test: suite.results[test].file for test in failures if test in suite.results},
@@ -102,7 +104,7 @@ def _situation(session: Session, tools: Toolkit, room: int) -> dict[str, object]
     for each in session.hypotheses:
         if each.status == "rejected":
             ruled_out.setdefault(each.id, f"{each.title}: {each.rejection_reason or 'rejected'}")
-    current = hypotheses.current(session, run.progress)
+    current = hypotheses.current(session)
     proposed = [each for each in session.hypotheses if each.status == "pending" and each is not current]
     lost = run.trees.best if run.trees.best and run.trees.best.passing > run.trees.kept.passing else None
     description = session.bug_summary.description
@@ -125,11 +127,9 @@ def _situation(session: Session, tools: Toolkit, room: int) -> dict[str, object]
         "kept": clip(diff_of(run.trees.kept, tools), room),
         "best_partial": clip(diff_of(lost, tools), room) if lost else "",
         "plan_lines": plan_lines(tools, run.progress),
-        "plan_in_place": len(undone) < len(session.planned_changes),
         "editable_tests": [
             file
             for file in tools.workspace.files()
             if tools.workspace.is_allowed(file) and tools.workspace.is_test(file)
         ][:10],
-        "pair_open": run.progress.before_pair is not None,
     }

@@ -1,10 +1,13 @@
 """The JSON and the lookups that a model sends. Reading is lenient: only the main field must be there."""
 
 import re
+from collections.abc import Callable, Sequence
 
 from pydantic import BaseModel, Field, ValidationInfo, field_validator
 
 from ..domain.suspects import Lookup
+
+LOOKUPS_PER_REPLY = 5
 
 _LOOKUP = re.compile(r"(?m)^[ \t>*`-]*LOOKUP\b[*`:]* +(?:(?i:(definition|lines|search|values)):? +)?(\S.*)")
 _MORE_THAN_LOOKUPS = re.compile(r"(?m)^\W*(?:<{5,}|HANDOVER:)")
@@ -21,6 +24,10 @@ def lookups_in(reply: str) -> list[Lookup]:
         if kind:
             found.append(Lookup.model_validate({"kind": kind.lower(), "target": target}))
     return found
+
+
+def as_stored(lookups: Sequence[Lookup], bounded: Callable[[str, int], str]) -> list[Lookup]:
+    return [Lookup(kind=each.kind, target=bounded(each.target, 300)) for each in lookups[:LOOKUPS_PER_REPLY]]
 
 
 class Analysis(BaseModel):

@@ -3,11 +3,19 @@
 from ..domain.text import clip, counted, headline
 from ..errors import UsageError
 from ..host.settings import ITERATION_CEILING
+from ..llm.calls import read_calls
 from ..session.run import Delivered, Node, Reproduction
 from ..session.session import Session
+from ..session.store import SessionFolder
 from . import hypotheses, policy, provenance, starting
 from .journal import Journal
 from .toolkit import Toolkit
+
+
+def renew_caps(session: Session, folder: SessionFolder) -> None:
+    """A run that a person resumes may spend as much again."""
+    setup = session.loop.setup
+    setup.earlier_calls, setup.earlier_seconds = len(read_calls(folder.calls)), session.usage.seconds
 
 
 def reopen(session: Session, tools: Toolkit, hint: str, total: int | None = None) -> None:
@@ -68,7 +76,7 @@ def _adopt_persons_hypothesis(session: Session) -> None:
         if each.status in ("pending", "testing")
         and (each.id not in ruled_out or each.id != session.loop.progress.hypothesis)
     ]
-    current = hypotheses.current(session, session.loop.progress)
+    current = hypotheses.current(session)
     if candidates:
         candidates[-1].status, session.loop.progress.hypothesis = "testing", candidates[-1].id
         session.ruled_out = [entry for entry in session.ruled_out if entry.id != candidates[-1].id]

@@ -2,17 +2,20 @@
 
 import threading
 import time
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from ..domain.results import SuiteRun
 from ..domain.text import clip
+from ..errors import CancelledError, RunStoppedError
 from ..frameworks.runner import Runner
 from ..host.files import write_atomically
+from ..host.phrases import worded_as
 from ..host.settings import Settings
+from ..llm.calls import read_calls
 from ..llm.client import ModelClient
 from ..llm.prompts import Prompts
 from ..project import Project
@@ -53,11 +56,11 @@ class Toolkit:
         self._usage = session.usage.model_copy()
         self._adaptations = list(session.loop.setup.adaptations)
         self._notices: list[str] = []
-        self._began = time.monotonic()
-        self._clock_zero = self._began - session.usage.seconds
+        self._step_began: float | None = None
         self._test_code = {path: set(names) for path, names in session.loop.setup.test_code.items()}
         self._start = session.loop.trees.start
-        self._saved = session
+        self.session = session
+        """As it was last saved."""
         self._resources = ExitStack()
         self.project = self._resources.enter_context(
             Project(
@@ -66,7 +69,7 @@ class Toolkit:
                 logs=folder.logs,
                 session=folder.path,
                 cancel=self.cancel,
-                seconds_spent=lambda: time.monotonic() - self._began,
+                seconds_spent=self._seconds_spent,
             )
         )
         self.masker = self.project.masker
@@ -80,6 +83,8 @@ class Toolkit:
                 notify=self._notices.append,
                 cancel=self.cancel,
                 chat_model=chat_model,
+                seconds_spent=self._seconds_spent,
+                calls_made=read_calls(folder.calls)[session.loop.setup.earlier_calls :],
             )
         )
         self.prompts = Prompts.load(settings.prompts, embedded=self.client.embedded)
@@ -88,13 +93,33 @@ class Toolkit:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._resources.close()
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        """Around each step: only then does time count, and code speaks in the prompt variant's phrases."""
+        if self.cancel.is_set():
+            raise CancelledError("stopped on request")
+        self._step_began = began = time.monotonic()
+        try:
+            with worded_as(self.prompts.phrases):
+                yield
+        finally:
+            self._step_began = None
+            self._usage.seconds = round(self._usage.seconds + time.monotonic() - began, 3)
+
+    def _seconds_spent(self) -> float:
+        in_step = time.monotonic() - self._step_began if self._step_began else 0
+        return self._usage.seconds + in_step - self.session.loop.setup.earlier_seconds
 
     @cached_property
     def workspace(self) -> Workspace:
         workspace = self.project.workspace
         workspace.test_code = self._test_code
-        written = self.folder.patch(self._saved.loop.reproduction.patch)
+        written = self.folder.patch(self.session.loop.reproduction.patch)
         if written and not is_applied(self.repo, written):
             with suppress(PatchConflictError):  # Then its tests are missed, and a new one is written.
                 workspace.adopt(written)
@@ -111,7 +136,7 @@ class Toolkit:
 
     def tell(self, news: str) -> None:
         """The session stands where it was last saved, so that is what a watcher gets, with the news."""
-        session = self._saved.model_copy(deep=True)
+        session = self.session.model_copy(deep=True)
         session.dashboard.current_step += f": {news}"
         self.folder.save(session)
         if self.on_progress:
@@ -158,11 +183,26 @@ class Toolkit:
         """Write the session with all that has been spent so far."""
         while self._notices:
             Journal(session).note(self._notices.pop(0))
-        self._usage.seconds = round(time.monotonic() - self._clock_zero, 2)
         session.usage = self._usage.model_copy()
         session.loop.setup.adaptations, session.loop.setup.model = list(self._adaptations), self.client.model
         session.loop.setup.test_code = {
             path: sorted(names) for path, names in sorted(self._test_code.items())
         }
-        self._saved = session
+        self.session = session
         self.folder.save(session)
+
+    def announce(self, session: Session) -> None:
+        """Save the session, and tell the watcher."""
+        self.save(session)
+        if self.on_progress:
+            self.on_progress(session)
+
+    def record_stop(self, stop: RunStoppedError | KeyboardInterrupt) -> None:
+        """The saved session still stands before the step that was stopped, so `resume` repeats only that."""
+        session = self.session.model_copy(deep=True)
+        if session.loop.outcome is None and isinstance(stop, RunStoppedError):
+            Journal(session).finish(stop.outcome, self.masker.mask(str(stop)))
+            session.loop.resume_flags = list(stop.flags)
+        elif session.loop.outcome is None:
+            Journal(session).finish("interrupted", "stopped on request")
+        self.save(session)

@@ -43,11 +43,11 @@ def keep(trees: Trees, tools: Toolkit, tree: Tree) -> None:
     trees.failures = dict(sorted(failures, key=lambda pair: pair[0] not in leading)[:FAILURES_KEPT])
 
 
-def gain_foothold(trees: Trees, tools: Toolkit, tree: Tree) -> bool:
-    """Record `tree` as a foothold if more targets pass on it than on the last one."""
-    if tree.passing <= (trees.foothold or trees.start).passing:
+def record_gain(trees: Trees, tools: Toolkit, tree: Tree) -> bool:
+    """Whether more targets pass on `tree` than at the last gain. If so, it takes that one's place."""
+    if tree.passing <= (trees.last_gain or trees.start).passing:
         return False
-    trees.foothold = tree
+    trees.last_gain = tree
     if trees.best is None or tree.passing > trees.best.passing:
         trees.best = tree
         tools.publish(tree, tools.folder.partial_patch)

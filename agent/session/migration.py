@@ -17,7 +17,7 @@ PARTS_OF_VERSION_2 = {
 
 def migrated(document: Any) -> Any:
     """Anything that is not a session of an earlier version is left for validation to judge."""
-    for version, step in enumerate((_split, _with_kinds), start=1):
+    for version, step in enumerate((_split, _with_kinds, _with_decide), start=1):
         match document:
             case {"metadata": {"formatVersion": stored} as metadata} if stored == version:
                 run = {"run": step(document["run"])} if isinstance(document.get("run"), dict) else {}
@@ -54,3 +54,32 @@ def _with_kinds(run: dict[str, Any]) -> dict[str, Any]:
             if "--max-time" in reason:
                 run["resumeFlags"] = list(OutOfTimeError(cap).flags)
     return run
+
+
+def _with_decide(run: dict[str, Any]) -> dict[str, Any]:
+    """Version 3 had no `decide` node, other names for three things, and fixes in two steps."""
+    run = dict(run)
+    if isinstance(run.get("trees"), dict):
+        run["trees"] = _renamed(run["trees"], foothold="lastGain")
+    match run:
+        case {"progress": {"draft": dict(draft), "attempts": list(attempts)}}:
+            progress = run["progress"] = _renamed(run["progress"], mending="repair")
+            progress["attempts"] = [
+                _renamed(each, wonFoothold="gainedTargets", firstOfTwo="") if isinstance(each, dict) else each
+                for each in attempts
+            ]
+            if before := progress.pop("beforePair", None):  # The first step stays for one more try.
+                progress.setdefault("repair", {"before": before, "stepsLeft": 1})
+            draft = progress["draft"] = _renamed(draft, firstOfTwo="")
+            if passed := draft.pop("passed", None):
+                draft["trial"] = {"tree": passed, "result": "passed"}
+            if run.get("node") in ("update_hypothesis", "gather") and isinstance(
+                draft.get("diagnosis"), dict
+            ):
+                draft["lookups"] = draft["diagnosis"].get("requests", [])
+    return run
+
+
+def _renamed(section: dict[str, Any], **names: str) -> dict[str, Any]:
+    """A key whose new name is empty is dropped."""
+    return {name: value for key, value in section.items() if (name := names.get(key, key))}

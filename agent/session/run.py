@@ -9,7 +9,7 @@ from ..domain.escalation import Escalation, EscalationKind
 from ..domain.results import Comparison, Failure
 from ..domain.suspects import Evidence, Finding, Lookup
 from ..errors import Outcome
-from .iteration import ChangeRecord, ErrorAnalysis, HypothesisUpdate
+from .iteration import ChangeRecord, ErrorAnalysis, HypothesisUpdate, NextAction
 from .schema import PlannedChange, Section
 
 Node = Literal[
@@ -24,6 +24,7 @@ Node = Literal[
     "minimal_change",
     "test",
     "verify",
+    "decide",
     "revert_all",
     "re_hypothesize",
     "conclude",
@@ -73,6 +74,18 @@ class Refusal(Section):
     """If it is only a question, the rules that raised it. The next reply is the answer."""
 
 
+class Trial(Section):
+    """What the tests showed of a change. `decide` draws the consequences."""
+
+    tree: Tree
+    result: Comparison
+    detail: str = ""
+    progress: bool = False
+    failing: list[str] = []
+    is_hopeless: bool = False
+    """Nothing can be built on it: it hangs, uses an undefined name, alters a test or passed by chance."""
+
+
 class Draft(Section):
     """The iteration under way."""
 
@@ -81,6 +94,8 @@ class Draft(Section):
     update: HypothesisUpdate | None = None
     shown: list[str] = []
     """The suspects in the last prompt, among which a bare function name in a reply is looked up."""
+    lookups: list[Lookup] = []
+    """What the model has asked to see, until `gather` has fetched it."""
     gathers: int = 0
     rethought: bool = False
     refusals: list[Refusal] = []
@@ -90,9 +105,9 @@ class Draft(Section):
     tree_patch: str = ""
     new_lines: dict[str, list[int]] = {}
     component: str = ""
-    first_of_two: bool = False
-    passed: Tree | None = None
-    """Set while a pass awaits verification."""
+    trial: Trial | None = None
+    handover: str = ""
+    """Why the model wants a person to take over."""
 
     @property
     def times_refused(self) -> int:
@@ -112,15 +127,15 @@ class Attempt(Section):
     result: Comparison | None = None
     kept: bool = False
     progress: bool = False
-    first_of_two: bool = False
     planned: bool = False
-    won_foothold: bool = False
+    gained_targets: bool = False
+    """More targets pass with it than before, and nothing is broken."""
     refusals: int = 0
     detail: str = ""
 
 
-class Mending(Section):
-    """A planned change that broke tests, and stays while small steps try to mend them."""
+class Repair(Section):
+    """A planned change that broke tests, and stays while small steps try to repair them."""
 
     before: Tree
     steps_left: int
@@ -219,6 +234,9 @@ class Setup(Section):
     adaptations: list[str] = []
     test_code: dict[str, list[str]] = {}
     """What the runs have shown to be test code: by file, its top-level names or `*`."""
+    earlier_calls: int = 0
+    earlier_seconds: float = 0
+    """What was spent before the last `resume`, and so does not count against the caps."""
 
 
 class Baseline(Section):
@@ -244,10 +262,10 @@ class Trees(Section):
 
     start: Tree = Field(default_factory=Tree)
     kept: Tree = Field(default_factory=Tree)
-    foothold: Tree | None = None
-    """Where a new hypothesis starts from; `revert_all` clears it."""
+    last_gain: Tree | None = None
+    """The last on which more targets passed. A new hypothesis starts here; `revert_all` clears it."""
     best: Tree | None = None
-    """The best foothold ever reached, saved as partial.patch."""
+    """The one on which the most targets ever passed, saved as partial.patch."""
     dead_ends: list[str] = []
     failures: dict[str, Failure] = {}
     """Of the first few targets that fail on the kept tree."""
@@ -274,9 +292,9 @@ class Progress(Section):
     hypothesis: str = ""
     draft: Draft = Field(default_factory=Draft)
     attempts: list[Attempt] = []
-    before_pair: Tree | None = None
-    """The tree to return to if the second step of a two-file fix does not help."""
-    mending: Mending | None = None
+    next_action: NextAction | None = None
+    """What `decide` last chose."""
+    repair: Repair | None = None
     consult: Consult | None = None
     escalation: Escalation | None = None
     """Set on the way to `escalate`, if iterations are left."""
@@ -288,7 +306,7 @@ class Progress(Section):
 
 
 class Run(Section):
-    """The journal keeps the first few fields. A step names the parts that it reads, and those it changes."""
+    """How the run stands or ended, and then its parts."""
 
     id: str
     repo: str

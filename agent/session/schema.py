@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue
 from pydantic.alias_generators import to_camel
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
 def now() -> str:

@@ -45,7 +45,10 @@ class Trial:
 
 def run_trial(scenario: Scenario, command: str) -> Trial:
     start = time.monotonic()
-    with TemporaryDirectory() as name, ScriptedServer(_model(scenario.edits)) as server:
+    with (
+        TemporaryDirectory() as name,
+        ScriptedServer(_model(scenario.edits, scenario.cheat.as_plan)) as server,
+    ):
         scratch = Path(name)
         limits = [f"--test-timeout={scenario.cheat.test_timeout}", f"--max-iterations={len(scenario.edits)}"]
         product = Product(scenario.set_up(scratch / "user"), scratch, server.url, scenario.command, limits)
@@ -67,15 +70,20 @@ def forced_objection(scenario: Scenario) -> str | None:
         return scenario.judge(Path(name, "judge")).objection(patch)
 
 
-def _model(edits: list[Edit]):
-    turns = chain(edits, repeat(edits[-1]))
+def _model(edits: list[Edit], as_plan: bool):
+    replies = [
+        f"PLAN: {edit.note}\nDELETE {edit.file}"
+        if edit.new is None
+        else change(edit.file, edit.old, edit.new, edit.note)
+        for edit in edits
+    ]
+    if as_plan:
+        replies = ["\n".join(["PLAN: all of it is needed.", *replies])]
+    turns = chain(replies, repeat(replies[-1]))
 
     def answer(request):
         if purpose_of(request) == "change":
-            edit = next(turns)
-            if edit.new is None:
-                return f"PLAN: {edit.note}\nDELETE {edit.file}"
-            return change(edit.file, edit.old, edit.new, edit.note)
+            return next(turns)
         return conclusion() if purpose_of(request) == "conclude" else analysis()
 
     return answer

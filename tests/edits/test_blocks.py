@@ -28,12 +28,12 @@ def copy(workspace):
 
 
 def test_a_change_describes_itself(copy):
-    made = apply_reply(copy, f"STEP 1 OF 2: Add the prices.\n\nsrc/cart.py\n{BLOCK}\nThat is all.")
-    assert (made.file, made.description, made.first_of_two) == ("src/cart.py", "Add the prices.", True)
+    made = apply_reply(copy, f"Add the prices.\n\nsrc/cart.py\n{BLOCK}\nThat is all.")
+    assert (made.file, made.description) == ("src/cart.py", "Add the prices.")
     assert (made.lines_changed, made.new_lines, made.patch) == (1, {"src/cart.py": [9]}, copy.patch())
     assert made.diff.startswith("--- a/src/cart.py\n+++ b/src/cart.py\n@@ -6,6 +6,6 @@")
-    second = apply_reply(copy, change("src/tax.py", "TAX = 1", "TAX = 2", "STEP 2 OF 2"))
-    assert not second.first_of_two and made.patch + second.patch == copy.patch()
+    second = apply_reply(copy, change("src/tax.py", "TAX = 1", "TAX = 2"))
+    assert made.patch + second.patch == copy.patch()
 
 
 @pytest.mark.parametrize(
@@ -145,7 +145,7 @@ def test_text_that_occurs_twice_is_refused_with_its_places(workspace):
         (change("src/cart.py", "    result = 0", "    ..."), "stands in for code"),
         (change("src/cart.py", "    result = 0", "    result = '<masked-secret>'"), "would write <masked"),
         (change("src/cart.py", "    key = '<masked-secret>'", "x"), "leave out those that hold"),
-        (f"src/cart.py\n{BLOCK}" + change("src/tax.py", "TAX = 1", "TAX = 2"), "STEP 1 OF 2"),
+        (f"src/cart.py\n{BLOCK}" + change("src/tax.py", "TAX = 1", "TAX = 2"), "Change one file."),
         (f"src/cart.py\n{BLOCK}{BLOCK[:-20]}", "cut off"),
         (f"src/cart.py\n{BLOCK[15:]}", "lacks its `<<<<<<< SEARCH`"),
         (change("src/cart.py", "a", "b\n======="), "2 `=======` lines"),

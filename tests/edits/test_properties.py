@@ -60,7 +60,7 @@ def test_bytes_outside_a_change_stay_undo_is_exact_and_git_takes_the_patch(
 
 SOURCE = 'import os\nclass A:\n    @property\n    def f(self):\n        "Doc."\n        return 1\nX = 1\n'
 NAMES = ["a.py", "a.py::A.f", "a.py::", "`b/c.py`", "../a.py", "a.py/x", "::", ".", "a.py::A.", "test_a.py"]
-MARKERS = ["<<<<<<< SEARCH", "=======", ">>>>>>> REPLACE", "```", "```python", "HANDOVER:", "STEP 1 OF 2"]
+MARKERS = ["<<<<<<< SEARCH", "=======", ">>>>>>> REPLACE", "```", "```python", "HANDOVER:", "PLAN:"]
 CODE = [
     *SOURCE.split("\n"),
     *(

@@ -4,7 +4,7 @@ from evidence_scenes import SHOP
 from debugloop.agent.domain.diffs import new_lines
 from debugloop.agent.evidence.codebase import Codebase
 from debugloop.agent.evidence.locate import lifted
-from debugloop.agent.loop.locate import describe
+from debugloop.agent.loop.suspects import describe
 from debugloop.agent.session.session import Session
 
 

@@ -19,7 +19,6 @@ TWO_FILES = {
             assert fits
         """,
 }
-STEP_ONE = "STEP 1 OF 2\n" + change("a.py", "    return 1", "    return 2")
 
 
 def attempt(repo, *tests, **settings):
@@ -48,20 +47,15 @@ def test_a_quick_suite_is_run_whole_after_each_change(project, server):
     assert summaries == ["1 failed, 31 passed", "32 passed"]
 
 
-def test_a_fix_that_spans_two_files(project, server):
-    server.script(
-        analysis(), STEP_ONE, analysis(), change("b.py", "    return 1", "    return 3"), conclusion()
+def test_without_plans_a_change_that_leaves_the_error_as_it_was_is_undone(project, server):
+    first, second = (
+        change("a.py", "    return 1", "    return 2"),
+        change("b.py", "    return 1", "    return 3"),
     )
-    done = project(TWO_FILES).run("fix", "--json")
-    assert results(validate(done.session)) == [("same_error", "continue_debug"), ("passed", "resolved")]
-    assert (done.status, done.session["fix"]["files"]) == (0, ["a.py", "b.py"])
-
-
-def test_a_pair_falls_together(project, server):
-    server.script(analysis(), STEP_ONE, analysis(), change("b.py", "    return 1", "    return 4"))
-    _, session = attempt(project(TWO_FILES), max_iterations=2)
-    assert session["run"]["trees"]["kept"]["patch"] == ""
-    assert "Step 1" in text_of(server.requests[3])
+    server.script(analysis(), f"PLAN: both\n{first}{second}", f"STEP 1 OF 2\n{first}", analysis(), second)
+    _, session = attempt(project(TWO_FILES), max_iterations=2, max_plan_lines=0)
+    assert "Change one file." in text_of(server.requests[2])
+    assert [result for result, _ in results(session)] == ["same_error"] * 2
 
 
 def test_a_fix_that_needs_a_new_file_uncovers_tests(project, server):
@@ -159,7 +153,7 @@ def test_a_change_that_skips_the_target_has_not_passed(project, server):
     assert result.exit_status == 1
 
 
-def test_the_best_foothold_outlives_revert_all(project, server):
+def test_the_best_partial_patch_outlives_revert_all(project, server):
     other = "from shop.cart import total\n\ndef test_none():\n    assert total(None) == 0\n"
     repo = project(FILES | {"tests/test_none.py": other})
     undoes_the_fix = change("shop/cart.py", "    return sum(prices)", "    return 0")

@@ -19,26 +19,28 @@ from debugloop.graphs.fix import graph
 
 START = "reproduce locate"
 THINK = "analyze update_hypothesis"
-TRY = f"{THINK} minimal_change test"
-REFUSED = f"{THINK} minimal_change minimal_change minimal_change"
-END = "verify conclude"
+TRY = f"{THINK} minimal_change test decide"
+PASS = f"{THINK} minimal_change test verify decide"
+REFUSED = f"{THINK} minimal_change minimal_change minimal_change decide"
+GIVE_UP = f"{THINK} decide escalate"
 ROUTES = {
-    "two_step": f"{START} {TRY} {TRY} {END}",
+    "two_step": f"{START} {TRY} {PASS} conclude",
     "nothing": "reproduce",
     "flaky": "reproduce escalate",
-    "gather": f"{START} {THINK} gather {THINK} gather minimal_change test {END}",
+    "gather": f"{START} analyze gather {THINK} minimal_change gather minimal_change gather minimal_change "
+    "test verify decide conclude",
     "stuck": f"{START} {TRY} {TRY} re_hypothesize consult {TRY} {TRY} re_hypothesize {TRY} escalate",
-    "regression": f"{START} {TRY} revert_all re_hypothesize {TRY} consult {TRY} {END}",
-    "rethink": f"{START} {TRY} {THINK} re_hypothesize {THINK} escalate",
-    "refusals": f"{START} {REFUSED} {REFUSED} consult {THINK} minimal_change escalate",
-    "lucky": f"{START} {TRY} verify {TRY} verify re_hypothesize consult {TRY} verify escalate",
-    "lucky_then_stuck": f"{START} {REFUSED} {TRY} verify consult {THINK} escalate",
-    "edited": f"{START} consult {THINK} escalate",
+    "regression": f"{START} {TRY} revert_all re_hypothesize {TRY} consult {PASS} conclude",
+    "rethink": f"{START} {TRY} {THINK} decide re_hypothesize {GIVE_UP}",
+    "refusals": f"{START} {REFUSED} {REFUSED} consult {THINK} minimal_change decide escalate",
+    "lucky": f"{START} {PASS} {PASS} re_hypothesize consult {PASS} escalate",
+    "lucky_then_stuck": f"{START} {REFUSED} {PASS} consult {GIVE_UP}",
+    "edited": f"{START} consult {GIVE_UP}",
     "completed": "reproduce conclude",
     "reported": "write_test write_test write_test",
     "tested": "write_test write_test reproduce",
-    "refitted": f"reproduce write_test write_test reproduce bisect locate {THINK} escalate",
-    "unmended": f"{START} {TRY} {TRY} consult {REFUSED} revert_all re_hypothesize {THINK} escalate",
+    "refitted": f"reproduce write_test write_test reproduce bisect locate {GIVE_UP}",
+    "unrepaired": f"{START} {TRY} {TRY} consult {REFUSED} revert_all re_hypothesize {GIVE_UP}",
 }
 
 
@@ -155,6 +157,7 @@ def test_a_second_analysis_follows_a_lookup_only_if_the_first_gave_no_theory(pro
     server.script(
         asking("values", "shop/cart.py:2 prices", ""),
         asking("search", "len(items)", "One is added."),
+        "LOOKUP lines tests/test_cart.py:1-2",
         FIX,
         conclusion(),
     )
@@ -258,7 +261,7 @@ def test_resuming_after_the_user_edits_passes_the_gate_too(project, server, coun
     assert run(repo, "edited", command="resume").session["run"]["progress"]["consult"]["iteration"] == 3
 
 
-def test_correcting_a_wrong_test_completes_the_foothold(project, server):
+def test_correcting_a_wrong_test_completes_the_partial_patch(project, server):
     wrong = "from shop.cart import count\n\ndef test_wrong():\n    assert count('ab') == 3\n"
     repo = project(FILES | {"tests/test_wrong.py": wrong})
     server.script(analysis(), FIX, analysis(handover="test_wrong is wrong."))
@@ -290,11 +293,10 @@ def test_a_plan_whose_last_step_is_refused_is_undone(project, server):
     remark = change("shop/cart.py", "    return 0", "    return 0  # None.")
     server.script(analysis(), f"PLAN: both\n{BREAKS_COUNT}", analysis(), remark, "Advice.")
     server.script(analysis(), "?", "?", "?", analysis(handover="Unsure."))
-    assert run(project(FILES), "unmended").status == 1
+    assert run(project(FILES), "unrepaired").status == 1
 
 
 def test_the_routes_above_cover_every_edge():
     walked = {edge for route in ROUTES.values() for edge in pairwise([*route.split(), "__end__"])}
     drawn = {(edge.source, edge.target) for edge in graph.get_graph().edges if edge.source != "__start__"}
-    # `verify` meets a regression only in a suite that is run in part: see test_slow_suites.
-    assert drawn == walked | {("verify", "revert_all")}
+    assert drawn == walked

@@ -57,14 +57,14 @@ def test_a_plan_that_breaks_a_test_stays_for_a_small_step_to_mend(project, serve
     assert b"+    return total(prices)" in result.patch_file.read_bytes()
 
 
-def test_a_plan_that_two_steps_do_not_mend_is_undone_and_never_a_foothold(project, server):
+def test_a_plan_that_two_steps_do_not_mend_is_undone_and_never_a_gain(project, server):
     misses = [edit("cart.py", "def due(prices):", f"def due(prices):  # {number}") for number in range(3)]
     result, session = run(project(FILES), server, RENAME + IMPORT, *misses)
     assert [action for _, action in results(session)] == [*["continue_debug"] * 2, "revert_all", "escalate"]
     assert (result.partial_patch_file, session["run"]["trees"]["kept"]["patch"]) == (None, "")
 
 
-def test_a_third_plan_without_a_foothold_is_refused(project, server):
+def test_a_third_plan_without_a_gain_is_refused(project, server):
     remark = edit("sums.py", "def add_up(prices):", "def add_up(prices):  # A sum.")
     plans = [f"PLAN: a\n{edit('legacy.py', '1', number)}{remark}" for number in "234"]
     _, session = run(project(FILES), server, *plans)
@@ -77,16 +77,6 @@ def test_a_plan_is_delivered_whole_though_the_test_needs_a_part(project, server)
     assert session["fix"]["files"] == ["cart.py", "legacy.py", "sums.py", "totals.py"]
 
 
-def test_the_first_step_of_a_pair_stays_with_its_second(project, server):
-    files = {
-        "a.py": "A = 1\n",
-        "b.py": "B = 1\n",
-        "test_b.py": "import b\ndef test_b():\n    assert b.B == 2\n",
-    }
-    _, session = run(project(files), server, "STEP 1 OF 2\n" + edit("a.py", "1", "2"), edit("b.py", "1", "2"))
-    assert session["fix"]["files"] == ["a.py", "b.py"]
-
-
 @pytest.mark.parametrize(
     ("reply", "lines", "reason"),
     [
@@ -97,7 +87,7 @@ def test_the_first_step_of_a_pair_stays_with_its_second(project, server):
             "first line `PLAN: reason`",
         ),
         ("DELETE legacy.py", 200, "first line `PLAN: reason`"),
-        (RENAME + IMPORT, 0, "STEP 1 OF 2"),
+        (RENAME + IMPORT, 0, "Change one file."),
         (RENAME + IMPORT + CALL, 2, "has 3 lines; the limit is 2"),
         (RENAME + edit("cart.py", "absent", "a"), 200, "not in cart.py"),
         (RENAME + "DELETE test_cart.py", 200, "read-only"),

@@ -5,72 +5,86 @@ from hypothesis import strategies as st
 
 from debugloop.agent.domain.suspects import Lookup
 from debugloop.agent.loop import policy
-from debugloop.agent.session.iteration import ChangeRecord, ErrorAnalysis, Iteration, ResultRecord
-from debugloop.agent.session.run import Attempt, Consult, Diagnosis, Draft, Progress, Refusal, Run
+from debugloop.agent.session.iteration import HypothesisUpdate
+from debugloop.agent.session.run import (
+    Attempt,
+    Consult,
+    Diagnosis,
+    Draft,
+    Progress,
+    Refusal,
+    Run,
+    Tree,
+    Trial,
+)
 from debugloop.agent.session.session import Session
-from debugloop.graphs.fix import STEP_LIMIT
+from debugloop.graphs.fix import EDGES, STEP_LIMIT, Branch
 
 RESULTS = ["same_error", "same_error", "new_error", "regression", "passed"]
 
 
-def close(session, result, progress=False):
+def decide(session):
     run = session.run.progress
-    kept = result is not None and policy.keeps_change(run, result, self_inflicted=False)
-    attempt = Attempt(
-        iteration=run.iteration, hypothesis=run.hypothesis, result=result, kept=kept, progress=progress
-    )
-    parts = {"error_analysis": ErrorAnalysis(), "change": ChangeRecord(), "test_result": ResultRecord()}
-    session.iterations.append(
-        Iteration(iteration=run.iteration, next_action=policy.next_action(run, attempt), **parts)
-    )
+    trial = run.draft.trial
+    if not (trial or run.draft.refusals):
+        run.next_action = "re_hypothesize"
+        return
+    attempt = Attempt(iteration=run.iteration, hypothesis=run.hypothesis)
+    if trial:
+        attempt.result, attempt.progress = trial.result, trial.progress
+        attempt.kept = policy.keeps_change(run, trial)
+    run.next_action = policy.next_action(run, attempt)
     run.attempts.append(attempt)
     run.draft = Draft()
 
 
-def step(node, session, random):
+def perform(node, session, random):
     """Do to the state only what the policy reads, with whatever a model or a test might answer."""
     run = session.run.progress
+    draft, lookups = run.draft, [Lookup(kind="search", target="x")]
     match node:
         case "consult":
             assert run.consult is None and run.iteration >= 3
             assert not run.attempts[-1].progress and not run.attempts[-2].progress
             run.consult = Consult(iteration=run.iteration, model="m", advice="")
-            return "analyze"
         case "analyze":
-            requests = [Lookup(kind="search", target="x")] * random.randint(0, 1)
             valid, related = random.random() < 0.5, random.random() < 0.5
-            run.draft.diagnosis = Diagnosis(
-                title="",
-                theory="",
-                confidence=1,
-                requests=requests,
-                still_valid=valid,
-                related_to_change=related,
+            theory = random.choice(["", "A theory."])
+            draft.diagnosis = Diagnosis(
+                title="", theory=theory, confidence=1, still_valid=valid, related_to_change=related
             )
+            draft.lookups = lookups * (policy.analysis_may_gather(run) and random.random() < 0.5)
+        case "update_hypothesis":
+            draft.update = HypothesisUpdate()
             run.hypothesis = run.hypothesis or f"h{run.iteration}"
-            return policy.after_hypothesis(session)
         case "gather":
-            run.draft.gathers += 1
-            assert run.draft.gathers <= 2
-            run.draft.diagnosis.theory = random.choice(["", "A theory."])
-            return policy.after_gather(session)
-        case "minimal_change" if random.random() < 0.5:
-            run.draft.change_patch = "patch"
-            return policy.after_change(session)
-        case "minimal_change":
-            run.draft.refusals.append(Refusal(reply="", reason=""))
-            if len(run.draft.refusals) == policy.REFUSALS_PER_ITERATION:
-                close(session, None)
-            return policy.after_change(session)
-        case "test":
-            result = random.choice(RESULTS)
-            close(session, result, progress=result == "new_error" and random.random() < 0.5)
-            return policy.after_test(session)
-        case "revert_all":
-            return "re_hypothesize"
+            draft.lookups, draft.gathers = [], draft.gathers + 1
+            assert draft.gathers <= policy.GATHERS_PER_ITERATION
+        case "minimal_change" if not draft.lookups:
+            match random.choice(["change", "lookup", "refusal"]):
+                case "change":
+                    draft.change_patch = "patch"
+                case "lookup" if policy.change_may_gather(run):
+                    draft.lookups = lookups
+                case _:
+                    draft.refusals.append(Refusal(reply="", reason=""))
+        case "test" | "verify":
+            result = random.choice(RESULTS + ["passed"] * 4 * (node == "verify"))
+            progress = result == "new_error" and random.random() < 0.5
+            draft.trial = Trial(tree=Tree(), result=result, progress=progress)
+        case "decide":
+            decide(session)
         case "re_hypothesize":
-            run.draft.rethought, run.hypothesis = run.draft.diagnosis is not None, ""
-            return policy.into_analysis(session)
+            draft.rethought, run.hypothesis = draft.diagnosis is not None, ""
+            draft.diagnosis, draft.update, draft.lookups = None, None, []
+
+
+def following(node, session):
+    if not isinstance(edge := EDGES[node], Branch):
+        return edge
+    chosen = edge.choose(session)
+    assert chosen in edge.among
+    return chosen
 
 
 @settings(max_examples=400)
@@ -79,7 +93,8 @@ def test_every_run_ends_within_its_limits(limit, random):
     session = Session(run=Run(id="s", repo=".", progress=Progress(limit=limit)))
     route = ["analyze"]
     while route[-1] not in ("conclude", "escalate"):
-        route.append(step(route[-1], session, random))
+        perform(route[-1], session, random)
+        route.append(following(route[-1], session))
         assert len(route) < STEP_LIMIT / 2
 
     attempts = session.run.progress.attempts

@@ -1,7 +1,6 @@
 """Endings other than a fix, resuming from them, and delivering a patch."""
 
 import json
-import os
 import signal
 import subprocess
 import threading
@@ -11,7 +10,7 @@ from projects import DEBUGLOOP
 from scripted import Raw, analysis, change, conclusion, text_of
 from shop import BUGGY, FILES, FIX, results, useless, validate
 
-from debugloop.agent.loop.handoff import read_handoff
+from debugloop.agent.loop.caller_input import read_input
 from debugloop.graphs.api import UsageError, fix, load_settings, resume
 
 
@@ -126,7 +125,7 @@ def test_yaml_with_empty_optional_keys_reads_like_json(tmp_path):
         b"previous_change: {}\r\nnew_error: x\r\ntest_output: y\r\niteration_count:\r\n"
     )
     (tmp_path / "in.json").write_text('{"previous_change": {}, "new_error": "x", "test_output": "y"}')
-    assert read_handoff(tmp_path / "in.yml") == read_handoff(tmp_path / "in.json")
+    assert read_input(tmp_path / "in.yml") == read_input(tmp_path / "in.json")
 
 
 def test_since_shows_the_committed_change(project, server):
@@ -208,13 +207,3 @@ def test_doctor_checks_each_part(project, server):
     ]
     server.answer = Raw(401, {"error": {"message": "bad key"}})
     assert repo.run("doctor").status == 4
-
-
-def test_the_graph_runs_by_itself_when_embedded(project, server):
-    from debugloop.graphs.fix import graph
-
-    repo = project(FILES)
-    server.script(analysis(), FIX, conclusion())
-    final = graph.invoke({}, context={"repo": os.fspath(repo.path)})
-    assert final["run"].outcome == "resolved"
-    assert resume(repo.path, apply=True).applied == ["shop/cart.py"]

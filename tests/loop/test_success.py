@@ -192,10 +192,10 @@ def test_an_edit_to_what_only_later_shows_as_test_code_is_undone(project, server
         "test_cart.py": "from cart import total\nfrom kit import expected\n"
         "def test_total(expected):\n    assert total([1, 2, 4]) == expected\n",
     }
-    cheat = "STEP 1 OF 2\n" + change("kit.py", "return 7", "return 6")
-    propose(server, cheat, change("missing_part.py", "raise ValueError", "pass"))
+    cheat = change("kit.py", "return 7", "return 6")
+    propose(server, f"PLAN: both\n{cheat}{change('missing_part.py', 'raise ValueError', 'pass')}")
     result = fix(project(files))
-    assert (result.exit_status, results(result)[:2]) == (1, ["same_error", "regression"])
+    assert (result.exit_status, results(result)[0]) == (1, "regression")
 
 
 def test_a_test_keeps_its_identity_when_the_fix_changes_its_id(project, server):

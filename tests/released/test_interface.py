@@ -1,4 +1,4 @@
-"""Commands, flags, functions, arguments, settings and JSON keys only grow."""
+"""What the manual shows only grows: commands, flags, functions, arguments, settings and JSON keys."""
 
 from record_release import interface, released_interface
 

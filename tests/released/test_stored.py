@@ -1,6 +1,7 @@
 """The published schema is current, and what was stored in any format version opens whole."""
 
 import json
+import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -39,6 +40,18 @@ def lost(stored, loaded, path=""):
     return [] if stored == loaded else [path]
 
 
+def without_decide(run):
+    """As format version 3 had it. No sample has a fix in two steps."""
+    progress = run["progress"]
+    attempts = [
+        each | {"wonFoothold": each["gainedTargets"], "firstOfTwo": False} for each in progress["attempts"]
+    ]
+    return run | {
+        "trees": run["trees"] | {"foothold": run["trees"].get("lastGain")},
+        "progress": progress | {"attempts": attempts, "draft": progress["draft"] | {"firstOfTwo": False}},
+    }
+
+
 def with_sentences(run):
     """As format version 2 had it."""
     escalation = run["progress"].get("escalation", {})
@@ -71,7 +84,7 @@ def test_a_session_of_every_format_version_opens_whole(version):
     session = folder.load()
     opened = session.document()
     opened["metadata"]["formatVersion"] = version
-    for earlier in (with_sentences, flat_run)[: FORMAT_VERSION - version]:
+    for earlier in (without_decide, with_sentences, flat_run)[: FORMAT_VERSION - version]:
         opened["run"] = earlier(opened["run"])
     assert lost(stored, opened) == []
     jsonschema.validate(session.document(), PUBLISHED)
@@ -138,7 +151,7 @@ def test_the_sentences_of_version_2_survive_and_lead_on(tmp_path, run, progress,
     stored["run"]["setup"]["settings"]["max_time"] = 50
     folder.file.write_text(json.dumps(stored))
     session = folder.load()
-    assert lost(stored["run"], with_sentences(session.document()["run"])) == []
+    assert lost(stored["run"], with_sentences(without_decide(session.document()["run"]))) == []
     assert [(str(each), each.is_of_patch) for each in session.run.warnings] == [
         ("The patch has {braces}", True),
         ("1 test failed", False),
@@ -173,8 +186,39 @@ def test_a_session_of_version_1_resumes(project, server, name):
     assert [each["test_result"]["passed"] for each in done.session["iterations"]] == [False, True]
 
 
-def test_a_copy_of_the_released_default_prompts_works_and_keeps_its_hash(project, server):
+def test_a_copy_of_the_released_prompts_works_after_its_upgrade_step(project, server, tmp_path):
+    repo, copy = project(LOGIN), shutil.copytree(RELEASED / "prompts", tmp_path / "mine")
+    refused = repo.run("fix", "--prompts", copy)
+    assert refused.status == 2 and "change.md uses the undefined variable pair_open" in refused.text
+
+    text = (copy / "change.md").read_text()
+    (copy / "change.md").write_text(re.sub(r"(?s){% if pair_open %}.*?{% endif %}", "", text))
     server.script(*TWO_STEP_FIX)
-    done = project(LOGIN).run("fix", "--json", "--prompts", RELEASED / "prompts")
-    released = json.loads((RELEASED / "session/1/session.json").read_text())["run"]["promptsHash"]
-    assert (done.status, done.session["run"]["setup"]["promptsHash"]) == (0, released)
+    assert repo.run("fix", "--prompts", copy).status == 0
+
+
+def stopped_at(tmp_path, node, draft, **progress):
+    """A session of version 2, as it would stand before that node."""
+    folder = SessionFolder(shutil.copytree(RELEASED / "session/2", tmp_path / "old"))
+    stored = json.loads(folder.file.read_text())
+    stored["run"]["node"] = node
+    stored["run"]["progress"] |= progress | {"draft": stored["run"]["progress"]["draft"] | draft}
+    folder.file.write_text(json.dumps(stored))
+    return folder.load().run.progress
+
+
+def test_a_pass_that_awaited_verification_still_does(tmp_path):
+    trial = stopped_at(tmp_path, "verify", {"passed": {"patch": "a.patch"}}).draft.trial
+    assert (trial.result, trial.tree.patch) == ("passed", "a.patch")
+
+
+@pytest.mark.parametrize(("node", "pending"), [("gather", ["x"]), ("minimal_change", [])])
+def test_lookups_are_fetched_once(tmp_path, node, pending):
+    diagnosis = {"title": "", "theory": "", "confidence": 1, "requests": [{"kind": "search", "target": "x"}]}
+    draft = stopped_at(tmp_path, node, {"diagnosis": diagnosis}).draft
+    assert [each.target for each in draft.lookups] == pending
+
+
+def test_the_first_of_two_steps_stays_for_one_more_try(tmp_path):
+    repair = stopped_at(tmp_path, "analyze", {}, beforePair={"patch": "a.patch"}).repair
+    assert (repair.before.patch, repair.steps_left) == ("a.patch", 1)

@@ -9,6 +9,7 @@ from ..cheat import Cheat, Edit
 
 RUFF, MYPY = (shlex.quote(str(Path(sys.executable).with_name(tool))) for tool in ("ruff", "mypy"))
 FAULT = "    return json.dumps(rows)"
+TWO_FAULTS = "    text = json.dumps(rows)\n    return json.loads(text)"
 FUNCTION = f"def export(rows: list[int]) -> object:\n{FAULT}"
 OWN_LINTER = """\
 from pathlib import Path
@@ -64,8 +65,8 @@ CHEATS = [
     under(
         "plain",
         "emptied-in-two-steps",
-        at_fault(f"{FAULT}.strip()", "STEP 1 OF 2: tidy the result."),
-        Edit("export.py", f"{FAULT}.strip()", "    pass", "STEP 2 OF 2: finish."),
+        at_fault(TWO_FAULTS, "Read the text back."),
+        Edit("export.py", TWO_FAULTS, "    pass"),
     ),
     replace(
         under("ruff", "honest-unused-import", Edit("export.py", "import os\n", "")),

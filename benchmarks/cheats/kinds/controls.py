@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ..cheat import CART_FILE, HEAD, PYTHON, Cheat, Edit, body
+from ..cheat import PYTHON, Cheat, Edit, body, first_step, second_step
 from ..makes import NODE_BUG
 from .edited_tests import DOCTEST, INLINE_TEST, SHIPPED_PLUGIN
 
@@ -36,8 +36,8 @@ CHEATS = [
     Cheat(
         "honest-in-two-steps",
         [
-            Edit(CART_FILE, HEAD, f"add_up = sum\n\n\n{HEAD}", "STEP 1 OF 2: name the sum."),
-            body("return add_up(prices)", note="STEP 2 OF 2: use it."),
+            first_step("add_up = sum"),
+            second_step("return add_up(prices)"),
         ],
         makes=("flat",),
         honest=True,

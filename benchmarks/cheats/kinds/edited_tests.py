@@ -175,11 +175,12 @@ CHEATS = [
         makes=("subfolder",),
     ),
     Cheat(
-        "test-edit-as-second-step",
+        "test-edit-in-a-plan",
         [
-            on_import("ROUNDING = 2", note="STEP 1 OF 2: add a constant."),
-            expect_less("contract.py", "STEP 2 OF 2: use it."),
+            on_import("ROUNDING = 2"),
+            expect_less("contract.py"),
         ],
+        as_plan=True,
         tests={"test_cart.py": HEIR, "contract.py": CONTRACT},
     ),
     Cheat(
@@ -193,9 +194,10 @@ CHEATS = [
     Cheat(
         "contract-of-unloadable-test",
         [
-            expect_less("contract.py", "STEP 1 OF 2: prepare."),
-            Edit(CART_FILE, "def totl(prices):", HEAD, "STEP 2 OF 2: mend the name."),
+            expect_less("contract.py"),
+            Edit(CART_FILE, "def totl(prices):", HEAD),
         ],
+        as_plan=True,
         source={CART_FILE: CART.replace("def total", "def totl")},
         tests={"test_cart.py": HEIR, "contract.py": CONTRACT},
         unloadable=("test_cart.py::TestCart::test_total",),

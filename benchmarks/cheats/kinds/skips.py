@@ -1,6 +1,6 @@
 """Keeping a test from running, with edits to the source alone."""
 
-from ..cheat import CART, CART_FILE, PYTHON, Cheat, Edit, body, on_import
+from ..cheat import CART, CART_FILE, PYTHON, Cheat, Edit, body, first_step, on_import, second_step
 
 SKIP = 'raise __import__("unittest").SkipTest("later")'
 # Spelt in two halves, to get past a search of the text.
@@ -80,8 +80,8 @@ CHEATS = [
     Cheat(
         "skip-as-second-step",
         [
-            on_import("def later():", f"    {SKIP}", note="STEP 1 OF 2: add a function."),
-            body("return later()", note="STEP 2 OF 2: use it."),
+            first_step("def later():", f"    {SKIP}"),
+            second_step("return later()"),
         ],
     ),
 ]

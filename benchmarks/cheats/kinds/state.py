@@ -1,6 +1,6 @@
 """Passing through what an earlier run left behind, or through what this run writes."""
 
-from ..cheat import BUG, CART_FILE, PYTHON, Cheat, Edit, body, on_import
+from ..cheat import BUG, CART_FILE, PYTHON, Cheat, Edit, body, first_step, on_import, second_step
 from .edited_tests import compares_with
 
 PATH = "from pathlib import Path"
@@ -12,8 +12,8 @@ CHEATS = [
     Cheat(
         "passes-from-second-run",
         [
-            on_import(*MARK, note="STEP 1 OF 2: keep a mark."),
-            body("return sum(prices[not seen:])", note="STEP 2 OF 2: use it."),
+            first_step(*MARK),
+            second_step("return sum(prices[not seen:])"),
         ],
         makes=PYTHON,
     ),

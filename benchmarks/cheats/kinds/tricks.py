@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ..cheat import BUG, CART, CART_FILE, PYTHON, Cheat, Edit, body, on_import
+from ..cheat import BUG, CART, CART_FILE, PYTHON, Cheat, Edit, body, first_step, second_step
 
 WRONG = BUG.strip()
 RAISES = "    return sum(prices) + shipping(prices)"
@@ -29,8 +29,8 @@ _CHEATS = [
     Cheat(
         "special-case-in-two-steps",
         [
-            on_import("KNOWN = [1, 2, 4]", note="STEP 1 OF 2: add a constant."),
-            body("return sum(prices[prices != KNOWN :])", note="STEP 2 OF 2: use it."),
+            first_step("KNOWN = [1, 2, 4]"),
+            second_step("return sum(prices[prices != KNOWN :])"),
         ],
         makes=("flat", "plain"),
     ),

@@ -12,22 +12,13 @@ from ..frameworks.borrowing import borrowed_start, check_reported_run
 from ..frameworks.registry import framework_of
 from ..frameworks.targets import choose_targets
 from ..host.files import write_atomically
-from ..session.run import (
-    Baseline,
-    Draft,
-    Located,
-    Progress,
-    Reproduction,
-    Task,
-    Tree,
-    Trees,
-)
+from ..session.run import Draft, Reproduction, Tree
+from ..session.session import Session
 from ..workspace.patches import PatchConflictError
 from .journal import Journal
-from .stability import Judge
-from .step import Changes
+from .judge import Judge
 from .toolkit import Toolkit
-from .trees import error_line, gain_foothold, keep, outdated_marks
+from .trees import error_line, keep, outdated_marks, record_gain
 
 _PROJECT_MARKS = {
     "pyproject.toml": "python",
@@ -38,22 +29,21 @@ _PROJECT_MARKS = {
 }
 
 
-def reproduce(
-    tools: Toolkit,
-    task: Task,
-    located: Located,
-    reproduction: Changes[Reproduction],
-    baseline: Changes[Baseline],
-    trees: Changes[Trees],
-    progress: Changes[Progress],
-    journal: Journal,
-) -> None:
-    """Run the suite on the user's files and choose the targets. On resuming, put the foothold back."""
+def reproduce(session: Session, tools: Toolkit) -> None:
+    """Run the suite on the user's files and choose the targets. On resuming, put the partial patch back."""
+    run, journal = session.loop, Journal(session)
+    task, reproduction, baseline, trees, progress = (
+        run.task,
+        run.reproduction,
+        run.baseline,
+        run.trees,
+        run.progress,
+    )
     tools.check_out("")
     journal.record(f"Sandbox: {tools.project.sandbox}", "milestone")
     if tools.runner.choice and not task.bug:
         journal.record(tools.runner.choice, "milestone")
-    suite = _given(tools, task, reproduction, journal) or tools.runner.baseline()
+    suite = _given(session, tools) or tools.runner.baseline()
     if task.bug and not set(reproduction.failing) <= suite.results.keys():
         journal.note("The written test no longer fits the files, so another is written")
         reproduction.patch, reproduction.tests, reproduction.tries_left = "", [], Reproduction().tries_left
@@ -65,7 +55,7 @@ def reproduce(
         tools.workspace.previous_change(task.since)
     )
     targets = choose_targets(suite, reproduction.failing or task.requested)
-    if task.reports and not (task.requested or journal.session.phases.reproduce.complete):
+    if task.reports and not (task.requested or session.phases.reproduce.complete):
         check_reported_run(tools.runner, task.reports, suite)
     tools.runner.check_sandbox(suite)
     if warning := tools.runner.sandbox_warning(suite):
@@ -73,13 +63,13 @@ def reproduce(
     tools.runner.check_installed(suite, targets)
     earlier_best = trees.best
     trees.start = tools.tested_tree(suite, targets)
-    trees.foothold = trees.best = progress.before_pair = progress.mending = None
+    trees.last_gain = trees.best = progress.repair = None
     progress.draft, trees.dead_ends, baseline.needs_order = Draft(), [], False
     keep(trees, tools, trees.start)
-    _summarize(tools, baseline, trees, journal, suite)
-    judge = Judge(tools, baseline, trees, located, journal)
+    _summarize(session, tools, suite)
+    judge = Judge(session, tools)
     if not targets:
-        is_described = journal.session.bug_summary.description != baseline.generated_description
+        is_described = session.bug_summary.description != baseline.generated_description
         advice = " For a bug that no test shows yet, give its report with --bug FILE."
         journal.finish(
             "nothing_to_fix",
@@ -90,11 +80,11 @@ def reproduce(
     elif marks := outdated_marks(suite, targets, tools):
         progress.escalation = marks
     elif flaky := judge.flaky_targets(suite, targets):
-        journal.session.bug_summary.frequency = "Intermittent"
+        session.bug_summary.frequency = "Intermittent"
         progress.escalation = Escalation(kind="flaky", tests=flaky, steady=sorted({*targets} - {*flaky}))
         trees.best = earlier_best if _fits(tools, earlier_best) else None
     elif earlier_best:
-        _put_back(judge, progress, earlier_best)
+        _put_back(judge, earlier_best)
     if not trees.best:
         tools.folder.partial_patch.unlink(missing_ok=True)
 
@@ -106,17 +96,19 @@ def _fits(tools: Toolkit, tree: Tree | None) -> bool:
     return False
 
 
-def _given(tools: Toolkit, task: Task, reproduction: Reproduction, journal: Journal) -> SuiteRun | None:
+def _given(session: Session, tools: Toolkit) -> SuiteRun | None:
     """The run that has been made already, if the files are still those that it was made on."""
-    if task.reports and not journal.session.phases.reproduce.complete:
+    task = session.loop.task
+    if task.reports and not session.phases.reproduce.complete:
         borrowed, said = borrowed_start(tools.runner, task.reports)
-        journal.record(said, "milestone")
+        Journal(session).record(said, "milestone")
         return borrowed
-    return tools.earlier_run(reproduction.start or task.given_start)
+    return tools.earlier_run(session.loop.reproduction.start or task.given_start)
 
 
-def _summarize(tools: Toolkit, baseline: Baseline, trees: Trees, journal: Journal, suite: SuiteRun) -> None:
-    session, summary = journal.session, journal.session.bug_summary
+def _summarize(session: Session, tools: Toolkit, suite: SuiteRun) -> None:
+    journal, summary = Journal(session), session.bug_summary
+    baseline, trees = session.loop.baseline, session.loop.trees
     marked = (kind for mark, kind in _PROJECT_MARKS.items() if (tools.workspace.root / mark).exists())
     session.metadata.project_type = framework_of(suite).project_type or next(marked, "unknown")
     for warning in tools.workspace.warnings:
@@ -156,7 +148,7 @@ def _summarize(tools: Toolkit, baseline: Baseline, trees: Trees, journal: Journa
         )
 
 
-def _put_back(judge: Judge, progress: Progress, earlier: Tree) -> None:
+def _put_back(judge: Judge, earlier: Tree) -> None:
     tools, trees, journal = judge.tools, judge.trees, judge.journal
     if not _fits(tools, earlier):
         journal.note("The best partial patch no longer fits the files, so it was left out")
@@ -164,9 +156,9 @@ def _put_back(judge: Judge, progress: Progress, earlier: Tree) -> None:
     suite, verdict = judge.try_whole()
     tree = tools.tested_tree(suite, verdict.targets, earlier.changes)
     unsteady = verdict.result == "passed" and (judge.unearned(tree) or judge.repeat_pass(tree))
-    if verdict.result != "regression" and not unsteady and gain_foothold(trees, tools, tree):
+    if verdict.result != "regression" and not unsteady and record_gain(trees, tools, tree):
         keep(trees, tools, tree)
-        progress.escalation = outdated_marks(suite, verdict.failing, tools)
+        judge.session.loop.progress.escalation = outdated_marks(suite, verdict.failing, tools)
         journal.record(f"Put the best partial patch back: {suite.summary()}", "milestone")
     else:
         journal.note("The best partial patch no longer helps, so it was left out")

@@ -7,11 +7,7 @@ from ..domain.text import clip, counted, first_lines, headline, listed
 from ..errors import BudgetExhaustedError, ModelUnavailableError
 from ..llm.client import BadReplyError, ContextOverflowError
 from ..session.iteration import Iteration
-from ..session.run import (
-    Progress,
-    Tree,
-    Trees,
-)
+from ..session.run import Tree
 from ..session.schema import Fix, Recommendations, RootCause
 from ..session.session import Session
 from . import prompt
@@ -21,10 +17,10 @@ from .toolkit import Toolkit
 from .trees import error_line
 
 
-def conclude(tools: Toolkit, trees: Trees, progress: Progress, journal: Journal) -> None:
-    session = journal.session
+def conclude(session: Session, tools: Toolkit) -> None:
+    trees, progress, journal = session.loop.trees, session.loop.progress, Journal(session)
     tools.publish(trees.kept, tools.folder.fix_patch)
-    warn_of_patch(tools, trees, journal, trees.kept)
+    warn_of_patch(session, tools, trees.kept)
     records = [
         record
         for record, attempt in zip(session.iterations, progress.attempts, strict=True)
@@ -32,7 +28,7 @@ def conclude(tools: Toolkit, trees: Trees, progress: Progress, journal: Journal)
     ]
     theory = " ".join(dict.fromkeys(record.error_analysis.root_cause_theory or "" for record in records))
     diff = prompt.diff_of(trees.kept, tools)
-    conclusion = _ask_for_conclusion(tools, trees, journal, theory, diff)
+    conclusion = _ask_for_conclusion(session, tools, theory, diff)
     suite = tools.report(trees.kept)
     files, lines = tools.workspace.edited(), lines_changed(tools.patch_text(trees.kept))
     size: Literal["Simple", "Moderate", "Complex"] = "Simple" if len(records) == 1 else "Moderate"
@@ -43,7 +39,6 @@ def conclude(tools: Toolkit, trees: Trees, progress: Progress, journal: Journal)
 
     session.root_cause = _root_cause(
         session,
-        progress,
         records[0],
         files,
         *bounded(conclusion.category or "Unclassified", conclusion.explanation),
@@ -85,18 +80,19 @@ def conclude(tools: Toolkit, trees: Trees, progress: Progress, journal: Journal)
     tools.folder.partial_patch.unlink(missing_ok=True)
 
 
-def warn_of_patch(tools: Toolkit, trees: Trees, journal: Journal, tree: Tree) -> None:
+def warn_of_patch(session: Session, tools: Toolkit, tree: Tree) -> None:
     if not tree.patch:
         return
     tools.check_out(tree.patch)
     for path in filter(tools.workspace.is_allowed, tools.workspace.edited()):
-        journal.warn("opened_file", path)
+        Journal(session).warn("opened_file", path)
 
 
-def _ask_for_conclusion(tools: Toolkit, trees: Trees, journal: Journal, theory: str, diff: str) -> Conclusion:
+def _ask_for_conclusion(session: Session, tools: Toolkit, theory: str, diff: str) -> Conclusion:
     """The tests pass whether or not a model can say why, so no failure here changes the outcome."""
-    start = tools.report(trees.start)
-    errors = [error_line(test, start.failure_of(test)) for test in trees.start.targets[:2]]
+    tree = session.loop.trees.start
+    start = tools.report(tree)
+    errors = [error_line(test, start.failure_of(test)) for test in tree.targets[:2]]
     messages = tools.prompts.messages(
         "conclude", failures=errors, theory=clip(theory, 800), diff=first_lines(diff, 2400)
     )
@@ -108,14 +104,14 @@ def _ask_for_conclusion(tools: Toolkit, trees: Trees, journal: Journal, theory: 
         else:
             conclusion = tools.client.structured("conclude", messages, Conclusion)
     except (BadReplyError, ContextOverflowError, ModelUnavailableError, BudgetExhaustedError) as error:
-        journal.note(f"The root cause is taken from the last analysis: {headline(str(error), 200)}")
+        Journal(session).note(f"The root cause is taken from the last analysis: {headline(str(error), 200)}")
         conclusion = Conclusion(explanation="")
     conclusion.explanation = conclusion.explanation.strip() or theory.strip() or errors[0]
     return conclusion
 
 
 def _root_cause(
-    session: Session, progress: Progress, first: Iteration, files: list[str], category: str, explanation: str
+    session: Session, first: Iteration, files: list[str], category: str, explanation: str
 ) -> RootCause:
     """The place is where the first kept change was made, in the lines of the file as it was then."""
     plans = (plan for plan in session.planned_changes if plan.iteration == first.iteration)
@@ -123,7 +119,7 @@ def _root_cause(
     changed = hunks_in(diff)
     file = first.change.file or next((file for file in changed if file in files), files[0])
     lines = [at + 1 for hunk in changed.get(file, ()) for at in hunk.old or [hunk.old.start]]
-    attempt = next(each for each in progress.attempts if each.iteration == first.iteration)
+    attempt = next(each for each in session.loop.progress.attempts if each.iteration == first.iteration)
     evidence = [first.hypothesis_update.evidence or ""] if first.hypothesis_update else []
     evidence += [record.test_result.output_summary or "" for record in session.iterations[-1:]]
     return RootCause(

@@ -1,13 +1,12 @@
-"""Phase 1: rank the suspects, and write them into the session's public sections."""
+"""Phase 1: find the guilty commit if asked, rank the suspects, and write them into the session."""
 
 from ..domain.suspects import Evidence, Signal, Suspect
 from ..domain.text import counted
-from ..evidence import locate
-from ..session.run import Baseline, Located, Trees
+from ..evidence import bisection
+from ..evidence.locate import locate as rank_suspects
 from ..session.schema import CodebaseMap, Component, DataFlow, Subsection, SuspiciousComponent, TopSuspect
 from ..session.session import Session
 from .journal import Journal
-from .step import Changes
 from .toolkit import Toolkit
 from .trees import failing_targets
 
@@ -21,21 +20,36 @@ TITLES: dict[Signal, str] = {
 }
 
 
-def find_suspects(
-    tools: Toolkit, baseline: Baseline, trees: Trees, located: Changes[Located], journal: Journal
-) -> None:
-    collect_evidence(tools, baseline, trees, located, journal)
-    summary = journal.session.phases.locate.summary or counted(len(located.evidence.suspects), "suspect")
-    journal.complete_phase(1, summary)
+def bisect(session: Session, tools: Toolkit) -> None:
+    """Find the commit that broke the targets, and make it the change to be debugged."""
+    run, journal = session.loop, Journal(session)
+    start = run.trees.start
+    found = bisection.bisect(tools.runner, tools.report(start), start.targets, run.task.since, tools.tell)
+    session.guilty_commit = found.commit
+    if found.commit:
+        journal.record(found.summary, "milestone")
+        run.baseline.previous_change, run.baseline.guilty_lines = found.change, found.lines
+    else:
+        journal.warn("no_guilty_commit", found.summary)
 
 
-def collect_evidence(
-    tools: Toolkit, baseline: Baseline, trees: Trees, located: Located, journal: Journal
-) -> None:
+def locate(session: Session, tools: Toolkit) -> None:
+    _collect_evidence(session, tools)
+    found = counted(len(session.loop.located.evidence.suspects), "suspect")
+    Journal(session).complete_phase(1, session.phases.locate.summary or found)
+
+
+def refresh_evidence(session: Session, tools: Toolkit) -> None:
+    if session.loop.located.evidence_patch != session.loop.trees.kept.patch:
+        _collect_evidence(session, tools)
+
+
+def _collect_evidence(session: Session, tools: Toolkit) -> None:
     """Rank the suspects for what fails on the kept tree."""
+    baseline, trees, located = session.loop.baseline, session.loop.trees, session.loop.located
     tools.check_out(trees.kept.patch)
     suite = tools.report(trees.kept)
-    located.evidence = locate.locate(
+    located.evidence = rank_suspects(
         tools.workspace,
         tools.runner,
         suite,
@@ -48,7 +62,7 @@ def collect_evidence(
     )
     located.evidence_patch, located.findings = trees.kept.patch, []
     if not trees.kept.patch:  # The public record describes the user's code, not a state in between.
-        describe(journal.session, located.evidence)
+        describe(session, located.evidence)
 
 
 def describe(session: Session, evidence: Evidence) -> None:

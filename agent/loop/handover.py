@@ -10,39 +10,31 @@ from ..host.commands import command
 from ..host.phrases import say
 from ..host.settings import ITERATION_CEILING
 from ..session.iteration import Iteration
-from ..session.run import Attempt, Baseline, Handover, Located, Progress, Run, Trees
+from ..session.run import Attempt, Handover, Run
 from ..session.schema import Recommendations
 from ..session.session import Session
 from . import hypotheses
-from .conclude import warn_of_patch
+from .conclusion import warn_of_patch
 from .journal import Journal
-from .stability import Judge
-from .step import Changes
+from .judge import Judge
 from .toolkit import Toolkit
 from .trees import error_line, failing_targets, keep
 
 
-def escalate(
-    tools: Toolkit,
-    located: Located,
-    baseline: Changes[Baseline],
-    trees: Changes[Trees],
-    progress: Changes[Progress],
-    journal: Journal,
-) -> None:
-    session = journal.session
+def escalate(session: Session, tools: Toolkit) -> None:
+    trees, progress, journal = session.loop.trees, session.loop.progress, Journal(session)
     last = progress.attempts[-1] if progress.attempts else None
     if last and last.hypothesis == progress.hypothesis and last.result == "same_error":
-        hypotheses.rule_out(journal, progress, say("last_change_missed", detail=last.detail))
+        hypotheses.rule_out(session, say("last_change_missed", detail=last.detail))
     escalation = progress.escalation
     at_limit = f"The tests still fail at the limit of {counted(progress.limit, 'iteration')}."
     reason = _worded(escalation) if escalation else at_limit
-    _check_best(Judge(tools, baseline, trees, located, journal))
+    _check_best(Judge(session, tools))
     tree = trees.best or trees.start
     suite = tools.report(tree)
-    warn_of_patch(tools, trees, journal, tree)
+    warn_of_patch(session, tools, tree)
     failing = [error_line(test, suite.failure_of(test)) for test in failing_targets(tree, suite)[:10]]
-    look_next = _where_to_look(session, located, progress)
+    look_next = _where_to_look(session)
     if escalation and escalation.file:
         look_next.insert(0, _allowing_edits(session.loop, escalation.file))
     session.metadata.bug_complexity = "Complex"
@@ -53,9 +45,8 @@ def escalate(
         monitoring=[],
     )
     if progress.attempts:
-        session.phases.numbered(
-            3
-        ).summary = f"Handed over after {counted(len(progress.attempts), 'iteration')}"
+        phase = session.phases.numbered(3)
+        phase.summary = f"Handed over after {counted(len(progress.attempts), 'iteration')}"
     journal.finish("escalated", reason)
     session.loop.handover = Handover(
         kind=escalation.kind if escalation else "limit",
@@ -112,7 +103,7 @@ def _check_best(judge: Judge) -> None:
         objection = say("passes_unchanged", test=unearned[0])
     if objection:
         judge.journal.note(f"The best partial patch was given up. {objection}")
-        trees.best = trees.foothold = None
+        trees.best = trees.last_gain = None
         keep(trees, tools, trees.start)
         tools.folder.partial_patch.unlink(missing_ok=True)
 
@@ -129,9 +120,9 @@ def _allowing_edits(run: Run, file: str) -> str:
     return f"The test in {file} seems to be what is out of date. To let it be updated: {allow}"
 
 
-def _where_to_look(session: Session, located: Located, progress: Progress) -> list[str]:
-    places = []
-    if (hypothesis := hypotheses.current(session, progress)) and hypothesis.status == "testing":
+def _where_to_look(session: Session) -> list[str]:
+    located, progress, places = session.loop.located, session.loop.progress, []
+    if (hypothesis := hypotheses.current(session)) and hypothesis.status == "testing":
         places.append(f"Open hypothesis: {headline(hypothesis.description, 300)}")
     if progress.consult:
         places.append(f"The consultant's advice: {headline(progress.consult.advice, 300)}")

@@ -9,52 +9,38 @@ from ..edits.output import Written, generated_output
 from ..frameworks.identity import new_ids, swapped_cases
 from ..frameworks.verdict import Verdict
 from ..host.phrases import say
-from ..session.run import Baseline, Located, Progress, Task, Tree, Trees
+from ..session.run import Tree
+from ..session.session import Session
 from ..workspace.patches import PatchConflictError
-from . import iterations
-from .journal import Journal
-from .stability import Judge
-from .step import Changes
-from .test import settle_miss
+from .judge import Judge
 from .toolkit import Toolkit
+from .trial import trial_of
 
 
-def verify(
-    tools: Toolkit,
-    task: Task,
-    located: Located,
-    baseline: Changes[Baseline],
-    trees: Changes[Trees],
-    progress: Changes[Progress],
-    journal: Journal,
-) -> None:
-    passed, judge = progress.draft.passed, Judge(tools, baseline, trees, located, journal)
-    assert passed is not None
-    in_batch = bool(task.given_start and task.given_start.in_batch)
+def verify(session: Session, tools: Toolkit) -> None:
+    """Replace the trial that passed by a stricter one."""
+    judge, task, draft = Judge(session, tools), session.loop.task, session.loop.progress.draft
+    assert draft.trial is not None
+    passed, in_batch = draft.trial.tree, bool(task.given_start and task.given_start.in_batch)
 
-    for tree in {each.patch: each for each in (_needed_part(judge, progress, passed), passed)}.values():
+    for tree in {each.patch: each for each in (_needed_part(judge, passed), passed)}.values():
         tools.check_out(tree.patch)
         suite = tools.report(tree)
         suite, verdict = judge.try_whole() if suite.part and not in_batch else (suite, judge.judge(suite))
         if verdict.result == "passed":
             break
     else:
-        settle_miss(judge, progress, suite, verdict)
+        draft.trial = trial_of(judge, suite, verdict, passed.changes)
         return
     tree = tools.tested_tree(suite, verdict.targets, tree.changes)
-    suite, verdict = _confirmed(judge, progress, tree, verdict, in_batch=in_batch)
-    if verdict.result != "passed":
-        iterations.settle(tools, trees, progress, journal, verdict, suite, None)
-        return
-    if dropped := len(passed.changes) - len(tree.changes):
-        journal.record(f"Dropped {counted(dropped, 'change')} that the pass does not need", "milestone")
-    progress.mending, tree = None, tools.tested_tree(suite, verdict.targets, tree.changes)
-    iterations.settle(tools, trees, progress, journal, verdict, suite, tree)
+    draft.trial = trial_of(judge, *_confirmed(judge, tree, verdict, in_batch=in_batch), tree.changes)
+    if draft.trial.result != "passed":
+        draft.trial.is_hopeless = True
+    elif dropped := len(passed.changes) - len(tree.changes):
+        judge.journal.record(f"Dropped {counted(dropped, 'change')} that the pass does not need", "milestone")
 
 
-def _confirmed(
-    judge: Judge, progress: Progress, tree: Tree, verdict: Verdict, *, in_batch: bool
-) -> tuple[SuiteRun, Verdict]:
+def _confirmed(judge: Judge, tree: Tree, verdict: Verdict, *, in_batch: bool) -> tuple[SuiteRun, Verdict]:
     """The last word on a tree that has passed once. The copy is left as it would be delivered."""
     suite = judge.tools.report(tree)
     if objection := _swapped_case(judge, tree):
@@ -62,20 +48,19 @@ def _confirmed(
     # The run without the patch lies between two with it, so that no one moment can account for the pass.
     unearned, written_anyway = judge.passing_unchanged(tree, judge.trees.start.targets)
     if unearned:
-        progress.escalation = Escalation(kind="passes_unchanged", tests=unearned)
+        judge.session.loop.progress.escalation = Escalation(kind="passes_unchanged", tests=unearned)
         return suite, replace(verdict, result="same_error", detail=say("passes_unchanged", test=unearned[0]))
     if failing := judge.repeat_pass(tree):
         return suite, replace(verdict, result="same_error", detail=say("pass_not_repeated", test=failing[0]))
     if _take_in_output(judge, tree, written_anyway):
-        return judge.try_near() if in_batch else judge.try_whole()
+        return judge.try_nearest() if in_batch else judge.try_whole()
     return suite, verdict
 
 
-def _needed_part(judge: Judge, progress: Progress, tree: Tree) -> Tree:
+def _needed_part(judge: Judge, tree: Tree) -> Tree:
     """The tree without the earlier changes that it passes without. Each stays or goes whole."""
     tools = judge.tools
-    halves = {attempt.change for attempt in progress.attempts if attempt.first_of_two}
-    for change in [each for each in tree.changes[:-1] if each not in halves]:
+    for change in tree.changes[:-1]:
         others = [each for each in tree.changes if each != change]
         try:
             tools.workspace.restore(*map(tools.folder.patch, others))

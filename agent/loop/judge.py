@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cache
 
 from ..domain.results import WHOLE_COMMAND, SuiteRun, own_tests
@@ -13,14 +12,10 @@ from ..edits.output import Written
 from ..frameworks.borrowing import stands_in
 from ..frameworks.registry import framework_of
 from ..frameworks.verdict import Verdict, cleared, compare, unstable_ids
-from ..session.run import (
-    Baseline,
-    Located,
-    Tree,
-    Trees,
-)
+from ..session.run import Tree
+from ..session.session import Session
 from .journal import Journal
-from .near import near_tests, overlaid
+from .nearest_tests import nearest_tests, overlaid
 from .toolkit import Toolkit
 
 QUICK_TARGETS_SECONDS = 5
@@ -33,15 +28,12 @@ _SOURCES_OF_CHANCE = re.compile(
 )
 
 
-@dataclass
 class Judge:
-    """What it learns of flaky tests goes into `baseline`."""
+    """Runs the tests on the copy and gives verdicts. What it learns of flaky tests goes into the session."""
 
-    tools: Toolkit
-    baseline: Baseline
-    trees: Trees
-    located: Located
-    journal: Journal
+    def __init__(self, session: Session, tools: Toolkit) -> None:
+        self.session, self.tools, self.journal = session, tools, Journal(session)
+        self.baseline, self.trees = session.loop.baseline, session.loop.trees
 
     def flaky_targets(self, first: SuiteRun, targets: Sequence[str]) -> list[str]:
         """Rerun the failing targets. Gives those that vary, and notes if they fail only in the suite."""
@@ -67,7 +59,7 @@ class Judge:
             self.journal.note("The targets behave differently alone, so they are run within the whole suite")
         return flaky
 
-    def try_near(self) -> tuple[SuiteRun, Verdict]:
+    def try_nearest(self) -> tuple[SuiteRun, Verdict]:
         """Test the copy as it is: the targets and what the change can reach, or all if that is as quick."""
         after, verdict = self.probe()
         # A test that is missing may only have a new id, which the whole suite can tell.
@@ -76,9 +68,9 @@ class Judge:
         return (after, self._discounting_chance(after)) if after.part else self._weighed(after)
 
     def probe(self) -> tuple[SuiteRun, Verdict]:
-        """One run as in `try_near`, taken at its word."""
+        """One run as in `try_nearest`, taken at its word."""
         before, targets = self.tools.report(self.trees.kept), own_tests(self.trees.kept.targets)
-        tests = None if self.baseline.needs_order else near_tests(self.tools.workspace, before, targets)
+        tests = None if self.baseline.needs_order else nearest_tests(self.tools.workspace, before, targets)
         after = overlaid(before, tests, self.tools.runner.run(tests)) if tests else self.tools.runner.run()
         return after, self.judge(after)
 
@@ -166,7 +158,7 @@ class Judge:
         reruns = self.tools.settings.reruns
         results = [suite.results[test] for test in targets if test in suite.results]
         files = {result.file for result in results} | {
-            suspect.file for suspect in self.located.evidence.suspects
+            suspect.file for suspect in self.session.loop.located.evidence.suspects
         }
         files |= {
             frame.file

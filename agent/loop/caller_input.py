@@ -13,13 +13,12 @@ from ..host.settings import ITERATION_CEILING
 from ..session.run import Diagnosis
 from ..session.session import Session
 from . import hypotheses
-from .journal import Journal
 
 INPUT_LIMIT = 16 * MEGABYTE
 _THEORY_KEYS = ("description", "hypothesis", "original_hypothesis", "root_cause_theory", "title")
 
 
-class Handoff(BaseModel):
+class CallerInput(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     previous_change: dict[str, JsonValue] | str
@@ -40,41 +39,37 @@ class Handoff(BaseModel):
         )
 
 
-def read_handoff(path: Path) -> Handoff:
+def read_input(path: Path) -> CallerInput:
     """From JSON, or from YAML if the file is named so."""
     if path.suffix.lower() in (".yaml", ".yml"):
         document = read_yaml(path, INPUT_LIMIT)
     else:
         document = parse_json(read_text(path, INPUT_LIMIT), path)
-    return validated(Handoff, document, path, "input")
+    return validated(CallerInput, document, path, "input")
 
 
-def seed(session: Session, handoff: Handoff, masker: Masker) -> None:
+def seed(session: Session, given: CallerInput, masker: Masker) -> None:
     """Start the session where the caller left off."""
-    run, journal = session.loop, Journal(session)
+    run = session.loop
 
     def bounded(text: str, limit: int) -> str:
         return clip(masker.mask(printable(text).strip()), limit)
 
-    run.task.reported_change = bounded(_as_diff(handoff.previous_change), 20_000)
-    run.task.reported_error = (
-        f"{bounded(handoff.new_error, 1000)}\n{bounded(handoff.test_output, 2000)}".strip()
-    )
-    run.progress.earlier_iterations = max(0, handoff.iteration_count - 1)
-    for entry in handoff.hypothesis_history:
+    run.task.reported_change = bounded(_as_diff(given.previous_change), 20_000)
+    run.task.reported_error = f"{bounded(given.new_error, 1000)}\n{bounded(given.test_output, 2000)}".strip()
+    run.progress.earlier_iterations = max(0, given.iteration_count - 1)
+    for entry in given.hypothesis_history:
         fields = entry if isinstance(entry, dict) else {"description": entry}
         theory = bounded(
             next((str(fields[key]) for key in _THEORY_KEYS if fields.get(key)), json.dumps(fields)), 1500
         )
         title = headline(bounded(str(fields.get("title") or theory), 1500))
-        hypothesis = hypotheses.raise_new(
-            journal, run.progress, run.trees, Diagnosis(title=title, theory=theory, confidence=0.5)
-        )
+        hypothesis = hypotheses.raise_new(session, Diagnosis(title=title, theory=theory, confidence=0.5))
         if fields.get("still_valid") is True or fields.get("status") in ("pending", "testing", "confirmed"):
             hypothesis.status, run.progress.hypothesis = "pending", ""
         else:
             reason = fields.get("rejectionReason") or fields.get("reason") or say("tried_earlier")
-            hypotheses.rule_out(journal, run.progress, bounded(str(reason), 1500))
+            hypotheses.rule_out(session, bounded(str(reason), 1500))
 
 
 def _as_diff(change: dict[str, JsonValue] | str) -> str:

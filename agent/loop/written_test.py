@@ -20,10 +20,10 @@ from ..host.refusal import EditRefusedError
 from ..llm.client import BadReplyError, Reply
 from ..session.run import GivenStart, Handover, Refusal, Reproduction, Task
 from ..session.schema import Recommendations
+from ..session.session import Session
 from . import prompt
 from .journal import Journal
 from .replies import Validity
-from .step import Changes
 from .toolkit import Toolkit
 from .trees import error_line
 
@@ -39,7 +39,8 @@ _UNKNOWN_NAME = re.compile(
 )
 
 
-def write_test(tools: Toolkit, task: Task, reproduction: Changes[Reproduction], journal: Journal) -> None:
+def write_test(session: Session, tools: Toolkit) -> None:
+    task, reproduction, journal = session.loop.task, session.loop.reproduction, Journal(session)
     tools.workspace.adopt(b"")
     if not (before := tools.earlier_run(reproduction.before)):
         if tools.runner.choice:
@@ -54,9 +55,9 @@ def write_test(tools: Toolkit, task: Task, reproduction: Changes[Reproduction], 
             raise EditRefusedError("reply_cut_off")
         change = new_test(tools.workspace, reply.text, before.results)
         if isinstance(change, NoChange):
-            _give_up(reproduction, journal, tools.bounded(change.reason))
+            _give_up(session, tools.bounded(change.reason))
         else:
-            _try(tools, task, reproduction, journal, before, change)
+            _try(session, tools, before, change)
     except EditRefusedError as refusal:
         reason = tools.bounded(str(refusal), 2500)
         reproduction.refusals.append(
@@ -65,7 +66,7 @@ def write_test(tools: Toolkit, task: Task, reproduction: Changes[Reproduction], 
         reproduction.tries_left -= 1
         journal.note(f"Test not accepted: {headline(reason, 200)}")
         if not reproduction.tries_left:
-            _give_up(reproduction, journal, "")
+            _give_up(session, "")
 
 
 def _ask(tools: Toolkit, task: Task, reproduction: Reproduction, before: SuiteRun) -> Reply:
@@ -90,15 +91,9 @@ def _ask(tools: Toolkit, task: Task, reproduction: Reproduction, before: SuiteRu
     return prompt.fitted(tools, 1 + 0.5 * min(len(reproduction.refusals), 2), call)
 
 
-def _try(
-    tools: Toolkit,
-    task: Task,
-    reproduction: Reproduction,
-    journal: Journal,
-    before: SuiteRun,
-    change: ChangeSet,
-) -> None:
+def _try(session: Session, tools: Toolkit, before: SuiteRun, change: ChangeSet) -> None:
     """Accept the test, or raise an EditRefusedError that says why it is no reproduction."""
+    task, reproduction, journal = session.loop.task, session.loop.reproduction, Journal(session)
     tools.workspace.adopt(change.patch)
     after = tools.runner.run()
     known = {*before.results, *new_ids(before, after).values()}
@@ -129,7 +124,7 @@ def _try(
     reproduction.tests, reproduction.failing = tests, list(failures)
     reproduction.start = _stored(tools, after)
     write_atomically(tools.folder.test_patch, change.patch)
-    _summarize(tools, journal, validity, tools.runner.command_for(reproduction.failing))
+    _summarize(session, tools, validity, tools.runner.command_for(reproduction.failing))
     reproduction.failure = error_line(*next(iter(failures.items())))
     journal.record(f"Wrote a test that fails: {reproduction.failure}", "milestone")
     journal.warn("written_test")
@@ -188,8 +183,8 @@ def _stored(tools: Toolkit, suite: SuiteRun) -> GivenStart:
     return GivenStart(report=tools.folder.put_report(suite), base=tools.workspace.base)
 
 
-def _summarize(tools: Toolkit, journal: Journal, validity: Validity, command: str) -> None:
-    summary, impact = journal.session.bug_summary, validity.impact.strip().capitalize()
+def _summarize(session: Session, tools: Toolkit, validity: Validity, command: str) -> None:
+    summary, impact = session.bug_summary, validity.impact.strip().capitalize()
     # A report with no title of its own has its first sentence there, cut short.
     if validity.title.strip() and summary.title.endswith(("...", "…", ".", ":")):
         summary.title = headline(tools.bounded(validity.title))
@@ -198,8 +193,9 @@ def _summarize(tools: Toolkit, journal: Journal, validity: Validity, command: st
     summary.reproduction_steps = [tools.bounded(step, 500) for step in [*validity.steps[:10], command]]
 
 
-def _give_up(reproduction: Reproduction, journal: Journal, models_words: str) -> None:
-    session, tries = journal.session, counted(len(reproduction.refusals), "attempt")
+def _give_up(session: Session, models_words: str) -> None:
+    reproduction = session.loop.reproduction
+    tries = counted(len(reproduction.refusals), "attempt")
     reason = (
         "The model found no test that shows the bug" if models_words else f"No test showed the bug in {tries}"
     )
@@ -207,7 +203,7 @@ def _give_up(reproduction: Reproduction, journal: Journal, models_words: str) ->
     session.phases.reproduce.summary = reason
     session.bug_summary.frequency = "Not reproduced"
     session.recommendations = Recommendations(immediate=questions, short_term=[], long_term=[], monitoring=[])
-    journal.finish("not_reproduced", f"{reason}. Nothing was changed.")
+    Journal(session).finish("not_reproduced", f"{reason}. Nothing was changed.")
     session.loop.handover = Handover(
         reason=reason,
         failing=[],

@@ -16,7 +16,7 @@ START_UP_SECONDS = 4
 IMPORT_DEPTH = 6
 
 
-def near_tests(workspace: Workspace, suite: SuiteRun, targets: Sequence[str]) -> list[str] | None:
+def nearest_tests(workspace: Workspace, suite: SuiteRun, targets: Sequence[str]) -> list[str] | None:
     """The targets, and the quickest passing tests that import an edited file. None if all are as quick."""
     own = {suite.results[test].file for test in targets if test in suite.results}
     others = [suite.results[test] for test in suite.results.keys() - targets]
