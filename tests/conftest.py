@@ -7,8 +7,10 @@ from textwrap import dedent
 import pytest
 from hypothesis import settings
 from projects import Project
+from toy import Toy
 
 import debugloop.agent.project
+from debugloop.agent.frameworks import registry
 from debugloop.agent.host.sandbox import mechanism
 from debugloop.agent.host.settings import Settings
 from debugloop.agent.workspace.copy import Workspace
@@ -50,6 +52,14 @@ def confined(request, monkeypatch):
 def unconfined(monkeypatch):
     """For a project whose tests count their runs, or leave a mark, in a file outside it."""
     monkeypatch.setenv("DEBUGLOOP_SANDBOX", "false")
+
+
+@pytest.fixture
+def toy(request, monkeypatch):
+    """Projects are tested by the toy framework alone, with no sandbox. See toy.py."""
+    if not request.node.get_closest_marker("real_runner"):
+        monkeypatch.setattr(registry, "FRAMEWORKS", [Toy])
+        monkeypatch.setenv("DEBUGLOOP_SANDBOX", "false")
 
 
 @pytest.fixture

@@ -33,13 +33,13 @@ class Toy(Framework):
 
 
 @pytest.fixture
-def toy():
+def registered():
     registry.register(Toy)
     yield
     registry.FRAMEWORKS.remove(Toy)
 
 
-def test_a_toy_framework_fixes_a_bug(toy, project, server):
+def test_a_toy_framework_fixes_a_bug(registered, project, server):
     server.script(analysis(), change("cases.toy", "en hello", "en hullo"))
     server.script(change("greet.sh", "hullo;; fr) echo salut", "hello;; fr) echo ciao"))
     server.script(analysis(), change("greet.sh", "hullo", "hello"), conclusion())

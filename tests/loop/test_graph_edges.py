@@ -1,4 +1,4 @@
-"""The installed command, against a scripted server, through every edge of the graph.
+"""The command, with the toy framework and a scripted server, through every edge of the graph.
 
 Each scenario states the whole route that the run must take, and the last test checks that those routes
 leave out no edge.
@@ -16,6 +16,8 @@ from shop import BREAKS_COUNT, BUGGY, FILES, FIX, results, useless, validate
 
 from debugloop.agent.loop.journal import STEPS
 from debugloop.graphs.fix import graph
+
+pytestmark = pytest.mark.usefixtures("toy")
 
 START = "reproduce locate"
 THINK = "analyze update_hypothesis"
@@ -127,7 +129,7 @@ def test_nothing_fails(project, server):
 
 
 @pytest.fixture
-def counted_runs(tmp_path, unconfined):
+def counted_runs(tmp_path):
     """Source of a function that tells how often it was called before, across processes."""
     return f"""
         def turn():
