@@ -3,6 +3,7 @@
 import json
 import threading
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -27,7 +28,12 @@ def conclusion(**fields):
 
 
 def text_of(request):
-    return "\n".join(message["content"] for message in request["messages"])
+    return "\n".join(map(content_of, request["messages"]))
+
+
+def content_of(message):
+    content = message["content"]
+    return content if isinstance(content, str) else "".join(block["text"] for block in content)
 
 
 def purpose_of(request):
@@ -46,6 +52,13 @@ class Raw:
 
 
 @dataclass
+class Events:
+    """A streamed reply. Each is an event's data, bytes to send as they are, or a function to call then."""
+
+    events: Iterable
+
+
+@dataclass
 class CutOff:
     text: str
 
@@ -53,7 +66,8 @@ class CutOff:
 class ScriptedServer(ThreadingHTTPServer):
     """Answers with `script(...)` in order, and then with `answer(request)`.
 
-    A reply is text, a `Raw`, a `CutOff`, or a function from the request to one of these.
+    A reply is text, a `CutOff`, a `Raw`, `Events`, or a function from the request to one of these.
+    The first two are streamed if the request asks for that.
     """
 
     def __init__(self, answer=None, delay=0):
@@ -92,7 +106,26 @@ def completion(request, reply):
     return head | {"choices": [choice], "usage": usage | {"total_tokens": sum(usage.values())}}
 
 
+def chunks(request, whole):
+    """A chat completion as the events of its stream."""
+    head = {"id": whole["id"], "object": "chat.completion.chunk", "model": whole["model"]}
+    [choice] = whole["choices"]
+    deltas = [{"role": "assistant"}, *({"content": part} for part in halves(choice["message"]["content"]))]
+    for delta in deltas:
+        yield head | {"choices": [{"index": 0, "delta": delta, "finish_reason": None}]}
+    yield head | {"choices": [{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}]}
+    if request.get("stream_options", {}).get("include_usage"):
+        yield head | {"choices": [], "usage": whole["usage"]}
+    yield b"data: [DONE]\n\n"
+
+
+def halves(text):
+    return [] if text is None else [text[: len(text) // 2], text[len(text) // 2 :]]
+
+
 class _Handler(BaseHTTPRequestHandler):
+    disable_nagle_algorithm = True
+
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         request["headers"] = {name.lower(): value for name, value in self.headers.items()}
@@ -104,9 +137,30 @@ class _Handler(BaseHTTPRequestHandler):
             reply = reply(request)
         if reply is None:
             reply = Raw(401, {"error": {"message": "the script has no more replies"}})
-        if not isinstance(reply, Raw):
-            reply = Raw(body=completion(request, reply))
-        time.sleep(self.server.delay + reply.delay)
+        if isinstance(reply, str | CutOff):
+            whole = completion(request, reply)
+            reply = Events(chunks(request, whole)) if request.get("stream") else Raw(body=whole)
+        time.sleep(self.server.delay)
+        if isinstance(reply, Events):
+            self._stream(reply.events)
+        else:
+            self._send(reply)
+
+    def _stream(self, events):
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.end_headers()
+        for event in events:
+            if callable(event):
+                event()
+            elif isinstance(event, bytes):
+                self.wfile.write(event)
+            else:
+                name = f"event: {event['type']}\n" if "type" in event else ""
+                self.wfile.write(f"{name}data: {json.dumps(event)}\n\n".encode())
+
+    def _send(self, reply):
+        time.sleep(reply.delay)
         if reply.body is None:
             return
         body = reply.body if isinstance(reply.body, bytes) else json.dumps(reply.body).encode()

@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 
-from scripted import Raw
+from scripted import Events, Raw, chunks, content_of, halves
 
 KEY = "key-4711-of-the-vendor"
 
@@ -35,6 +35,7 @@ class OpenAI:
     settings = {"profile": "openai", "model": "gpt-6.2-sol"}
     variable, path, key_header = "OPENAI_API_KEY", "/v1/chat/completions", "authorization"
     fields = {"model", "messages", "response_format", "temperature", "reasoning_effort", "max_tokens"}
+    fields |= {"stream", "stream_options", "store", "prompt_cache_options"}
     reasons = {"done": "stop", "limit": "length", "filter": "content_filter"}
     wrong_key = failed(401, "Incorrect API key provided", code="invalid_api_key")
     no_credit = failed(429, "You exceeded your current quota", code="insufficient_quota")
@@ -42,7 +43,7 @@ class OpenAI:
     down = failed(500, "The server had an error", type="server_error")
     too_long = failed(400, "Your input exceeds the limit", code="context_length_exceeded")
 
-    def reply(self, text, end="done", bill=None):
+    def reply(self, text, end="done", bill=None, streams=True):
         """A script's entry, which refuses a request that the service would refuse."""
 
         def answer(request):
@@ -55,15 +56,19 @@ class OpenAI:
             if objection := self.objection(request):
                 return failed(400, objection)
             head = {"id": "reply-1", "model": request["model"], "usage": self.usage(bill or Bill())}
-            return Raw(body=head | self.body(text, self.reasons[end]))
+            whole = head | self.body(text, self.reasons[end])
+            return Events(self.events(request, whole)) if streams and request["stream"] else Raw(body=whole)
 
         return answer
 
     def objection(self, request):
-        return ""
+        return "" if request.get("store") is False else "the code might be kept"
+
+    def events(self, request, whole):
+        return chunks(request, whole)
 
     def prompt(self, request):
-        return [(each["role"], each["content"]) for each in request["messages"]]
+        return [(each["role"], content_of(each)) for each in request["messages"]]
 
     def schema(self, request):
         return request["response_format"]["json_schema"]["schema"]
@@ -101,6 +106,7 @@ class XAI(OpenAI):
 class Gemini(OpenAI):
     settings = {"profile": "gemini", "model": "gemini-3.8-flash"}
     variable = "GEMINI_API_KEY"
+    fields = OpenAI.fields - {"store"}
     reasons = OpenAI.reasons | {"filter": "content_filter: RECITATION"}
     wrong_key = Raw(
         400, [{"error": {"code": 400, "message": "API key not valid. Please pass a valid API key."}}]
@@ -111,6 +117,9 @@ class Gemini(OpenAI):
     )
     down = Raw(503, [{"error": {"code": 503, "message": "The model is overloaded."}}])
     too_long = Raw(400, [{"error": {"code": 400, "message": "The input token count exceeds the maximum"}}])
+
+    def objection(self, request):
+        return ""
 
     def usage(self, bill):
         usage = super().usage(bill) | {"completion_tokens": bill.answer}
@@ -136,16 +145,22 @@ class Responses(OpenAI):
     settings = OpenAI.settings | {"provider": "responses"}
     path = "/v1/responses"
     fields = {"model", "input", "store", "text", "temperature", "reasoning", "max_output_tokens"}
+    fields |= {"stream", "prompt_cache_options"}
     reasons = {"done": None, "limit": "max_output_tokens", "filter": "content_filter"}
     down = Raw(
         body={"status": "failed", "output": [], "error": {"code": "server_error", "message": "Failed"}}
     )
 
-    def objection(self, request):
-        return "" if request.get("store") is False else "the code would be stored"
+    def events(self, request, whole):
+        yield {"type": "response.created", "response": {"id": whole["id"], "status": "in_progress"}}
+        yield {"type": "keepalive"}
+        for message in whole["output"][1:]:
+            for part in halves(message["content"][0]["text"]):
+                yield {"type": "response.output_text.delta", "delta": part}
+        yield {"type": f"response.{whole['status']}", "response": whole}
 
     def prompt(self, request):
-        return [(each["role"], each["content"]) for each in request["input"]]
+        return [(each["role"], content_of(each)) for each in request["input"]]
 
     def schema(self, request):
         return request["text"]["format"]["schema"]
@@ -163,7 +178,7 @@ class Responses(OpenAI):
 class Anthropic(OpenAI):
     settings = {"profile": "anthropic", "model": "claude-sonnet-4-6"}
     variable, path, key_header = "ANTHROPIC_API_KEY", "/v1/messages", "x-api-key"
-    fields = {"model", "messages", "system", "max_tokens", "output_config", "temperature"}
+    fields = {"model", "messages", "system", "max_tokens", "output_config", "temperature", "stream"}
     reasons = {"done": "end_turn", "limit": "max_tokens", "filter": "refusal"}
     wrong_key = failed(401, "invalid x-api-key", type="authentication_error")
     no_credit = failed(400, "Your credit balance is too low to access the API.", type="invalid_request_error")
@@ -182,9 +197,24 @@ class Anthropic(OpenAI):
         }
         return ", ".join(rule for rule, is_kept in rules.items() if not is_kept)
 
+    def events(self, request, whole):
+        opening = {"content": [], "stop_reason": None, "usage": whole["usage"] | {"output_tokens": 1}}
+        yield {"type": "message_start", "message": whole | opening}
+        for index, block in enumerate(whole["content"]):
+            kind = block["type"]
+            yield {"type": "content_block_start", "index": index, "content_block": block | {kind: ""}}
+            yield {"type": "ping"}
+            for part in halves(block[kind]):
+                delta = {"type": f"{kind}_delta", kind: part}
+                yield {"type": "content_block_delta", "index": index, "delta": delta}
+            yield {"type": "content_block_stop", "index": index}
+        usage = {"output_tokens": whole["usage"]["output_tokens"]}
+        yield {"type": "message_delta", "delta": {"stop_reason": whole["stop_reason"]}, "usage": usage}
+        yield {"type": "message_stop"}
+
     def prompt(self, request):
         turns = [{"role": "system", "content": request["system"]}, *request["messages"]]
-        return [(each["role"], "".join(block["text"] for block in each["content"])) for each in turns]
+        return [(each["role"], content_of(each)) for each in turns]
 
     def schema(self, request):
         return request["output_config"]["format"]["schema"]

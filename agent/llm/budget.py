@@ -1,10 +1,12 @@
 """The caps of one run, and waiting without outlasting them."""
 
+import contextvars
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import Future, wait
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeVar
 
 from ..domain.text import counted
 from ..domain.usage import Usage
@@ -12,9 +14,9 @@ from ..errors import BudgetExhaustedError, CancelledError, OutOfTimeError
 from ..host.settings import Settings
 from .calls import Call
 
+T = TypeVar("T")
+
 POLL_SECONDS = 0.05
-
-
 NAME_THE_PRICE = "set input_price and output_price, in dollars per million tokens (0 for a free model)"
 
 
@@ -109,6 +111,28 @@ class Budget:
         if (objection := self.cap.objection()) and not is_free():
             raise BudgetExhaustedError(objection)
 
+    def check_cost_so_far(self, cost: float | None) -> None:
+        """Raises if a reply that is still arriving has used up what was left."""
+        if cost and self.cap.spent + cost >= self.cap.dollars:
+            raise BudgetExhaustedError(CostCap(self.cap.dollars, spent=self.cap.spent + cost).objection())
+
     def sleep(self, seconds: float) -> None:
         self._cancel.wait(max(0, min(seconds, self.seconds_left)))
         self.check_time()
+
+
+def wait_for(work: Callable[[], T], check: Callable[[], None]) -> T:
+    """Does the work on a thread, which is left behind when `check` raises: that is called all the while."""
+    result: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            result.set_result(work())
+        except BaseException as error:
+            result.set_exception(error)
+
+    # A pool's threads would keep the process from ending.
+    threading.Thread(target=contextvars.copy_context().run, args=[run], daemon=True).start()
+    while not wait([result], POLL_SECONDS).done:
+        check()
+    return result.result()

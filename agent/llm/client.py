@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from pkgutil import resolve_name
@@ -16,24 +17,35 @@ from ..errors import ModelUnavailableError, UsageError
 from ..host.files import shipped
 from ..host.masking import Masker
 from ..host.settings import Settings
+from .adaptations import Adaptation, adapted, remedy
 from .budget import NAME_THE_PRICE, Budget, CostCap
 from .calls import Call, Message, append_call, read_calls
-from .dialect import Adaptation, adapted, remedy
 from .embedded import embedded_endpoint
 from .endpoint import DEFAULT_MODEL, Endpoint, choose_endpoint, choose_model, embedded_source
-from .faults import RequestFailedError
+from .faults import RequestFailedError, failure_in, is_cut_off
 from .pricing import context_window, price
+from .prompts import Prompts
 from .provider import CHAT_MODEL, PROVIDERS, Completion, Provider, Request
 from .structured import BadReplyError, T, read_object, strict_schema, without_thinking
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
+    from tenacity import RetryCallState
 
 __all__ = ["BadReplyError", "ContextOverflowError", "Message", "ModelClient", "Reply"]
 
 EMBEDDED_OUTPUT_TOKENS = 512
 EMBEDDED_TEMPERATURE = 0.0
+SMALL_WINDOW = 8192
+"""A model with no more than this is taken for a small one."""
 _SMALLEST_WINDOW = 1000
+_LEAST_MORE_ROOM = 8192
+_LONG_REPLY_TOKENS = 2000
+"""A shorter reply is let finish past the cap on cost, since little is saved by losing it."""
+_TOKENS_PER_SECOND = 40
+"""What a model is taken to have spent on reasoning that it does not show, when no bill comes."""
+_STANDS_ALONE = ("check_test",)
+"""No other request begins as these do, so a schema costs them no cache."""
 
 
 class ContextOverflowError(Exception):
@@ -85,7 +97,7 @@ class ModelClient:
         for call in calls_made:
             self._budget.count(call)
         self._chat_model = chat_model
-        self._providers: dict[Endpoint, Provider] = {}
+        self._room: dict[str, int] = {}
         self._billed: set[str] = set()
         self._never_priced = _never_priced(log) if usage.cost_usd is None else set()
         self._said: set[str] = set()
@@ -95,11 +107,7 @@ class ModelClient:
         return self
 
     def __exit__(self, *_: object) -> None:
-        while self._providers:
-            from .waiting import result_of
-
-            with suppress(RequestFailedError):
-                result_of(self._providers.popitem()[1].close(), 1, lambda: None)
+        """Nothing stays open between requests."""
 
     @property
     def window(self) -> int:
@@ -108,9 +116,9 @@ class ModelClient:
 
     def warm_up(self) -> None:
         """Do the slow imports now, on any thread. Starts and connects to nothing."""
-        if not self.embedded:
-            price(self._settings, 0, 0, model=self.model)
-            import_module(".providers.http", __package__)
+        price(self._settings, 0, 0, model=self.model)
+        if not self._chat_model:
+            import_module(".providers.openai", __package__)
 
     def check_budget(self, model: str = "") -> None:
         """Raises unless a further call may go to this model, by default the main one."""
@@ -138,8 +146,15 @@ class ModelClient:
     def structured(
         self, purpose: str, messages: Sequence[Message], schema: type[T], *, max_tokens: int = 0
     ) -> T:
-        """One call, whose reply is read leniently; BadReplyError if that fails."""
-        reply = self._ask(purpose, messages, "", None, max_tokens, strict_schema(schema))
+        """One call, whose reply is read leniently; BadReplyError if that fails.
+
+        The prompt must state the form. Only a small model is also held to it by the server, because a
+        request with a schema shares no cached start with any other.
+        """
+        is_enforced = self._is_small or purpose in _STANDS_ALONE
+        reply = self._ask(
+            purpose, messages, "", None, max_tokens, strict_schema(schema) if is_enforced else None
+        )
         try:
             return read_object(reply.text, schema, self._mask)
         except BadReplyError as error:
@@ -153,6 +168,12 @@ class ModelClient:
         self.text("check", [{"role": "user", "content": greeting}], max_tokens=4)
         where = "on this machine" if self.embedded else f"at {self._endpoint(self.model)}"
         return f"{self.model} answers {where}"
+
+    @cached_property
+    def _is_small(self) -> bool:
+        settings = self._settings
+        has_small_window = 0 < settings.context_window <= SMALL_WINDOW
+        return self.embedded or has_small_window or Prompts.load(settings.prompts).small_model
 
     def _ask(
         self,
@@ -169,7 +190,9 @@ class ModelClient:
         settings = self._settings
         model = choose_model(settings, model) if model else self._main_model()
         self.check_budget(model)
+        silence = settings.request_timeout
         if embedded_source(model):
+            silence = settings.max_time  # It is slow and may have a queue, but it never stalls.
             temperature, max_tokens = (
                 temperature or EMBEDDED_TEMPERATURE,
                 max_tokens or EMBEDDED_OUTPUT_TOKENS,
@@ -180,70 +203,111 @@ class ModelClient:
             purpose,
             model,
             convert_to_messages([(each["role"], self._mask(each["content"])) for each in messages]),
+            silence,
             schema,
             temperature=temperature if settings.temperature is None else settings.temperature,
             effort=settings.reasoning_effort or None,
+            forbid_storing=settings.profile != "gemini",  # It refuses the field.
             max_tokens=settings.max_output_tokens or max_tokens or None,
         )
         return self._negotiate(request)
 
     def _negotiate(self, request: Request) -> Reply:
-        """Send the request until it is answered, in the form that this server takes.
-
-        Only a form that worked is remembered.
-        """
+        """Send the request in the form that this server takes. Only a form that worked is remembered."""
         model, endpoint = request.model, self._endpoint(request.model)
         known = {step for step in Adaptation if f"{model}: {step}" in self._adaptations}
-        tried, attempts = set(known), 0
+        tried, out_of_room = set(known), None
         while True:
             if endpoint and endpoint.provider == "chat" and Adaptation.RESPONSES in tried:
                 endpoint = replace(endpoint, provider="responses")
-            sent = adapted(request, tried)
+            sent = adapted(replace(request, max_tokens=request.max_tokens or self._room.get(model)), tried)
+            if out_of_room and not sent.max_tokens:
+                raise self._unavailable(out_of_room, endpoint)  # The server takes no higher limit.
             try:
-                reply = self._attempt(self._provider(endpoint), sent)
+                reply = self._with_retries(self._provider(endpoint), sent)
                 break
             except RequestFailedError as failure:
-                attempts += 1
                 if step := remedy(failure, sent, tried):
-                    tried, attempts = tried | {step}, 0
+                    tried.add(step)
                 elif failure.is_overflow:
                     raise self._overflow(failure, sent) from None
-                elif (pause := failure.pause(attempts)) is None:
-                    raise self._unavailable(failure, endpoint) from None
+                elif failure.kind == "no_room" and not out_of_room and self._has_more_room(request, sent):
+                    out_of_room = failure
                 else:
-                    if pause >= 5:
-                        self._say_once(
-                            "the server is limiting or failing requests, so debugloop waits and retries"
-                        )
-                    self._budget.sleep(pause)
-            self.check_budget(model)  # An attempt that failed may have been billed.
+                    raise self._unavailable(failure, endpoint) from None
         for step in sorted(tried - known):
             self._adaptations.append(f"{model}: {step}")
             self._notify(f"{model}: {step}")
         return reply
 
-    def _attempt(self, provider: Provider, request: Request) -> Reply:
-        from .waiting import result_of
+    def _with_retries(self, provider: Provider, request: Request) -> Reply:
+        from tenacity import Retrying, retry_if_exception_type
 
+        def tell_of_long_pause(state: "RetryCallState") -> None:
+            if state.upcoming_sleep >= 5:
+                self._say_once("the server is limiting or failing requests, so debugloop waits and retries")
+
+        retrying = Retrying(
+            retry=retry_if_exception_type(RequestFailedError),
+            stop=lambda state: state.attempt_number >= _failure_of(state).attempts,
+            wait=_pause,
+            before_sleep=tell_of_long_pause,
+            sleep=self._budget.sleep,
+            reraise=True,
+        )
+        return retrying(self._attempt, provider, request)
+
+    def _attempt(self, provider: Provider, request: Request) -> Reply:
+        self.check_budget(request.model)  # An attempt that failed may have been billed.
         call = Call(purpose=request.purpose, model=request.model, messages=request.turns)
-        # The embedded model is slow and may have a queue, but it never stalls.
-        seconds = self._settings.max_time if embedded_source(call.model) else self._settings.request_timeout
-        started = time.monotonic()
+        completion, started, is_owed = Completion(), time.monotonic(), True
         try:
-            completion = result_of(provider.complete(request), seconds, self._budget.check_time)
-            call.reply, call.reply_id = self._mask(completion.text or ""), completion.id
-            self._charge(call, completion, _tokens_in(request))
+            provider.complete(request, completion, lambda: self._watch(request, completion))
             return _reply_in(completion, request)
         except BaseException as error:
             call.error = self._mask(str(error)) or "interrupted"
+            if isinstance(error, RequestFailedError) and error.kind not in ("stalled", "broken"):
+                is_owed = bool(completion.is_whole or completion.characters or completion.prompt_tokens)
             raise
         finally:
             call.seconds = round(time.monotonic() - started, 3)
+            call.reply, call.reply_id = self._mask(completion.text or ""), completion.id
+            if is_owed:
+                self._charge(call, completion, request)
             append_call(self._log, call)
+            if is_cut_off(completion.reason):
+                self._make_room(request, completion)
 
-    def _charge(self, call: Call, completion: Completion, estimate: int) -> None:
+    def _watch(self, request: Request, completion: Completion) -> None:
+        self._budget.check_time()
+        if (written := completion.characters // 4) > _LONG_REPLY_TOKENS and not completion.is_whole:
+            read = completion.prompt_tokens or request.estimated_tokens
+            cost = price(self._settings, read, written, completion.cached_tokens, model=request.model)
+            self._budget.check_cost_so_far(cost)
+
+    def _make_room(self, request: Request, cut_off: Completion) -> None:
+        """Doubles the model's limit for later requests, as far as its window allows."""
+        used = max(cut_off.completion_tokens, request.max_tokens or 0)
+        free = context_window(self._settings, request.model) - (
+            cut_off.prompt_tokens or request.estimated_tokens
+        )
+        if 0 < used < free and request.purpose != "check" and not self._chat_model:
+            self._room[request.model] = min(free, max(2 * used, _LEAST_MORE_ROOM))
+
+    def _has_more_room(self, request: Request, sent: Request) -> bool:
+        """A limit that the user or the caller chose is never raised."""
+        return not request.max_tokens and self._room.get(request.model, 0) > (sent.max_tokens or 0)
+
+    def _charge(self, call: Call, completion: Completion, request: Request) -> None:
+        estimate = request.estimated_tokens
         call.prompt_tokens = completion.prompt_tokens or estimate
-        call.completion_tokens = completion.completion_tokens or len(completion.text or "") // 4
+        call.completion_tokens = completion.completion_tokens or completion.characters // 4
+        if not completion.is_whole:
+            # A server bills what the model wrote until the line was lost, whether or not it arrived.
+            probable = max(completion.characters // 4, int(call.seconds * _TOKENS_PER_SECOND))
+            call.completion_tokens = max(
+                call.completion_tokens, min(probable, request.max_tokens or probable)
+            )
         call.cached_tokens = min(completion.cached_tokens, call.prompt_tokens)
         call.cache_write_tokens = min(completion.cache_write_tokens, call.prompt_tokens - call.cached_tokens)
         counts = call.prompt_tokens, call.completion_tokens, call.cached_tokens, call.cache_write_tokens
@@ -270,7 +334,7 @@ class ModelClient:
     def _overflow(self, failure: RequestFailedError, request: Request) -> ContextOverflowError:
         if request.model == self.model:
             stated, window = failure.stated_window, self.window
-            guessed = max(1, min(window, _tokens_in(request)) * 3 // 4)
+            guessed = max(1, min(window, request.estimated_tokens) * 3 // 4)
             self._learnt_window = stated if stated and stated < window else guessed
         return ContextOverflowError(f"the prompt is too long for {request.model}: {self._mask(str(failure))}")
 
@@ -282,12 +346,10 @@ class ModelClient:
 
     def _main_model(self) -> str:
         if not self.model:
-            from .waiting import result_of
-
             endpoint, names = choose_endpoint(self._settings), []
             # If the list fails, the request itself will show what is wrong, or the server takes any name.
             with suppress(RequestFailedError):
-                listed = result_of(self._provider(endpoint).models(), 3, self._budget.check_time)
+                listed = self._provider(endpoint).models(self._budget.check_time)
                 names = [name for name in listed if name and "embed" not in name.lower()]
             if len(names) > 1 and DEFAULT_MODEL not in names:
                 choices = self._mask(headline(", ".join(names), 300))
@@ -309,9 +371,8 @@ class ModelClient:
 
             assert self._chat_model
             return ChatModel(self._chat_model)
-        if endpoint not in self._providers:
-            self._providers[endpoint] = resolve_name(PROVIDERS[endpoint.provider])(endpoint)
-        return self._providers[endpoint]
+        provider: Provider = resolve_name(PROVIDERS[endpoint.provider])(endpoint)
+        return provider
 
     def _mask(self, text: str) -> str:
         return _encodable(self._masker.mask(text))
@@ -332,19 +393,30 @@ def _never_priced(log: Path) -> set[str]:
 
 def _reply_in(completion: Completion, request: Request) -> Reply:
     """RequestFailedError for what is no try at the task, so that an outage never looks like a failed fix."""
-    if completion.failure:
-        raise completion.failure
-    text = without_thinking(_encodable(completion.text or ""))
+    if failure := failure_in(completion.reason, completion.refusal):
+        raise failure
+    text, cut_off = without_thinking(_encodable(completion.text or "")), is_cut_off(completion.reason)
     # The check leaves a model too little room on purpose.
-    if completion.cut_off and not text.strip() and request.purpose != "check":
+    if cut_off and not text.strip() and request.purpose != "check":
         raise RequestFailedError("no_room", "the output limit was reached before the answer began")
-    if completion.text is None and not completion.cut_off:
-        raise RequestFailedError("passing", "its answer holds no text")
-    return Reply(text, completion.cut_off)
+    if completion.text is None and not cut_off:
+        raise RequestFailedError("transient", "its answer holds no text")
+    return Reply(text, cut_off)
 
 
-def _tokens_in(request: Request) -> int:
-    return sum(len(message.text) for message in request.messages) // 4
+def _pause(state: "RetryCallState") -> float:
+    """As long as the server said, or else twice as long each time."""
+    from tenacity import wait_exponential
+
+    failure = _failure_of(state)
+    doubling = wait_exponential(multiplier=1 if failure.kind == "rate_limit" else 0.25, max=30)
+    return doubling(state) if failure.wait is None else failure.wait
+
+
+def _failure_of(state: "RetryCallState") -> RequestFailedError:
+    failure = state.outcome and state.outcome.exception()
+    assert isinstance(failure, RequestFailedError)
+    return failure
 
 
 def _encodable(text: str) -> str:

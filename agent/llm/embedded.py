@@ -52,6 +52,16 @@ def stop_servers() -> None:
         _stop(_servers.popitem()[1].process)
 
 
+def _forget_servers() -> None:
+    """They stay the parent's, and so does the thread that may have held the lock."""
+    global _starting
+    _starting = threading.Lock()
+    _servers.clear()
+
+
+os.register_at_fork(after_in_child=_forget_servers)
+
+
 def _start(file: Path, window: int, check: Callable[[], None]) -> _Server:
     key = secrets.token_hex(16)
     # -P keeps the modules of the project being debugged, and this folder's, off the import path.

@@ -9,14 +9,15 @@ from email.utils import parsedate_to_datetime
 from typing import Literal
 
 from ..domain.text import clip, printable
+from ..host.files import MEGABYTE
 
 Kind = Literal[
-    "unreachable", "environment", "stalled", "passing", "rate_limit", "credit", "key", "missing", "refused",
-    "filtered", "no_room",
+    "unreachable", "environment", "stalled", "broken", "transient", "rate_limit", "credit", "key", "missing",
+    "refused", "filtered", "no_room",
 ]  # fmt: skip
 
 LONGEST_WAIT = 300
-_ATTEMPTS: dict[Kind, int] = {"unreachable": 2, "stalled": 2, "no_room": 2, "passing": 5, "rate_limit": 8}
+_ATTEMPTS: dict[Kind, int] = {"unreachable": 2, "stalled": 2, "broken": 3, "transient": 5, "rate_limit": 8}
 _CODES: dict[Kind, str] = {
     "credit": r"insufficient_quota|credit_balance_\w+|billing_(?:error|hard_limit_reached)|"
     r"(?:organization|project|enforced)_(?:spend|usage)_limit_\w+",
@@ -55,6 +56,8 @@ class RequestFailedError(Exception):
         """The server's whole error, for telling what it objects to."""
         self.wait = wait
         """The seconds that the server asked us to wait."""
+        self.should_retry: bool | None = None
+        """The server's own word on that, which overrules its status."""
 
     @property
     def is_overflow(self) -> bool:
@@ -65,12 +68,12 @@ class RequestFailedError(Exception):
         found = _STATED_WINDOW.search(self.details)
         return int(found[1]) if found else None
 
-    def pause(self, attempt: int) -> float | None:
-        """Seconds until the next attempt: as the server said, else twice as many each time. None: give up."""
-        if attempt >= _ATTEMPTS.get(self.kind, 1) or (self.wait or 0) > LONGEST_WAIT:
-            return None
-        first = 1 if self.kind == "rate_limit" else 0.25
-        return min(30, first * 2 ** (attempt - 1)) if self.wait is None else self.wait
+    @property
+    def attempts(self) -> int:
+        """How often a request that fails in this way is worth sending, in all."""
+        if self.should_retry is False or (self.wait or 0) > LONGEST_WAIT:
+            return 1
+        return _ATTEMPTS.get(self.kind, _ATTEMPTS["transient"] if self.should_retry else 1)
 
     def explained(self, place: str, key_advice: str) -> str:
         """The cause and the remedy, for a person."""
@@ -78,8 +81,9 @@ class RequestFailedError(Exception):
         what, advice = {
             "unreachable": ("cannot be reached", "check the base URL, any proxy, and that the server runs"),
             "environment": ("cannot be reached", "check the variables *_PROXY and SSL_CERT_*"),
-            "stalled": ("is too slow", "try again later, or raise request_timeout"),
-            "passing": (f"keeps failing{wait}", "try again later"),
+            "stalled": ("has fallen silent", "try again later, or raise request_timeout"),
+            "broken": ("keeps breaking off its reply", "try again later, and check any proxy's time limit"),
+            "transient": (f"keeps failing{wait}", "try again later"),
             "rate_limit": (f"limits the rate of requests{wait}", "try again later"),
             "credit": ("says that the credit is spent", "add credit or raise the account's limit"),
             "key": ("wants a valid key", key_advice),
@@ -114,17 +118,27 @@ def failure_from(status: int, body: object, headers: Mapping[str, str]) -> Reque
         kind: Kind = "rate_limit"
     else:
         kind = "filtered" if "flagged_input" in inner else _kind(status, codes, details)
-    return RequestFailedError(kind, message, status=status, details=details, wait=wait)
+    failure = RequestFailedError(kind, message, status=status, details=details, wait=wait)
+    failure.should_retry = {"true": True, "false": False}.get(headers.get("x-should-retry", ""))
+    return failure
 
 
-def failure_in(reason: str, error: object = None, refusal: object = None) -> RequestFailedError | None:
-    """What spoilt an answer that came as a success. `reason` is why the model stopped."""
+def raise_if_error(error: object) -> None:
+    """For the place in a successful answer where a server puts an error."""
     if error:
-        return failure_from(200, {"error": error}, {})
+        raise failure_from(200, {"error": error}, {})
+
+
+def too_large(limit: int) -> RequestFailedError:
+    return RequestFailedError("refused", f"its reply is larger than the limit of {limit // MEGABYTE} MB")
+
+
+def failure_in(reason: str, refusal: str) -> RequestFailedError | None:
+    """What spoilt an answer that came as a success. `reason` is why the model stopped."""
     if refusal or _FILTERED.match(reason.lower()):
-        return RequestFailedError("filtered", str(refusal or reason))
+        return RequestFailedError("filtered", refusal or reason)
     if _BROKEN.match(reason.lower()):
-        return RequestFailedError("passing", f"the reply ended with the reason {reason}")
+        return RequestFailedError("transient", f"the reply ended with the reason {reason}")
     return None
 
 
@@ -151,7 +165,7 @@ def _kind(status: int, codes: list[str], details: str) -> Kind:
         return next((kind for kind, words in _WORDS.items() if re.search(words, details.lower())), "refused")
     # llama.cpp and its kin report some faults of the request as their own.
     ours = _OVERFLOW.search(details) or re.search("response_format|json_schema|grammar", details)
-    return "refused" if ours else "passing"
+    return "refused" if ours else "transient"
 
 
 def _told_wait(headers: Mapping[str, str], details: str) -> float | None:

@@ -1,13 +1,16 @@
 """The seam to a model: messages in; text, usage or one of our own faults out.
 
-Masking, retries, time limits, budgets and the call log are the client's, so a provider has none of them.
+Masking, retries, budgets and the call log are the client's, so a provider has none of them.
 """
 
-from dataclasses import dataclass
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
+from ..host.files import MEGABYTE
 from .calls import Message
-from .faults import RequestFailedError
+from .faults import too_large
 
 if TYPE_CHECKING:
     from langchain_core.messages import BaseMessage
@@ -16,12 +19,15 @@ CHAT_MODEL = "langchain"
 """As the `provider` setting: the caller brings a chat model, which settings cannot describe."""
 
 PROVIDERS = {
-    "chat": f"{__package__}.providers.chat:ChatCompletions",
-    "responses": f"{__package__}.providers.responses:Responses",
+    "chat": f"{__package__}.providers.openai:ChatCompletions",
+    "responses": f"{__package__}.providers.openai:Responses",
     "anthropic": f"{__package__}.providers.anthropic:Anthropic",
 }
-"""Classes that are built from an Endpoint. They are named, so that a run imports only its own."""
+"""Classes that are built from an Endpoint. They are named, because the SDK is slow to import."""
 
+REPLY_LIMIT = 4 * MEGABYTE
+
+_SECTION = re.compile(r"(?<=\n)(?=## )")
 _ROLES: dict[str, Literal["system", "user", "assistant"]] = {
     "system": "system",
     "human": "user",
@@ -36,6 +42,8 @@ class Request:
     purpose: str
     model: str
     messages: "list[BaseMessage]"
+    silence: float
+    """The seconds for which the server may send nothing."""
     schema: dict[str, Any] | None = None
     temperature: float | None = None
     effort: str | None = None
@@ -43,21 +51,32 @@ class Request:
     any_json: bool = False
     """Ask for a JSON object, without the schema."""
     other_limit_name: bool = False
+    stream: bool = True
+    ask_for_usage: bool = True
+    forbid_storing: bool = True
+    mark_cache: bool = True
 
     @property
     def turns(self) -> list[Message]:
         """The messages as the log and most APIs write them."""
         return [{"role": _ROLES[each.type], "content": str(each.text)} for each in self.messages]
 
+    @property
+    def estimated_tokens(self) -> int:
+        return sum(len(message.text) for message in self.messages) // 4
 
-@dataclass(frozen=True)
+
+@dataclass
 class Completion:
-    """Whatever was billed, usable or not. A count of tokens is 0 if the server gave none."""
+    """A reply as far as it has arrived, and what is owed for it. A count is 0 if the server gave none."""
 
-    text: str | None
-    """None if the answer has no place for text, which is the server's doing and not the model's."""
-    cut_off: bool = False
-    failure: RequestFailedError | None = None
+    pieces: list[str] = field(default_factory=list)
+    characters: int = 0
+    """Of the text, and of as much reasoning as the server shows."""
+    is_whole: bool = False
+    reason: str = ""
+    """Why the model stopped, in the server's words."""
+    refusal: str = ""
     id: str = ""
     model: str = ""
     prompt_tokens: int = 0
@@ -69,12 +88,46 @@ class Completion:
     cost_usd: float | None = None
     """As the server reports it."""
 
+    @property
+    def text(self) -> str | None:
+        """None if the answer has no place for text, which is the server's doing and not the model's."""
+        return "".join(self.pieces) if self.pieces else None
+
+    def add_text(self, piece: object) -> None:
+        if isinstance(piece, str):
+            self._count(piece)
+            self.pieces.append(piece)
+
+    def add_reasoning(self, piece: object) -> None:
+        if isinstance(piece, str):
+            self._count(piece)
+
+    def end(self, reason: str) -> None:
+        """Takes the model's reason for stopping, which is empty while it goes on."""
+        if reason:
+            self.reason, self.is_whole = reason, True
+
+    def _count(self, piece: str) -> None:
+        self.characters += len(piece)
+        if self.characters > REPLY_LIMIT:
+            raise too_large(REPLY_LIMIT)
+
 
 class Provider(Protocol):
-    """Its methods are cancelled when time is up, and raise nothing but RequestFailedError."""
+    """Its methods call `check` all the while, and raise only what that raises, or RequestFailedError."""
 
-    async def complete(self, request: Request) -> Completion: ...
+    def complete(self, request: Request, reply: Completion, check: Callable[[], None]) -> None:
+        """Fills in `reply` as it arrives, so that one that breaks off can be charged."""
 
-    async def models(self) -> list[str]: ...
+    def models(self, check: Callable[[], None]) -> list[str]: ...
 
-    async def close(self) -> None: ...
+
+def cache_blocks(text: str, kind: str, mark: dict[str, Any]) -> list[dict[str, Any]]:
+    """A prompt in blocks. Its last section is its task; those before it recur, so they bear the `mark`.
+
+    A request may hold four marks, and one is left for the system prompt.
+    """
+    *sections, task = [section for section in _SECTION.split(text) if section.strip()] or [text]
+    recurring = ["".join(sections[:-2]), *sections[-2:]]
+    marked = [{"type": kind, "text": section} | mark for section in recurring if section]
+    return [*marked, {"type": kind, "text": task}]

@@ -53,7 +53,8 @@ def without_thinking(text: str) -> str:
 def read_object(text: str, schema: type[T], clean: Callable[[str], str] = str) -> T:
     """The model's final answer, whatever surrounds it, with `clean` applied to each of its strings.
 
-    Unknown keys are ignored, a null counts as absent, and trailing commas are forgiven.
+    Unknown keys are ignored, a null counts as absent, and trailing commas are forgiven. So is a list of
+    strings in place of one, and the reverse.
     """
     fields = {field.alias or name: field for name, field in schema.model_fields.items()}
     required = {name for name, field in fields.items() if field.is_required()}
@@ -66,6 +67,9 @@ def read_object(text: str, schema: type[T], clean: Callable[[str], str] = str) -
     # The last of the most complete: an example or a draft may come first, and a remark may follow.
     answer = max(reversed(answers), key=lambda answer: len(required & answer.keys()))
     nullable = {name for name in required if answer.get(name, "") is None}
+    answer = {
+        key: _as_wanted(value, fields[key].annotation) for key, value in answer.items() if key in fields
+    }
     try:
         return schema.model_validate(dict.fromkeys(nullable) | _tidied(answer, clean), extra="ignore")
     except ValidationError as error:
@@ -97,6 +101,14 @@ def _objects(text: str) -> Iterator[dict[str, Any]]:
             return
         else:
             yield found
+
+
+def _as_wanted(value: object, wanted: object) -> object:
+    if wanted is str and isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return " ".join(value)
+    if wanted == list[str] and isinstance(value, str):
+        return [value] if value else []
+    return value
 
 
 def _tidied(value: Any, clean: Callable[[str], str]) -> Any:

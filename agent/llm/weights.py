@@ -2,9 +2,7 @@
 
 import io
 import re
-import threading
 from collections.abc import Callable
-from concurrent.futures import Future, wait
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -15,7 +13,7 @@ from platformdirs import user_cache_path
 from ..domain.text import headline
 from ..errors import ModelUnavailableError
 from ..host.console import err
-from .budget import POLL_SECONDS
+from .budget import POLL_SECONDS, wait_for
 
 _HUB_PATH = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(?:/(?P<file>(?:\w[\w.-]*/)*\w[\w.-]*\.gguf))?")
 _PREFERRED = ("q4_k_m", "q4_0", "q8_0", "")
@@ -92,20 +90,14 @@ def _download(repo: str, name: str, check: Callable[[], None]) -> Path:
 
 
 def _from_hub(request: Callable[[], Any], watch: Callable[[], None]) -> Any:
-    """Run on a thread that can be left behind, since the hub's client cannot be cancelled."""
-    future: Future[Any] = Future()
-
-    def run() -> None:
+    def run() -> Any:
         try:
-            future.set_result(request())
+            return request()
         except Exception as error:
             # The client raises those of its HTTP library and of its native downloader, besides its own.
-            future.set_exception(OSError(_cause(error)))
+            raise OSError(_cause(error)) from None
 
-    threading.Thread(target=run, daemon=True).start()
-    while not wait([future], POLL_SECONDS).done:
-        watch()
-    return future.result()
+    return wait_for(run, watch)
 
 
 def _cause(error: Exception) -> str:

@@ -73,7 +73,7 @@ def test_it_is_masked_charged_and_capped(connect):
         (vendor_error(response={"ResponseMetadata": {"HTTPStatusCode": 503}}), 5, "keeps failing"),
         (ValueError("no region"), 1, "ValueError: no region"),
         (AIMessage("", response_metadata={"finish_reason": "SAFETY"}), 1, "withholds"),
-        (AIMessage("", response_metadata={"finish_reason": "MAX_TOKENS"}), 2, "no answer"),
+        (AIMessage("", response_metadata={"finish_reason": "MAX_TOKENS"}), 1, "no answer"),
     ],
 )
 def test_its_faults_become_ours(connect, waits, reply, attempts, words):
@@ -94,6 +94,14 @@ def test_one_that_hangs_meets_the_cap_on_time(connect):
         connect(chat_model=Scripted(replies=[lambda: over.wait() and "late"]), max_time=0.3).text(
             "change", ASK
         )
+    over.set()
+
+
+def test_one_that_hangs_meets_the_request_timeout(connect, waits):
+    over = threading.Event()
+    model = Scripted(replies=[lambda: over.wait() and "late"])
+    with pytest.raises(ModelUnavailableError, match="request_timeout"):
+        connect(chat_model=model, request_timeout=0.01).text("change", ASK)
     over.set()
 
 

@@ -1,10 +1,11 @@
+import asyncio
 import json
 import subprocess
 import sys
 
 import pytest
 from pydantic import BaseModel
-from scripted import CutOff, Raw, completion
+from scripted import CutOff, Raw, completion, text_of
 
 from debugloop.agent.domain.usage import Usage
 from debugloop.agent.errors import BudgetExhaustedError, ModelUnavailableError, UsageError
@@ -15,6 +16,7 @@ from debugloop.agent.llm.client import BadReplyError, ContextOverflowError, Repl
 ASK = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Why? Answer in JSON."}]
 LONG = [{"role": "user", "content": "word " * 8000}]
 GOOD = '{"theory": "off by one"}'
+SMALL = {"prompts": "compact"}
 
 
 class Answer(BaseModel):
@@ -42,9 +44,13 @@ def test_a_call_is_sent_charged_and_logged(server, connect, monkeypatch):
     assert client.text("change", ASK, temperature=0.9, max_tokens=5) == Reply("naïve", cut_off=False)
 
     [request] = server.requests
-    assert request.keys() == {"model", "messages", "headers", "path"}
-    assert (request["messages"], request["path"], server.purposes) == (
-        ASK,
+    assert (request["stream"], request["store"], request.keys() & {"temperature", "max_tokens"}) == (
+        True,
+        False,
+        set(),
+    )
+    assert (text_of(request), request["path"], server.purposes) == (
+        text_of({"messages": ASK}),
         "/v1/chat/completions",
         ["change"],
     )
@@ -63,7 +69,8 @@ import pathlib, sys
 from debugloop.agent.llm.client import Masker, ModelClient, Usage
 from debugloop.agent.host.settings import load_settings
 client = ModelClient(load_settings(), Usage(), pathlib.Path("calls.jsonl"), Masker())
-print(sorted({"httpx2", "langchain_core", "genai_prices", "numpy", "xllamacpp"} & sys.modules.keys()))
+heavy = {"openai", "tenacity", "httpx2", "langchain_core", "genai_prices", "numpy", "xllamacpp"}
+print(sorted(heavy & sys.modules.keys()))
 """
     assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True) == "[]\n"
 
@@ -147,12 +154,51 @@ def test_a_cut_off_object_is_named_as_such(server, connect):
         connect().structured("analyze", ASK, Answer)
 
 
+@pytest.mark.parametrize(
+    ("settings", "is_enforced"), [({}, False), (SMALL, True), ({"context_window": 4096}, True)]
+)
+def test_only_a_small_model_is_held_to_the_schema(server, connect, settings, is_enforced):
+    server.script(GOOD)
+    connect(**settings).structured("analyze", ASK, Answer)
+    assert ("response_format" in server.requests[0]) == is_enforced
+
+
+def test_a_forked_process_can_ask_too(server, tmp_path):
+    code = """
+import multiprocessing, pathlib
+from debugloop.agent.llm import embedded
+from debugloop.agent.llm.client import Masker, ModelClient, Usage
+from debugloop.agent.host.settings import load_settings
+client = ModelClient(load_settings(), Usage(), pathlib.Path("calls.jsonl"), Masker())
+def ask():
+    reply = client.text("change", [{"role": "user", "content": "Why?"}])
+    print(reply.text, embedded._starting.locked(), flush=True)
+ask()
+child = multiprocessing.get_context("fork").Process(target=ask, daemon=True)
+with embedded._starting:
+    child.start()
+child.join(60)
+ask()
+"""
+    server.script("before", "child", "after")
+    said = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+    assert said.splitlines() == ["before False", "child False", "after False"]
+
+
+def test_it_can_be_asked_from_within_an_event_loop(server, connect):
+    async def notebook_cell():
+        return connect().text("change", ASK).text
+
+    server.script("ok")
+    assert asyncio.run(notebook_cell()) == "ok"
+
+
 def test_the_schema_mode_steps_down_and_is_remembered_across_runs(server, connect):
     server.answer = lambda request: refusal("Invalid payload") if "response_format" in request else GOOD
-    client = connect()
+    client = connect(**SMALL)
     assert client.structured("analyze", ASK, Answer).theory == "off by one"
     client.structured("analyze", ASK, Answer)
-    connect(adaptations=client.adaptations).structured("analyze", ASK, Answer)
+    connect(adaptations=client.adaptations, **SMALL).structured("analyze", ASK, Answer)
 
     modes = [request.get("response_format", {}).get("type") for request in server.requests]
     assert modes == ["json_schema", "json_object", None, None, None]
@@ -180,7 +226,16 @@ def test_the_schema_mode_steps_down_and_is_remembered_across_runs(server, connec
             Raw(400, [{"error": {"message": "System role not supported"}}]),
             {"messages": [{"role": "user", "content": "Be brief.\n\nWhy? Answer in JSON."}]},
         ),
-        ({}, refusal("failed to parse grammar", 500), {"response_format": {"type": "json_object"}}),
+        (SMALL, refusal("failed to parse grammar", 500), {"response_format": {"type": "json_object"}}),
+        (SMALL, refusal('json: unknown field "stream_options"'), {"stream_options": None}),
+        ({}, refusal('Unknown name "store": Cannot find field.'), {"store": None}),
+        ({}, refusal("Extra inputs are not permitted", 422), {"store": None}),
+        ({}, refusal("You must be verified to stream this model"), {"stream": None, "stream_options": None}),
+        (
+            {"model": "gpt-6.2-sol"},
+            refusal("Unknown parameter: 'prompt_cache_options'"),
+            {"messages": ASK, "prompt_cache_options": None},
+        ),
     ],
 )
 def test_only_what_was_refused_changes(server, connect, settings, error, changed):
@@ -195,7 +250,7 @@ def test_only_what_was_refused_changes(server, connect, settings, error, changed
 
 def test_an_adaptation_that_did_not_help_is_forgotten(server, connect):
     server.answer = refusal("This account may not use that model")
-    client = connect()
+    client = connect(**SMALL)
     with pytest.raises(ModelUnavailableError, match="may not use that model"):
         client.structured("analyze", ASK, Answer)
     assert client.adaptations == []

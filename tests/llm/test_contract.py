@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import pytest
 from pydantic import BaseModel, Field
-from scripted import Raw, analysis, conclusion
+from scripted import Events, Raw, analysis, conclusion
 from shop import FILES, FIX
 from vendors import KEY, VENDORS, Anthropic, Bill, OpenAI, OpenRouter, Responses, failed
 
@@ -13,7 +13,7 @@ from debugloop.agent.host.process import inheritable
 from debugloop.agent.host.settings import Settings, load_settings
 from debugloop.agent.llm.calls import read_calls
 from debugloop.agent.llm.client import ContextOverflowError, Reply
-from debugloop.agent.llm.provider import PROVIDERS, Completion
+from debugloop.agent.llm.provider import PROVIDERS
 from debugloop.graphs.api import fix
 
 ASK = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Why?\n## Task\nSay."}]
@@ -39,23 +39,116 @@ def client(vendor, server, connect, waits):
     return lambda **settings: connect(**vendor.settings | {"base_url": server.url} | settings)
 
 
-def test_messages_go_in_and_text_comes_out(vendor, server, client):
-    server.script(vendor.reply("naïve"), vendor.reply("half", "limit"))
+@pytest.mark.parametrize("streams", [True, False], ids=["streamed", "stream ignored"])
+def test_messages_go_in_and_text_comes_out(vendor, server, client, streams):
+    server.script(vendor.reply("naïve", streams=streams), vendor.reply("half", "limit", streams=streams))
     asker = client(temperature=0, reasoning_effort="low", max_output_tokens=99)
     assert [asker.text("change", ASK) for _ in range(2)] == [Reply("naïve", False), Reply("half", True)]
     assert vendor.prompt(server.requests[0]) == [(each["role"], each["content"]) for each in ASK]
     call = read_calls(asker.log)[0]
     assert (call.messages, call.reply_id, asker.adaptations) == (ASK, "reply-1", [])
+    assert (call.prompt_tokens, call.completion_tokens, server.purposes) == (1000, 100, ["change"] * 2)
 
 
-def test_a_schema_is_sent_in_a_form_that_is_taken(vendor, server, client):
+def test_a_small_models_schema_is_sent_in_a_form_that_is_taken(vendor, server, client):
     class Bounded(BaseModel):
         lines: list[int] = Field(max_length=3)
         confidence: float = Field(le=1)
 
     server.script(vendor.reply('{"lines": [1], "confidence": 1}'))
-    assert client().structured("analyze", ASK, Bounded).lines == [1]
+    assert client(prompts="compact").structured("analyze", ASK, Bounded).lines == [1]
     assert vendor.schema(server.requests[0])["required"] == ["lines", "confidence"]
+
+
+def test_a_capable_model_gets_one_form_of_request_for_every_purpose(vendor, server, client):
+    server.answer = vendor.reply('{"theory": "off by one"}')
+    asker = client()
+    assert asker.structured("analyze", ASK, Answer) == asker.structured("conclude", ASK, Answer)
+    asker.text("change", ASK)
+    first, *later = (request | {"headers": None} for request in server.requests)
+    assert later == [first, first]
+
+
+@only(OpenAI, Responses, Anthropic)
+def test_a_stream_that_breaks_off_is_charged_and_asked_for_again(vendor, server, client):
+    def half(request):
+        events = list(vendor.reply("@" * 8000)(request).events)
+        return Events(events[: 1 + next(i for i, event in enumerate(events) if "@" in str(event))])
+
+    server.script(half, vendor.reply("ok"))
+    asker = client(**PRICES)
+    assert asker.text("change", ASK).text == "ok"
+    broken, whole = read_calls(asker.log)
+    assert ("stream ended" in broken.error, broken.completion_tokens) == (True, 1000)
+    assert asker.usage.cost_usd > whole.cost_usd + 1000 * 10 / 1e6
+
+
+@pytest.mark.parametrize(
+    ("vendor", "limit", "used", "sent"),
+    [
+        (OpenAI(), "max_tokens", 9000, [None, 18_000, 18_000]),
+        (Responses(), "max_output_tokens", 9000, [None, 18_000, 18_000]),
+        (Anthropic(), "max_tokens", 32_000, [32_000, 64_000, 64_000]),
+    ],
+    indirect=["vendor"],
+)
+@pytest.mark.parametrize("text", [None, "half"])
+def test_a_reply_that_is_cut_off_gets_more_room(vendor, server, client, limit, used, sent, text):
+    server.script(vendor.reply(text, "limit", Bill(answer=0, reasoning=used)))
+    server.answer = vendor.reply("ok")
+    asker = client()
+    replies = [asker.text("change", ASK).text for _ in range(3 if text else 2)]
+    assert replies == ([text, "ok", "ok"] if text else ["ok", "ok"])
+    assert [request.get(limit) for request in server.requests] == sent
+
+
+@only(OpenAI)
+@pytest.mark.parametrize(
+    ("settings", "limits"),
+    [({"max_output_tokens": 100}, [100]), ({"context_window": 1100}, [None]), ({}, [None, 8192, None])],
+    ids=["the user's limit", "a full window", "the server's limit"],
+)
+def test_where_there_is_no_more_room_the_reply_is_not_paid_for_again(
+    vendor, server, client, settings, limits
+):
+    server.script(vendor.reply(None, "limit"))
+    server.answer = failed(400, "max_tokens is too large")
+    asker = client(**settings)
+    with pytest.raises(ModelUnavailableError, match="gives no answer"):
+        asker.text("change", ASK)
+    assert ([request.get("max_tokens") for request in server.requests], asker.usage.calls) == (limits, 1)
+
+
+@pytest.mark.parametrize(
+    ("vendor", "key"), [(OpenAI(), "messages"), (Responses(), "input")], indirect=["vendor"]
+)
+def test_a_model_that_caches_only_at_marks_gets_them_before_the_task(vendor, server, client, key):
+    server.answer = vendor.reply("ok")
+    client().text("change", ASK), client(model="gpt-5.2").text("change", ASK)
+    marked, older = server.requests
+    blocks = [block for message in marked[key] for block in message["content"]]
+    assert [block["text"] for block in blocks if "prompt_cache_breakpoint" in block] == [
+        "Be brief.",
+        "Why?\n",
+    ]
+    assert marked["prompt_cache_options"] == {"mode": "explicit"}
+    assert (older[key], "prompt_cache_options" in older) == (ASK, False)
+
+
+@pytest.mark.parametrize(
+    ("vendor", "event"),
+    [
+        (OpenAI(), {"error": {"code": 502, "message": "Overloaded"}}),
+        (Responses(), {"type": "error", "code": "server_error", "message": "Overloaded"}),
+        (Anthropic(), {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}),
+    ],
+    indirect=["vendor"],
+)
+def test_an_error_that_opens_a_stream_is_retried_and_costs_nothing(vendor, server, client, event):
+    server.script(Events([event]), vendor.reply("ok"))
+    asker = client()
+    assert (asker.text("change", ASK).text, asker.usage.calls) == ("ok", 1)
+    assert "Overloaded" in read_calls(asker.log)[0].error
 
 
 def test_every_billed_token_is_charged(vendor, server, client):
@@ -145,6 +238,7 @@ def test_the_cap_holds_with_no_price_stated(vendor, server, client):
     assert len(server.requests) == 2
 
 
+@pytest.mark.matrix
 @only(Responses, Anthropic)
 def test_a_whole_fix(vendor, server, project):
     server.script(*map(vendor.reply, (analysis(), FIX, conclusion())))
@@ -238,11 +332,9 @@ class Echo:
     def __init__(self, endpoint):
         pass
 
-    async def complete(self, request):
-        return Completion(request.messages[-1].text.upper())
-
-    async def close(self):
-        pass
+    def complete(self, request, reply, check):
+        reply.add_text(request.messages[-1].text.upper())
+        reply.end("stop")
 
 
 def test_a_provider_is_one_class_and_one_line(connect, monkeypatch):

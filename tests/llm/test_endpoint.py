@@ -190,3 +190,32 @@ def test_openais_variables_become_headers_for_it_alone(server, connect, monkeypa
     server.answer = "ok"
     connect().check(), connect(profile="ollama", base_url=server.url).check()
     assert [request["headers"].get("openai-organization") for request in server.requests] == ["org-1", None]
+
+
+@pytest.mark.parametrize(
+    ("profile", "own"),
+    [("ollama", set()), ("gemini", {"authorization"}), ("anthropic", {"x-api-key", "anthropic-version"})],
+)
+def test_the_sdk_adds_nothing_from_the_environment_or_about_the_machine(
+    server, connect, monkeypatch, profile, own
+):
+    for name in ("API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"):
+        monkeypatch.setenv(f"OPENAI_{name}", "for-openai")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "Authorization: for-openai\nX-Team: for-openai")
+    monkeypatch.setenv("GEMINI_API_KEY", "its-own")
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "its-own")
+    with pytest.raises(ModelUnavailableError, match="no more replies"):
+        connect(profile=profile, base_url=server.url).check()
+    headers = server.requests[0]["headers"]
+    plain = {
+        "host",
+        "accept",
+        "accept-encoding",
+        "connection",
+        "content-length",
+        "content-type",
+        "user-agent",
+    }
+    plain |= {"cache-control", "x-debugloop-purpose"}
+    plain |= {f"x-stainless-{name}" for name in ("raw-response", "read-timeout", "retry-count")}
+    assert (headers.keys() - plain, "for-openai" in str(headers)) == (own, False)

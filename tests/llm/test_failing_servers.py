@@ -9,7 +9,7 @@ from contextlib import suppress
 from email.utils import formatdate
 
 import pytest
-from scripted import Raw, ScriptedServer, completion
+from scripted import Events, Raw, ScriptedServer, completion
 
 from debugloop.agent.errors import BudgetExhaustedError, CancelledError, ModelUnavailableError
 from debugloop.agent.llm.calls import read_calls
@@ -19,6 +19,10 @@ ASK = [{"role": "user", "content": "Why?"}]
 
 def error(status, message="No.", headers=None, **fields):
     return Raw(status, {"error": {"message": message, **fields}}, headers or {})
+
+
+def said(text, reason=None):
+    return {"choices": [{"delta": {"content": text}, "finish_reason": reason}]}
 
 
 @pytest.fixture(
@@ -54,9 +58,40 @@ def endless(request, monkeypatch):
         listener.shutdown(socket.SHUT_RDWR)
 
 
-def test_an_endless_reply_meets_the_request_timeout(endless, connect, waits):
-    with pytest.raises(ModelUnavailableError, match="request_timeout"):
-        connect(request_timeout=0.3).text("change", ASK)
+@pytest.mark.parametrize("opening", [None, [], [said("Ha")]], ids=["no headers", "no event", "some text"])
+def test_silence_meets_the_request_timeout_and_is_charged(server, connect, waits, opening):
+    over = threading.Event()
+    server.answer = (lambda _: over.wait() and None) if opening is None else Events([*opening, over.wait])
+    client = connect(request_timeout=0.1, input_price=1, output_price=1)
+    with pytest.raises(ModelUnavailableError, match=r"nothing came for 0\.1 s.*request_timeout"):
+        client.text("change", ASK)
+    over.set()
+    assert client.usage.calls == 2
+    assert all(call.cost_usd and call.completion_tokens for call in read_calls(client.log))
+
+
+@pytest.mark.matrix
+def test_a_model_that_thinks_for_longer_than_the_timeout_is_asked_once(server, connect):
+    thinking = [b": keep-alive\n\n", lambda: time.sleep(0.05)] * 25
+    server.script(Events([*thinking, said("ok", "stop")]))
+    assert connect(request_timeout=1).text("change", ASK).text == "ok"
+    assert len(server.requests) == 1
+
+
+def test_a_whole_reply_is_used_though_its_bill_never_comes(server, connect):
+    server.script(Events([said("four", "stop"), b'data: {"choices": [], "usa\n\n']))
+    client = connect()
+    assert (client.text("change", ASK).text, client.usage.completion_tokens) == ("four", 1)
+
+
+def test_a_reply_that_runs_on_is_stopped_at_the_cap_on_cost(server, connect):
+    over = threading.Event()
+    server.script(Events([said("word" * 5000), over.wait]))
+    client = connect(max_cost=0.04, input_price=0, output_price=10)
+    with pytest.raises(BudgetExhaustedError, match="--max-cost"):
+        client.text("change", ASK)
+    over.set()
+    assert client.usage.cost_usd == pytest.approx(0.05)
 
 
 def test_an_endless_reply_meets_the_cap_on_time(endless, connect):
@@ -121,9 +156,14 @@ def test_a_wait_does_not_outlast_the_cap_on_time(server, connect):
         (Raw(403, b"\x1b[2J" + b"<html>\n" * 9999), 1, "OPENAI_API_KEY"),
         (error(404, "model 'scripted' not found"), 1, "--model"),
         (error(503), 5, "HTTP 503"),
+        (error(503, headers={"x-should-retry": "false"}), 1, "HTTP 503"),
+        (error(400, headers={"x-should-retry": "true"}), 5, "HTTP 400"),
+        (Events([said("Half")]), 3, "breaking off"),
+        (Events([b"data: <html>\n\n"]), 3, "breaking off"),
+        (Events([said("x" * 2**20)] * 5), 1, "limit of 4 MB"),
         (Raw(body=None), 5, "keeps failing"),
         (Raw(body=b"<html>Sign in</html>"), 5, "base URL"),
-        (Raw(body=b"[" * 100_000), 5, "no chat completion"),
+        (Raw(body=b"[" * 100_000), 5, "not of the chat completions API"),
         (Raw(body=b"\xff\xfe", headers={"Content-Encoding": "gzip"}), 5, "keeps failing"),
         (Raw(body=b" " * 5 * 2**20), 1, "limit of 4 MB"),
         (Raw(500, gzip.compress(b" " * 5 * 2**20), {"Content-Encoding": "gzip"}), 1, "limit of 4 MB"),
@@ -138,7 +178,7 @@ def test_a_lasting_failure_ends_in_one_short_line(server, connect, waits, reply,
     assert len(str(caught.value)) < 800
 
 
-def test_passing_failures_are_retried(server, connect, waits):
+def test_transient_failures_are_retried(server, connect, waits):
     def zipped(request):
         return Raw(
             body=gzip.compress(json.dumps(completion(request, "ok")).encode()),

@@ -77,6 +77,15 @@ def test_the_final_answer_is_found(reply):
     assert read_object(without_thinking(reply), Answer) == Answer(title="final {x}", confidence=0.5)
 
 
+def test_one_string_and_a_list_of_them_stand_for_each_other():
+    class Record(BaseModel):
+        evidence: str
+        steps: list[str]
+
+    found = read_object('{"evidence": ["One.", "Two."], "steps": "Run it."}', Record)
+    assert found == Record(evidence="One. Two.", steps=["Run it."])
+
+
 def test_strings_are_kept_as_written():
     answer = read_object('{"title": "two\nlines, ] and ,}", "confidence": 1,}', Answer)
     assert answer.title == "two\nlines, ] and ,}"

@@ -1,26 +1,30 @@
-"""Anthropic's Messages API, with prompt caching."""
+"""Anthropic's Messages API, with prompt caching. The openai SDK carries it, as it can any JSON request."""
 
 import re
 from typing import Any
 
-from ..faults import RequestFailedError, failure_in, is_cut_off
-from ..provider import Completion, Request
-from .http import HttpProvider, given
-from .reading import at, count, items, joined, name, reported_cost
+import httpx2
+import openai
 
-OUTPUT_TOKENS = 16_000
+from ..faults import raise_if_error
+from ..provider import Completion, Request, cache_blocks
+from .reading import at, count, items, name, reported_cost
+from .sdk import SdkProvider, given
+
+OUTPUT_TOKENS = 32_000
 """This API demands a limit, and thinking counts towards it."""
 _CACHED = {"cache_control": {"type": "ephemeral"}}
-_SECTION = re.compile(r"(?<=\n)(?=## )")
 # It refuses a schema with any of these. The reply is checked against them here in any case.
 _BOUND = re.compile(r"(?:exclusiveM|m)(?:in|ax)(?:imum|Length|Items)|multipleOf")
 
 
-class Anthropic(HttpProvider):
-    def headers(self) -> dict[str, str]:
+class Anthropic(SdkProvider):
+    api = "Messages"
+
+    def key_headers(self) -> dict[str, str]:
         return given(**{"anthropic-version": "2023-06-01", "x-api-key": self.endpoint.key or None})
 
-    async def complete(self, request: Request) -> Completion:
+    async def send(self, sdk: openai.AsyncOpenAI, request: Request) -> httpx2.Response:
         messages = request.turns
         system = "\n\n".join(each["content"] for each in messages if each["role"] == "system")
         *earlier, last = (each for each in messages if each["role"] != "system")
@@ -30,22 +34,48 @@ class Anthropic(HttpProvider):
             model=request.model,
             max_tokens=request.max_tokens or OUTPUT_TOKENS,
             system=[{"type": "text", "text": system} | _CACHED] if system.strip() else None,
-            messages=[*earlier, {"role": last["role"], "content": _blocks(last["content"])}],
+            messages=[
+                *earlier,
+                {"role": last["role"], "content": cache_blocks(last["content"], "text", _CACHED)},
+            ],
             output_config=given(format=form, effort=request.effort) or None,
             temperature=request.temperature,
+            stream=request.stream or None,
         )
-        return _read(await self.send(request.purpose, "/messages", body))
+        unread = await sdk.post(
+            "/messages", body=body, cast_to=object, stream=True, stream_cls=openai.AsyncStream[object]
+        )
+        return unread.response
+
+    def read_body(self, body: object, reply: Completion) -> bool:
+        reply.id, reply.model = name(at(body, "id")), name(at(body, "model"))
+        for block in items(at(body, "content")):
+            reply.add_text(at(block, "text"))
+        reply.end(name(at(body, "stop_reason")))
+        _read_usage(at(body, "usage"), reply)
+        raise_if_error(at(body, "error"))
+        return isinstance(at(body, "content"), list) or bool(at(body, "usage"))
+
+    def read_event(self, event: object, reply: Completion) -> None:
+        if at(event, "type") == "message_start":
+            self.read_body(at(event, "message"), reply)
+        reply.add_text(at(event, "content_block", "text"))
+        reply.add_text(at(event, "delta", "text"))
+        reply.add_reasoning(at(event, "delta", "thinking"))
+        reply.end(name(at(event, "delta", "stop_reason")))
+        _read_usage(at(event, "usage"), reply)
 
 
-def _blocks(text: str) -> list[dict[str, Any]]:
-    """A prompt's last section is its task; those before it recur, so the cache is marked at their ends.
-
-    A request may hold four marks, and the system prompt has one.
-    """
-    *sections, task = [section for section in _SECTION.split(text) if section.strip()] or [text]
-    recurring = ["".join(sections[:-2]), *sections[-2:]]
-    marked = [{"type": "text", "text": section} | _CACHED for section in recurring if section]
-    return [*marked, {"type": "text", "text": task}]
+def _read_usage(usage: object, reply: Completion) -> None:
+    """Each count is the total so far, and a stream's later events may leave the prompt's out."""
+    reply.completion_tokens = count(usage, "output_tokens") or reply.completion_tokens
+    fresh = reply.prompt_tokens - reply.cached_tokens - reply.cache_write_tokens
+    reply.cached_tokens = count(usage, "cache_read_input_tokens") or reply.cached_tokens
+    reply.cache_write_tokens = count(usage, "cache_creation_input_tokens") or reply.cache_write_tokens
+    fresh = count(usage, "input_tokens") or fresh
+    reply.prompt_tokens = fresh + reply.cached_tokens + reply.cache_write_tokens
+    if (cost := reported_cost(usage)) is not None:
+        reply.cost_usd = cost
 
 
 def _unbounded(schema: Any) -> Any:
@@ -58,22 +88,3 @@ def _unbounded(schema: Any) -> Any:
         key for key, value in schema.items() if _BOUND.fullmatch(key) and isinstance(value, int | float)
     ]
     return {key: _unbounded(value) for key, value in schema.items() if key not in bounds}
-
-
-def _read(body: object) -> Completion:
-    usage, reason = at(body, "usage"), name(at(body, "stop_reason"))
-    if not isinstance(at(body, "content"), list) and not usage:
-        raise RequestFailedError("passing", "its answer is not of the Messages API; is the base URL right?")
-    cached, written = count(usage, "cache_read_input_tokens"), count(usage, "cache_creation_input_tokens")
-    return Completion(
-        text=joined(at(block, "text") for block in items(at(body, "content"))),
-        cut_off=is_cut_off(reason),
-        failure=failure_in(reason, at(body, "error")),
-        id=name(at(body, "id")),
-        model=name(at(body, "model")),
-        prompt_tokens=count(usage, "input_tokens") + cached + written,
-        cached_tokens=cached,
-        cache_write_tokens=written,
-        completion_tokens=count(usage, "output_tokens"),
-        cost_usd=reported_cost(usage),
-    )

@@ -1,9 +1,7 @@
 """Any langchain-core chat model, as its owner has set it up."""
 
-import asyncio
-import contextvars
-import threading
-from concurrent.futures import Future
+import time
+from collections.abc import Callable
 
 from langchain_core import exceptions
 from langchain_core.language_models import BaseChatModel
@@ -11,9 +9,10 @@ from langchain_core.messages import AIMessage
 
 from ...errors import UsageError
 from ...host.settings import Settings
-from ..faults import Kind, RequestFailedError, failure_from, failure_in, is_cut_off
+from ..budget import wait_for
+from ..faults import Kind, RequestFailedError, failure_from
 from ..provider import CHAT_MODEL, Completion, Request
-from .reading import at, bill, count, name, reported_cost
+from .reading import at, count, name, read_bill, reported_cost
 
 _KINDS: dict[type[Exception], Kind] = {
     exceptions.ModelConnectionError: "unreachable",
@@ -47,43 +46,38 @@ class ChatModel:
     def __init__(self, model: BaseChatModel) -> None:
         self._model = model
 
-    async def complete(self, request: Request) -> Completion:
-        answer: Future[Completion] = Future()
+    def complete(self, request: Request, reply: Completion, check: Callable[[], None]) -> None:
+        deadline = time.monotonic() + request.silence
 
-        def invoke() -> None:
-            if answer.set_running_or_notify_cancel():
-                try:
-                    answer.set_result(_read(self._model.invoke(request.messages)))
-                except Exception as error:
-                    answer.set_exception(_failure(error))
+        def invoke() -> AIMessage:
+            # Not `stream`, for which many of these models report no usage unless their owner asked for it.
+            try:
+                return self._model.invoke(request.messages)
+            except Exception as error:
+                raise _failure(error) from None
 
-        # Not `ainvoke`: the model's clients may belong to its owner's event loop, and the threads that
-        # it falls back on would keep the process from ending.
-        threading.Thread(target=contextvars.copy_context().run, args=[invoke], daemon=True).start()
-        return await asyncio.wrap_future(answer)
+        def watch() -> None:
+            check()
+            if time.monotonic() > deadline:
+                raise RequestFailedError("stalled", f"nothing came for {request.silence:g} s")
 
-    async def models(self) -> list[str]:
+        _read(wait_for(invoke, watch), reply)
+
+    def models(self, check: Callable[[], None]) -> list[str]:
         return []
 
-    async def close(self) -> None:
-        """The model stays its owner's."""
 
-
-def _read(message: AIMessage) -> Completion:
+def _read(message: AIMessage, reply: Completion) -> None:
     facts, usage = message.response_metadata, message.usage_metadata
     keys = ("finish_reason", "stop_reason", "stopReason", "done_reason")
     reason = next(filter(None, (name(facts.get(key)) for key in keys)), "")
-    reason = reason or name(at(facts, "incomplete_details", "reason"))
-    owed = bill({"usage": usage, "model": facts.get("model_name")}, "input_tokens", "output_tokens")
-    owed["cached_tokens"] = count(usage, "input_token_details", "cache_read")
-    owed["cache_write_tokens"] = count(usage, "input_token_details", "cache_creation")
-    owed["cost_usd"] = reported_cost(facts.get("token_usage") or facts)
-    return Completion(
-        text=str(message.text),
-        cut_off=is_cut_off(reason),
-        failure=failure_in(reason, None, message.additional_kwargs.get("refusal")),
-        **owed,
-    )
+    reply.end(reason or name(at(facts, "incomplete_details", "reason")) or "stop")
+    reply.add_text(str(message.text))
+    reply.refusal = name(message.additional_kwargs.get("refusal"))
+    read_bill({"usage": usage, "model": facts.get("model_name")}, "input_tokens", "output_tokens", reply)
+    reply.cached_tokens = count(usage, "input_token_details", "cache_read")
+    reply.cache_write_tokens = count(usage, "input_token_details", "cache_creation")
+    reply.cost_usd = reported_cost(facts.get("token_usage") or facts)
 
 
 def _failure(error: Exception) -> RequestFailedError:

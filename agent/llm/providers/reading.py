@@ -1,9 +1,7 @@
 """Reading a server's answer, of which nothing can be taken for granted."""
 
-from collections.abc import Iterable
-from typing import Any
-
 from ...domain.text import printable
+from ..provider import Completion
 
 _LARGEST = 10**9
 
@@ -31,14 +29,11 @@ def count(value: object, *keys: str) -> int:
     return int(number) if number < _LARGEST else 0
 
 
-def joined(parts: Iterable[object]) -> str | None:
-    texts = [part for part in parts if isinstance(part, str)]
-    return "".join(texts) if texts else None
-
-
-def bill(body: object, read: str, written: str) -> dict[str, Any]:
-    """The fields of a Completion that say what is owed, from usage in OpenAI's shape under these names."""
-    usage = at(body, "usage")
+def read_bill(body: object, read: str, written: str, reply: Completion) -> None:
+    """Takes in what is owed, from usage in OpenAI's shape under these names."""
+    reply.id, reply.model = name(at(body, "id")) or reply.id, name(at(body, "model")) or reply.model
+    if not (usage := at(body, "usage")):
+        return
     prompt, completion = count(usage, read), count(usage, written)
     reasoning = count(usage, f"{written}_details", "reasoning_tokens") or count(usage, "reasoning_tokens")
     # xAI and Gemini count reasoning in the total only. Without a total, its size may give that away.
@@ -46,16 +41,11 @@ def bill(body: object, read: str, written: str) -> dict[str, Any]:
         completion = max(completion, total - prompt)
     if reasoning > completion:
         completion += reasoning
-    return {
-        "id": name(at(body, "id")),
-        "model": name(at(body, "model")),
-        "prompt_tokens": prompt,
-        "cached_tokens": count(usage, f"{read}_details", "cached_tokens"),
-        "cache_write_tokens": count(usage, f"{read}_details", "cache_write_tokens")
-        or count(usage, "cache_creation_input_tokens"),
-        "completion_tokens": completion,
-        "cost_usd": reported_cost(usage),
-    }
+    reply.prompt_tokens, reply.completion_tokens = prompt, completion
+    reply.cached_tokens = count(usage, f"{read}_details", "cached_tokens")
+    stored = count(usage, f"{read}_details", "cache_write_tokens")
+    reply.cache_write_tokens = stored or count(usage, "cache_creation_input_tokens")
+    reply.cost_usd = reported_cost(usage)
 
 
 def reported_cost(usage: object) -> float | None:

@@ -19,6 +19,10 @@ class Adaptation(StrEnum):
     NO_LIMIT = "the output limit is refused, so it is left out"
     NO_SYSTEM = "system messages are refused, so they are sent as the user's"
     RESPONSES = "chat completions are refused, so the Responses API is used"
+    NO_STREAM = "streaming is refused, so each reply comes in one piece"
+    NO_USAGE = "stream_options is refused, so it is left out"
+    NO_STORE = "store is refused, so it is left out"
+    NO_CACHE_MARKS = "cache breakpoints are refused, so they are left out"
 
 
 _RESPONSES_ONLY = re.compile(
@@ -27,6 +31,15 @@ _RESPONSES_ONLY = re.compile(
 _SYSTEM_ROLE = re.compile(
     r"system(?:\W{1,3}role| (?:message|prompt|instruction))|role.{0,60}\Wsystem|developer instr"
 )
+_UNKNOWN_FIELD = re.compile(
+    r"(?:unknown|unrecogni[sz]ed|unexpected|extra|additional) (?:\w+ )?(?:field|param|arg|prop|input)"
+)
+_OPTIONAL_FIELDS = {
+    Adaptation.NO_USAGE: r"stream_options|include_usage",
+    Adaptation.NO_STREAM: r"\bstream(?:ing)?\b",
+    Adaptation.NO_STORE: r"\bstore\b",
+    Adaptation.NO_CACHE_MARKS: r"prompt_cache",
+}
 
 
 def adapted(request: Request, steps: set[Adaptation]) -> Request:
@@ -47,6 +60,10 @@ def adapted(request: Request, steps: set[Adaptation]) -> Request:
         max_tokens=None if Adaptation.NO_LIMIT in steps else request.max_tokens,
         any_json=Adaptation.JSON_OBJECT in steps,
         other_limit_name=Adaptation.OTHER_LIMIT in steps,
+        stream=Adaptation.NO_STREAM not in steps,
+        ask_for_usage=Adaptation.NO_USAGE not in steps,
+        forbid_storing=request.forbid_storing and Adaptation.NO_STORE not in steps,
+        mark_cache=Adaptation.NO_CACHE_MARKS not in steps,
     )
 
 
@@ -64,9 +81,12 @@ def remedy(failure: RequestFailedError, sent: Request, tried: set[Adaptation]) -
         if sent.max_tokens and re.search("max_(?:completion_|output_)?tokens", said):
             options += [Adaptation.OTHER_LIMIT, Adaptation.NO_LIMIT]
         if not failure.is_overflow:
+            options += [step for step, field in _OPTIONAL_FIELDS.items() if re.search(field, said)]
             if sent.messages[0].type == "system" and _SYSTEM_ROLE.search(said):
                 options += [Adaptation.NO_SYSTEM]
             # Servers word a refused schema in too many ways to list, so it is the suspect when no other is.
             if sent.schema:
                 options += [Adaptation.JSON_OBJECT, Adaptation.NO_FORMAT]
+            if _UNKNOWN_FIELD.search(said):
+                options += [Adaptation.NO_STORE, Adaptation.NO_USAGE, Adaptation.NO_CACHE_MARKS]
     return next((option for option in options if option not in tried), None)
