@@ -97,6 +97,7 @@ class ModelClient:
         for call in calls_made:
             self._budget.count(call)
         self._chat_model = chat_model
+        self._served: dict[str, str] = {}
         self._room: dict[str, int] = {}
         self._billed: set[str] = set()
         self._never_priced = _never_priced(log) if usage.cost_usd is None else set()
@@ -312,9 +313,12 @@ class ModelClient:
         call.cache_write_tokens = min(completion.cache_write_tokens, call.prompt_tokens - call.cached_tokens)
         counts = call.prompt_tokens, call.completion_tokens, call.cached_tokens, call.cache_write_tokens
         # A deployment or an alias has any name, but its reply tells the model behind it.
-        names = filter(None, (call.model, completion.model))
+        self._served[call.model] = completion.model or self._served.get(call.model, "")
+        names = filter(None, (call.model, self._served[call.model]))
         prices = (price(self._settings, *counts, name, completion.cost_usd) for name in names)
         call.cost_usd = next((cost for cost in prices if cost is not None), None)
+        if call.cost_usd is None and not (completion.is_whole or self._budget.cap.unpriced_spent):
+            call.cost_usd = 0  # The price may have been in what is lost, so the run is not stopped for it.
         self._budget.charge(call)
         if call.cost_usd:
             self._billed.add(call.model)
@@ -386,8 +390,9 @@ class ModelClient:
 def _never_priced(log: Path) -> set[str]:
     """The models that have replied, and never with a price."""
     with suppress(UsageError):
-        calls = [call for call in read_calls(log) if call.prompt_tokens]
-        return {call.model for call in calls} - {call.model for call in calls if call.cost_usd is not None}
+        calls = read_calls(log)
+        priced = {call.model for call in calls if call.cost_usd or (call.cost_usd == 0 and not call.error)}
+        return {call.model for call in calls if call.cost_usd is None} - priced
     return set()
 
 

@@ -1,11 +1,12 @@
 """A cap on cost that the user gave is never ignored, and the default one falls back on tokens."""
 
 import pytest
-from scripted import Raw, completion
+from scripted import Events, Raw, completion
 
 from debugloop.agent.errors import BudgetExhaustedError
 from debugloop.agent.host.commands import as_flags, given_for
 from debugloop.agent.host.settings import Settings, load_settings
+from debugloop.agent.llm.calls import read_calls
 from debugloop.agent.loop import provenance
 from debugloop.agent.loop.starting import new_session, settings_for
 
@@ -38,6 +39,16 @@ def test_a_given_cap_stops_at_the_first_unpriced_reply_and_a_resume_spends_no_mo
     assert len(server.requests) == 1
     for remedy in (FREE, {"model": "gpt-6.2-sol"}):
         assert connect(max_cost=2, usage=client.usage, **remedy).text("change", ASK).text == "ok"
+
+
+def test_a_reply_that_is_lost_does_not_make_a_deployment_unpriced(server, connect, waits):
+    def named(request):
+        return Raw(body=completion(request, "ok") | {"model": "gpt-6.2-sol"})
+
+    server.script(Events([]), named, Events([]), named)
+    client = connect(model="ours", max_cost=2)
+    client.text("change", ASK), client.text("change", ASK)
+    assert [call.cost_usd > 0 for call in read_calls(client.log)] == [False, True, True, True]
 
 
 def test_an_unpriced_consult_stops_a_priced_run(connect):
