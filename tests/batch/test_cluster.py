@@ -180,7 +180,7 @@ def test_a_session_moves_between_the_cluster_and_this_machine(
         future = pool.submit(executor.run, job)
         assert asked.wait(180)
     over.set()
-    assert (future.result().outcome, future.result().usage.calls) == ("interrupted", 1)
+    assert (future.result().outcome, future.result().usage.calls) == ("interrupted", 2)
 
     # The refused edit costs a dollar; the pause lets the client's ban arrive before the next call's end.
     refused = Raw(
