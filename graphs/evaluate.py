@@ -1,83 +1,88 @@
 """Comparing variants on a suite: a graph that fans out to the fix graph, and its Python API."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from langgraph.graph import END, START, StateGraph
-from langgraph.graph.state import CompiledStateGraph
+from langgraph.graph import END, START
 from langgraph.runtime import Runtime
 from langgraph.types import Send
 from pydantic.json_schema import SkipJsonSchema
 
-from ..agent.evaluation.campaign import Campaign, OnResult
-from ..agent.evaluation.options import EvaluationOptions
-from ..agent.evaluation.plan import Estimate
+from ..agent.batch.executor import newest
+from ..agent.domain.usage import Usage
+from ..agent.evaluation.plan import Estimate, EvaluationOptions
+from ..agent.evaluation.run import EvaluationRun, OnResult
 from ..agent.evaluation.summary import Ending, Evaluation
 from ..agent.host.settings import Settings, load_settings
 from .jobs import drive
+from .resources import MOST_BRANCHES, Builder, ClosingGraph, Resources, changed
 from .running import invoke
 
-__all__ = ["Estimate", "Evaluation", "evaluate", "graph"]
-
-_STEP_LIMIT = 10
+STEP_LIMIT = 10
 
 
 class State(EvaluationOptions):
+    """The results are in the folder `out`, from which an evaluation goes on however it was stopped."""
+
     estimate: Estimate | None = None
-    ending: Ending = "complete"
+    slots: int = 1
+    """How many attempts run at once."""
+    ending: Annotated[Ending | None, newest] = None
+    unfinished: Annotated[list[Usage], newest] = []
+    """What stopped attempts spent without giving a result."""
     evaluation: Evaluation | None = None
 
 
 @dataclass
-class Context:
-    """With no campaign, as in Studio, each node opens one for itself and attempts run one at a time."""
+class Context(Resources):
+    """Owns the executor, the cases' checkouts and the lock on the folder. Any node can open them."""
 
-    campaign: SkipJsonSchema[Any] = None
+    on_start: SkipJsonSchema[Callable[[Estimate], None] | None] = None
+    on_result: SkipJsonSchema[OnResult | None] = None
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.run: EvaluationRun | None = None
 
-@contextmanager
-def _campaign(state: State, runtime: Runtime[Context]) -> Iterator[Campaign]:
-    if shared := _shared(runtime):
-        yield shared
-    else:
-        with Campaign.opened(drive, state) as campaign:
-            campaign.ending = state.ending
-            yield campaign
-
-
-def _shared(runtime: Runtime[Context]) -> Campaign | None:
-    return runtime.context.campaign if runtime.context else None
+    def open(self, state: State) -> EvaluationRun:
+        with self._opening:
+            self.run = self.run or self._exits.enter_context(
+                EvaluationRun.opened(drive, state, self.on_result)
+            )
+            return self.run
 
 
 def plan(state: State, runtime: Runtime[Context]) -> dict[str, Any]:
-    with _campaign(state, runtime) as campaign:
-        campaign.save("running")
-        return {"out": campaign.ledger.out, "estimate": campaign.ledger.estimate(), "ending": "complete"}
-
-
-def fan_out(state: State, runtime: Runtime[Context]) -> list[Send]:
-    """One branch per slot, all drawing on one queue: a branch per attempt would lose the interleaving."""
-    shared = _shared(runtime)
-    return [Send("attempt", state)] * (shared.executor.slots if shared else 1)
+    run = runtime.context.open(state)
+    estimate = run.folder.estimate()
+    if runtime.context.on_start:
+        runtime.context.on_start(estimate)
+    run.save("running", [])
+    return changed(state, out=run.folder.out, estimate=estimate, slots=run.executor.slots)
 
 
 def attempt(state: State, runtime: Runtime[Context]) -> dict[str, Any]:
-    with _campaign(state, runtime) as campaign:
-        campaign.work()
-        return {} if _shared(runtime) else {"ending": campaign.ending}
+    """The last branch to end says how the attempts ended."""
+    run = runtime.context.open(state)
+    is_last = run.work()
+    return changed(state, ending=run.ending, unfinished=run.unfinished) if is_last else {}
 
 
 def summarise(state: State, runtime: Runtime[Context]) -> dict[str, Any]:
-    with _campaign(state, runtime) as campaign:
-        evaluation = campaign.save(campaign.ending)
-        return {"ending": evaluation.ending, "evaluation": evaluation}
+    assert state.ending
+    evaluation = runtime.context.open(state).save(state.ending, state.unfinished)
+    return changed(state, ending=evaluation.ending, evaluation=evaluation)
 
 
-def build() -> CompiledStateGraph[State, Context, EvaluationOptions, State]:
-    builder = StateGraph(State, context_schema=Context, input_schema=EvaluationOptions)
+def fan_out(state: State) -> list[Send]:
+    """One branch per slot, all drawing on one queue: a branch per attempt would lose the interleaving."""
+    return [Send("attempt", state)] * state.slots
+
+
+def build() -> ClosingGraph:
+    builder = Builder(State, context_schema=Context, input_schema=EvaluationOptions)
     for node in (plan, attempt, summarise):
         builder.add_node(node)
     builder.add_edge(START, "plan")
@@ -133,12 +138,12 @@ def run_evaluation(
     on_result: OnResult | None = None,
 ) -> Evaluation:
     settings = request.settings or load_settings(request.repo)
-    with Campaign.opened(drive, request, on_result) as campaign:
-        if on_start:
-            on_start(campaign.ledger.estimate())
+    with Context(on_start, on_result) as context:
         try:
-            final = invoke(graph, request, Context(campaign), settings, _STEP_LIMIT, campaign.executor.slots)
+            final = invoke(graph, request, context, settings, STEP_LIMIT, MOST_BRANCHES)
         except KeyboardInterrupt:
-            return campaign.save("interrupted")
-        evaluation: Evaluation = final["evaluation"]
-        return evaluation
+            if not context.run:
+                raise
+            return context.run.save("interrupted", context.run.unfinished)
+    evaluation: Evaluation = final["evaluation"]
+    return evaluation

@@ -1,5 +1,6 @@
 """Running the fix graph for one job of a batch, here or on a cluster's worker."""
 
+import contextvars
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -13,6 +14,21 @@ from . import api
 
 
 def drive(
+    job: Job,
+    repo: Path,
+    folder: SessionFolder,
+    on_progress: Callable[[Session], None],
+    cancel: threading.Event,
+) -> Session:
+    """The session is a run of its own, here as on a worker.
+
+    As a subgraph it would share the batch's checkpointer, which knows it only by its turn in a branch, and
+    could resume one job from the checkpoint of another.
+    """
+    return contextvars.Context().run(_start_or_resume, job, repo, folder, on_progress, cancel)
+
+
+def _start_or_resume(
     job: Job,
     repo: Path,
     folder: SessionFolder,

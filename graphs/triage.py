@@ -1,17 +1,15 @@
 """Batch triage as a LangGraph graph that fans out to the fix graph, and `triage` for calling it."""
 
 import gc
-import operator
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, Literal, Protocol, TypedDict
+from typing import Any, Literal
 
-from langgraph.graph import END, START, StateGraph
-from langgraph.graph.state import CompiledStateGraph
+from langgraph.graph import END, START
 from langgraph.runtime import Runtime
 from langgraph.types import Send
 from pydantic import ValidationError
@@ -20,46 +18,147 @@ from pydantic.json_schema import SkipJsonSchema
 from ..agent.domain.text import problems_in
 from ..agent.errors import RunStoppedError, UsageError
 from ..agent.host.settings import Settings, load_settings
-from ..agent.triage import combine, explain, finish, groups, survey
+from ..agent.triage import classify as classifying
+from ..agent.triage import collect as collecting
+from ..agent.triage import combine as combining
+from ..agent.triage import finish as finishing
+from ..agent.triage import groups as grouping
 from ..agent.triage.batch import Batch
-from ..agent.triage.fix import FixingTriage
-from ..agent.triage.state import OnProgress, Triage, TriageOptions
+from ..agent.triage.explain import explain
+from ..agent.triage.fix import Fixer
+from ..agent.triage.run import OnProgress, Triage
+from ..agent.triage.state import TriageOptions, TriageState
 from ..agent.workspace.delivery import Destination
 from .jobs import drive
+from .resources import MOST_BRANCHES, Builder, ClosingGraph, Resources, changed
 from .running import invoke
-
-__all__ = ["Batch", "apply_triage", "graph", "triage"]
 
 STEP_LIMIT = 12
 
 
-class State(TriageOptions):
-    """The request, and the batch as far as it has come."""
-
-    key: str = ""
-    """Finds the triage again when the caller gave none."""
-    batch: Batch | None = None
-    resumed: bool = False
-    attempted: Annotated[list[str], operator.add] = []
-
-
-class Assignment(TypedDict):
-    key: str
-    group: str
-
-
 @dataclass
-class Context:
-    """`triage` brings its own. Studio and other callers need not: the first node sets one up."""
+class Context(Resources):
+    """Owns the project's copy, the executor and the lock on the batch. Any node can open them."""
 
-    current: SkipJsonSchema[Any] = None
+    settings: SkipJsonSchema[Settings | None] = None
+    """By default, those of the repository."""
+    on_progress: SkipJsonSchema[OnProgress | None] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.triage: Triage | None = None
+        self._fixer: Fixer | None = None
+        self._cancel = threading.Event()
+
+    def open(self, state: TriageState) -> Triage:
+        """The triage, ready for a step that begins with this state."""
+        if self.triage:
+            self.triage.take_up(state)
+            return self.triage
+        triage = Triage(
+            state, self.settings or load_settings(state.repo), drive, self._cancel, self.on_progress
+        )
+        self._exits.callback(triage.close)
+        self.triage = triage
+        return triage
+
+    def stop(self) -> None:
+        """From any thread."""
+        self._cancel.set()
+        if self.triage:
+            self.triage.stop_sessions()
+
+    def fixer(self, state: TriageState) -> Fixer:
+        """The one that all branches share."""
+        with self._opening:
+            self._fixer = self._fixer or Fixer(self.open(state))
+            return self._fixer
 
 
-class _Node(Protocol):
-    def __call__(self, state: State, *, runtime: Runtime[Context]) -> dict[str, Any]: ...
+def collect(state: TriageState, runtime: Runtime[Context]) -> dict[str, Any]:
+    # A checkpointer's thread may still hold what an earlier triage found.
+    request = TriageState(**{key: getattr(state, key) for key in TriageOptions.model_fields})
+    return changed(state, **dict(collecting.collect(runtime.context.open(request))))
 
 
-_under_way: dict[str, FixingTriage] = {}
+def classify(state: TriageState, runtime: Runtime[Context]) -> dict[str, Any]:
+    classifications, polluters = classifying.classify(runtime.context.open(state))
+    return changed(state, classifications=classifications, polluters=polluters)
+
+
+def group(state: TriageState, runtime: Runtime[Context]) -> dict[str, Any]:
+    triage = runtime.context.open(state)
+    bisected = grouping.group(triage)
+    return changed(state, batch=triage.batch, bisected=bisected)
+
+
+def diagnose(state: TriageState, runtime: Runtime[Context]) -> dict[str, Any]:
+    triage = runtime.context.open(state)
+    explain(triage)
+    return changed(state, batch=triage.batch, stop=triage.stop, cap=replace(triage.cap))
+
+
+def assign(state: TriageState, runtime: Runtime[Context]) -> dict[str, Any]:
+    triage = runtime.context.open(state)
+    triage.save()
+    return changed(state, slots=triage.executor.slots)
+
+
+def fix_groups(state: TriageState, runtime: Runtime[Context]) -> dict[str, Any]:
+    """One session can clear another's group, so the branches share a batch. The last to end returns it."""
+    fixer = runtime.context.fixer(state)
+    attempted, is_last = fixer.work()
+    done = changed(state, batch=fixer.triage.batch, stop=fixer.triage.stop) if is_last else {}
+    return done | ({"attempted": attempted} if attempted else {})
+
+
+def combine(state: TriageState, runtime: Runtime[Context]) -> dict[str, Any]:
+    triage = runtime.context.open(state)
+    combined = combining.combine(triage)
+    return changed(state, batch=triage.batch, combined=combined)
+
+
+def finish(state: TriageState, runtime: Runtime[Context]) -> dict[str, Any]:
+    triage = runtime.context.open(state)
+    finishing.finish(triage)
+    return changed(state, batch=triage.batch)
+
+
+def after_collect(state: TriageState) -> Literal["classify", "diagnose", "assign", "finish"]:
+    return after_group(state) if state.resumed else "classify"
+
+
+def after_group(state: TriageState) -> Literal["diagnose", "assign", "finish"]:
+    return "diagnose" if state.explain and state.batch and state.batch.groups else after_diagnose(state)
+
+
+def after_diagnose(state: TriageState) -> Literal["assign", "finish"]:
+    return "assign" if state.fix and state.batch and state.batch.groups else "finish"
+
+
+def fan_out(state: TriageState) -> list[Send] | Literal["combine"]:
+    """One branch per slot, all drawing on one queue: a branch per group would lose their order."""
+    assert state.batch
+    return [Send("fix_groups", state)] * min(state.slots, len(state.batch.waiting)) or "combine"
+
+
+def build() -> ClosingGraph:
+    builder = Builder(TriageState, context_schema=Context, input_schema=TriageOptions)
+    for node in (collect, classify, group, diagnose, assign, fix_groups, combine, finish):
+        builder.add_node(node)
+    builder.add_edge(START, "collect")
+    builder.add_conditional_edges("collect", after_collect)
+    builder.add_edge("classify", "group")
+    builder.add_conditional_edges("group", after_group)
+    builder.add_conditional_edges("diagnose", after_diagnose)
+    builder.add_conditional_edges("assign", fan_out, ["fix_groups", "combine"])
+    builder.add_edge("fix_groups", "combine")
+    builder.add_edge("combine", "finish")
+    builder.add_edge("finish", END)
+    return builder.compile(name="triage")
+
+
+graph = build()
 
 
 def triage(
@@ -90,7 +189,7 @@ def triage(
     if not Path(repo).is_dir():
         raise UsageError(f"{repo} is not a folder")
     try:
-        state = State(
+        request = TriageOptions(
             repo=Path(repo),
             junit=[str(junit)] if isinstance(junit, str | Path) else list(map(str, junit)),
             run_suite=run_suite,
@@ -108,117 +207,38 @@ def triage(
         )
     except ValidationError as error:
         raise UsageError(problems_in(error)) from error
-    current = FixingTriage(drive, state, settings or load_settings(repo), on_progress)
-    with current.resources:
-        if state.reads_reports_only and not explain and gc.isenabled():
+    settings = settings or load_settings(repo)
+    with Context(settings, on_progress) as context, ExitStack() as stack:
+        if request.reads_reports_only and not explain and gc.isenabled():
             # A large report makes a million objects and no cycles; scanning them would double the time.
             gc.disable()
-            current.resources.callback(gc.enable)
+            stack.callback(gc.enable)
         try:
-            _drive(state, current, cancel or current.cancel)
+            return _run(request, context, settings, cancel or threading.Event())
         except RunStoppedError as stop:
-            finish.stop(current, stop)
-    return current.batch
+            assert context.triage
+            finishing.stop(context.triage, stop)
+            return context.triage.batch
 
 
 def apply_triage(repo: Path | str, triage_id: str, *, branch: str = "", pr: bool = False) -> Batch:
     """Deliver a triage's combined patch: to the working tree, a new branch or a pull request."""
-    return finish.deliver_stored(Path(repo).resolve(), triage_id, Destination(not (branch or pr), branch, pr))
+    return finishing.deliver_stored(
+        Path(repo).resolve(), triage_id, Destination(not (branch or pr), branch, pr)
+    )
 
 
-def _drive(state: State, current: FixingTriage, cancel: threading.Event) -> None:
+def _run(request: TriageOptions, context: Context, settings: Settings, cancel: threading.Event) -> Batch:
     """On a thread of its own, because LangGraph answers Ctrl-C by waiting for every running node."""
+    is_interrupted = False
     with ThreadPoolExecutor(1) as pool:
-        run = pool.submit(
-            invoke, graph, state, Context(current), current.settings, STEP_LIMIT, current.slots()
-        )
+        run = pool.submit(invoke, graph, request, context, settings, STEP_LIMIT, MOST_BRANCHES)
         while not run.done():
             try:
-                if cancel.is_set():
-                    current.stop_everything()
+                if is_interrupted or cancel.is_set():
+                    context.stop()
                 wait([run], timeout=0.1)
             except KeyboardInterrupt:
-                current.stop_everything()
-        run.result()
-
-
-def build() -> CompiledStateGraph[State, Context, TriageOptions, State]:
-    builder = StateGraph(State, context_schema=Context, input_schema=TriageOptions)
-    builder.add_node("collect", _as_node(survey.collect), input_schema=State)
-    builder.add_node("classify", _as_node(survey.classify))
-    builder.add_node("group", _as_node(groups.group))
-    builder.add_node("diagnose", _as_node(explain.explain))
-    builder.add_node("assign", _as_node(Triage.save))
-    builder.add_node("fix_group", _fix_group)
-    builder.add_node("combine", _as_node(combine.combine))
-    builder.add_node("finish", _as_node(finish.finish, is_last=True))
-    builder.add_edge(START, "collect")
-    builder.add_conditional_edges("collect", _after_collect)
-    builder.add_edge("classify", "group")
-    builder.add_conditional_edges("group", _after_group)
-    builder.add_conditional_edges("diagnose", _after_diagnose)
-    builder.add_conditional_edges("assign", _fan_out, ["fix_group", "combine"])
-    builder.add_edge("fix_group", "combine")
-    builder.add_edge("combine", "finish")
-    builder.add_edge("finish", END)
-    return builder.compile(name="triage")
-
-
-def _after_collect(state: State) -> Literal["classify", "diagnose", "assign", "finish"]:
-    return _after_group(state) if state.resumed else "classify"
-
-
-def _after_group(state: State) -> Literal["diagnose", "assign", "finish"]:
-    return "diagnose" if state.explain and state.batch and state.batch.groups else _after_diagnose(state)
-
-
-def _after_diagnose(state: State) -> Literal["assign", "finish"]:
-    return "assign" if state.fix and state.batch and state.batch.groups else "finish"
-
-
-def _fan_out(state: State) -> list[Send] | Literal["combine"]:
-    assert state.batch
-    waiting = [group for group in state.batch.groups if group.awaits_fix]
-    return [Send("fix_group", Assignment(key=state.key, group=group.id)) for group in waiting] or "combine"
-
-
-def _fix_group(state: Assignment, *, runtime: Runtime[Context]) -> dict[str, Any]:
-    with _triage(state["key"], runtime) as current:
-        current.fix_group(state["group"])
-    return {"attempted": [state["group"]]}
-
-
-def _as_node(step: Callable[[Triage], None], is_last: bool = False) -> _Node:
-    def node(state: State, *, runtime: Runtime[Context]) -> dict[str, Any]:
-        key = state.key
-        if step is survey.collect and not (runtime.context and runtime.context.current):
-            made = FixingTriage(drive, state, load_settings(state.repo))
-            _under_way[key := made.batch.id] = made
-        with _triage(key, runtime) as current:
-            step(current)
-        if is_last:
-            _close(key)
-        return {"key": key, "batch": current.batch, "resumed": current.resumed}
-
-    return node
-
-
-@contextmanager
-def _triage(key: str, runtime: Runtime[Context]) -> Iterator[FixingTriage]:
-    current = (runtime.context and runtime.context.current) or _under_way.get(key)
-    if not current:
-        raise UsageError("this triage has ended: start it again, and it resumes where it can")
-    try:
-        yield current
-    except BaseException:
-        current.stop_everything()  # Or LangGraph would wait for the other sessions before it reports this.
-        _close(key)
-        raise
-
-
-def _close(key: str) -> None:
-    if current := _under_way.pop(key, None):
-        current.resources.close()
-
-
-graph = build()
+                is_interrupted = True
+        batch: Batch = run.result()["batch"]
+        return batch

@@ -3,7 +3,7 @@
 from projects import Project
 from scripted import analysis, change, conclusion, purpose_of, text_of
 
-from debugloop.agent.evaluation.ledger import Ledger
+from debugloop.agent.evaluation.folder import EvaluationFolder
 from debugloop.agent.evaluation.plan import Plan
 from debugloop.agent.evaluation.suite import Case, Suite
 from debugloop.agent.evaluation.summary import Result
@@ -68,7 +68,7 @@ def ledger_with(folder, statuses, **fields):
     variants = [Variant(name, "0" * 12, Settings(model="scripted"), {}) for name in statuses]
     repeats = max(len(letters) for cases in statuses.values() for letters in cases.values())
     folder.mkdir(exist_ok=True)
-    ledger = Ledger(folder, Plan.of(suite, variants, repeats))
+    ledger = EvaluationFolder(folder, Plan.of(suite, variants, repeats))
     for attempt in ledger.plan.attempts:
         case, name, repeat = attempt.key
         if letter := statuses[name].get(case, "")[repeat - 1 : repeat]:

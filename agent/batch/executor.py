@@ -3,11 +3,12 @@
 import math
 import signal
 import threading
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from pathlib import Path
 from types import FrameType
-from typing import Protocol, Self
+from typing import Generic, Protocol, Self, TypeVar
 
 from ..domain.usage import Usage
 from ..errors import BudgetExhaustedError, UsageError
@@ -19,6 +20,8 @@ from ..session.session import Session
 from ..session.store import SessionFolder
 from .builds import Builds
 from .job import Drive, Job, JobResult, is_about_to_spend, is_finished, run_job
+
+T = TypeVar("T")
 
 
 class _Place(Protocol):
@@ -179,6 +182,39 @@ class Executor:
 
             signal.signal(number, handler)
             self._exits.callback(signal.signal, number, previous)
+
+
+class WorkQueue(Generic[T]):
+    """Work for an executor, taken in its order by as many threads as the executor has slots."""
+
+    def __init__(self, items: Iterable[T], executor: Executor) -> None:
+        self._items, self._executor = deque(items), executor
+        self._working = 0
+        self._lock = threading.Lock()
+
+    def drain(self, work: Callable[[T], None]) -> bool:
+        """Returns when no item is left: True if no other thread is still at work, so that all is done."""
+        while True:
+            with self._lock:
+                if not self._items:
+                    return not self._working
+                item = self._items.popleft()
+                self._working += 1
+            try:
+                work(item)
+            except BaseException:
+                # A graph would wait for the other threads before it reports this.
+                with self._lock:
+                    self._items.clear()
+                self._executor.cancel()
+                raise
+            with self._lock:
+                self._working -= 1
+
+
+def newest(_: T, written: T) -> T:
+    """For a key of a graph's state that several threads of one queue may write, all with the same value."""
+    return written
 
 
 def _spent_between(before: Usage, after: Usage, settings: Settings, model: str) -> tuple[float | None, int]:

@@ -9,7 +9,7 @@ from ..domain.text import counted, headline
 from ..domain.usage import Usage
 from ..llm.budget import NAME_THE_PRICE
 from . import inference
-from .ledger import Ledger
+from .folder import EvaluationFolder
 from .plan import Plan
 from .summary import Comparison, Disagreement, Ending, Evaluation, Result, VariantSummary
 from .variants import Variant
@@ -18,9 +18,9 @@ Samples = dict[str, list[Result]]
 """One variant's counted attempts, by case."""
 
 
-def analyse(ledger: Ledger, ending: Ending, unfinished: Sequence[Usage] = ()) -> Evaluation:
+def analyse(folder: EvaluationFolder, ending: Ending, unfinished: Sequence[Usage] = ()) -> Evaluation:
     """`unfinished` is what stopped attempts spent without giving a result."""
-    plan, results = ledger.plan, ledger.results()
+    plan, results = folder.plan, folder.results()
     own = {v.name: [result for result in results if result.variant == v.name] for v in plan.variants}
     samples = {name: _by_case(results) for name, results in own.items()}
     pairs = list(combinations(samples, 2))
@@ -29,10 +29,10 @@ def analyse(ledger: Ledger, ending: Ending, unfinished: Sequence[Usage] = ()) ->
     if ending == "budget_exhausted" and cost is None:
         warnings.append(f"A cap on cost cannot be kept while a model's price is unknown: {NAME_THE_PRICE}.")
     return Evaluation(
-        id=ledger.id,
-        created_at=ledger.created_at,
+        id=folder.id,
+        created_at=folder.created_at,
         suite=plan.suite.name,
-        out=ledger.out,
+        out=folder.out,
         ending=ending,
         cases=[case.id for case in plan.suite.cases],
         repeats=plan.repeats,
@@ -40,15 +40,15 @@ def analyse(ledger: Ledger, ending: Ending, unfinished: Sequence[Usage] = ()) ->
         cost_usd=cost,
         variants=[_summarise(variant, own[variant.name], plan) for variant in plan.variants],
         comparisons=[_compare(a, b, samples, len(pairs)) for a, b in pairs],
-        warnings=[*warnings, *_upgrade(ledger)],
+        warnings=[*warnings, *_upgrade(folder)],
         results=results,
     )
 
 
-def _upgrade(ledger: Ledger) -> Iterable[str]:
-    results = ledger.results()
+def _upgrade(folder: EvaluationFolder) -> Iterable[str]:
+    results = folder.results()
     others = Counter(
-        r.variant for r in results if (r.case, r.variant, r.repeat) in ledger.from_other_releases
+        r.variant for r in results if (r.case, r.variant, r.repeat) in folder.from_other_releases
     )
     if 0 < others.total() < sum(result.is_sample for result in results):
         shares = ", ".join(f"{count} of {name}" for name, count in others.items())

@@ -1,4 +1,4 @@
-"""The attempts that an evaluation is made of, and what they are likely to cost."""
+"""What a caller asks to have evaluated, the attempts that this takes, and what they are likely to cost."""
 
 import hashlib
 import json
@@ -7,16 +7,23 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from ..domain.text import problems_in
 from ..errors import UsageError
+from ..host.commands import as_flags, given_for
+from ..host.secrets.known import project_masker
 from ..host.settings import Settings, load_settings
 from ..llm.pricing import price
-from .basis import Basis
 from .checkout import commit_id
+from .conditions import Conditions
 from .suite import Case, Suite
 from .variants import Variant
+
+NOT_FLAGS = ("test_cmd", "allow_edits", "prompts", "max_cost")
 
 ATTEMPT_LIMIT = 100_000
 
@@ -29,8 +36,52 @@ Key = tuple[str, str, int]
 """Case, variant and repeat."""
 
 
+class EvaluationOptions(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    suite: str = "example"
+    variants: list[str] = []
+    repeats: int = Field(default=1, ge=1, le=100)
+    cases: list[str] = []
+    """Ids; empty means all."""
+    out: Path | None = None
+    max_cost: float | None = Field(default=None, ge=0)
+    """For the whole run; each attempt also has the cap of its settings."""
+    jobs: int = Field(default=1, ge=1, le=256)
+    scheduler: str = ""
+    worker_setup: str = ""
+    repo: Path = Path()
+    """The project whose settings apply, and whose dashboard lists the evaluation."""
+    settings: Settings | None = None
+
+    @staticmethod
+    def checked(**values: Any) -> "EvaluationOptions":
+        try:
+            return EvaluationOptions(**values)
+        except ValidationError as error:
+            raise UsageError(f"bad argument: {problems_in(error)}") from error
+
+    def arguments(self, plan: "Plan") -> list[str]:
+        """Of a command that runs what is missing of the plan."""
+
+        def absolute(name: str) -> str:
+            return str(Path(name).resolve()) if Path(name).exists() else name
+
+        words = [absolute(self.suite)]
+        words += [word for each in self.variants for word in ("--variant", absolute(each))]
+        words += [word for case in plan.suite.cases if self.cases for word in ("--case", case.id)]
+        chosen = self.model_dump(
+            exclude_defaults=True, include={"repeats", "jobs", "scheduler", "worker_setup"}
+        )
+        for name, value in (chosen | ({"max_cost": self.max_cost} if self.max_cost else {})).items():
+            words += [f"--{name.replace('_', '-')}", str(value)]
+        given = given_for(self.repo, self.settings) if self.settings else {}
+        flags = as_flags({name: value for name, value in given.items() if name not in NOT_FLAGS})
+        return list(map(project_masker(self.repo, self.settings).mask, [*words, *flags]))
+
+
 @dataclass(frozen=True)
-class Trial:
+class Attempt:
     case: Case
     variant: Variant
     repeat: int
@@ -41,13 +92,13 @@ class Trial:
         return self.case.id, self.variant.name, self.repeat
 
     @cached_property
-    def basis(self) -> Basis:
-        return Basis.of(self.case, self.variant, self.settings)
+    def conditions(self) -> Conditions:
+        return Conditions.of(self.case, self.variant, self.settings)
 
     @property
     def session_id(self) -> str:
-        """The same on every run, so that a stopped session is resumed, but only on the same basis."""
-        identity = json.dumps([self.key, self.basis.model_dump()], sort_keys=True)
+        """The same on every run, so that a stopped session is resumed, but only under the same conditions."""
+        identity = json.dumps([self.key, self.conditions.model_dump()], sort_keys=True)
         digest = hashlib.sha256(identity.encode()).hexdigest()
         words = re.findall(r"[A-Za-z0-9]+", f"{self.case.id[:60]} {self.variant.name[:40]}")
         return "-".join([*words, str(self.repeat), digest[:8]])
@@ -68,7 +119,7 @@ class Plan:
     suite: Suite
     variants: list[Variant]
     repeats: int
-    attempts: list[Trial]
+    attempts: list[Attempt]
     """In running order: variants take turns to go first, so that a provider's bad hour hits them alike."""
 
     @classmethod
@@ -90,10 +141,10 @@ class Plan:
             for number, row in enumerate(rows):
                 first = (number + repeat - 1) % len(row)
                 for case, variant, settings in row[first:] + row[:first]:
-                    attempts.append(Trial(case, variant, repeat, settings))
+                    attempts.append(Attempt(case, variant, repeat, settings))
         return cls(suite, variants, repeats, attempts)
 
-    def estimate(self, to_run: Sequence[Trial]) -> Estimate:
+    def estimate(self, to_run: Sequence[Attempt]) -> Estimate:
         counts = Counter(attempt.variant.name for attempt in to_run)
         low, high = (self._spend(counts, every_iteration) for every_iteration in (False, True))
         costs = None if low[1] is None or high[1] is None else (low[1], high[1])

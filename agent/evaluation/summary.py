@@ -1,4 +1,4 @@
-"""What an evaluation found, as stored in eval.json."""
+"""What an evaluation found, as stored in eval.json, and where it now stands."""
 
 import json
 from pathlib import Path
@@ -6,16 +6,18 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
-from ..domain.status import Stage, Tone
+from ..domain.status import Stage, State, Status, Tone
 from ..domain.usage import Usage
 from ..errors import EXIT_STATUS, Outcome
+from ..host.commands import command
 from ..host.files import MEGABYTE, PRIVATE, read_stored, validated, write_atomically
+from ..host.locks import has_writer
 
 FORMAT_VERSION = 2
 EVALUATION_LIMIT = 256 * MEGABYTE
 
 Interval = tuple[float, float]
-Status = Literal["fixed", "not_fixed", "provider_error", "setup_error", "cached"]
+ResultStatus = Literal["fixed", "not_fixed", "provider_error", "setup_error", "cached"]
 """Only the first two are samples. `cached` is a repeat whose replies a server played back."""
 Ending = Literal["running", "complete", "budget_exhausted", "model_unavailable", "interrupted"]
 Verdict = Literal["a_better", "b_better", "same", "too_little_data"]
@@ -31,7 +33,7 @@ class Result(_Stored):
     case: str
     variant: str
     repeat: int
-    status: Status
+    status: ResultStatus
     outcome: Outcome | None = None
     reason: str = ""
     session: str | None = None
@@ -67,7 +69,7 @@ class Result(_Stored):
         """In words. A patch that the case's check rejected is no success."""
         if self.fixed and self.check_passed is False:
             return "check failed", "warn"
-        tones: dict[Status, Tone] = {"fixed": "good", "not_fixed": "bad", "cached": "idle"}
+        tones: dict[ResultStatus, Tone] = {"fixed": "good", "not_fixed": "bad", "cached": "idle"}
         return self.status.replace("_", " "), tones.get(self.status, "warn")
 
 
@@ -181,3 +183,27 @@ class Evaluation(_Stored):
             if "setup_error" in statuses:
                 return EXIT_STATUS["tests_unrunnable"]
         return 0
+
+
+def current(folder: Path) -> tuple[Evaluation, Status]:
+    held = has_writer(folder)
+    evaluation = Evaluation.load(folder / "eval.json")
+    return evaluation, settle(evaluation, held)
+
+
+def settle(evaluation: Evaluation, held: bool = False) -> Status:
+    """Bring `stage` and `next_steps` up to date."""
+    state: State = evaluation.ending
+    statuses = {result.status for result in evaluation.results}
+    if state == "running" and not held:
+        state = "stopped"
+    elif state == "complete" and statuses and statuses <= {"provider_error", "setup_error"}:
+        state = "model_unavailable" if "provider_error" in statuses else "tests_unrunnable"
+    is_whole = len(evaluation.results) >= evaluation.planned and not any(
+        r.is_error for r in evaluation.results
+    )
+    can_go_on = evaluation.arguments and state != "running" and not (state == "complete" and is_whole)
+    again = command(evaluation.repo, "eval", *evaluation.arguments, "--out", str(evaluation.out))
+    status = Status.of(state, [again] if can_go_on else [])
+    evaluation.stage, evaluation.next_steps = status.stage, status.next_steps
+    return status

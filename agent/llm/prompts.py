@@ -23,7 +23,6 @@ _SITUATION = {"dossier", "command", "description", "hints", "reported_error", "a
 _SITUATION |= {"attempts", "ruled_out", "proposed", "hypothesis", "kept", "best_partial"}
 _SITUATION |= {"plan_lines", "editable_tests"}
 _CHANGE = _SITUATION | {"diagnosis", "refusals"}
-_FOR_REPORTS = frozenset({"write_test_system.md", "write_test.md", "check_test.md"})
 VARIABLES = {
     "system": set(),
     "evidence": _CHANGE | {"can_gather", "unreadable"},
@@ -45,8 +44,6 @@ class Prompts:
     """Ask for one-field answers, offer no `gather`, and show about a quarter of the evidence."""
     phrases: dict[str, str] = field(default_factory=dict)
     """Those that differ from the default ones."""
-    inherited: frozenset[str] = frozenset()
-    """The templates for bug reports that a user's variant takes from `default`. They are not in its hash."""
 
     @classmethod
     def load(cls, name_or_folder: str = "", *, embedded: bool = False) -> "Prompts":
@@ -60,11 +57,7 @@ class Prompts:
             raise UsageError(f"no prompt variant {name!r}: give a folder, or one of {', '.join(names)}")
         default, own = cls("default", _templates(SHIPPED / "default")), _templates(folder)
         variant = cls(
-            folder.resolve().name,
-            default.sources | own,
-            _is_for_small_models(folder),
-            read_phrases(folder),
-            frozenset() if name in names else _FOR_REPORTS.difference(own),
+            folder.resolve().name, default.sources | own, _is_for_small_models(folder), read_phrases(folder)
         )
         for file in own if name not in names else ():
             variant._check(folder / file, default)
@@ -72,10 +65,8 @@ class Prompts:
 
     @property
     def hash(self) -> str:
-        sources = {file: text for file, text in self.sources.items() if file not in self.inherited}
-        return hashlib.sha256(
-            json.dumps([sources, self.small_model, *filter(None, [self.phrases])], sort_keys=True).encode()
-        ).hexdigest()[:12]
+        content = [self.sources, self.small_model, *filter(None, [self.phrases])]
+        return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:12]
 
     def render(self, template: str, **variables: object) -> str:
         try:

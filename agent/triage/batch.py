@@ -117,6 +117,10 @@ class Batch(BaseModel):
         return sum(len(group.tests) for group in self.groups)
 
     @property
+    def waiting(self) -> list[Group]:
+        return [group for group in self.groups if group.awaits_fix]
+
+    @property
     def is_delivered(self) -> bool:
         return bool(self.applied or self.branch or self.pull_request)
 
@@ -126,6 +130,20 @@ class Batch(BaseModel):
         if self.outcome is None or self.outcome == "failing":
             return 1
         return EXIT_STATUS[self.outcome] or int(bool(self.delivery_error))
+
+    def charge(self, group: Group, usage: Usage) -> None:
+        """`usage` is the total so far of the group's session; the batch's grows by what is new."""
+        for name, value in usage:
+            before, was = getattr(self.usage, name), getattr(group.usage, name)
+            setattr(self.usage, name, None if None in (before, was, value) else before + value - was)
+        group.usage = usage.model_copy()
+
+    def working_copy(self) -> "Batch":
+        """Far quicker than a deep copy, since the groups share their lists: replace one, never change it."""
+        groups = [group.model_copy() for group in self.groups]
+        return self.model_copy(
+            update={"groups": groups, "warnings": list(self.warnings), "usage": self.usage.model_copy()}
+        )
 
     def save(self, path: Path) -> None:
         write_atomically(path, self.model_dump_json().encode())

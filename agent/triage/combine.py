@@ -1,5 +1,6 @@
 """Joining the groups' patches into one on which the whole suite has run."""
 
+import json
 from dataclasses import dataclass, field
 
 from ..domain.results import SuiteRun
@@ -12,7 +13,7 @@ from ..session.store import SessionFolder, sessions_folder
 from ..workspace.merging import Merger
 from ..workspace.patches import PatchConflictError
 from .batch import FIXABLE, Group
-from .state import Triage
+from .run import Triage
 
 
 def is_cleared(group: Group, start: SuiteRun, run: SuiteRun) -> bool:
@@ -20,9 +21,13 @@ def is_cleared(group: Group, start: SuiteRun, run: SuiteRun) -> bool:
     return group.kind in FIXABLE and clears(start, run, group.tests)
 
 
-def combine(triage: Triage) -> None:
-    """Keep the patches that hold together, merge the groups that they clear, and say why others went."""
-    assert triage.suite
+def combine(triage: Triage) -> SuiteRun:
+    """Keep the patches that hold together, merge the groups that they clear, and say why others went.
+
+    Gives the run with the kept patches.
+    """
+    suite = triage.state.suite
+    assert suite
     batch, sessions = triage.batch, sessions_folder(triage.repo)
     patches = {}
     for group in batch.groups:
@@ -32,7 +37,7 @@ def combine(triage: Triage) -> None:
     candidates = sorted(
         (group for group in batch.groups if group.id in patches), key=lambda g: -len(g.clears)
     )
-    combination = _Combination(triage, Merger(triage.workspace), patches, triage.suite, triage.suite)
+    combination = _Combination(triage, Merger(triage.workspace), patches, suite, suite)
     combination.ignored = {test for group in batch.groups if group.kind == "flaky" for test in group.tests}
     if candidates:
         triage.announce(
@@ -40,6 +45,7 @@ def combine(triage: Triage) -> None:
         )
         combination.find(candidates)
     _settle(triage, combination)
+    return combination.run
 
 
 @dataclass
@@ -141,17 +147,18 @@ def _settle(triage: Triage, combination: _Combination) -> None:
     file, patch = triage.folder / "fix.patch", triage.workspace.patch()
     if patch:
         write_atomically(file, patch)
+        write_atomically(triage.folder / "files.json", json.dumps(triage.workspace.digests).encode())
     else:
         file.unlink(missing_ok=True)
     batch.patch_file = str(file) if patch else None
-    triage.all_pass, triage.combined = run.finished and not batch.remaining, run
 
 
 def _merge(groups: list[Group], cleared: Group, into: Group | None) -> None:
     if into is None:
         cleared.outcome, cleared.reason = "resolved", "No one patch clears it, but the combined patch does."
         return
-    into.tests += cleared.tests
-    into.merged += [cleared.id, *cleared.merged]
-    into.evidence.append(f"Its patch also clears {cleared.id} ({cleared.title}), so they were one cause.")
+    into.tests = [*into.tests, *cleared.tests]
+    into.merged = [*into.merged, cleared.id, *cleared.merged]
+    evidence = f"Its patch also clears {cleared.id} ({cleared.title}), so they were one cause."
+    into.evidence = [*into.evidence, evidence]
     groups.remove(cleared)

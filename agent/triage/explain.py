@@ -9,7 +9,7 @@ from ..host.phrases import worded_as
 from ..llm.client import ContextOverflowError, ModelClient
 from ..llm.prompts import Prompts
 from .batch import Group
-from .state import Triage
+from .run import Triage
 
 DIAGNOSIS_LIMIT = 1500
 TESTS_NAMED = 8
@@ -19,10 +19,7 @@ def explain(triage: Triage) -> None:
     """In the order of their rank, until the budget is spent. A resumed batch keeps those that it has."""
     batch, settings = triage.batch, triage.settings
     triage.save()
-    log = triage.folder / "calls.jsonl"
-    with ModelClient(
-        settings, batch.usage, log, triage.masker, notify=triage.warn, cancel=triage.cancel, cap=triage.cap
-    ) as client:
+    with triage.model_client() as client:
         prompts = Prompts.load(settings.prompts, embedded=client.embedded)
         try:
             for group in batch.groups:
@@ -57,7 +54,7 @@ def _diagnose(triage: Triage, group: Group, client: ModelClient, prompts: Prompt
 
 def _dossier(triage: Triage, group: Group, tokens: int) -> PackedEvidence | None:
     """The source of its tests and suspects, where the suite was run here."""
-    suite = triage.suite
+    suite = triage.state.suite
     failures = {test: failure for test in group.tests[:3] if suite and (failure := suite.failure_of(test))}
     if not failures:
         return None

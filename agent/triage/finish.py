@@ -1,6 +1,5 @@
 """The last step: the batch's outcome, and delivering the combined patch."""
 
-import json
 from contextlib import suppress
 from pathlib import Path
 
@@ -8,7 +7,7 @@ from ..domain.results import CaseResult, SuiteRun
 from ..domain.text import counted, headline
 from ..errors import RunStoppedError, UsageError
 from ..host import ci
-from ..host.files import read_bytes, write_atomically
+from ..host.files import read_bytes
 from ..host.locks import sole_writer
 from ..loop.retest import Retest, reopened
 from ..project import Project
@@ -18,18 +17,18 @@ from ..workspace.commits import is_in
 from ..workspace.courier import Courier, Delivery, Description, Draft
 from ..workspace.delivery import Destination
 from .batch import BATCH_LIMIT, FIXABLE, Batch, Kind, folder_of, triage_folder
+from .history import settle
 from .markdown import request_body
-from .state import Triage
-from .status import settle
+from .run import Triage
 
 
 def finish(triage: Triage) -> None:
-    batch = triage.batch
+    batch, run = triage.batch, triage.state.combined
     fixed = [group for group in batch.groups if group.outcome == "resolved"]
     found = f"{counted(batch.failing, 'failing test')} in {counted(len(batch.groups), 'group')}"
     if not batch.groups:
         batch.outcome, batch.reason = "nothing_to_fix", f"No failure among {counted(batch.total, 'test')}."
-    elif triage.all_pass and len(fixed) == len(batch.groups):
+    elif run and run.finished and not batch.remaining and len(fixed) == len(batch.groups):
         batch.outcome, batch.reason = "resolved", f"{found}; the whole suite passes with the combined patch."
     elif triage.stop:
         batch.outcome, batch.reason = (
@@ -41,20 +40,18 @@ def finish(triage: Triage) -> None:
     else:
         batch.outcome, batch.reason = "failing", f"{found}."
     # A stopped batch is delivered when it has been resumed, or the same branch would be asked for twice.
-    if batch.patch_file:
-        write_atomically(triage.folder / "files.json", json.dumps(triage.workspace.digests).encode())
-        if batch.outcome in ("resolved", "escalated"):
-            _deliver_verified(triage, Path(batch.patch_file).read_bytes())
+    if batch.patch_file and batch.outcome in ("resolved", "escalated"):
+        _deliver_verified(triage, Path(batch.patch_file).read_bytes())
     settle(batch, triage.folder)
     triage.save()
 
 
 def _deliver_verified(triage: Triage, patch: bytes) -> None:
-    batch, start, run = triage.batch, triage.suite, triage.combined
+    batch, start, run = triage.batch, triage.state.suite, triage.state.combined
     assert start and run
     triage.save()
     mended = [test for test in run.having("passed") if not start.passed(test)]
-    to, project = triage.request.destination, Project(triage.repo, triage.settings, cancel=triage.cancel)
+    to, project = triage.state.destination, Project(triage.repo, triage.settings, cancel=triage.cancel)
     retest = Retest(project, SessionFolder(triage.folder), run, mended, _tests(batch, "flaky"))
     courier = Courier(triage.repo, patch, retest, triage.masker)
     batch.delivery_error = ""

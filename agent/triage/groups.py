@@ -9,7 +9,7 @@ from ..domain.results import Failure
 from ..domain.suspects import Suspect
 from ..domain.text import counted, headline, printable
 from ..domain.traces import Mark
-from ..evidence.bisection import bisect
+from ..evidence.bisection import Bisected, bisect
 from ..evidence.clues import Clues
 from ..evidence.codebase import Codebase
 from ..evidence.grouping import LEADING_SUSPECTS, UNRANKED, Cluster, Ranking, Rankings, group_failures
@@ -20,7 +20,7 @@ from ..frameworks.junit.reports import presentable
 from ..frameworks.junit.sets import rerun_command
 from . import history
 from .batch import FIXABLE, Group, Kind
-from .state import Triage
+from .run import Triage
 
 DETAILED_GROUPS = 200
 BISECTED_GROUPS = 20
@@ -33,8 +33,11 @@ NEAR_THE_BEST = 0.5
 STEPS_PER_FUNCTION = 8
 
 
-def group(triage: Triage) -> None:
-    """Fill the batch with groups: those that a patch could fix first, and among them the largest."""
+def group(triage: Triage) -> dict[str, Bisected]:
+    """Fill the batch with groups: those that a patch could fix first, and among them the largest.
+
+    Gives what bisecting found, by group.
+    """
     rankings = _rankings(triage)
     triage.announce("Grouping")
     clusters = sorted(
@@ -45,24 +48,27 @@ def group(triage: Triage) -> None:
         _describe(triage, number, kind, cluster, rankings)
         for number, (kind, cluster) in enumerate(clusters, 1)
     ]
-    for each in triage.batch.groups[:BISECTED_GROUPS] if triage.request.bisect else ():
-        _bisect(triage, each)
-    if triage.baseline:
-        history.compare_with(triage.batch, triage.baseline)
+    if triage.state.earlier:
+        history.compare_with(triage.batch, triage.state.earlier)
+    chosen = triage.batch.groups[:BISECTED_GROUPS] if triage.state.bisect else []
+    return {each.id: _bisect(triage, each) for each in chosen if each.kind in ("bug", "collection")}
 
 
-def _bisect(triage: Triage, group: Group) -> None:
-    if triage.suite and group.kind in ("bug", "collection"):
-        triage.announce(f"Looking for the commit behind {group.id}")
-        found = bisect(triage.runner, triage.suite, group.tests[:TESTS_IN_COMMAND], triage.request.since)
-        triage.bisected[group.id], group.guilty_commit = found, found.commit
-        group.evidence.append(found.summary.removesuffix(".") + ".")
-        group.suspects = lifted(Codebase(triage.workspace), group.suspects, found.lines)[:SUSPECTS]
+def _bisect(triage: Triage, group: Group) -> Bisected:
+    assert triage.state.suite
+    triage.announce(f"Looking for the commit behind {group.id}")
+    found = bisect(triage.runner, triage.state.suite, group.tests[:TESTS_IN_COMMAND], triage.state.since)
+    group.guilty_commit = found.commit
+    group.evidence.append(found.summary.removesuffix(".") + ".")
+    group.suspects = lifted(Codebase(triage.workspace), group.suspects, found.lines)[:SUSPECTS]
+    return found
 
 
 def _rankings(triage: Triage) -> Rankings:
-    tests = [test for test, (kind, _) in triage.findings.items() if kind in ("bug", "collection")]
-    if triage.suite is None or not tests:
+    tests = [
+        test for test, (kind, _) in triage.state.classifications.items() if kind in ("bug", "collection")
+    ]
+    if triage.state.suite is None or not tests:
         return {}
     triage.announce("Locating suspects")
     return rank_each(triage, tests)
@@ -74,10 +80,10 @@ def _clusters(triage: Triage, rankings: Rankings) -> Iterator[tuple[Kind, Cluste
     victims: dict[tuple[str, ...], list[Symptom]] = defaultdict(list)
     for test, result in triage.failed.items():
         failure = result.failure or _PASSED_ON_RETRY
-        if polluters := triage.polluters.get(test):
+        if polluters := triage.state.polluters.get(test):
             victims[tuple(polluters)].append(Symptom.of(test, failure))
         else:
-            by_kind[triage.findings[test][0]][test] = failure
+            by_kind[triage.state.classifications[test][0]][test] = failure
     # A missing name that keeps one file from loading fails the tests of another only when they run.
     lacks = {Symptom.of(*pair).lack for pair in by_kind["collection"].items()} - {None}
     for test in [
@@ -94,13 +100,14 @@ def _describe(triage: Triage, number: int, kind: Kind, cluster: Cluster, ranking
     tests = [symptom.test for symptom in cluster.members]
     # An error in the code says more than a wrong value does.
     telling = next((symptom for symptom in cluster.members if symptom.origin), cluster.members[0])
-    failure, polluters = telling.failure, triage.polluters.get(tests[0], [])
+    failure, polluters = telling.failure, triage.state.polluters.get(tests[0], [])
     evidence = [
-        triage.findings[telling.test][1] or "Nothing in the report points to the machine or to chance."
+        triage.state.classifications[telling.test][1]
+        or "Nothing in the report points to the machine or to chance."
     ]
     if cluster.reasons:
         evidence.append(f"Grouped by: {'; '.join(cluster.reasons)}.")
-    if triage.reports and telling.test in triage.reports.passes_elsewhere:
+    if triage.batch.reports and telling.test in triage.reports.passes_elsewhere:
         evidence.append("It passes in another of the reports, so it may be flaky or depend on the platform.")
     title = f"{failure.type}: {telling.said}" if telling.said else failure.type
     return Group(
@@ -144,19 +151,18 @@ def _from_stack(symptom: Symptom) -> list[Suspect]:
 
 
 def _command(triage: Triage, tests: list[str]) -> str:
-    if triage.suite:
+    if triage.state.suite:
         return triage.masker.mask(triage.runner.command_for(tests))
-    assert triage.reports
     return rerun_command(triage.reports.runners[tests[0]], [triage.failed[test] for test in tests])
 
 
 def rank_each(triage: Triage, tests: Sequence[str]) -> dict[str, Ranking]:
     """From one traced run. Past the limit, only tests whose errors tie them to no other are ranked."""
-    assert triage.suite
-    chosen = varied(triage.suite, tests, TRIAGED_TESTS, every_error=True)
+    assert triage.state.suite
+    chosen = varied(triage.state.suite, tests, TRIAGED_TESTS, every_error=True)
     seconds = triage.settings.trace_seconds * max(1, len(chosen) / TRIAGED_TESTS)
     settings = triage.settings.model_copy(update={"trace_seconds": seconds})
-    failures, traced = examine(triage.workspace, triage.runner, triage.suite, chosen, settings)
+    failures, traced = examine(triage.workspace, triage.runner, triage.state.suite, chosen, settings)
     missed = [each for each in failures if each.failure.kind == "error" and each.test not in traced.failing]
     if traced.failing and missed:
         triage.warn(

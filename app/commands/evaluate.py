@@ -50,7 +50,8 @@ def compare_variants(
     as_json: options.Json = False,
 ) -> None:
     """Compare prompt variants, models or settings on a suite of bugs."""
-    from ...agent.evaluation.options import EvaluationOptions
+    from ...agent.evaluation.folder import EvaluationFolder
+    from ...agent.evaluation.plan import EvaluationOptions
     from ...agent.host.settings import load_settings
     from ..evaluation import table
 
@@ -69,7 +70,7 @@ def compare_variants(
         settings=settings,
     )
     if dry_run:
-        estimate = request.ledger().estimate()
+        estimate = EvaluationFolder.of(request).estimate()
         if as_json:
             print_json(estimate.model_dump())
         else:

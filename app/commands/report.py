@@ -42,8 +42,8 @@ def _written(repo: Path, name: str | None, form: str) -> str:
     from ...agent.session.store import SessionFolder, sessions_folder
     from ...agent.session.view import SessionView, masker_at
     from ...agent.triage.batch import folder_of
+    from ...agent.triage.history import current
     from ...agent.triage.markdown import job_summary
-    from ...agent.triage.status import current
     from .. import annotations
     from ..dashboard.overview import triage_page
     from ..dashboard.pages import session_page

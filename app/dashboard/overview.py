@@ -10,14 +10,14 @@ from typing import NamedTuple
 from ...agent.domain.status import Status, Tone
 from ...agent.domain.text import counted
 from ...agent.errors import UsageError
-from ...agent.evaluation import status as evaluations
+from ...agent.evaluation import summary as evaluations
 from ...agent.host.files import store_folder
 from ...agent.host.locks import has_writer
 from ...agent.host.secrets.known import project_masker
 from ...agent.session.listing import summaries
 from ...agent.session.store import sessions_folder
 from ...agent.session.view import masker_at, read_patch
-from ...agent.triage import status as triages
+from ...agent.triage import history as triages
 from ...agent.triage.batch import triage_folder
 from .pages import render
 

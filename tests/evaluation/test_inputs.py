@@ -5,8 +5,8 @@ import pytest
 from eval_examples import EXAMPLE_FIXES, make_suite, variant
 
 from debugloop.agent.errors import UsageError
-from debugloop.agent.evaluation.options import EvaluationOptions
-from debugloop.agent.evaluation.plan import Plan
+from debugloop.agent.evaluation.folder import EvaluationFolder
+from debugloop.agent.evaluation.plan import EvaluationOptions, Plan
 from debugloop.agent.evaluation.suite import Case, Suite
 from debugloop.agent.evaluation.variants import load_variants
 from debugloop.agent.host.settings import Settings
@@ -38,7 +38,7 @@ CASE = '[[case]]\nid = "a"\n'
 def test_a_bad_suite_is_refused_with_its_cause(tmp_path, text, message):
     (tmp_path / "bugs.toml").write_text(text)
     with pytest.raises(UsageError, match=message):
-        EvaluationOptions(suite=str(tmp_path / "bugs.toml"), repo=tmp_path).ledger()
+        EvaluationFolder.of(EvaluationOptions(suite=str(tmp_path / "bugs.toml"), repo=tmp_path))
     assert not (tmp_path / ".debugloop").exists()
 
 
@@ -92,14 +92,16 @@ def test_variants_take_turns_and_every_attempt_has_a_session_of_its_own(tmp_path
 
 def test_a_cases_repo_keeps_its_private_files_private_but_does_not_choose_the_model(tmp_path):
     make_suite(tmp_path, "a").write({"debugloop.toml": 'ignore = ["vault/"]\nmodel = "other"'})
-    [attempt] = EvaluationOptions(suite=str(tmp_path), repo=tmp_path).ledger().plan.attempts
+    [attempt] = EvaluationFolder.of(EvaluationOptions(suite=str(tmp_path), repo=tmp_path)).plan.attempts
     assert (attempt.settings.ignore, attempt.settings.model) == (["vault/"], "scripted")
 
 
 def test_the_estimate_follows_prices_and_repeats(tmp_path):
     def estimate(repeats, **prices):
         settings = Settings(model="scripted", base_url="http://127.0.0.1:9/v1", **prices)
-        return EvaluationOptions(repeats=repeats, repo=tmp_path, settings=settings).ledger().estimate()
+        return EvaluationFolder.of(
+            EvaluationOptions(repeats=repeats, repo=tmp_path, settings=settings)
+        ).estimate()
 
     priced = estimate(2, input_price=1, output_price=1)
     assert priced.to_run == 12

@@ -9,7 +9,7 @@ from eval_examples import ledger_with
 from debugloop.agent.domain.usage import Usage
 from debugloop.agent.errors import UsageError
 from debugloop.agent.evaluation.analysis import analyse
-from debugloop.agent.evaluation.ledger import Ledger
+from debugloop.agent.evaluation.folder import EvaluationFolder
 from debugloop.agent.evaluation.summary import Evaluation
 from debugloop.app.evaluation import page, spreadsheet, table
 
@@ -93,7 +93,7 @@ def test_a_ledger_cut_at_any_byte_keeps_its_whole_lines_and_can_go_on(tmp_path):
     line_end = whole.index(b"\n")
     for size in (0, 1, line_end, line_end + 1, line_end + 30, len(whole) - 1):
         first.file.write_bytes(whole[:size])
-        ledger = Ledger(first.out, first.plan)
+        ledger = EvaluationFolder(first.out, first.plan)
         with ledger.held(tmp_path):
             missing = ledger.to_run()
             assert len(missing) == 2 - (size > line_end)
@@ -114,19 +114,19 @@ def test_a_damaged_or_newer_line_is_named(tmp_path, line, message):
     ledger = ledger_with(tmp_path, {"a": {"x": "F"}})
     ledger.file.write_bytes(ledger.file.read_bytes() + line + b"\n")
     with pytest.raises(UsageError, match=message):
-        Ledger(tmp_path, ledger.plan)
+        EvaluationFolder(tmp_path, ledger.plan)
 
 
 def test_a_folder_with_a_report_of_the_users_is_not_written_to(tmp_path):
     plan = ledger_with(tmp_path / "out", {"a": {"x": "F"}}).plan
     (tmp_path / "report.html").write_text("mine")
     with pytest.raises(UsageError, match="choose another --out"):
-        Ledger(tmp_path, plan)
+        EvaluationFolder(tmp_path, plan)
 
 
 def test_results_inside_a_project_are_hidden_from_later_attempts(tmp_path, project):
     shop = project({"app.py": ""})
-    ledger = Ledger(shop.path / "results", ledger_with(tmp_path / "other", {"a": {"x": "F"}}).plan)
+    ledger = EvaluationFolder(shop.path / "results", ledger_with(tmp_path / "other", {"a": {"x": "F"}}).plan)
     with ledger.held(shop.path):
         shop.write({"results/sessions/x/fix.patch": "+the answer"})
     assert shop.git("status", "--porcelain") == ""

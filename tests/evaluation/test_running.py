@@ -12,7 +12,7 @@ from projects import DEBUGLOOP, debugloop
 from scripted import Raw, analysis, change, completion, conclusion, purpose_of, text_of
 
 from debugloop.agent.errors import UsageError
-from debugloop.agent.evaluation import campaign
+from debugloop.agent.evaluation import run as running
 from debugloop.agent.evaluation.summary import Evaluation
 from debugloop.agent.host.settings import load_settings
 from debugloop.graphs.evaluate import evaluate, graph
@@ -150,7 +150,7 @@ def test_an_attempt_that_reaches_its_own_cap_has_failed(tmp_path, run):
 
 
 def test_a_provider_that_keeps_failing_stops_the_run(tmp_path, server, run, monkeypatch):
-    monkeypatch.setattr(campaign, "PROVIDER_ERRORS_IN_A_ROW", 2)
+    monkeypatch.setattr(running, "PROVIDER_ERRORS_IN_A_ROW", 2)
     make_suite(tmp_path, "a", "b", "c")
     server.answer = Raw(401, {"error": {"message": "wrong key"}})
     evaluation = run()

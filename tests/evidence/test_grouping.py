@@ -6,7 +6,7 @@ from debugloop.agent.domain.results import CaseResult, Failure, Frame
 from debugloop.agent.domain.suspects import Suspect
 from debugloop.agent.evidence.grouping import Ranking, distinct_causes, group_failures
 from debugloop.agent.frameworks.junit.sets import missing_by_report
-from debugloop.agent.triage.kinds import kind_shown
+from debugloop.agent.triage.classify import kind_shown
 
 
 def failure(said, *places, kind="error"):

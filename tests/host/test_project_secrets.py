@@ -6,7 +6,7 @@ import os
 import pytest
 from scripted import analysis, change, conclusion, text_of
 
-from debugloop.agent.evaluation.basis import Basis
+from debugloop.agent.evaluation.conditions import Conditions
 from debugloop.agent.host.masking import MASK
 from debugloop.agent.host.secrets import kept
 from debugloop.agent.host.secrets.known import project_masker
@@ -123,7 +123,7 @@ def test_a_title_does_not_end_in_half_a_secret(tmp_path, monkeypatch):
 
 
 def test_an_evaluations_basis_holds_no_pasted_secret():
-    basis = Basis.divided({"bug": "It fails.\npassword: tr0ub4dor", "prompts_hash": "1"}, {}, "1")
+    basis = Conditions.divided({"bug": "It fails.\npassword: tr0ub4dor", "prompts_hash": "1"}, {}, "1")
     assert basis.chosen == {"bug": f"It fails.\npassword: {MASK}"}
 
 

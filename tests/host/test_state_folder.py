@@ -10,7 +10,7 @@ from sample_sessions import RELEASED
 from toolchains import NODE_MODULES, contents
 
 from debugloop.agent.evaluation.analysis import analyse
-from debugloop.agent.evaluation.ledger import Ledger
+from debugloop.agent.evaluation.folder import EvaluationFolder
 from debugloop.agent.host.files import KEEP_OUT
 from debugloop.agent.session.store import SessionFolder
 from debugloop.graphs.sessions import create_session, list_sessions
@@ -31,7 +31,7 @@ def open_to_others(top):
 
 
 def evaluate_into(out, repo, scratch):
-    ledger = Ledger(out, ledger_with(scratch, {"a": {"x": "F"}}).plan)
+    ledger = EvaluationFolder(out, ledger_with(scratch, {"a": {"x": "F"}}).plan)
     with ledger.held(repo):
         analyse(ledger, "running").save(ledger.summary)
         shutil.copytree(RELEASED / "session/2", ledger.sessions / "attempt")

@@ -3,7 +3,6 @@
 import json
 import re
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import jsonschema
@@ -12,8 +11,8 @@ from eval_examples import GIVE_UP, variant
 from sample_sessions import LOGIN, RELEASED, TWO_STEP_FIX, finished
 
 from debugloop.agent.errors import UsageError
-from debugloop.agent.evaluation import basis, summary
-from debugloop.agent.evaluation.ledger import Ledger
+from debugloop.agent.evaluation import conditions, summary
+from debugloop.agent.evaluation.folder import EvaluationFolder
 from debugloop.agent.evaluation.plan import Plan
 from debugloop.agent.evaluation.suite import Suite
 from debugloop.agent.evaluation.variants import load_variants
@@ -117,11 +116,8 @@ def test_an_evaluation_of_every_format_version_opens_whole_and_is_not_run_again(
     variants = load_variants(
         ["default", variant(out / "timid", system_md=GIVE_UP)], Settings(model="scripted")
     )
-    if version == 1:  # It is by 0.2.0, whose prompts are known by their hashes alone.
-        stored = {each.name: each.prompts_hash for each in evaluation.variants}
-        variants = [replace(each, prompts_hash=stored[each.name]) for each in variants]
-    monkeypatch.setattr(basis, "_release", lambda: "a later one")
-    ledger = Ledger(out, Plan.of(Suite.load(out), variants, repeats=1))
+    monkeypatch.setattr(conditions, "_release", lambda: "a later one")
+    ledger = EvaluationFolder(out, Plan.of(Suite.load(out), variants, repeats=1))
     assert (ledger.results(), ledger.to_run()) == (evaluation.results, [])
 
 

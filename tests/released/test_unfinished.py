@@ -10,8 +10,9 @@ from record_release import timid_variant
 from sample_sessions import LOGIN, RELEASED, TWO_STEP_FIX
 
 from debugloop.agent.errors import UsageError
-from debugloop.agent.evaluation import basis
-from debugloop.agent.evaluation.options import EvaluationOptions
+from debugloop.agent.evaluation import conditions
+from debugloop.agent.evaluation.folder import EvaluationFolder
+from debugloop.agent.evaluation.plan import EvaluationOptions
 from debugloop.agent.host import settings
 from debugloop.agent.llm import prompts
 from debugloop.graphs.evaluate import run_evaluation
@@ -32,8 +33,8 @@ def asked(request, tmp_path, monkeypatch):
     (shipped / "default/consult.md").write_text("Reworded.")
     monkeypatch.setattr(prompts, "SHIPPED", shipped)
     monkeypatch.setitem(settings._defaults(), "max_calls", 41)
-    monkeypatch.setattr(basis, "_defaults", basis._defaults.__wrapped__)
-    monkeypatch.setattr(basis, "_release", lambda: "a later one")
+    monkeypatch.setattr(conditions, "_defaults", conditions._defaults.__wrapped__)
+    monkeypatch.setattr(conditions, "_release", lambda: "a later one")
     arguments = {"suite": str(tmp_path), "variants": ["default", timid_variant(tmp_path)], "repo": tmp_path}
     return lambda **values: EvaluationOptions(
         **arguments, out=tmp_path / "out", settings=settings.load_settings(tmp_path, **values)
@@ -42,7 +43,7 @@ def asked(request, tmp_path, monkeypatch):
 
 def test_an_evaluation_goes_on_under_todays_defaults_and_says_so(server, asked):
     server.answer = answer
-    before = asked().ledger().results()
+    before = EvaluationFolder.of(asked()).results()
     evaluation = run_evaluation(asked())
     assert (evaluation.ending, evaluation.results[:2], len(server.requests)) == ("complete", before, 4)
     assert [result.status for result in evaluation.results] == ["fixed", "not_fixed", "not_fixed", "fixed"]
@@ -51,18 +52,18 @@ def test_an_evaluation_goes_on_under_todays_defaults_and_says_so(server, asked):
         (evaluation.out / "sessions" / evaluation.results[-1].session / "session.json").read_text()
     )
     assert latest["run"]["setup"]["settings"]["sandbox"] == settings.Settings().sandbox
-    assert asked().ledger().to_run() == []
+    assert EvaluationFolder.of(asked()).to_run() == []
 
     (prompts.SHIPPED / "default/consult.md").write_text("Edited in a checkout, with no upgrade.")
     with pytest.raises(UsageError, match="prompts_hash was"):
-        asked().ledger()
+        EvaluationFolder.of(asked())
 
 
 @pytest.mark.parametrize(
     "values", [{"sandbox": True}, {"sandbox": False}, {"sandbox_network": True}, {"max_calls": 40}]
 )
 def test_isolation_and_the_earlier_default_are_no_change(asked, values):
-    assert len(asked(**values).ledger().to_run()) == 2
+    assert len(EvaluationFolder.of(asked(**values)).to_run()) == 2
 
 
 @pytest.mark.parametrize(
@@ -70,7 +71,7 @@ def test_isolation_and_the_earlier_default_are_no_change(asked, values):
 )
 def test_a_setting_that_the_user_changed_is_refused(asked, values):
     with pytest.raises(UsageError, match=f"{next(iter(values))} was"):
-        asked(**values).ledger()
+        EvaluationFolder.of(asked(**values))
 
 
 @pytest.mark.parametrize(
@@ -86,13 +87,13 @@ def test_a_setting_that_the_user_changed_is_refused(asked, values):
 def test_a_variant_or_case_that_the_user_changed_is_refused(asked, tmp_path, file, text, named):
     (tmp_path / file).write_text(text)
     with pytest.raises(UsageError, match=named):
-        asked().ledger()
+        EvaluationFolder.of(asked())
 
 
 def test_a_setting_that_came_later_counts_only_if_the_user_sets_it():
-    earlier = basis.Basis(release="1", chosen={"gone": 1}, shipped={})
-    assert basis.Basis(release="2", chosen={}, shipped={"new": 1}).changes_since(earlier) == []
-    assert basis.Basis(release="2", chosen={"new": 2}, shipped={}).changes_since(earlier) == [
+    earlier = conditions.Conditions(release="1", chosen={"gone": 1}, shipped={})
+    assert conditions.Conditions(release="2", chosen={}, shipped={"new": 1}).changes_since(earlier) == []
+    assert conditions.Conditions(release="2", chosen={"new": 2}, shipped={}).changes_since(earlier) == [
         "new was None, is 2"
     ]
 

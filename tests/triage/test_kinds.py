@@ -5,7 +5,7 @@ import subprocess
 from scripted import text_of
 
 from debugloop.agent.host.settings import Settings
-from debugloop.agent.triage.reruns import Bisection
+from debugloop.agent.triage.classify import Bisection
 from debugloop.graphs.triage import triage
 
 SHOP = """

@@ -218,4 +218,4 @@ def test_the_graph_runs_from_plain_input_as_in_studio():
     assert graph.invoke({"junit": ["go.xml"]})["batch"].outcome == "failing"
     assert "junit" in json.dumps(graph.get_input_jsonschema())
     assert graph.get_context_jsonschema() is not None
-    assert ("assign", "fix_group") in [(edge.source, edge.target) for edge in graph.get_graph().edges]
+    assert ("assign", "fix_groups") in [(edge.source, edge.target) for edge in graph.get_graph().edges]

@@ -1,8 +1,11 @@
 """What a result depends on. Results are mixed across an upgrade, but never across a change of the user's."""
 
+import json
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any, Self
 
 from pydantic import BaseModel
@@ -27,7 +30,7 @@ _NO_BEARING = {
 _ISOLATION = "sandbox"
 
 
-class Basis(BaseModel):
+class Conditions(BaseModel):
     release: str
     chosen: dict[str, Any]
     """The user's own prompts, and what the settings and the case say that is not the default."""
@@ -46,7 +49,7 @@ class Basis(BaseModel):
 
     @classmethod
     def divided(cls, values: Mapping[str, Any], defaults: Mapping[str, Any], release: str) -> Self:
-        # By their look alone: a secret that the project comes to know must not change a basis.
+        # By their look alone: a secret that the project comes to know must not change them.
         masker = Masker()
         values = masker.mask_all(dict(values), masker.mask_report)
         # The hash of all prompts follows the user's too, but a change to those shows under `prompts`.
@@ -55,7 +58,7 @@ class Basis(BaseModel):
         chosen = {key: value for key, value in values.items() if key not in shipped}
         return cls(release=release, chosen=chosen, shipped=shipped)
 
-    def changes_since(self, earlier: "Basis") -> list[str]:
+    def changes_since(self, earlier: "Conditions") -> list[str]:
         """The user's, in words. Within one release, only the user can have changed what was shipped."""
         before, after = earlier.shipped | earlier.chosen, self.shipped | self.chosen
         keys = earlier.chosen.keys() | self.chosen.keys()
@@ -76,3 +79,28 @@ def _defaults() -> dict[str, Any]:
 @cache
 def _release() -> str:
     return version("debugloop")
+
+
+def conditions_of_version_1(values: dict[str, Any], variant: Variant) -> Conditions:
+    """Format version 1 did not say what the user had chosen, and hashed their prompts together with ours.
+
+    A stored hash becomes the variant's identity if a release that wrote this format would give the variant,
+    as it is now, that hash. Otherwise the user has changed the variant.
+    """
+    stored, shipped = values.get("prompts"), _shipped_with_version_1()
+    is_unchanged = any(_hash_under(release, variant) == stored for release in shipped["prompts"].values())
+    prompts = {"prompts": variant.prompts_identity if is_unchanged else stored, "prompts_hash": stored}
+    return Conditions.divided({"bug": ""} | values | prompts, shipped["defaults"], release="")
+
+
+def _hash_under(release: dict[str, dict[str, str]], variant: Variant) -> str:
+    if (own := variant.own_prompts) is None:
+        return release["hashes"].get(variant.prompts_identity, "")
+    phrases = {key: text for key, text in own.phrases.items() if text != release["phrases"].get(key)}
+    return replace(own, sources=release["templates"] | own.sources, phrases=phrases).hash
+
+
+@cache
+def _shipped_with_version_1() -> Any:
+    """The default settings and, by release, the prompts that went into the hash of a user's variant."""
+    return json.loads(Path(__file__).with_name("version-1.json").read_bytes())

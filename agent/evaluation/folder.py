@@ -20,17 +20,19 @@ from ..host.files import (
     refuse_newer,
     set_apart,
     state_folder,
+    store_folder,
 )
 from ..host.locks import sole_writer
+from ..host.settings import load_settings
 from ..session.schema import now
 from ..session.store import new_id
-from .basis import Basis
-from .migration import basis_of_version_1
-from .plan import Estimate, Key, Plan, Trial
+from .conditions import Conditions, conditions_of_version_1
+from .plan import Attempt, Estimate, EvaluationOptions, Key, Plan
+from .suite import Suite
 from .summary import FORMAT_VERSION, Evaluation, Result
-from .variants import Variant
+from .variants import Variant, load_variants
 
-LEDGER_LIMIT = 512 * MEGABYTE
+RESULTS_LIMIT = 512 * MEGABYTE
 _REMEDY = "delete the line to have it made again"
 _REPORTS = ("eval.json", "report.html", "results.csv", "sessions")
 _OURS = {*_REPORTS, *KEEP_OUT, "results.jsonl", ".lock"}
@@ -39,14 +41,16 @@ _OURS = {*_REPORTS, *KEEP_OUT, "results.jsonl", ".lock"}
 class _Line(BaseModel):
     format_version: int = FORMAT_VERSION
     result: Result
-    basis: Basis | dict[str, Any] = Field(union_mode="left_to_right")
-    """Version 1 had plain values."""
+    basis: Conditions | dict[str, Any] = Field(union_mode="left_to_right")
+    """The conditions of the attempt. Version 1 had plain values."""
 
-    def basis_for(self, variant: Variant) -> Basis:
-        return self.basis if isinstance(self.basis, Basis) else basis_of_version_1(self.basis, variant)
+    def conditions_for(self, variant: Variant) -> Conditions:
+        return (
+            self.basis if isinstance(self.basis, Conditions) else conditions_of_version_1(self.basis, variant)
+        )
 
 
-class Ledger:
+class EvaluationFolder:
     """The results so far of the attempts in `plan`. Reading changes nothing; writing needs `held`."""
 
     def __init__(self, out: Path, plan: Plan, only: Collection[str] = ()) -> None:
@@ -60,11 +64,25 @@ class Ledger:
         self._results: dict[Key, Result] = {}
         self._read()
 
+    @classmethod
+    def of(cls, request: EvaluationOptions) -> "EvaluationFolder":
+        """Validate suite, variants and earlier results, without writing anything or calling a model."""
+        variants = load_variants(request.variants, request.settings or load_settings(request.repo))
+        if not request.scheduler:
+            variants = [variant.with_its_model() for variant in variants]
+        out = (request.out or store_folder(request.repo, "evals") / new_id()).expanduser().resolve()
+        suite = Suite.load(request.suite)
+        # Cases that have results there stay in the evaluation, though only those asked for are run.
+        earlier = _cases_in(out) & {case.id for case in suite.cases} if request.cases else set()
+        return cls(
+            out, Plan.of(suite.only([*request.cases, *earlier]), variants, request.repeats), request.cases
+        )
+
     def results(self) -> list[Result]:
         """The latest result of each attempt that has one, in running order."""
         return [self._results[attempt.key] for attempt in self.plan.attempts if attempt.key in self._results]
 
-    def to_run(self) -> list[Trial]:
+    def to_run(self) -> list[Attempt]:
         """What is missing or errored."""
         done = {key for key, result in self._results.items() if not result.is_error}
         wanted = (each for each in self.plan.attempts if not self._only or each.case.id in self._only)
@@ -73,7 +91,7 @@ class Ledger:
     def estimate(self) -> Estimate:
         return self.plan.estimate(self.to_run())
 
-    def earlier(self, attempt: Trial) -> Result | None:
+    def earlier(self, attempt: Attempt) -> Result | None:
         return self._results.get(attempt.key)
 
     @contextmanager
@@ -104,11 +122,11 @@ class Ledger:
                 (self.out / stale).unlink(missing_ok=True)
             yield
 
-    def append(self, attempt: Trial, result: Result) -> Result:
+    def append(self, attempt: Attempt, result: Result) -> Result:
         """Store the result, as `cached` if it only replays another repeat."""
         if result.is_sample and result.reply_id and result.reply_id in self._other_replies(attempt):
             result = result.model_copy(update={"status": "cached"})
-        line = _Line(result=result, basis=attempt.basis).model_dump(mode="json")
+        line = _Line(result=result, basis=attempt.conditions).model_dump(mode="json")
         with self.file.open("ab") as file:
             file.write(json.dumps(line).encode() + b"\n")
             file.flush()
@@ -116,7 +134,7 @@ class Ledger:
         self._results[attempt.key] = result
         return result
 
-    def _other_replies(self, attempt: Trial) -> set[str]:
+    def _other_replies(self, attempt: Attempt) -> set[str]:
         case, variant, _ = attempt.key
         repeats = (self._results.get((case, variant, repeat + 1)) for repeat in range(self.plan.repeats))
         return {result.reply_id for result in repeats if result and result.is_sample}
@@ -129,17 +147,17 @@ class Ledger:
             if taken := [name for name in _REPORTS if (self.out / name).exists()]:
                 raise UsageError(f"{self.out} holds a {taken[0]} but no evaluation: choose another --out")
             return 0
-        data = read_bytes(self.file, LEDGER_LIMIT)
+        data = read_bytes(self.file, RESULTS_LIMIT)
         planned = {attempt.key: attempt for attempt in self.plan.attempts}
         for number, text in enumerate(data.split(b"\n")[:-1], 1):
             line = self._parse(text, number)
             result = line.result
             if first := planned.get((result.case, result.variant, 1)):
                 key = result.case, result.variant, result.repeat
-                basis = line.basis_for(first.variant)
-                if not (changed := first.basis.changes_since(basis)):
+                then = line.conditions_for(first.variant)
+                if not (changed := first.conditions.changes_since(then)):
                     self._results[key] = result
-                    if result.is_sample and basis.release != first.basis.release:
+                    if result.is_sample and then.release != first.conditions.release:
                         self.from_other_releases.add(key)
                 elif not result.is_error:
                     raise UsageError(
@@ -161,10 +179,10 @@ class Ledger:
             raise UsageError(f"{place} is damaged ({problems_in(error)}); {_REMEDY}") from error
 
 
-def cases_in(out: Path) -> set[str]:
-    """Those that have a result there. The ledger says what is wrong with a damaged line."""
+def _cases_in(out: Path) -> set[str]:
+    """Those that have a result there. A damaged line is reported when the results are read."""
     file, found = out / "results.jsonl", set()
-    for line in read_bytes(file, LEDGER_LIMIT).splitlines() if file.exists() else ():
+    for line in read_bytes(file, RESULTS_LIMIT).splitlines() if file.exists() else ():
         with suppress(ValidationError):
             found.add(_Line.model_validate_json(line).result.case)
     return found

@@ -1,0 +1,125 @@
+"""The first step: finding what fails."""
+
+from ..batch.job import SharedStart
+from ..domain.results import WHOLE_COMMAND, SuiteRun
+from ..domain.text import counted
+from ..errors import UnrunnableTestsError, UsageError
+from ..frameworks.borrowing import borrowed_start
+from ..frameworks.junit.ids import as_the_runner_names_it
+from ..frameworks.junit.sets import files_matching
+from ..frameworks.registry import framework_of
+from ..host.commands import as_flags, given_for
+from ..llm.endpoint import choose_model
+from ..llm.prompts import Prompts
+from . import history
+from .run import Triage, failures_among
+from .state import TriageState
+
+
+def collect(triage: Triage) -> TriageState:
+    """Read the reports or run the suite. With `fix`, a stopped batch of the same failures is taken up."""
+    found = triage.state.model_copy()
+    _check_request(triage)
+    flags = as_flags(given_for(triage.repo, triage.settings))
+    triage.batch.arguments = list(map(triage.masker.mask, [*found.arguments, *flags]))
+    if found.baseline:
+        found.earlier = history.find_baseline(triage.repo, found.baseline)
+    # A report that the command itself writes may not be there yet.
+    if found.junit and (
+        not found.run_suite
+        or (found.fix and not triage.own_reports and all(map(files_matching, found.junit)))
+    ):
+        _read_reports(triage)
+        found.failing = list(failures_among(triage.reports.results))
+    if not found.reads_reports_only:
+        suite = _run_suite(triage)
+        found.start = SharedStart(suite=suite, base=triage.workspace.base, test_code=triage.test_code)
+        found.classifications = {
+            test: ("environment", evidence) for test, evidence in _failures_elsewhere(triage, suite).items()
+        }
+        found.failing = [*failures_among(suite.results), *found.classifications]
+        _describe_run(triage, suite)
+    if found.fix:
+        found.resumed = _hold_batch(triage, found.failing)
+    found.batch, found.stop = triage.batch, triage.stop
+    return found
+
+
+def _check_request(triage: Triage) -> None:
+    """Raises UsageError, before any test runs, if what was asked for could not be done afterwards."""
+    request = triage.state
+    if request.explain or (request.fix and not request.scheduler):
+        choose_model(triage.settings)
+        Prompts.load(triage.settings.prompts)
+    if not request.fix and (any(request.destination) or request.scheduler or request.worker_setup):
+        raise UsageError("--apply, --branch, --pr, --scheduler and --worker-setup need --fix")
+    request.destination.check(triage.repo)
+    if request.scheduler:
+        triage.executor  # noqa: B018 (It connects.)
+
+
+def _read_reports(triage: Triage) -> None:
+    triage.announce("Reading reports")
+    reports = triage.reports
+    triage.batch.reports, triage.batch.total = [str(file) for file in reports.files], len(reports.results)
+    if reports.empty:
+        triage.warn(f"No test cases in {counted(len(reports.empty), 'report')}, such as {reports.empty[0]}")
+
+
+def _run_suite(triage: Triage) -> SuiteRun:
+    triage.announce("Running the suite")
+    suite = None
+    if triage.batch.reports and triage.state.fix:
+        suite, said = borrowed_start(triage.runner, triage.state.junit)
+        triage.announce(said)
+    suite = suite or triage.runner.run()
+    triage.batch.command, triage.batch.base = suite.command, triage.workspace.base
+    try:
+        triage.runner.check_runnable(suite)
+    except UnrunnableTestsError as error:
+        if not (failed := failures_among(suite.results)) or WHOLE_COMMAND in failed:
+            raise
+        triage.stop = error.outcome, str(error)  # Dependencies are missing: the groups show which.
+    return suite
+
+
+def _failures_elsewhere(triage: Triage, suite: SuiteRun) -> dict[str, str]:
+    """The tests that fail in a report and not here, each with a sentence on that."""
+    # A framework that we drive needs no report of its own, so one that is given comes from elsewhere.
+    if (
+        not framework_of(suite).selects
+        or triage.own_reports
+        or not any(map(files_matching, triage.state.junit))
+    ):
+        return {}
+    if not triage.batch.reports:
+        _read_reports(triage)
+    failed, found = failures_among(suite.results), {}
+    for test, result in triage.reports.results.items():
+        plain = as_the_runner_names_it(test)
+        if result.status == "failed" and failed.keys().isdisjoint((test, plain)) and plain not in found:
+            here = "passes here" if suite.passed(test) or suite.passed(plain) else "does not run here"
+            found[test] = f"It fails in the report and {here}."
+    return found
+
+
+def _describe_run(triage: Triage, suite: SuiteRun) -> None:
+    triage.batch.total = len(suite.results)
+    if not framework_of(suite).itemizes:
+        triage.warn("The command writes no test report, so it counts as one test: make it write JUnit XML")
+    if suite.unreached:
+        triage.warn(f"The run ended before {counted(suite.unreached, 'test')}, so more may fail")
+    for warning in triage.workspace.warnings:
+        triage.warn(warning)
+
+
+def _hold_batch(triage: Triage, failing: list[str]) -> bool:
+    """Whether it is a stopped one."""
+    if stopped := history.stopped_batch(triage.repo, triage.batch, failing):
+        stopped.arguments, stopped.outcome, stopped.reason = triage.batch.arguments, None, ""
+        triage.batch = stopped
+    triage.hold()
+    if stopped:
+        triage.save()
+        triage.announce(f"Resuming triage {stopped.id}")
+    return bool(stopped)
