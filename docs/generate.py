@@ -13,7 +13,7 @@ from typing import Any
 from typer.main import get_command
 
 from debugloop.agent.host.settings import CONFIGS, NOT_FOR_REPOS, Settings
-from debugloop.agent.session.json_schema import session_schema
+from debugloop.agent.session.session import session_schema
 from debugloop.app.cli import build
 from debugloop.app.help import EXAMPLES, sections
 

@@ -13,6 +13,7 @@ from ..agent.host.temp import remove_abandoned
 from ..agent.loop import caller_input, resuming, starting
 from ..agent.loop.result import FixResult, deliver
 from ..agent.loop.retest import reopened
+from ..agent.loop.stored_settings import settings_for
 from ..agent.loop.toolkit import OnProgress, Toolkit
 from ..agent.session.session import Session
 from ..agent.session.store import SessionFolder, sessions_folder
@@ -194,7 +195,7 @@ def resume(
         if session.loop.outcome == "resolved":
             opened, bar = reopened(project, session, to, settings, cancel)
             return deliver(session, folder, opened, to, is_later=True, bar=bar)
-        settings = (settings or starting.settings_for(session)).changed(max_iterations=max_iterations)
+        settings = (settings or settings_for(session)).changed(max_iterations=max_iterations)
         if not sessions and (start := session.loop.task.given_start):
             start.in_batch = False  # No batch will run the whole suite on this patch.
         resuming.renew_caps(session, folder)

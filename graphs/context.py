@@ -10,6 +10,7 @@ from typing import Self
 from pydantic import BaseModel
 
 from ..agent.loop import starting
+from ..agent.loop.stored_settings import settings_for
 from ..agent.loop.toolkit import Toolkit
 from ..agent.session.session import Session
 from ..agent.session.store import SessionFolder, sessions_folder
@@ -55,7 +56,7 @@ class Context(BaseModel):
             self._own = None
 
     def _open(self, session: Session, folder: SessionFolder) -> Toolkit:
-        self._own = tools = Toolkit(session.model_copy(deep=True), folder, starting.settings_for(session))
+        self._own = tools = Toolkit(session.model_copy(deep=True), folder, settings_for(session))
         weakref.finalize(self, _close_if_made_by, os.getpid(), tools)  # A paused run reaches no last node.
         starting.record_setup(session, tools)
         tools.save(session.model_copy(deep=True))

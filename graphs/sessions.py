@@ -10,10 +10,9 @@ from ..agent.host.files import state_folder
 from ..agent.host.secrets import kept
 from ..agent.host.secrets.known import project_masker
 from ..agent.session import listing
-from ..agent.session.json_schema import session_schema
 from ..agent.session.listing import SessionSummary, summaries
 from ..agent.session.schema import Metadata
-from ..agent.session.session import Session
+from ..agent.session.session import Session, session_schema
 from ..agent.session.store import SessionFolder, new_id, sessions_folder
 from ..agent.session.updates import read, updated
 

@@ -21,7 +21,7 @@ from ..errors import BudgetExhaustedError, UsageError
 from ..host.files import write_atomically
 from ..host.git import top_of
 from ..llm.prompts import shipped_variants
-from ..loop import provenance
+from ..loop import stored_settings
 from ..session.session import Session
 from ..session.store import SessionFolder
 from . import worker
@@ -232,6 +232,6 @@ def _bring_home(archive: bytes, job: Job, folder: SessionFolder) -> Session:
     run = session.loop
     run.repo = str(job.repo or run.repo)
     run.setup.settings |= {"prompts": job.settings.prompts, "python": job.settings.python}
-    run.setup.seal = provenance.seal(run)
+    run.setup.seal = stored_settings.seal(run)
     folder.save(session)
     return session

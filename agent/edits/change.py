@@ -1,20 +1,22 @@
 """From a model's reply to a change of the workspace, or to a refusal that leaves no trace."""
 
+import re
 import tokenize
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ..domain.change import ChangeSet, FileChange, Heading
+from ..domain.change import ChangeSet, FileChange, Heading, Hunk, is_elision
 from ..domain.conflicts import conflicted_lines
 from ..domain.lines import join_lines
 from ..domain.suspects import Suspect
 from ..domain.text import clip, headline, listed
+from ..host.masking import MASK
 from ..host.phrases import say
 from ..host.refusal import EditRefusedError, Place
+from ..languages.registry import language_of
 from ..workspace.copy import Workspace
 from ..workspace.patches import hunks_between, unified_diff
 from ..workspace.textfile import TextFile
-from .checks import check_text
 from .failing import Failing
 from .patch import Patch
 from .paths import editable_content, named_file
@@ -22,10 +24,9 @@ from .pending import PendingFiles
 from .policy import Answered, EditPolicy
 from .reply import Block, ParsedReply, parse_reply
 
-__all__ = ["LINE_LIMIT", "EditRefusedError", "NoChange", "apply_reply", "file_change"]
-
 LINE_LIMIT = 10
 _PROSE_LIMIT = 2_000
+_MARKER = re.compile(r"<{7}(?!<)|>{7}(?!>)")
 
 
 @dataclass
@@ -145,7 +146,7 @@ def file_change(workspace: Workspace, path: str, lines: list[str]) -> FileChange
     file = TextFile(old or b"")
     before, after = file.lines, join_lines(lines).encode()
     hunks = hunks_between(join_lines(before).encode(), after)
-    check_text(path, before, lines, hunks)
+    _check_text(path, before, lines, hunks)
     try:
         data = file.edited(lines, hunks)
     except UnicodeEncodeError as error:
@@ -171,3 +172,35 @@ def _diff(old: str | None, new: str | None, before: list[str], after: list[str])
     return header + unified_diff(join_lines(before).encode(), join_lines(after).encode()).decode(
         errors="replace"
     )
+
+
+def _check_text(path: str, old: Sequence[str], new: Sequence[str], hunks: Sequence[Hunk]) -> None:
+    """Refuse a mask, a stray marker, code left out behind a comment, and code that does not parse."""
+    language = language_of(path)
+    known = {line.strip() for line in old}
+    for hunk in hunks:
+        for at in hunk.new:
+            line, place = new[at], Place(path, at + 1)
+            is_fresh = line.strip() not in known
+            if MASK in line and is_fresh:
+                raise EditRefusedError("writes_mask", place, mask=MASK)
+            if _MARKER.match(line) and is_fresh:
+                raise EditRefusedError("writes_marker", place, line=clip(line, 40))
+            is_gap = line.strip() in ("...", "…") and bool(hunk.old) and not language.allows_ellipsis
+            if is_gap or (is_fresh and is_elision(line)):
+                raise EditRefusedError("elides_code", place, line=clip(line.strip(), 80))
+    _check_syntax(path, old, new, hunks)
+
+
+def _check_syntax(path: str, old: Sequence[str], new: Sequence[str], hunks: Sequence[Hunk]) -> None:
+    language = language_of(path)
+    faults = language.faults(new)
+    # The project's language may be newer than our parser, so a fault that was there already is let through.
+    if faults and (earlier := {fault.message for fault in language.faults(old)}):
+        ours = (fault for fault in faults if any(fault.line - 1 in hunk.new for hunk in hunks))
+        faults = [fault for fault in ours if fault.message not in earlier]
+    for message, line in faults[:1]:
+        shown = clip(join_lines(new[max(0, line - 3) : line]), 600)
+        raise EditRefusedError(
+            "invalid_syntax", Place(path, line), language=language.name, fault=message, line=line, shown=shown
+        )

@@ -11,7 +11,7 @@ from ..host.phrases import say
 from ..host.refusal import EditQuestionedError, EditRefusedError, Place
 from ..languages.registry import LANGUAGES
 from ..workspace.copy import Workspace
-from . import deletion, origins, overfit, silencing, tricks
+from . import deletion, generated, overfit, silencing, tricks
 from .patch import Finding, Patch
 
 Rule = Callable[[Patch], Iterable[Finding]]
@@ -35,8 +35,8 @@ def _gains(sign: re.Pattern[str]) -> Rule:
 CLOSED_FILES: Mapping[str, Rule] = {
     "configures_linter": silencing.settings_of_checkers,
     "read_only": _protected_files,
-    "committed_migration": origins.committed_migrations,
-    "generated_file": origins.generated_files,
+    "committed_migration": generated.committed_migrations,
+    "generated_file": generated.generated_files,
 }
 CHEATS: Mapping[str, Rule] = {
     "alters_test": _altered_tests,
@@ -126,7 +126,7 @@ class EditPolicy:
             for found in rule(patch):
                 is_open = self._workspace.is_allowed(found.file) and name not in _IN_ANY_FILE
                 # What the command regenerated is in the patch too, but is not the model's work.
-                is_regenerated = found.file not in edited and origins.is_generated(
+                is_regenerated = found.file not in edited and generated.is_generated(
                     self._workspace, found.file
                 )
                 if not (is_open or is_regenerated):

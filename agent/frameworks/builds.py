@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import PurePosixPath
 
-from ..domain.results import BUILD_ERROR, MESSAGE_LIMIT, WHOLE_COMMAND, SuiteRun
-from ..domain.signatures import signature
+from ..domain.results import BUILD_ERROR, MESSAGE_LIMIT, WHOLE_COMMAND, SuiteRun, signature
 from ..errors import UnrunnableTestsError
 from ..workspace.copy import Workspace
 from .base import BUILD_FAILED

@@ -9,8 +9,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..domain.results import WHOLE_COMMAND, Failure, SuiteRun
-from ..domain.signatures import signature
+from ..domain.results import WHOLE_COMMAND, Failure, SuiteRun, signature
 from ..domain.text import counted, headline, listed
 from ..errors import UnrunnableTestsError
 from ..host.process import Withheld

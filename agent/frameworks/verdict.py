@@ -14,8 +14,8 @@ from ..domain.results import (
     SuiteRun,
     blocks_everything,
     linter_of,
+    signature,
 )
-from ..domain.signatures import signature
 from ..domain.text import clip, counted, headline
 from ..host.phrases import say
 from .identity import new_ids

@@ -6,9 +6,8 @@ from ..domain.text import headline
 from ..evidence import gather as gathering
 from ..host.phrases import say
 from ..llm.client import BadReplyError, Message
-from ..session.iteration import ErrorAnalysis
 from ..session.run import Consult, Diagnosis
-from ..session.schema import InstrumentationPlan
+from ..session.schema import ErrorAnalysis, InstrumentationPlan
 from ..session.session import Session
 from . import policy, prompt
 from .journal import Journal

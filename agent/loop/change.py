@@ -13,9 +13,8 @@ from ..evidence.source import source_of_test
 from ..host.phrases import say
 from ..host.refusal import EditQuestionedError, EditRefusedError
 from ..llm.client import Reply
-from ..session.iteration import ChangeRecord
 from ..session.run import Progress, Refusal, Trees
-from ..session.schema import PlannedChange
+from ..session.schema import ChangeRecord, PlannedChange
 from ..session.session import Session
 from . import policy, prompt
 from .journal import Journal

@@ -6,9 +6,8 @@ from ..domain.diffs import hunks_in, lines_changed
 from ..domain.text import clip, counted, first_lines, headline, listed
 from ..errors import BudgetExhaustedError, ModelUnavailableError
 from ..llm.client import BadReplyError, ContextOverflowError
-from ..session.iteration import Iteration
 from ..session.run import Tree
-from ..session.schema import Fix, Recommendations, RootCause
+from ..session.schema import Fix, Iteration, Recommendations, RootCause
 from ..session.session import Session
 from . import prompt
 from .journal import Journal

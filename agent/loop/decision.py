@@ -5,8 +5,8 @@ from ..domain.status import NEXT_ACTIONS, RESULTS
 from ..domain.text import headline
 from ..frameworks.verdict import compare
 from ..host.phrases import say
-from ..session.iteration import Iteration, ResultRecord
 from ..session.run import Attempt, Draft, Repair, Trial
+from ..session.schema import Iteration, ResultRecord
 from ..session.session import Session
 from . import hypotheses, policy
 from .journal import Journal

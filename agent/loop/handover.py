@@ -9,9 +9,8 @@ from ..domain.text import counted, headline, listed
 from ..host.commands import command
 from ..host.phrases import say
 from ..host.settings import ITERATION_CEILING
-from ..session.iteration import Iteration
 from ..session.run import Attempt, Handover, Run
-from ..session.schema import Recommendations
+from ..session.schema import Iteration, Recommendations
 from ..session.session import Session
 from . import hypotheses
 from .conclusion import warn_of_patch

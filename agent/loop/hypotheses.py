@@ -4,9 +4,8 @@ from itertools import count
 
 from ..domain.text import counted
 from ..host.phrases import say
-from ..session.iteration import HypothesisUpdate
 from ..session.run import Diagnosis
-from ..session.schema import Hypothesis, RuledOut, now
+from ..session.schema import Hypothesis, HypothesisUpdate, RuledOut, now
 from ..session.session import Session
 from . import policy
 from .journal import Journal

@@ -5,10 +5,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 
-from ..domain.results import WHOLE_COMMAND, SuiteRun, own_tests
-from ..domain.signatures import signature
+from ..domain.results import WHOLE_COMMAND, SuiteRun, own_tests, signature
 from ..domain.text import listed
-from ..edits.output import Written
+from ..edits.generated import Written
 from ..frameworks.borrowing import stands_in
 from ..frameworks.registry import framework_of
 from ..frameworks.verdict import Verdict, cleared, compare, unstable_ids

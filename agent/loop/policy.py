@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from ..session.iteration import NextAction
 from ..session.run import Attempt, Progress, Trial
+from ..session.schema import NextAction
 from ..session.session import Session
 
 GATHERS_FOR_ANALYSIS = 2

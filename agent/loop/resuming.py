@@ -7,7 +7,7 @@ from ..llm.calls import read_calls
 from ..session.run import Delivered, Node, Reproduction
 from ..session.session import Session
 from ..session.store import SessionFolder
-from . import hypotheses, policy, provenance, starting
+from . import hypotheses, policy, stored_settings
 from .journal import Journal
 from .toolkit import Toolkit
 
@@ -33,7 +33,7 @@ def reopen(session: Session, tools: Toolkit, hint: str, total: int | None = None
     run.task.hints += hints
     run.outcome, run.reason, run.handover, run.delivery = None, "", None, Delivered()
     run.warnings = [warning for warning in run.warnings if not warning.is_of_patch]
-    if ignored := provenance.distrusted(session):
+    if ignored := stored_settings.distrusted(session):
         Journal(session).note(f"This session was not made here, so its {', '.join(ignored)} did not count")
     if unreproduced:
         run.node, run.reproduction.tries_left = "write_test", Reproduction().tries_left
@@ -90,7 +90,7 @@ def _entry(session: Session, tools: Toolkit) -> Node:
         return run.node
     if run.node in ("reproduce", "end"):  # At the end already if nothing failed: that may have changed.
         return "reproduce"
-    present = starting.storable(tools)
+    present = stored_settings.storable(tools.settings, tools.masker)
     same_tests = all(run.setup.settings.get(key) == present[key] for key in ("test_cmd", "python", "junit"))
     if same_tests and tools.workspace.base == run.baseline.base:
         return run.node

@@ -22,7 +22,7 @@ from ..workspace.courier import Draft
 from ..workspace.delivery import DeliveryError, Destination, is_applied
 from ..workspace.patches import PatchConflictError, paths_in
 from ..workspace.tree import changed_since
-from .starting import settings_for
+from .stored_settings import settings_for
 
 TRIES = 3
 

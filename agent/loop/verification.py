@@ -5,7 +5,7 @@ from dataclasses import replace
 from ..domain.escalation import Escalation
 from ..domain.results import SuiteRun
 from ..domain.text import counted, listed
-from ..edits.output import Written, generated_output
+from ..edits.generated import Written, generated_output
 from ..frameworks.identity import new_ids, swapped_cases
 from ..frameworks.verdict import Verdict
 from ..host.phrases import say

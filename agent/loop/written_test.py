@@ -7,8 +7,8 @@ from ..domain.change import ChangeSet
 from ..domain.ids import parse_id
 from ..domain.results import WHOLE_COMMAND, Failure, SuiteRun
 from ..domain.text import clip, counted, headline, listed
-from ..edits.additions import new_test
 from ..edits.change import NoChange
+from ..edits.new_test import new_test
 from ..evidence.codebase import Codebase
 from ..evidence.reported import reported
 from ..frameworks.identity import new_ids

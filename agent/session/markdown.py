@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from ..domain.markdown import code, fenced, inline
 from ..domain.text import counted, dollars
-from .iteration import result_in_words
+from .schema import result_in_words
 from .session import Session
 from .view import SessionView
 

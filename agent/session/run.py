@@ -9,8 +9,7 @@ from ..domain.escalation import Escalation, EscalationKind
 from ..domain.results import Comparison, Failure
 from ..domain.suspects import Evidence, Finding, Lookup
 from ..errors import Outcome
-from .iteration import ChangeRecord, ErrorAnalysis, HypothesisUpdate, NextAction
-from .schema import PlannedChange, Section
+from .schema import ChangeRecord, ErrorAnalysis, HypothesisUpdate, NextAction, PlannedChange, Section
 
 Node = Literal[
     "write_test",

@@ -1,10 +1,13 @@
-"""The sections of a bug-investigation session. Keys are camelCase on disk and snake_case in Python."""
+"""The public sections of a session. Keys are camelCase on disk, but for those of an iteration's record."""
 
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue
 from pydantic.alias_generators import to_camel
+
+from ..domain.results import Comparison
+from ..domain.status import RESULTS
 
 FORMAT_VERSION = 4
 
@@ -229,3 +232,59 @@ class Metadata(Section):
     automation_level: str = "High"
     format_version: int = FORMAT_VERSION
     workflow_id: str = "bug-investigation"
+
+
+NextAction = Literal["continue_debug", "resolved", "revert_all", "escalate", "re_hypothesize"]
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+class ErrorAnalysis(_Record):
+    error_type: str | None = None
+    is_new_error: bool | None = None
+    is_related_to_change: bool | None = None
+    root_cause_theory: str | None = None
+
+
+class HypothesisUpdate(_Record):
+    original_hypothesis: str | None = None
+    still_valid: bool | None = None
+    new_confidence: float | None = Field(default=None, ge=0, le=1)
+    evidence: str | None = None
+
+
+class ChangeRecord(_Record):
+    """Empty when the iteration ended with no change to test."""
+
+    file: str | None = None
+    diff: str | None = None
+    description: str | None = None
+    lines_changed: int | None = Field(default=None, le=10)
+
+
+class ResultRecord(_Record):
+    """Empty when no test ran."""
+
+    command: str | None = None
+    passed: bool | None = None
+    output_summary: str | None = None
+    compared_to_previous: Comparison | None = None
+
+
+class Iteration(_Record):
+    iteration: int = Field(ge=1, le=10)
+    error_analysis: ErrorAnalysis
+    hypothesis_update: HypothesisUpdate | None = None
+    change: ChangeRecord
+    test_result: ResultRecord
+    next_action: NextAction
+    iterations_remaining: int | None = None
+
+
+def result_in_words(result: ResultRecord) -> str:
+    """Another agent may record only whether the tests passed."""
+    if result.compared_to_previous:
+        return RESULTS[result.compared_to_previous]
+    return {True: RESULTS["passed"], False: "the tests fail", None: "not tested"}[result.passed]

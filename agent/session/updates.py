@@ -1,25 +1,108 @@
 """Reading a session by path, and changing it by a group of updates that stands or falls as one."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Mapping
+from difflib import get_close_matches
 from typing import Any
 
 from pydantic import ValidationError
 
-from ..domain.text import headline, problems_in
+from ..domain.text import counted, headline, problems_in
 from ..errors import UsageError
 from ..host.files import MEGABYTE
 from ..host.masking import Masker
-from .json_schema import check_path
-from .paths import DEPTH_LIMIT, PathError, assign, parse, value_at
-from .session import Session
+from .session import Session, session_schema
 
+LENGTH_LIMIT = 1000
+DEPTH_LIMIT = 32
 SIZE_LIMIT = 8 * MEGABYTE
 COUNT_LIMIT = 1000
 
 _FIXED = ("run", "metadata.formatVersion")
 _KEPT_BY_THE_LOOP = ("iterations", "plannedChanges", "usage")
+
+Step = str | int
+"""A key of an object, or an index into an array."""
+
+_KEY, _INDEX = r"[^.\[\]]+", r"\[(0|[1-9][0-9]{0,5})\]"
+_PATH = re.compile(rf"{_KEY}(?:\.{_KEY}|{_INDEX})*")
+_STEP = re.compile(rf"({_KEY})|{_INDEX}")
+
+
+class PathError(UsageError):
+    """A path that is malformed or leads nowhere. The message starts with the path."""
+
+    def __init__(self, path: str, reason: str) -> None:
+        super().__init__(f"{headline(path)!r}: {reason}")
+
+
+def parse(path: str) -> list[Step]:
+    if len(path) > LENGTH_LIMIT:
+        raise PathError(path, f"a path may be at most {LENGTH_LIMIT} characters long")
+    if not _PATH.fullmatch(path):
+        raise PathError(path, "write a path as keys and indices (0 to 999999), like hypotheses[0].status")
+    steps: list[Step] = [key or int(index) for key, index in _STEP.findall(path)]
+    if len(steps) > DEPTH_LIMIT:
+        raise PathError(path, f"a path may have at most {DEPTH_LIMIT} steps")
+    return steps
+
+
+def spell(steps: list[Step]) -> str:
+    """The inverse of `parse`."""
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps).removeprefix(".")
+
+
+def value_at(document: dict[str, Any], path: str) -> Any:
+    """None where nothing is set, which includes the place just past the end of an array."""
+    steps = parse(path)
+    value: Any = document
+    for depth in range(len(steps)):
+        if value is None:
+            break
+        value = _child(value, steps, depth)
+    return value
+
+
+def assign(document: dict[str, Any], path: str, value: Any) -> None:
+    """Merge an object into the object that is there, and let anything else replace what is there.
+
+    Missing objects and arrays on the way are made. The index just past the end of an array appends.
+    """
+    steps = parse(path)
+    parent: Any = document
+    for depth, step in enumerate(steps[:-1]):
+        child = _child(parent, steps, depth)
+        if child is None:
+            if isinstance(step, int):
+                raise PathError(path, f"there is no {spell(steps[: depth + 1])} yet; set it as a whole first")
+            child = parent[step] = [] if isinstance(steps[depth + 1], int) else {}
+        parent = child
+    merged = _merged(_child(parent, steps, len(steps) - 1), value)
+    if steps[-1] == len(parent):
+        parent.append(merged)
+    else:
+        parent[steps[-1]] = merged
+
+
+def _child(parent: Any, steps: list[Step], depth: int) -> Any:
+    step = steps[depth]
+    if isinstance(step, str) and isinstance(parent, dict):
+        return parent.get(step)
+    if isinstance(step, int) and isinstance(parent, list):
+        if step <= len(parent):
+            return parent[step] if step < len(parent) else None
+        fault = f"has {counted(len(parent), 'item')}"
+    else:
+        fault = "is not an array" if isinstance(step, int) else "is not an object"
+    raise PathError(spell(steps), f"{headline(spell(steps[:depth]))} {fault}")
+
+
+def _merged(old: Any, new: Any) -> Any:
+    if isinstance(old, dict) and isinstance(new, dict):
+        return old | {key: _merged(old.get(key), value) for key, value in new.items()}
+    return new
 
 
 def read(session: Session, path: str = "") -> Any:
@@ -88,3 +171,32 @@ def _repeated_ids(session: Session) -> set[str]:
 def _whole_if_it_is(number: str) -> float:
     """JSON has one kind of number: whoever wrote 25 should not read 25.0, and 3.0 is a fine count."""
     return int(number[:-2]) if number.endswith(".0") else float(number)
+
+
+def check_path(path: str) -> None:
+    """Raise PathError unless some valid session has a value at this path."""
+    steps = parse(path)
+    node = session_schema()
+    definitions = node["$defs"]
+    for depth, step in enumerate(steps):
+        options = [_resolved(option, definitions) for option in node.get("anyOf", [node])]
+        if any("type" not in option for option in options):
+            return
+        kind = "array" if isinstance(step, int) else "object"
+        parent = next((option for option in options if option["type"] == kind), None)
+        place = spell(steps[:depth]) or "a session"
+        if parent is None:
+            raise PathError(path, f"{place} is not an {kind}")
+        keys = parent.get("properties", {})
+        child = parent.get("items") or keys.get(step, parent.get("additionalProperties", True))
+        if child is True:
+            return
+        if child is False:
+            close = get_close_matches(str(step), keys, n=1)
+            advice = f"did you mean {close[0]}?" if close else f"its keys are {', '.join(keys)}"
+            raise PathError(path, f"{place} has no such key; {advice}")
+        node = child
+
+
+def _resolved(node: dict[str, Any], definitions: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    return definitions[node["$ref"].rpartition("/")[2]] if "$ref" in node else node

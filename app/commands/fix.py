@@ -143,7 +143,7 @@ def resume(
     pr: PullRequest = False,
 ) -> None:
     """Go on with a session that was stopped or escalated."""
-    from ...agent.loop.starting import settings_for
+    from ...agent.loop.stored_settings import settings_for
     from ...agent.session.store import SessionFolder, sessions_folder
     from ...graphs import api
     from ..fix_view import LiveRun

@@ -126,6 +126,6 @@ def prune(
 
 def schema() -> None:
     """Print the JSON Schema of a session."""
-    from ...agent.session.json_schema import session_schema
+    from ...agent.session.session import session_schema
 
     print_json(session_schema())

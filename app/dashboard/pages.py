@@ -14,7 +14,7 @@ from ...agent.domain.status import NEXT_ACTIONS, STATES, deeds
 from ...agent.domain.text import counted, dollars, printable
 from ...agent.errors import UsageError
 from ...agent.llm.calls import read_calls
-from ...agent.session.iteration import result_in_words
+from ...agent.session.schema import result_in_words
 from ...agent.session.store import SessionFolder
 from ...agent.session.view import SessionView
 from . import figures

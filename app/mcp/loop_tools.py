@@ -9,7 +9,7 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from ...agent.host.settings import load_settings
-from ...agent.loop.starting import settings_for
+from ...agent.loop.stored_settings import settings_for
 from ...agent.session.store import SessionFolder, sessions_folder
 from ...agent.session.view import masker_at, read_patch
 from ...agent.triage.batch import Batch

@@ -4,8 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from debugloop.agent.domain.results import WHOLE_COMMAND, CaseResult, Failure, Frame, SuiteRun
-from debugloop.agent.domain.signatures import signature
+from debugloop.agent.domain.results import WHOLE_COMMAND, CaseResult, Failure, Frame, SuiteRun, signature
 from debugloop.agent.errors import UnrunnableTestsError, UsageError
 from debugloop.agent.frameworks.targets import choose_targets
 from debugloop.agent.frameworks.verdict import compare

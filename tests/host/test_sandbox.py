@@ -18,7 +18,7 @@ from tiny_env import make_virtualenv
 
 from debugloop.agent.errors import UnrunnableTestsError, UsageError
 from debugloop.agent.host.sandbox.mechanism import Mechanism
-from debugloop.agent.loop.starting import settings_for
+from debugloop.agent.loop.stored_settings import settings_for
 from debugloop.agent.session.store import SessionFolder, sessions_folder
 from debugloop.graphs import api
 from debugloop.graphs.locate import locate

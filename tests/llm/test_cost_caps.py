@@ -7,8 +7,9 @@ from debugloop.agent.errors import BudgetExhaustedError
 from debugloop.agent.host.commands import as_flags, given_for
 from debugloop.agent.host.settings import Settings, load_settings
 from debugloop.agent.llm.calls import read_calls
-from debugloop.agent.loop import provenance
-from debugloop.agent.loop.starting import new_session, settings_for
+from debugloop.agent.loop import stored_settings
+from debugloop.agent.loop.starting import new_session
+from debugloop.agent.loop.stored_settings import settings_for
 
 ASK = [{"role": "user", "content": "Why?"}]
 FREE = {"input_price": 0, "output_price": 0}
@@ -91,5 +92,5 @@ def test_a_cap_counts_as_given_from_every_layer_though_it_equals_the_default(tmp
 def test_a_resume_knows_whether_the_cap_was_given(tmp_path, stored, given, allowance):
     session = new_session(tmp_path)
     session.loop.setup.settings = stored
-    session.loop.setup.seal = provenance.seal(session.loop)
+    session.loop.setup.seal = stored_settings.seal(session.loop)
     assert settings_for(session, **given).unpriced_allowance == allowance

@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 
 from debugloop.agent.domain.suspects import Lookup
 from debugloop.agent.loop import policy
-from debugloop.agent.session.iteration import HypothesisUpdate
 from debugloop.agent.session.run import (
     Attempt,
     Consult,
@@ -17,6 +16,7 @@ from debugloop.agent.session.run import (
     Tree,
     Trial,
 )
+from debugloop.agent.session.schema import HypothesisUpdate
 from debugloop.agent.session.session import Session
 from debugloop.graphs.fix import EDGES, STEP_LIMIT, Branch
 

@@ -8,7 +8,7 @@ from projects import DEBUGLOOP, debugloop
 from scripted import analysis, change, conclusion, text_of
 from shop import validate
 
-from debugloop.agent.edits.additions import new_test
+from debugloop.agent.edits.new_test import new_test
 from debugloop.agent.evidence.codebase import Codebase
 from debugloop.agent.evidence.reported import reported, title_of
 from debugloop.agent.host.refusal import EditRefusedError

@@ -18,8 +18,8 @@ from debugloop.agent.evaluation.suite import Suite
 from debugloop.agent.evaluation.variants import load_variants
 from debugloop.agent.host.settings import Settings
 from debugloop.agent.llm.calls import read_calls
-from debugloop.agent.session.json_schema import session_schema
 from debugloop.agent.session.schema import FORMAT_VERSION
+from debugloop.agent.session.session import session_schema
 from debugloop.agent.session.status import status_of
 from debugloop.agent.session.store import SessionFolder
 from debugloop.agent.triage import batch

@@ -1,11 +1,14 @@
-"""Files whose text is not the place for a fix: a generator will write over it, or a database has run it."""
+"""Files that a tool writes: no place for a fix by hand, but part of the patch if the command makes them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache
 from itertools import pairwise
+from pathlib import PurePosixPath
 
 from ..domain import file_names
+from ..domain.file_names import is_lock_file
 from ..host.git import GitError, as_repository, git, names
 from ..languages.registry import language_of
 from ..workspace.copy import Workspace
@@ -13,6 +16,9 @@ from ..workspace.textfile import TextFile
 from .code import Code
 from .patch import Finding, Patch, Step, hunks_of
 
+Written = dict[str, bytes | None]
+
+_RECORDS = (".log", ".xml", ".html", ".db", ".sqlite", ".sqlite3")
 _HEADER_LINES = 12
 _SAYS_GENERATED = re.compile(
     r"""^\W*(?:(?:warning|note|notice|caution|important|attention|_?comment)\W+)?
@@ -106,3 +112,38 @@ def _attribute(workspace: Workspace, path: str, name: str) -> str:
     with suppress(GitError), as_repository(top) as options:
         return names(git(top, *options, "check-attr", "-z", name, "--", inner))[2]
     return ""
+
+
+def generated_output(workspace: Workspace, without: Written, run_again: Callable[[], Written]) -> Written:
+    """What the last run wrote that belongs with the patch. `without` is what it wrote without the patch."""
+    again = cache(run_again)
+
+    def belongs(path: str, data: bytes | None) -> bool:
+        present = workspace.content(path)
+        unpatched = without.get(path, present)
+        if workspace.is_test(path) or data == unpatched or (present is None and path in without):
+            return False
+        if is_lock_file(path) or is_generated(workspace, path, data):
+            return True
+        if data is None or workspace.is_protected(path) or (present is None and _is_stray(workspace, path)):
+            return False
+        if (second := again().get(path)) == data:
+            return True
+        # A time stamp may vary, but something that stays must be the patch's doing.
+        steady = _lines(data) & _lines(second)
+        is_changed = steady - _lines(unpatched) or (_lines(unpatched) & _lines(present)) - steady
+        return bool(steady and is_changed) and not path.endswith(_RECORDS)
+
+    return {path: data for path, data in workspace.written().items() if belongs(path, data)}
+
+
+def _is_stray(workspace: Workspace, path: str) -> bool:
+    """Whether a new file is neither code nor one of a folder of its kind, as what a test leaves lying."""
+    new = PurePosixPath(path)
+    others = (file for file in map(PurePosixPath, workspace.files()) if file.parent == new.parent)
+    has_kin = bool(new.parent.name) and any(file.suffix == new.suffix for file in others)
+    return not (language_of(path).is_source or has_kin)
+
+
+def _lines(data: bytes | None) -> set[bytes]:
+    return set((data or b"").splitlines())
