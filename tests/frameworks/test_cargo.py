@@ -16,7 +16,7 @@ from toolchains import contents, fix_with, places, statuses
 from debugloop.agent.domain.results import BUILD, WHOLE_COMMAND
 from debugloop.agent.errors import UnrunnableTestsError
 from debugloop.agent.frameworks.verdict import compare
-from debugloop.agent.loop.near import overlaid
+from debugloop.agent.loop.nearest_tests import overlaid
 
 LIB = """pub fn total(prices: &[i32]) -> i32 {
     prices.iter().skip(1).sum()

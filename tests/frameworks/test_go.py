@@ -11,7 +11,7 @@ from debugloop.agent.domain.traces import TraceRequest
 from debugloop.agent.errors import UnrunnableTestsError
 from debugloop.agent.frameworks.targets import choose_targets
 from debugloop.agent.frameworks.verdict import compare
-from debugloop.agent.loop.near import overlaid
+from debugloop.agent.loop.nearest_tests import overlaid
 
 CART = """package cart
 

@@ -3,7 +3,7 @@
 from debugloop.agent.domain.results import WHOLE_COMMAND
 from debugloop.agent.frameworks.targets import choose_targets
 from debugloop.agent.frameworks.verdict import compare, unstable_ids
-from debugloop.agent.loop.near import overlaid
+from debugloop.agent.loop.nearest_tests import overlaid
 
 KINDS = {
     "shop.py": '''

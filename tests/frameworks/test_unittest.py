@@ -8,7 +8,7 @@ from scripted import analysis, change, conclusion, text_of
 
 from debugloop.agent.frameworks.targets import choose_targets
 from debugloop.agent.frameworks.verdict import compare
-from debugloop.agent.loop.near import overlaid
+from debugloop.agent.loop.nearest_tests import overlaid
 
 CART = "def total(prices):\n    return sum(prices) + 1\n\n\ndef count(items):\n    return len(items)\n"
 SHOP = {

@@ -8,7 +8,7 @@ from debugloop.agent.domain.results import WHOLE_COMMAND, CaseResult, Failure, F
 from debugloop.agent.errors import UnrunnableTestsError, UsageError
 from debugloop.agent.frameworks.targets import choose_targets
 from debugloop.agent.frameworks.verdict import compare
-from debugloop.agent.loop.near import overlaid
+from debugloop.agent.loop.nearest_tests import overlaid
 
 A, B, C = (f"tests/test_a.py::test_{name}" for name in "abc")
 

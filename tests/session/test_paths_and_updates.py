@@ -11,7 +11,7 @@ from sample_sessions import event, hypothesis
 
 from debugloop.agent.errors import UsageError
 from debugloop.agent.host.masking import Masker
-from debugloop.agent.session import paths, updates
+from debugloop.agent.session import updates
 from debugloop.agent.session import updates as session_updates
 from debugloop.agent.session.run import Run
 from debugloop.agent.session.session import Session
@@ -29,7 +29,7 @@ def places(value, steps=()):
         value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
     )
     for step, child in children:
-        yield paths.spell([*steps, step]), child
+        yield updates.spell([*steps, step]), child
         yield from places(child, (*steps, step))
 
 
@@ -57,13 +57,13 @@ def nested(depth):
 
 @given(step_lists)
 def test_spelling_and_parsing_are_inverse(steps):
-    assert paths.parse(paths.spell(steps)) == steps
+    assert updates.parse(updates.spell(steps)) == steps
 
 
 @given(st.text("ab.[]01-$ \n٣", max_size=10) | st.text())
 def test_any_text_is_refused_or_is_the_one_spelling_of_its_steps(text):
-    with suppress(paths.PathError):
-        assert paths.spell(paths.parse(text)) == text
+    with suppress(updates.PathError):
+        assert updates.spell(updates.parse(text)) == text
 
 
 def test_every_place_reads_its_value_and_takes_it_back():
@@ -74,7 +74,7 @@ def test_every_place_reads_its_value_and_takes_it_back():
 
 @given(st.lists(keys, max_size=4), values)
 def test_free_form_findings_read_back_as_written(steps, value):
-    path = paths.spell(["phases", "phase-4", "findings", *steps])
+    path = updates.spell(["phases", "phase-4", "findings", *steps])
     result = updated(SESSION, {path: value})
     assert read(result, path) == value
     assert result.document() | {"phases": None} == SESSION.document() | {"phases": None}
