@@ -34,7 +34,7 @@ lint: install $(VENV)/.tools
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/python docs/generate.py --check
 
-# Rewrites the reference for commands and settings, and the session's schema.
+# Rewrites the reference for commands and settings, the session's schema and the drawing of the graph.
 docs: install
 	$(BIN)/python docs/generate.py
 

@@ -16,6 +16,7 @@ from debugloop.agent.host.settings import CONFIGS, NOT_FOR_REPOS, Settings
 from debugloop.agent.session.session import session_schema
 from debugloop.app.cli import build
 from debugloop.app.help import EXAMPLES, sections
+from debugloop.graphs import fix
 
 DOCS = Path(__file__).parent
 NOTICE = "<!-- `make docs` writes everything below. -->"
@@ -82,11 +83,24 @@ def settings() -> Iterator[str]:
             yield f"- `{key}{value}`{'†' * (key in NOT_FOR_REPOS)}: {meaning}"
 
 
+def with_graph(page: str) -> str:
+    """The page with its drawing made anew. An edge that depends on the state is dotted."""
+    drawn = fix.graph.get_graph()
+    order = list(drawn.nodes)
+    edges = sorted(drawn.edges, key=lambda edge: (order.index(edge.source), order.index(edge.target)))
+    lines = [f"  {edge.source} {'-.->' if edge.conditional else '-->'} {edge.target}" for edge in edges]
+    drawing = "\n".join(
+        ["```mermaid", "flowchart TD", "  __start__([start])", "  __end__([end])", *lines, "```"]
+    )
+    return re.sub(r"(?s)```mermaid\n.*?```", drawing, page)
+
+
 def generated() -> Iterator[tuple[Path, str]]:
     for name, lines in (("commands", commands()), ("settings", settings())):
         page = DOCS / "reference" / f"{name}.md"
         introduction = page.read_text(encoding="utf-8").partition(NOTICE)[0]
         yield page, "\n".join([introduction + NOTICE, *lines, ""])
+    yield DOCS / "architecture.md", with_graph((DOCS / "architecture.md").read_text(encoding="utf-8"))
     yield DOCS / "session.schema.json", json.dumps(session_schema(), indent=2) + "\n"
 
 
