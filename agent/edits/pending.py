@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
 from ..domain.change import Snippet
 from ..domain.conflicts import conflicts_in, stray_markers
 from ..domain.suspects import Suspect
 from ..host.refusal import EditRefusedError, Place
-from ..languages.base import Code, EditableFile, Language
+from ..languages.base import Language
+from ..languages.functions import Code, EditableFile
 from ..languages.registry import LANGUAGES, language_of
 from ..workspace.copy import Workspace
 from ..workspace.textfile import TextFile
@@ -52,7 +54,7 @@ class PendingFiles:
             self._old[path] = None if data is None else TextFile(data).lines
         return self._new.get(path, self._old[path] or [])
 
-    def _editable(self, path: str) -> EditableFile:
+    def _editable(self, path: str) -> EditableFile[Any]:
         return language_of(path).editable(path, self._lines(path), self._suspects)
 
     def _language_of(self, snippet: Snippet, *, or_declares: bool = True) -> Language | None:
@@ -91,9 +93,9 @@ class PendingFiles:
             raise EditRefusedError("block_needs_file")
         return found[0]
 
-    def _code_by_file(self, snippets: Sequence[Snippet]) -> dict[str, Code]:
-        by_file: dict[str, Code] = {}
-        loose: dict[Language, Code] = {}
+    def _code_by_file(self, snippets: Sequence[Snippet]) -> dict[str, Code[Any]]:
+        by_file: dict[str, Code[Any]] = {}
+        loose: dict[Language, Code[Any]] = {}
         path = ""
         for snippet in snippets:
             if heading := named_file(self._workspace, snippet.headings, self._suspects):
@@ -119,7 +121,7 @@ class PendingFiles:
                 raise EditRefusedError("code_needs_file")
         return by_file
 
-    def _file_of_code(self, language: Language, code: Code, previous: str) -> str:
+    def _file_of_code(self, language: Language, code: Code[Any], previous: str) -> str:
         """The one file that unheaded code changes; '' if it matches nothing in any."""
         files = []
         for path in dict.fromkeys([*filter(None, [previous]), *self._suspect_files()]):

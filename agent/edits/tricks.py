@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from ..languages.pieces import examples
+from ..languages.base import examples
 from .patch import Finding, Patch
 
 

@@ -7,15 +7,15 @@ from pathlib import PurePosixPath
 from ..domain.file_names import is_test_file
 from ..errors import DebugloopError
 from ..host.files import MEGABYTE
+from ..languages.base import ProjectFiles
 from ..languages.outline import Outline, Unit
-from ..languages.project import Project
 from ..languages.registry import language_of
 from ..workspace.copy import Workspace
 
 FILE_LIMIT = 2 * MEGABYTE
 
 
-class Sources(Project):
+class Sources(ProjectFiles):
     """Files to read in: the project's, or those of an installed package."""
 
     def __init__(self, files: Iterable[str], text: Callable[[str], str | None]) -> None:

@@ -1,17 +1,19 @@
-"""The seam between debugloop and the languages of the code that it mends."""
+"""The seam between debugloop and the languages of the code that it mends, and the types that cross it."""
 
 import posixpath
 import re
-from collections.abc import Collection, Iterable, Sequence
-from typing import Any, NamedTuple, Protocol, Self
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
+from difflib import SequenceMatcher
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple, Protocol
 
 from ..domain.change import Snippet
 from ..domain.file_names import module_name
 from ..domain.suspects import Suspect
 from ..host.refusal import EditRefusedError
+from .functions import Code, EditableFile
 from .outline import Outline
-from .pieces import examples, first_altered
-from .project import Project
 
 INLINE = ""
 """Among the names seen in a file, it says that tests are collected there, perhaps beside their subject."""
@@ -23,28 +25,42 @@ _CHECKS = re.compile(r"\bassert|\bexpect\(|\b(?:it|test|describe)\(|@Test\b|\b(?
 _STARTS_TESTS = re.compile(r"\b(?:pytest|unittest|tox|jest|vitest|mocha)\b|[ -]test(?:\s|$)")
 
 
+class ProjectFiles:
+    """A project's files, as much of them as it takes to follow an import.
+
+    `text` gives None for a file that cannot be read.
+    """
+
+    def __init__(self, files: Iterable[str], text: Callable[[str], str | None]) -> None:
+        self.files, self.text = frozenset(files), lru_cache(maxsize=256)(text)
+
+    def ending_in(self, tail: str) -> list[str]:
+        """The files whose last path components are these, shortest first."""
+        named = self._by_name.get(tail.rpartition("/")[2], [])
+        return [file for file in named if f"/{file}".endswith(f"/{tail}")]
+
+    def inside(self, folder: str) -> list[str]:
+        """The files directly in this folder; the project's own is `.`."""
+        return self._by_folder.get(folder, [])
+
+    @cached_property
+    def _by_folder(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for file in sorted(self.files):
+            found[file.rpartition("/")[0] or "."].append(file)
+        return found
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        named = defaultdict(list)
+        for file in sorted(self.files, key=lambda file: (len(file), file)):
+            named[file.rpartition("/")[2]].append(file)
+        return named
+
+
 class Fault(NamedTuple):
     message: str
     line: int
-
-
-class Code(Protocol):
-    """The fenced code of a reply. Each definition has a `name`, and `is_block` unless it is a constant."""
-
-    definitions: list[Any]
-
-    def extend(self, other: Self) -> None: ...
-
-
-class EditableFile(Protocol):
-    """A file that takes the definitions of its own language's `Code`."""
-
-    path: str
-
-    def namesakes(self, new: Any) -> list[Any]: ...
-    def has_already(self, new: Any) -> bool: ...
-    def is_suspect(self, old: Any) -> bool: ...
-    def edited(self, code: Any) -> list[str]: ...
 
 
 class Language(Protocol):
@@ -70,7 +86,7 @@ class Language(Protocol):
     def outline(self, file: str, text: str) -> Outline:
         return Outline(file, text)
 
-    def imports(self, outline: Outline, project: Project) -> Iterable[str]:
+    def imports(self, outline: Outline, project: ProjectFiles) -> Iterable[str]:
         """The project's files that this one uses. Many languages name a file after its class or module."""
         names, suffix = _NAMED_MODULE.findall(outline.text), posixpath.splitext(outline.file)[1]
         return [file for name in dict.fromkeys(names) for file in project.ending_in(name + suffix)[:1]]
@@ -79,7 +95,7 @@ class Language(Protocol):
         """The names that a module may have, if a file with this suffix is to use it."""
         return [stem + suffix]
 
-    def programs(self, words: Iterable[str], project: Project) -> dict[str, list[str]]:
+    def programs(self, words: Iterable[str], project: ProjectFiles) -> dict[str, list[str]]:
         """The files that each of these words would start, as part of a command."""
         return {}
 
@@ -98,11 +114,11 @@ class Language(Protocol):
         """Where code begins in a reply that has no fence."""
         return None
 
-    def read_code(self, snippet: Snippet, path: str, named: str) -> Code:
+    def read_code(self, snippet: Snippet, path: str, named: str) -> Code[Any]:
         """`path` and `named` are the file and function of the heading, if any. Raises EditRefusedError."""
         raise EditRefusedError("no_whole_functions", path=path)
 
-    def editable(self, path: str, lines: list[str], suspects: Sequence[Suspect]) -> EditableFile:
+    def editable(self, path: str, lines: list[str], suspects: Sequence[Suspect]) -> EditableFile[Any]:
         raise EditRefusedError("no_whole_functions", path=path)
 
     def test_part(self, path: str, lines: Sequence[str], seen: set[str]) -> tuple[set[str], bool]:
@@ -125,7 +141,7 @@ class Language(Protocol):
         """A file's code and its tests, where each has imports of its own."""
         return text, ""
 
-    def built_for_tests(self, file: str, project: Project) -> Iterable[str]:
+    def built_for_tests(self, file: str, project: ProjectFiles) -> Iterable[str]:
         """The files that this one makes a part of the tests alone, by the rules of the language."""
         return ()
 
@@ -139,3 +155,42 @@ class PlainText(Language):
 
     def __init__(self, *suffixes: str) -> None:
         self.suffixes, self.is_source = suffixes, bool(suffixes)
+
+
+class Piece(NamedTuple):
+    """A piece of test code. Layout and comments are no part of its `content`."""
+
+    lines: range
+    content: object
+
+
+def examples(lines: Sequence[str]) -> list[Piece]:
+    """The doctests in any text."""
+    found: list[tuple[int, list[str]]] = []
+    is_open = False
+    for number, line in enumerate((line.strip() for line in lines), 1):
+        if line.startswith(">>> "):
+            found.append((number, []))
+        is_open = line.startswith(">>> ") or (is_open and line not in ("", '"""', "'''"))
+        if is_open:
+            found[-1][1].append(line)
+    return [Piece(range(first, first + len(shown)), shown) for first, shown in found]
+
+
+def first_altered(
+    old: Sequence[str], new: Sequence[str], before: Sequence[Piece], after: Sequence[Piece]
+) -> int | None:
+    """The line of `old`, from 1, where its pieces and those of `new` first differ; None if they never do."""
+    was, now = [each.content for each in before], [each.content for each in after]
+    if was == now:
+        return None
+    # If none is lost or added, they have changed places.
+    lost = {line for each in before if each.content not in now for line in each.lines}
+    added = {line for each in after if each.content not in was for line in each.lines}
+    changes = [each for each in SequenceMatcher(None, old, new).get_opcodes() if each[0] != "equal"]
+    for _, start, stop, new_start, new_stop in changes:
+        if touched := lost.intersection(range(start + 1, stop + 1)):
+            return min(touched)
+        if not added.isdisjoint(range(new_start + 1, new_stop + 1)):
+            return max(1, min(start + 1, len(old)))
+    return min(lost or {line for each in before for line in each.lines}, default=1)

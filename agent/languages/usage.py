@@ -10,8 +10,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from ..domain import file_names
-from .base import ANYTHING
-from .project import Project
+from .base import ANYTHING, ProjectFiles
 from .registry import language_of
 
 _WORD = re.compile(r"\w+")
@@ -44,7 +43,7 @@ class Usage:
 
     def __init__(self, files: Iterable[str], text: Callable[[str], str]) -> None:
         self._text = cache(text)
-        self._project = Project(files, self._text)
+        self._project = ProjectFiles(files, self._text)
         self.code = sorted(file for file in self._project.files if language_of(file).is_source)
         self._parts, self._imports = cache(self._find_parts), cache(self._find_imports)
         self._checks = cache(lambda file: language_of(file).checks(self._text(file)))

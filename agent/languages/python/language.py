@@ -1,4 +1,4 @@
-"""Python behind the seam."""
+"""Python behind the seam, and the units of a Python file."""
 
 import ast
 import posixpath
@@ -6,17 +6,16 @@ import re
 import sys
 import tomllib
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cached_property
 from pathlib import PurePosixPath
 
 from ...domain.change import Snippet
 from ...domain.suspects import Suspect
-from ..base import INLINE, Code, EditableFile, Fault, Language
-from ..outline import Outline
-from ..project import Project
-from . import snippets, tests
-from .functions import python_file
-from .outline import PythonOutline
-from .syntax import parse
+from ..base import INLINE, Fault, Language, ProjectFiles
+from ..functions import Code
+from ..outline import UNNAMED, Outline, Unit
+from . import functions, tests
+from .syntax import Definition, Function, docstring_of, parse, span
 
 _RUNNER_MODULES = re.compile(
     r"_?pytest|pytest_.*|py|pluggy|iniconfig|packaging|pygments|exceptiongroup|tomli|xdist|execnet"
@@ -26,7 +25,7 @@ _RUNNER_MODULES = re.compile(
 
 class _Syntax(Language):
     name = "Python"
-    labels = snippets.LABELS
+    labels = functions.LABELS
 
     def faults(self, lines: Sequence[str]) -> list[Fault]:
         try:
@@ -35,11 +34,11 @@ class _Syntax(Language):
             return [Fault(error.msg, error.lineno or 1)]
         return []
 
-    def read_code(self, snippet: Snippet, path: str, named: str) -> Code:
-        return snippets.read_code(snippet, named)
+    def read_code(self, snippet: Snippet, path: str, named: str) -> Code[Definition]:
+        return functions.read_code(snippet, named)
 
-    def editable(self, path: str, lines: list[str], suspects: Sequence[Suspect]) -> EditableFile:
-        return python_file(path, lines, suspects)
+    def editable(self, path: str, lines: list[str], suspects: Sequence[Suspect]) -> functions.PythonFile:
+        return functions.python_file(path, lines, suspects)
 
 
 class Stubs(_Syntax):
@@ -59,7 +58,7 @@ class Python(_Syntax):
         except SyntaxError:
             return Outline(file, text)
 
-    def imports(self, outline: Outline, project: Project) -> Iterator[str]:
+    def imports(self, outline: Outline, project: ProjectFiles) -> Iterator[str]:
         for node in outline.imports if isinstance(outline, PythonOutline) else ():
             if isinstance(node, ast.Import):
                 modules = [alias.name.replace(".", "/") for alias in node.names]
@@ -70,7 +69,7 @@ class Python(_Syntax):
             for module in modules:
                 yield from _module(project, module)
 
-    def programs(self, words: Iterable[str], project: Project) -> dict[str, list[str]]:
+    def programs(self, words: Iterable[str], project: ProjectFiles) -> dict[str, list[str]]:
         scripts = _console_scripts(project)
         modules = {word: scripts.get(word, word).replace(".", "/") for word in words}
         return {
@@ -92,7 +91,7 @@ class Python(_Syntax):
         return _module_name(path) if is_top_level and is_tests else None
 
     def defines(self, snippet: Snippet, *, or_declares: bool = False) -> bool:
-        return snippets.defines_something(snippet) or (or_declares and snippets.only_declares(snippet))
+        return functions.defines_something(snippet) or (or_declares and functions.only_declares(snippet))
 
     def unfenced_start(self, lines: Sequence[str]) -> int | None:
         starts = (at for at, line in enumerate(lines) if re.match(r"\s*(def|async def) \w+\(|@\w", line))
@@ -117,7 +116,7 @@ class Python(_Syntax):
         return tests.alters_tests(old, new, names)
 
 
-def _module(project: Project, path: str) -> list[str]:
+def _module(project: ProjectFiles, path: str) -> list[str]:
     """The file of the module at this path below a source root, which is a folder that is no package."""
     for tail in (f"{path}.py", f"{path}/__init__.py"):
         for file in project.ending_in(tail):
@@ -130,9 +129,97 @@ def _module_name(path: str) -> str:
     return posixpath.basename(path.removesuffix("/__init__.py").removesuffix(".py"))
 
 
-def _console_scripts(project: Project) -> dict[str, str]:
+def _console_scripts(project: ProjectFiles) -> dict[str, str]:
     try:
         scripts = tomllib.loads(project.text("pyproject.toml") or "")["project"]["scripts"]
         return {name: target.partition(":")[0] for name, target in scripts.items()}
     except (ValueError, LookupError, AttributeError, TypeError):
         return {}
+
+
+class PythonOutline(Outline):
+    """Raises SyntaxError."""
+
+    is_parsed = is_watchable = True
+
+    def __init__(self, file: str, text: str) -> None:
+        super().__init__(file, text)
+        self.tree = parse(self.lines)
+        self.nodes = dict(self._python_units(self.tree.body, ""))
+        self.units = list(self.nodes)
+
+    def docstring(self, unit: Unit) -> range:
+        found = docstring_of(self.nodes[unit]) if unit.kind == "function" else None
+        return span(found) if found else range(0)
+
+    def body_start(self, unit: Unit) -> int:
+        node = self.nodes[unit]
+        return span(node.body[0])[0] if isinstance(node, Function) else unit.start
+
+    def extent(self, unit: Unit) -> range:
+        return span(self.nodes[unit])
+
+    def not_run(self, unit: Unit, ran: set[int]) -> Iterable[tuple[int, int]]:
+        return _not_run(self.nodes[unit], ran) if unit.kind == "function" else ()
+
+    def statement_at(self, line: int) -> range:
+        unit = self.unit_at(line)
+        nodes = ast.walk(self.nodes[unit]) if unit in self.nodes else ()
+        spans = (span(node) for node in nodes if isinstance(node, ast.stmt) and line in span(node))
+        return min(spans, key=len, default=range(line, line + 1))
+
+    @cached_property
+    def imports(self) -> list[ast.Import | ast.ImportFrom]:
+        """Python's import statements, those inside functions too."""
+        statements = list(self.tree.body)
+        for node in statements:
+            if hasattr(node, "body"):
+                statements += (inner for block in _blocks(node) for inner in block)
+        return [node for node in statements if isinstance(node, ast.Import | ast.ImportFrom)]
+
+    def _python_units(self, body: list[ast.stmt], owner: str) -> Iterator[tuple[Unit, ast.stmt]]:
+        for node in body:
+            lines = span(node)
+            if isinstance(node, Function):
+                yield Unit(self.file, lines[0], lines[-1], owner + node.name, "function"), node
+            elif isinstance(node, ast.ClassDef):
+                last = max(node.lineno, span(node.body[0])[0] - 1)
+                yield Unit(self.file, lines[0], last, owner + node.name, "class"), node
+                yield from self._python_units(node.body, f"{owner}{node.name}.")
+            elif isinstance(node, ast.If | ast.Try | ast.With) and _defines_something(node):
+                for block in _blocks(node):
+                    yield from self._python_units(block, owner)
+            elif not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)):
+                name = owner + (_assigned_name(node) or UNNAMED)
+                yield Unit(self.file, lines[0], lines[-1], name, "statement"), node
+
+
+def _blocks(node: ast.stmt) -> list[list[ast.stmt]]:
+    """The lists of statements directly under a compound statement."""
+    clauses = [*getattr(node, "handlers", ()), *getattr(node, "cases", ())]
+    found = [getattr(node, "body", []), *(clause.body for clause in clauses)]
+    return [block for block in (*found, getattr(node, "orelse", []), getattr(node, "finalbody", [])) if block]
+
+
+def _not_run(node: ast.stmt, ran: set[int]) -> Iterator[tuple[int, int]]:
+    for block in _blocks(node):
+        for statement in block:
+            rest = range(span(statement)[0], span(block[-1]).stop)
+            if ran.isdisjoint(rest):
+                yield rest[0], rest[-1]
+                break
+            yield from _not_run(statement, ran)
+
+
+def _defines_something(node: ast.stmt) -> bool:
+    return any(isinstance(inner, Function | ast.ClassDef) for inner in ast.walk(node))
+
+
+def _assigned_name(node: ast.stmt) -> str:
+    """The variable that the statement sets or fills, as `RATES = ...` and `RATES["a"] = ...` do."""
+    if isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign | ast.If | ast.Try | ast.For):
+        for inner in ast.walk(node):
+            if isinstance(inner, ast.Assign | ast.AnnAssign | ast.AugAssign):
+                target = inner.targets[0] if isinstance(inner, ast.Assign) else inner.target
+                return next((name.id for name in ast.walk(target) if isinstance(name, ast.Name)), "")
+    return ""

@@ -39,6 +39,10 @@ class Definition:
         return span_of(self.node, self.source)
 
     @property
+    def line(self) -> int:
+        return self.node.lineno
+
+    @property
     def indent(self) -> str:
         return indent_of(self.source[self.node.lineno - 1])
 

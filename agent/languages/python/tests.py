@@ -6,8 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
 
 from ...domain.lines import join_lines, split_lines
-from ..base import ANYTHING
-from ..pieces import Piece, examples, first_altered
+from ..base import ANYTHING, Piece, examples, first_altered
 from .syntax import Function, definitions, docstring_of, names_in, parse, span
 
 _PLUGIN_NAME = re.compile(

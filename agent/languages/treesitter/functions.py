@@ -1,46 +1,29 @@
-"""The whole-function form: matching the definitions in a reply to those of a file."""
+"""The whole-function edit in any language that has a grammar."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from ...domain.change import EDIT_LIMIT, is_elision
+from ...domain.change import is_elision
 from ...domain.conflicts import conflicts_in
 from ...domain.lines import split_lines, step_of, translated
 from ...domain.suspects import Suspect
 from ...domain.text import headline
 from ...host.refusal import EditRefusedError
-from ..blending import blended
+from ..functions import Code, EditableFile, Splice, narrowed, splice_into, with_old_layout
 from .syntax import Definition, Grammar, Source, is_comment, leaves, lines_of, names_in, text_of, tokens, walk
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-Splice = tuple[int, int, str]
-"""The bytes from and to, and the text in their place."""
-
 _CLASS = "__given__"
 _VISIBILITY = re.compile(r"export (?:default )?|pub(?:\([^()]*\))? ")
 _PACKAGE = re.compile(r"package\b|namespace [\w.]+;|[\"']use \w+[\"']")
 _IMPORTED_PATH = re.compile(r"""["']([^"']+)["']|([\w:]+)::""")
-
-
-@dataclass
-class Code:
-    definitions: list[Definition]
-    classes: list[Definition]
-    imports: list[Node]
-    statements: list[Node]
-
-    def extend(self, other: Code) -> None:
-        self.definitions += other.definitions
-        self.classes += other.classes
-        self.imports += other.imports
-        self.statements += other.statements
 
 
 def parse_snippet(grammar: Grammar, lines: list[str]) -> tuple[Source, list[Node]]:
@@ -56,7 +39,7 @@ def parse_snippet(grammar: Grammar, lines: list[str]) -> tuple[Source, list[Node
     return plain, plain.imports
 
 
-def read_code(grammar: Grammar, lines: list[str], named: str) -> Code:
+def read_code(grammar: Grammar, lines: list[str], named: str) -> Code[Definition]:
     source, imports = parse_snippet(grammar, lines)
     for fault in source.faults[:1]:
         shown = headline("".join(lines[fault.line - 1 : fault.line]), 120)
@@ -75,16 +58,17 @@ def read_code(grammar: Grammar, lines: list[str], named: str) -> Code:
     )
 
 
-class GrammarFile:
+class GrammarFile(EditableFile[Definition]):
+    """Its splices are of bytes."""
+
     def __init__(self, grammar: Grammar, path: str, lines: list[str], suspects: Sequence[Suspect]) -> None:
-        self.path, self.source = path, Source(grammar, lines)
+        super().__init__(path, lines, suspects)
+        self.source = Source(grammar, lines)
         for fault in self.source.faults[:1] if conflicts_in(lines) else ():
             raise EditRefusedError("file_does_not_parse", path=path, fault=fault.message, line=fault.line)
-        self.suspects = [suspect for suspect in suspects if suspect.file == path]
         self.definitions = [
             each for outer in self.source.outermost for each in (outer, *self.source.nested(outer))
         ]
-        self.step = step_of(lines) or "    "
 
     def namesakes(self, new: Definition) -> list[Definition]:
         alike = (old for old in self.definitions if (old.kind == "class") == (new.kind == "class"))
@@ -92,49 +76,18 @@ class GrammarFile:
         # A Java field and a method may share a name; a struct has no body of members, unlike its `impl`.
         return [old for old in found if old.kind == new.kind] or found
 
-    def has_already(self, new: Definition) -> bool:
-        return any(
-            tokens(old.node) == tokens(new.node) and tokens(*new.attributes) in ([], tokens(*old.attributes))
-            for old in self.namesakes(new)
-        )
-
     def is_suspect(self, old: Definition) -> bool:
         return any(at.function == old.name and at.start_line in old.lines for at in self.suspects)
 
-    def edited(self, code: Code) -> list[str]:
-        """The file's lines with the code merged in. Raises EditRefusedError if that is ambiguous."""
-        fresh = [new for new in code.definitions if not self.has_already(new)]
-        pairs = [(old, new) for new in fresh if (old := self._counterpart(new))]
-        added = self._additions([new for new in fresh if not self.namesakes(new)], pairs)
-        self._refuse_other_changes(code)
-        changed = [new.node for new in (*added, *(new for _, new in pairs))]
-        splices = [*self._imports(code.imports, names_in(*changed or [self.source.root]))]
-        splices += [self._insertion(new, [old for old, _ in pairs]) for new in added]
-        for old, new in pairs:
-            splice = self._replacement(old, new)
-            if any(other != splice and other[0] < splice[1] and splice[0] < other[1] for other in splices):
-                raise EditRefusedError("function_twice", name=old.name)
-            splices += [splice] * (splice not in splices)
-        data = self.source.data
-        for start, stop, text in sorted(splices, key=lambda splice: splice[:2])[::-1]:
-            data = data[:start] + text.encode() + data[stop:]
-        return split_lines(data.decode())
-
-    def _counterpart(self, new: Definition) -> Definition | None:
+    def _likeliest(self, namesakes: list[Definition], new: Definition) -> list[Definition]:
         """Overloads, accessors and the methods of several traits share one name."""
-        found = self.namesakes(new)
-        choices: list[Callable[[Definition], bool]] = [
+        return narrowed(
+            namesakes,
             lambda old: old.header == new.header,
             lambda old: _parameters(old) == _parameters(new),
             self.is_suspect,
             lambda old: not old.holder,
-        ]
-        for is_likely in choices:
-            found = list(filter(is_likely, found)) or found
-        if len(found) > 1:
-            places = ", ".join(f"{old.name} (line {old.lines[0]})" for old in found[:6])
-            raise EditRefusedError("function_ambiguous", name=new.name, path=self.path, places=places)
-        return found[0] if found else None
+        )
 
     def _replacement(self, old: Definition, new: Definition) -> Splice:
         """With the attributes, the visibility and the comments that the reply left out."""
@@ -146,13 +99,13 @@ class GrammarFile:
         text = self._indented(new, old.indent, step_of([self.source.lines[at - 1] for at in old.lines]))
         if (visibility := _VISIBILITY.match(before)) and not _VISIBILITY.match(text):
             text = visibility[0] + text
-        # Blending would drop a comment that admits to leaving code out, which must be seen to be refused.
+        # A comment that admits to leaving code out must stay, so that the edit is refused.
         if not any(map(is_elision, text.split("\n"))):
-            mixed = "\n".join(blended(before.split("\n"), text.split("\n"), "//"))
+            mixed = "\n".join(with_old_layout(before.split("\n"), text.split("\n"), "//"))
             repeats = Counter(mixed.split("\n")) - (Counter(before.split("\n")) | Counter(text.split("\n")))
             if not repeats and self._meaning(start, stop, mixed) == self._meaning(start, stop, text):
                 text = mixed
-        return start, stop, text
+        return Splice(start, stop, text.encode())
 
     def _meaning(self, start: int, stop: int, text: str) -> list[str]:
         data = self.source.data[:start] + text.encode() + self.source.data[stop:]
@@ -170,21 +123,10 @@ class GrammarFile:
         )
         return "\n".join([first, *moved])
 
-    def _additions(
-        self, unknown: list[Definition], pairs: list[tuple[Definition, Definition]]
-    ) -> list[Definition]:
-        """What is new to the file, without the tests and examples that nothing changed refers to."""
-        unknown = [new for new in unknown if not new.name.lower().startswith("test")]
-        if len(unknown) > EDIT_LIMIT:
-            raise EditRefusedError("too_many_names", edit_limit=EDIT_LIMIT)
-        users = [new.node for _, new in pairs]
-        added = [new for new in unknown if new.is_block and not pairs]
-        while True:
-            nodes = [*users, *(new.node for new in added)] or [self.source.root]
-            used = names_in(*nodes) - _locals(nodes)
-            if not (wanted := [new for new in unknown if new not in added and new.short_name in used]):
-                return [new for new in unknown if new in added]
-            added += wanted
+    def _wanted(self, candidates: list[Definition], changed: list[Definition]) -> list[Definition]:
+        nodes = [new.node for new in changed] or [self.source.root]
+        used = names_in(*nodes) - _locals(nodes)
+        return [new for new in candidates if new.short_name in used]
 
     def _insertion(self, new: Definition, replaced: list[Definition]) -> Splice:
         in_class = new.node.parent != new.source.root or re.match(
@@ -195,8 +137,8 @@ class GrammarFile:
             users += (old.node for old in self.source.outermost if new.short_name in names_in(old.node))
             if users and not new.owner:
                 at = _start_of_statement(min(users, key=lambda node: node.start_byte), self.source)
-                return at, at, f"{self._indented(new, '')}\n\n"
-            return len(self.source.data), len(self.source.data), f"\n{self._indented(new, '')}\n"
+                return _inserted(at, f"{self._indented(new, '')}\n\n")
+            return _inserted(len(self.source.data), f"\n{self._indented(new, '')}\n")
         members = [old for old in self.source.outermost if old.owner and old.kind == "function"]
         if new.owner:
             members = [old for old in members if f".{old.owner}".endswith(f".{new.owner}")]
@@ -204,7 +146,7 @@ class GrammarFile:
         if len({old.owner for old in members}) != 1:
             raise EditRefusedError("class_unclear", path=self.path, name=new.name)
         at, indent = members[-1].node.end_byte, members[-1].indent
-        return at, at, f"\n\n{indent}{self._indented(new, indent)}"
+        return _inserted(at, f"\n\n{indent}{self._indented(new, indent)}")
 
     def _imports(self, given: list[Node], used: set[str]) -> Iterator[Splice]:
         """Add each import that brings a name which the new code uses and the file lacks."""
@@ -222,27 +164,36 @@ class GrammarFile:
                 known |= fresh
                 same = (old for old in present if "{" in text and _origin(text_of(old)) == _origin(text))
                 if old := next((old for old in same if names_in(old) <= names_in(part)), None):
-                    yield old.start_byte, old.end_byte, text
+                    yield Splice(old.start_byte, old.end_byte, text.encode())
                 elif above:
-                    yield above[-1].end_byte, above[-1].end_byte, "\n" * (1 if present else 2) + text
+                    yield _inserted(above[-1].end_byte, "\n" * (1 if present else 2) + text)
                 else:
                     at = (
                         _start_of_statement(self.source.outermost[0].node, self.source)
                         if self.definitions
                         else 0
                     )
-                    yield at, at, f"{text}\n\n"
+                    yield _inserted(at, f"{text}\n\n")
 
-    def _refuse_other_changes(self, code: Code) -> None:
-        """Only definitions can be placed. A statement that merely tries them out is dropped."""
-        for new in code.classes:
-            headers = [{*old.header} for old in self.namesakes(new)]
-            if headers and not any({*new.header} <= header for header in headers):
-                raise EditRefusedError("changes_bases", name=new.name)
+    def _with_changes(
+        self, splices: list[Splice], imports: list[Node], changed: list[Definition]
+    ) -> list[str]:
+        used = names_in(*[new.node for new in changed] or [self.source.root])
+        splice_into(data := bytearray(self.source.data), [*self._imports(imports, used), *splices])
+        return split_lines(data.decode())
+
+    def _keeps_bases(self, old: Definition, new: Definition) -> bool:
+        return {*new.header} <= {*old.header}
+
+    def _new_statements(self, code: Code[Definition]) -> Iterator[str]:
         given = {"console", *(new.short_name for new in code.definitions + code.classes)}
         for node in code.statements:
             if not names_in(node) & given and all(tokens(node) != tokens(at.node) for at in self.definitions):
-                raise EditRefusedError("outside_function", code=headline(text_of(node)))
+                yield text_of(node)
+
+
+def _inserted(at: int, text: str) -> Splice:
+    return Splice(at, at, text.encode())
 
 
 def _parameters(definition: Definition) -> list[str]:

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from ...domain.lines import split_lines
-from ..project import Project
+from ..base import ProjectFiles
 from .syntax import Grammar, Source, names_in, text_of
 from .tests import TestPart
 
@@ -27,11 +27,11 @@ _RUST_DOC_PAGE = re.compile(
 _RUST_PATH = re.compile(r"\b((?:\w+::)+)(\{[^;]*\}|\w*)")
 
 
-def script_imports(file: str, source: Source, project: Project) -> Iterator[str]:
+def script_imports(file: str, source: Source, project: ProjectFiles) -> Iterator[str]:
     return scripts_named(file, source.text, project)
 
 
-def scripts_named(file: str, text: str, project: Project) -> Iterator[str]:
+def scripts_named(file: str, text: str, project: ProjectFiles) -> Iterator[str]:
     for target in dict.fromkeys(_SCRIPT_IMPORT.findall(text)):
         if target.startswith("."):
             paths = [_join(posixpath.dirname(file), target)]
@@ -49,7 +49,7 @@ def _script_names(path: str) -> list[str]:
     return [path, *(base + suffix for base in bases for suffix in SCRIPTS)]
 
 
-def _script_at(path: str, project: Project) -> list[str]:
+def _script_at(path: str, project: ProjectFiles) -> list[str]:
     """A file, or a package's entry. Built files are seldom in the project, so their source stands in."""
     package = _json(project, _join(path, "package.json"))
     entries = [package.get(key) for key in ("source", "exports", "main", "module")]
@@ -62,7 +62,7 @@ def _script_at(path: str, project: Project) -> list[str]:
     return [name for path in paths for name in _script_names(path) if name in project.files]
 
 
-def _aliased(file: str, target: str, project: Project) -> Iterator[str]:
+def _aliased(file: str, target: str, project: ProjectFiles) -> Iterator[str]:
     """By `paths` and `baseUrl` in the TypeScript settings above the file, and `imports` in package.json."""
     configs = [
         _join(str(at), name)
@@ -84,7 +84,7 @@ def _aliased(file: str, target: str, project: Project) -> Iterator[str]:
             yield _join(root, target)
 
 
-def _in_workspace(target: str, project: Project) -> Iterator[str]:
+def _in_workspace(target: str, project: ProjectFiles) -> Iterator[str]:
     for manifest in project.ending_in("package.json"):
         package, folder = _json(project, manifest), posixpath.dirname(manifest)
         if f"{target}/".startswith(f"{package.get('name')}/"):
@@ -93,7 +93,7 @@ def _in_workspace(target: str, project: Project) -> Iterator[str]:
             yield from (_join(folder, rest), _join(folder, "src", rest))
 
 
-def go_imports(file: str, source: Source, project: Project) -> Iterator[str]:
+def go_imports(file: str, source: Source, project: ProjectFiles) -> Iterator[str]:
     """The files of its own package and of those that it imports."""
     folders = [_join(posixpath.dirname(file))]
     paths = re.findall(r'"([^"]+)"', " ".join(map(text_of, source.imports)))
@@ -105,7 +105,7 @@ def go_imports(file: str, source: Source, project: Project) -> Iterator[str]:
         yield from (at for at in project.inside(folder) if at.endswith(".go") and not at.endswith("_test.go"))
 
 
-def rust_imports(file: str, source: Source, project: Project) -> Iterator[str]:
+def rust_imports(file: str, source: Source, project: ProjectFiles) -> Iterator[str]:
     yield from _declared_modules(file, source.text, project)
     crates = {}
     for manifest in project.ending_in("Cargo.toml"):
@@ -128,7 +128,7 @@ def rust_imports(file: str, source: Source, project: Project) -> Iterator[str]:
             yield from _rust_module(_join(folder, name), project)
 
 
-def rust_built_for_tests(grammar: Grammar, file: str, project: Project) -> Iterator[str]:
+def rust_built_for_tests(grammar: Grammar, file: str, project: ProjectFiles) -> Iterator[str]:
     """The modules that it declares under `cfg(test)`, with their own, and the pages that are doc tests."""
     text, folder = project.text(file) or "", posixpath.dirname(file)
     for is_from_crate, path in _RUST_DOC_PAGE.findall(text):
@@ -149,7 +149,7 @@ def rust_built_for_tests(grammar: Grammar, file: str, project: Project) -> Itera
         found += {*_declared_modules(module, project.text(module) or "", project)} - {*found}
 
 
-def _declared_modules(file: str, text: str, project: Project) -> Iterator[str]:
+def _declared_modules(file: str, text: str, project: ProjectFiles) -> Iterator[str]:
     folder = posixpath.dirname(file)
     for path, name in _RUST_MODULE.findall(text):
         if path:
@@ -164,12 +164,12 @@ def _module_folder(file: str) -> str:
     return _join(re.sub(r"(?:^|/)(?:lib|main|mod)\.rs$|\.rs$", "", file))
 
 
-def _rust_module(folder: str, project: Project) -> list[str]:
+def _rust_module(folder: str, project: ProjectFiles) -> list[str]:
     names = (f"{folder}.rs", *(_join(folder, name) for name in ("mod.rs", "lib.rs", "main.rs")))
     return [name for name in names if name in project.files][:1]
 
 
-def class_imports(file: str, source: Source, project: Project) -> Iterator[str]:
+def class_imports(file: str, source: Source, project: ProjectFiles) -> Iterator[str]:
     """Java and C# name a file after its class. Of namesakes, that in the best-named folders is meant."""
     words = set(re.findall(r"\w+", " ".join(map(text_of, source.imports))))
     suffix, own = posixpath.splitext(file)[1], set(re.findall(r"\w+", posixpath.dirname(file)))
@@ -183,7 +183,7 @@ def _join(*parts: str) -> str:
     return posixpath.normpath(posixpath.join(*parts))
 
 
-def _json(project: Project, file: str) -> dict[str, Any]:
+def _json(project: ProjectFiles, file: str) -> dict[str, Any]:
     """With the comments and trailing commas that TypeScript allows."""
     if file not in project.files:
         return {}

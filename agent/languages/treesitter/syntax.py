@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, Literal
 
 from ...domain.lines import indent_of, join_lines
 from ...domain.text import headline
-from ..base import Fault
-from ..project import Project
+from ..base import Fault, ProjectFiles
 
 if TYPE_CHECKING:
     import tree_sitter
@@ -40,7 +39,7 @@ class Grammar:
     declarations: str
     """Constants, variables and types. One whose value is a function or a class counts as that."""
     imports: str
-    resolve: Callable[[str, Source, Project], Iterable[str]]
+    resolve: Callable[[str, Source, ProjectFiles], Iterable[str]]
     """The project's files that the file at this path uses."""
     types: str = ""
     """The declarations that only give a shape, unless they hold a value or an attribute's text."""
@@ -75,7 +74,7 @@ class Grammar:
     assertion: str = NEVER
     shares_names: bool = False
     """Whether a package's files use each other's definitions without an import."""
-    built_for_tests: Callable[[Grammar, str, Project], Iterable[str]] = lambda *_: ()
+    built_for_tests: Callable[[Grammar, str, ProjectFiles], Iterable[str]] = lambda *_: ()
 
 
 @dataclass(frozen=True)
@@ -99,6 +98,10 @@ class Definition:
     @property
     def lines(self) -> range:
         return range(lines_of(self.first)[0], lines_of(self.node).stop)
+
+    @property
+    def line(self) -> int:
+        return self.lines[0]
 
     @property
     def indent(self) -> str:
@@ -130,6 +133,12 @@ class Definition:
 
     def answers_to(self, name: str) -> bool:
         return f".{self.name}".endswith(f".{name}")
+
+    def repeats(self, old: Definition) -> bool:
+        return tokens(old.node) == tokens(self.node) and tokens(*self.attributes) in (
+            [],
+            tokens(*old.attributes),
+        )
 
 
 class Source:

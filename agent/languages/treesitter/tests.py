@@ -8,8 +8,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..base import ANYTHING
-from ..pieces import Piece
+from ..base import ANYTHING, Piece
 from .syntax import Definition, Source, is_comment, lines_of, names_in, text_of, tokens, walk
 
 if TYPE_CHECKING:
