@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Self
 
 from rich.text import Text
 
-from ..agent.domain.status import STATES, deeds
+from ..agent.domain.status import STATES, delivery_facts
 from ..agent.domain.text import counted, dollars, headline
 from ..agent.domain.usage import Usage
 from ..agent.loop.result import FixResult
@@ -132,7 +132,7 @@ def warnings(result: "FixResult | Batch") -> Iterator[Text]:
 
 def delivery(result: "FixResult | Batch") -> Iterator[Text]:
     """What was done with the patch, and what to type next."""
-    for label, text in deeds(
+    for label, text in delivery_facts(
         result.applied, result.branch, result.pull_request, result.delivery_error
     ).items():
         yield labelled(label, text, "bold red" if text == result.delivery_error else "bold green")

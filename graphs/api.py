@@ -12,7 +12,7 @@ from ..agent.host.settings import Settings, load_settings
 from ..agent.host.temp import remove_abandoned
 from ..agent.loop import caller_input, resuming, starting
 from ..agent.loop.result import FixResult, deliver
-from ..agent.loop.retest import reopened
+from ..agent.loop.retest import open_for_delivery
 from ..agent.loop.stored_settings import settings_for
 from ..agent.loop.toolkit import OnProgress, Toolkit
 from ..agent.session.session import Session
@@ -193,8 +193,8 @@ def resume(
         session = folder.load()
         session.loop.repo = str(project)
         if session.loop.outcome == "resolved":
-            opened, bar = reopened(project, session, to, settings, cancel)
-            return deliver(session, folder, opened, to, is_later=True, bar=bar)
+            opened, test_ban = open_for_delivery(project, session, to, settings, cancel)
+            return deliver(session, folder, opened, to, is_later=True, test_ban=test_ban)
         settings = (settings or settings_for(session)).changed(max_iterations=max_iterations)
         if not sessions and (start := session.loop.task.given_start):
             start.in_batch = False  # No batch will run the whole suite on this patch.
@@ -229,21 +229,21 @@ def apply(
                 else "it has no patch"
             )
             raise UsageError(f"session {folder.id} is not resolved: {other}")
-        opened, bar = reopened(project, session, to)
-        return deliver(session, folder, opened, to, partial=partial, is_later=True, bar=bar)
+        opened, test_ban = open_for_delivery(project, session, to)
+        return deliver(session, folder, opened, to, partial=partial, is_later=True, test_ban=test_ban)
 
 
 def _drive(session: Session, tools: Toolkit) -> Session:
     """Run the graph to its end, or to a stop that the session records."""
     try:
         tools.announce(session)
-        from .context import Context
-        from .fix import STEP_LIMIT, graph
+        from .fix import STEP_LIMIT, Context, graph
         from .running import invoke
 
-        with ThreadPoolExecutor(1) as pool:
+        with ThreadPoolExecutor(1) as pool, Context() as context:
+            context.given = tools
             pool.submit(tools.client.warm_up)  # Its imports overlap the first test run.
-            invoke(graph, {}, Context.lending(tools), tools.settings, STEP_LIMIT)
+            invoke(graph, {}, context, tools.settings, STEP_LIMIT)
     except (RunStoppedError, KeyboardInterrupt) as stop:
         tools.record_stop(stop)
     return tools.session

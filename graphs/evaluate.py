@@ -17,8 +17,7 @@ from ..agent.evaluation.run import EvaluationRun, OnResult
 from ..agent.evaluation.summary import Ending, Evaluation
 from ..agent.host.settings import Settings, load_settings
 from .jobs import drive
-from .resources import MOST_BRANCHES, Builder, ClosingGraph, Resources, changed
-from .running import invoke
+from .running import MOST_BRANCHES, Builder, ClosingGraph, Resources, changed, invoke
 
 STEP_LIMIT = 10
 

@@ -1,11 +1,13 @@
 """The debug loop as a LangGraph graph. Its state is the session, and its edges are the decision tree."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 from langgraph.channels import EphemeralValue, LastValue
-from langgraph.graph import END, START, StateGraph
-from langgraph.graph.state import CompiledStateGraph
+from langgraph.graph import END, START
 from langgraph.runtime import Runtime
 from langgraph.types import Send
 from pydantic import BaseModel
@@ -27,10 +29,12 @@ from ..agent.loop import (
     written_test,
 )
 from ..agent.loop.journal import Journal
+from ..agent.loop.stored_settings import settings_for
 from ..agent.loop.toolkit import Toolkit
 from ..agent.session.run import Node
 from ..agent.session.session import Session
-from .context import Context
+from ..agent.session.store import SessionFolder, sessions_folder
+from .running import Builder, ClosingGraph, Resources, changed
 
 STEP_LIMIT = 1000
 """Far above what ten iterations can take."""
@@ -79,6 +83,34 @@ class Request(BaseModel):
 
 class Start(Session, Request):
     """What the first node reads."""
+
+
+@dataclass
+class Context(Resources):
+    """Owns the private copy and the model client. After a pause they are rebuilt from the session."""
+
+    repo: str = "."
+    """The project in which a new session starts."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.given: Toolkit | None = None
+        """From the API, which has made or loaded the session, and holds it until the patch is delivered."""
+        self._tools: Toolkit | None = None
+
+    @contextmanager
+    def open(self, session: Session) -> Iterator[Toolkit]:
+        """For one node. Between nodes the session is not held, so that a person can resume it elsewhere."""
+        if self.given:
+            yield self.given
+            return
+        folder = SessionFolder.named(sessions_folder(Path(session.loop.repo)), session.loop.id)
+        with starting.held(session, folder):
+            if not self._tools:
+                self._tools = self._exits.enter_context(Toolkit(session, folder, settings_for(session)))
+                starting.record_setup(session, self._tools)
+                self._tools.save(session.model_copy(deep=True))
+            yield self._tools
 
 
 def write_test(state: Start, runtime: Runtime[Context]) -> Update:
@@ -153,9 +185,8 @@ _NODES: tuple[Callable[..., Update], ...] = (
 
 def _perform(step: Callable[[Session, Toolkit], None], state: Session, runtime: Runtime[Context]) -> Update:
     """Let the step work on a copy of the session, and save that with the name of the node that comes next."""
-    context = runtime.context or Context()
-    session = _working_copy(state, context, step.__name__)
-    with context.toolkit(session) as tools:
+    session = _working_copy(state, runtime.context, step.__name__)
+    with runtime.context.open(session) as tools:
         try:
             with tools.working():
                 step(session, tools)
@@ -165,15 +196,13 @@ def _perform(step: Callable[[Session, Toolkit], None], state: Session, runtime: 
         edge = EDGES[session.loop.node]
         Journal(session).enter(edge.choose(session) if isinstance(edge, Branch) else edge)
         tools.announce(session)
-    if session.loop.node == "end":
-        context.close()
-    return {key: section for key, section in session if section != getattr(state, key)}
+    return changed(state, **dict(session))
 
 
 def _working_copy(state: Session, context: Context, node: str) -> Session:
     """The first node gets its session from the API, or starts one, even on a thread that had another."""
-    if not state.run and context.given_session:
-        state = context.given_session
+    if not state.run and context.given:
+        state = context.given.session
     elif isinstance(state, Start) and (state.tests or state.bug or not state.run or state.run.node != node):
         return starting.new_session(context.repo, state.tests, bug=state.bug)
     return Session(**{key: getattr(state, key) for key in Session.model_fields}).model_copy(deep=True)
@@ -181,8 +210,8 @@ def _working_copy(state: Session, context: Context, node: str) -> Session:
 
 def _entry(state: Request, runtime: Runtime[Context]) -> str | Send:
     """A session that the API brings, new or stored, enters at the node that it records."""
-    if runtime.context and (session := runtime.context.given_session):
-        return Send(session.loop.node, Session())
+    if given := runtime.context.given:
+        return Send(given.session.loop.node, Session())
     return "reproduce" if state.bug is None else "write_test"
 
 
@@ -193,8 +222,8 @@ class _Section(LastValue[Any]):
         return super().get() if self.is_available() else getattr(Session(), self.key)
 
 
-def build() -> CompiledStateGraph[Session, Context, Request, Session]:
-    builder = StateGraph(Session, context_schema=Context, input_schema=Request)
+def build() -> ClosingGraph:
+    builder = Builder(Session, context_schema=Context, input_schema=Request)
     for node in _NODES:
         builder.add_node(node)
     for name, edge in EDGES.items():

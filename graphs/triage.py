@@ -30,8 +30,7 @@ from ..agent.triage.run import OnProgress, Triage
 from ..agent.triage.state import TriageOptions, TriageState
 from ..agent.workspace.delivery import Destination
 from .jobs import drive
-from .resources import MOST_BRANCHES, Builder, ClosingGraph, Resources, changed
-from .running import invoke
+from .running import MOST_BRANCHES, Builder, ClosingGraph, Resources, changed, invoke
 
 STEP_LIMIT = 12
 

@@ -83,7 +83,7 @@ class Status(NamedTuple):
         return status
 
 
-def deeds(
+def delivery_facts(
     applied: Sequence[str], branch: str | None, pull_request: str | None, error: str | None
 ) -> dict[str, str]:
     """What was done with a patch, by label."""

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from ..domain.status import Stage, deeds
+from ..domain.status import Stage, delivery_facts
 from ..domain.suspects import GuiltyCommit
 from ..domain.text import headline
 from ..domain.usage import Usage
@@ -71,17 +71,17 @@ def deliver(
     *,
     partial: bool = False,
     is_later: bool = False,
-    bar: str = "",
+    test_ban: str = "",
 ) -> FixResult:
     """Whatever is delivered has passed as delivered. `is_later`: the run ended before this call.
 
-    `bar` says why no test may be run: then whatever needs one is refused.
+    `test_ban` says why no test may be run: then whatever needs one is refused.
     """
     run, done, changed = session.loop, Delivery(), []
     whole = {"resolved": folder.fix_patch, "reproduced": folder.test_patch}.get(run.outcome or "")
     part = folder.partial_patch if not whole and folder.partial_patch.exists() else None
     if (file := whole or (part if partial else None)) and any(to):
-        courier, retest = _courier(session, folder, project, file, bar)
+        courier, retest = _courier(session, folder, project, file, test_ban)
         if to.apply:
             untested = retest.changed(courier.patch)
             done.error = project.masker.mask(retest.objection(courier.patch, untested))
@@ -92,7 +92,7 @@ def deliver(
         folder.save(session)
     in_batch = not repo_holding(folder.path) or (run.task.given_start and run.task.given_start.in_batch)
     if (file := whole or part) and ci.is_ci() and not (to.pr or is_later or in_batch):
-        _courier(session, folder, project, file, bar)[0].rehearse()
+        _courier(session, folder, project, file, test_ban)[0].rehearse()
     status = status_of(session, folder)
     return FixResult(
         session_id=folder.id,
@@ -117,7 +117,7 @@ def deliver(
 
 
 def _courier(
-    session: Session, folder: SessionFolder, project: Project, file: Path, bar: str
+    session: Session, folder: SessionFolder, project: Project, file: Path, test_ban: str
 ) -> tuple[Courier, Retest]:
     run, patch = session.loop, read_bytes(file, ARTIFACT_LIMIT)
     written, test = run.reproduction, b""
@@ -129,7 +129,7 @@ def _courier(
         targets = list(filter(tested.passed, tree.targets))
         if written.patch and patch == folder.patch(tree.patch):
             test = folder.patch(written.patch)
-    retest = Retest(project, folder, tested, targets, run.baseline.unstable, failing, bar)
+    retest = Retest(project, folder, tested, targets, run.baseline.unstable, failing, test_ban)
     return Courier(project.repo, patch, retest, project.masker, test), retest
 
 
@@ -138,7 +138,7 @@ def _record(session: Session, done: Delivery) -> None:
     record.error, record.retry = done.error, done.retry
     record.applied, record.branch = done.applied or record.applied, done.branch or record.branch
     record.pull_request = done.pull_request or record.pull_request
-    for label, text in deeds(done.applied, done.branch, done.pull_request, done.error).items():
+    for label, text in delivery_facts(done.applied, done.branch, done.pull_request, done.error).items():
         journal.record(f"{label}: {text}", "milestone")
 
 

@@ -27,7 +27,7 @@ from .stored_settings import settings_for
 TRIES = 3
 
 
-def reopened(
+def open_for_delivery(
     repo: Path,
     session: Session | None,
     to: Destination,
@@ -35,19 +35,19 @@ def reopened(
     cancel: threading.Event | None = None,
 ) -> tuple[Project, str]:
     """The project, for delivering an earlier run's patch, and why no test may be run in it, if none may."""
-    bar = ""
+    test_ban = ""
     try:
         if session:
             session.loop.repo = str(repo)
         settings = settings or (settings_for(session) if session else load_settings(repo))
     except UsageError as error:
-        settings, bar = Settings(), f"the tests cannot be run: {error}"
+        settings, test_ban = Settings(), f"the tests cannot be run: {error}"
     if ci.is_ci() and (to.pr or (to.branch and ci.has_forge_token())):
-        bar = (
+        test_ban = (
             "in CI the step that delivers runs no test, since it holds the forge's token: "
             "run the fix again, on a checkout of the branch as it is now"
         )
-    return Project(repo, settings, cancel=cancel), bar
+    return Project(repo, settings, cancel=cancel), test_ban
 
 
 @dataclass
@@ -62,7 +62,7 @@ class Retest:
     unstable: Collection[str]
     failing: Sequence[str] = ()
     """The tests that are to fail, when the patch is only a test."""
-    bar: str = ""
+    test_ban: str = ""
     """Why no test may be run now."""
 
     def changed(self, patch: bytes) -> list[str]:
@@ -77,10 +77,9 @@ class Retest:
         for _ in range(TRIES):
             if not changed:
                 break
-            if self.bar:
-                return (
-                    f"your files have changed since the patch was tested ({listed(changed)}), and {self.bar}"
-                )
+            since = f"your files have changed since the patch was tested ({listed(changed)})"
+            if self.test_ban:
+                return f"{since}, and {self.test_ban}"
             with self._copy() as project:
                 try:
                     project.workspace.restore(b"" if is_applied(repo, patch) else patch)
@@ -91,8 +90,8 @@ class Retest:
                     fault = f"The tests could not be run again: {stop}."
                 if fault:
                     return (
-                        f"your files have changed since the patch was tested ({listed(changed)}), and it "
-                        f"does not pass on them. {fault} Nothing was changed, and the patch is kept"
+                        f"{since}, and it does not pass on them. {fault} "
+                        "Nothing was changed, and the patch is kept"
                     )
                 changed = changed_since(repo, project.workspace.digests)
         return (
@@ -113,11 +112,11 @@ class Retest:
         file = self.folder.path / "trees.json"
         stored = parse_json(read_bytes(file, MEGABYTE), file) if file.exists() else {}
         faults = validated(RootModel[dict[str, str]], stored, file, "list of trees").root
-        if faults.get(draft.tree) == "" or (self.bar and draft.tree in faults):
+        if faults.get(draft.tree) == "" or (self.test_ban and draft.tree in faults):
             return faults[draft.tree]
         untested = f"the patch has not been tested on {draft.base.name} at {draft.base.commit[:10]}"
-        if self.bar:
-            raise DeliveryError(f"{untested}, and {self.bar}")
+        if self.test_ban:
+            raise DeliveryError(f"{untested}, and {self.test_ban}")
         try:
             fault = self._fault(self._run_on(draft.tree), draft.base.commit)
         except (CancelledError, UsageError) as stop:

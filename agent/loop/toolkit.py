@@ -93,9 +93,6 @@ class Toolkit:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
         self._resources.close()
 
     @contextmanager

@@ -9,7 +9,7 @@ from ..errors import RunStoppedError, UsageError
 from ..host import ci
 from ..host.files import read_bytes
 from ..host.locks import sole_writer
-from ..loop.retest import Retest, reopened
+from ..loop.retest import Retest, open_for_delivery
 from ..project import Project
 from ..session.session import Session
 from ..session.store import SessionFolder, sessions_folder
@@ -72,12 +72,14 @@ def deliver_stored(repo: Path, batch_id: str, to: Destination) -> Batch:
         if not batch.patch_file:
             raise UsageError(f"triage {batch_id} has no patch")
         patch = read_bytes(folder / "fix.patch", BATCH_LIMIT)
-        project, bar = reopened(repo, _a_session_of(batch, repo), to)
+        project, test_ban = open_for_delivery(repo, _a_session_of(batch, repo), to)
         # Of its last run, a stored triage has only the failures.
         left = {test: CaseResult(id=test, status="failed") for test in batch.remaining}
         run = SuiteRun(command=batch.command, kind="", results=left)
         mended = [test for group in batch.groups if group.outcome == "resolved" for test in group.tests]
-        retest = Retest(project, SessionFolder(folder), run, mended, _tests(batch, "flaky"), bar=bar)
+        retest = Retest(
+            project, SessionFolder(folder), run, mended, _tests(batch, "flaky"), test_ban=test_ban
+        )
         _deliver(batch, Courier(repo, patch, retest, project.masker), retest, to)
         settle(batch, folder)
         batch.save(folder / "triage.json")

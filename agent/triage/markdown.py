@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..domain.markdown import code, fenced, inline
-from ..domain.status import deeds
+from ..domain.status import delivery_facts
 from ..domain.text import counted, dollars
 from ..errors import UsageError
 from ..session.markdown import within_limit
@@ -42,7 +42,7 @@ def _blocks(batch: Batch) -> Iterator[str]:
     yield f"## Triage: {(batch.outcome or batch.stage or 'killed').replace('_', ' ')}"
     yield inline(batch.reason)
     yield _bullets([f"**Warning:** {inline(warning, 500)}" for warning in batch.warnings])
-    done = deeds(batch.applied, batch.branch, batch.pull_request, batch.delivery_error)
+    done = delivery_facts(batch.applied, batch.branch, batch.pull_request, batch.delivery_error)
     yield _bullets([f"**{label}:** {inline(text)}" for label, text in done.items()])
     yield _bullets([f"**Next:** {code(step)}" for step in batch.next_steps])
     shown = batch.groups[:GROUPS_SHOWN]

@@ -10,7 +10,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from ...agent.domain.status import NEXT_ACTIONS, STATES, deeds
+from ...agent.domain.status import NEXT_ACTIONS, STATES, delivery_facts
 from ...agent.domain.text import counted, dollars, printable
 from ...agent.errors import UsageError
 from ...agent.llm.calls import read_calls
@@ -67,7 +67,7 @@ def _environment() -> Environment:
         finalize=_shown,
     )
     environment.globals.update(style=Markup(_STYLE), script=Markup(_SCRIPT), figures=figures)
-    environment.globals.update(STATES=STATES, NEXT_ACTIONS=NEXT_ACTIONS, deeds=deeds)
+    environment.globals.update(STATES=STATES, NEXT_ACTIONS=NEXT_ACTIONS, delivery_facts=delivery_facts)
     environment.filters.update(
         counted=counted,
         diff_lines=diff_lines,

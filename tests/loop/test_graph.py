@@ -1,12 +1,13 @@
 """The compiled graph as a caller embeds it: streamed, paused, resumed, on threads and after a fork."""
 
-import gc
 import multiprocessing
 import time
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypedDict
 
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, StateGraph
 from scripted import Raw, analysis, conclusion, purpose_of
 from shop import FILES, FIX, useless
 
@@ -14,6 +15,8 @@ from debugloop.agent.errors import BudgetExhaustedError, ModelUnavailableError
 from debugloop.graphs import api
 from debugloop.graphs.fix import graph
 from debugloop.graphs.sessions import list_sessions, read_session
+
+pytestmark = pytest.mark.usefixtures("toy")
 
 THREAD = {"configurable": {"thread_id": "one"}}
 TO_A_PASS = "reproduce locate analyze update_hypothesis minimal_change test verify decide conclude"
@@ -60,7 +63,6 @@ def test_the_input_is_a_request_and_the_output_a_whole_session(context, server):
 def test_a_pause_holds_nothing_and_spends_no_time(context, temporary, monkeypatch, again):
     paused = pausing("test")
     assert paused.invoke({}, THREAD, context=context)["run"].node == "test"
-    gc.collect()
     assert (list(temporary.glob("dl-copy-*")), list_sessions(context["repo"])[0].state) == ([], "stopped")
 
     monotonic = time.monotonic
@@ -106,6 +108,16 @@ def test_a_thread_repeats_a_stopped_node_and_then_takes_a_new_request(context, s
     assert (second["run"].task.requested, len(second["iterations"]), second["usage"].calls) == ([], 1, 3)
 
 
+def test_it_is_a_node_of_a_graph_that_has_another_context(context, monkeypatch):
+    monkeypatch.chdir(context["repo"])
+    outer = StateGraph(
+        TypedDict("Outer", {"tests": list[str], "fix": Any}), context_schema=TypedDict("Own", {"user": str})
+    )
+    outer.add_node("mend", graph).add_edge(START, "mend")
+    final = outer.compile().invoke({"tests": ["tests/test_cart.py"]}, context={"user": "a"})
+    assert final["fix"].files == ["shop/cart.py"]
+
+
 def test_two_threads_share_nothing(context):
     with ThreadPoolExecutor(2) as pool:
         runs = [final["run"] for final in pool.map(lambda _: graph.invoke({}, context=context), range(2))]
@@ -115,7 +127,6 @@ def test_two_threads_share_nothing(context):
 def test_a_forked_child_runs_its_own_fix_and_leaves_the_parents_alone(context, temporary):
     def in_child():
         stream.close()
-        gc.collect()
         raise SystemExit(api.fix(context["repo"]).exit_status)
 
     stream = graph.stream({}, context=context)
