@@ -10,7 +10,7 @@ from typing import Self
 
 from .frameworks.runner import Runner
 from .host.masking import Masker
-from .host.sandbox.sandbox import Sandbox, can_lend
+from .host.sandbox.sandbox import Sandbox, can_overlay
 from .host.secrets.known import project_masker
 from .host.settings import Settings
 from .workspace.copy import Workspace
@@ -59,14 +59,14 @@ class Project:
         """Raises UnrunnableTestsError if this machine has none."""
         workspace = self.workspace
         sandbox, top = Sandbox(self.settings, workspace.folder, workspace.original), workspace.original_top
-        sandbox.show([*workspace.outside, *workspace.borrowed, *workspace.environments])
-        if can_lend(self.settings, workspace.folder, top):
+        sandbox.show([*workspace.outside, *workspace.uncopied, *workspace.environments])
+        if can_overlay(self.settings, workspace.folder, top):
             sandbox.redirect(top, workspace.top)
             if (typed := Path(os.environ.get("PWD", "/"))).resolve().is_relative_to(top):
                 sandbox.show([typed])  # The user may know the project by way of a link.
-            for folder in workspace.borrowed:
+            for folder in workspace.uncopied:
                 if folder.is_relative_to(top):
-                    sandbox.lend(folder)
+                    sandbox.overlay(folder)
         else:
             # The copy's repository has been cleared of logins, and the user's has not.
             sandbox.show([top])

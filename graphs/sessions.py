@@ -7,7 +7,7 @@ from typing import Any
 
 from ..agent.errors import UsageError
 from ..agent.host.files import state_folder
-from ..agent.host.secrets import kept
+from ..agent.host.secrets import stored
 from ..agent.host.secrets.known import project_masker
 from ..agent.session import listing
 from ..agent.session.listing import SessionSummary, summaries
@@ -51,7 +51,7 @@ def create_session(
         if folder.file.exists():
             raise UsageError(f"session {folder.id} exists already; update it, or choose another id")
         folder.save(session)
-        kept.keep(folder.path, masker.reported)
+        stored.add(folder.path, masker.reported)
     return folder.id
 
 
@@ -72,7 +72,7 @@ def update_session(session_id: str, updates: Mapping[str, Any], *, repo: Path | 
     masker = project_masker(Path(repo))
     with folder.held():
         folder.save(updated(folder.load(), updates, masker))
-        kept.keep(folder.path, masker.reported)
+        stored.add(folder.path, masker.reported)
 
 
 def list_sessions(repo: Path | str = ".") -> list[SessionSummary]:

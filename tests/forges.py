@@ -9,8 +9,7 @@ from types import MappingProxyType
 from projects import Project
 
 from debugloop.agent.host.masking import Masker
-from debugloop.agent.workspace.courier import Courier, Description
-from debugloop.agent.workspace.delivery import Destination
+from debugloop.agent.workspace.delivery import Deliverer, Description, Destination
 
 STAND_IN = """
 import json, os, sys
@@ -90,4 +89,4 @@ class Trusting:
 
 def deliver(path, patch, branch="", pr=False, message="Mend it"):
     description = Description(message, lambda _: "Why", "test_it")
-    return Courier(path, patch, Trusting(), Masker()).deliver(Destination(False, branch, pr), description)
+    return Deliverer(path, patch, Trusting(), Masker()).deliver(Destination(False, branch, pr), description)

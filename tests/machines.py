@@ -14,7 +14,7 @@ import pytest
 from debugloop.agent.host.sandbox.inside import kernel, landlock
 from debugloop.agent.host.sandbox.mechanism import Mechanism
 
-NAMESPACES, LANDLOCK = Mechanism("namespaces", lends=True), Mechanism("landlock", landlock.version())
+NAMESPACES, LANDLOCK = Mechanism("namespaces", overlays=True), Mechanism("landlock", landlock.version())
 REFUSED = {
     "docker": ["unshare"],
     "ubuntu": ["mount"],  # AppArmor grants a namespace, and no right within it.
@@ -25,7 +25,7 @@ REFUSED = {
 
 def under(*mechanisms):
     """Runs a test once with each, in this process. The test must ask for the fixture `confined`."""
-    names = [f"{each}{', lending' * each.lends}" for each in mechanisms]
+    names = [f"{each}{', overlaying' * each.overlays}" for each in mechanisms]
     return pytest.mark.parametrize("confined", mechanisms, ids=names, indirect=True)
 
 

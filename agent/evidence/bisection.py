@@ -16,8 +16,7 @@ from ..errors import UsageError
 from ..frameworks.runner import Runner
 from ..frameworks.verdict import clears
 from ..host.git import GitError
-from ..workspace.history import diff_between
-from ..workspace.revisions import Revisions
+from ..workspace.history import Revisions, diff_between
 
 FIRST_STEP = 8
 MOST_SKIPS_IN_A_ROW = 8

@@ -53,7 +53,7 @@ Run = Callable[[str], SuiteRun]
 
 class Builds:
     def __init__(self, workspace: Workspace) -> None:
-        self._workspace, self._ignored = workspace, workspace.ignored
+        self._workspace, self._ignored = workspace, workspace.runs.ignored
         self._built_from = cache(self._candidates)
         self._unneeded: set[str] = set()
         self.command = ""
@@ -74,7 +74,7 @@ class Builds:
         if _statuses(without := run(self.command)) == _statuses(first):
             self._unneeded.update(path for built in stale.values() for path in built if is_whole)
             return without
-        self._workspace.repair()
+        self._workspace.runs.undo()
         return self._rebuilt(run, stale, is_whole)
 
     def _rebuilt(self, run: Run, stale: dict[str, list[str]], is_whole: bool) -> SuiteRun:

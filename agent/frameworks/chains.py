@@ -14,7 +14,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..host.process import HEAD_BYTES, TAIL_BYTES, Execution
-from ..host.shell_steps import Step, steps_of
+from ..host.shell import Step, steps_of
 from .base import Suite
 from .checks import is_check, names_check, runs_code, shell_string
 from .declarations import DEPTH, Script, Scripts

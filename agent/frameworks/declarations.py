@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from ..errors import UsageError
-from ..host.shell_steps import Step, steps_of
+from ..host.shell import Step, steps_of
 from ..workspace.copy import Workspace
 from .checks import shell_string
 

@@ -50,7 +50,7 @@ class Environment:
         self.variables = {"PYTHONFAULTHANDLER": "1"}
         self.path: list[str] = []
         self.plugins.mkdir()
-        if sandbox.lends:
+        if sandbox.overlays:
             private = self._borrow(interpreter)
         else:
             always = is_opaque or bool(settings.python)
@@ -58,7 +58,7 @@ class Environment:
             for other in workspace.environments if is_opaque else ():
                 if is_virtualenv(other) and not (clone := Path(self.relocate(str(other)))).exists():
                     self._clone(other, clone)
-        workspace.keep_installed(self._clones | sandbox.layers)
+        workspace.runs.keep_installed(self._clones | sandbox.layers)
         if sandbox.mechanism.confines:
             self._take_in_reports(settings.junit)
         self.inherited = {
@@ -88,7 +88,7 @@ class Environment:
         """Lay a folder of ours over each environment, which spares copying it. Gives the one to activate."""
         workspace, sandbox = self._workspace, self._sandbox
         for environment in workspace.environments:
-            layer, ours = sandbox.lend(environment), Path(self.relocate(str(environment)))
+            layer, ours = sandbox.overlay(environment), Path(self.relocate(str(environment)))
             if not os.path.lexists(ours):
                 ours.symlink_to(self.relocate(str(environment.resolve())))
             # By these we know it for an environment, outside the sandbox too.
@@ -103,8 +103,10 @@ class Environment:
             return None
         is_whole = is_environment(interpreter.prefix)
         for site in interpreter.site_folders if sources else ():
-            lent = interpreter.prefix if is_whole and site.is_relative_to(interpreter.prefix) else site
-            (ours := sandbox.lend(lent) / site.relative_to(lent)).mkdir(parents=True, exist_ok=True)
+            overlaid = interpreter.prefix if is_whole and site.is_relative_to(interpreter.prefix) else site
+            (ours := sandbox.overlay(overlaid) / site.relative_to(overlaid)).mkdir(
+                parents=True, exist_ok=True
+            )
             aim_pointers(site, ours, self.relocate)
             for info in copied_installs(site, workspace.original, self.relocate):
                 link_to_sources(info, ours, sources)

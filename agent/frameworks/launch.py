@@ -15,8 +15,9 @@ from tempfile import mkdtemp
 from ..domain.results import WHOLE_COMMAND
 from ..errors import UnrunnableTestsError
 from ..host.process import Execution
+from ..host.relocation import aimed_at_copy
 from ..host.sandbox.machine import installation_of
-from ..host.shell import aimed_at_copy, words_of
+from ..host.shell import words_of
 from .base import BUILD_FAILED, Framework, RunPlan, Suite
 from .chains import Chain
 from .declarations import Scripts
@@ -83,7 +84,7 @@ class Launcher:
         execution = suite.sandbox.execute(
             arguments, root, inherited, recording.folder, overdue, self._cancel, watches=plan.watches
         )
-        suite.workspace.has_run = True
+        suite.workspace.runs.has_run = True
         recording.catch_up()
         if recording.is_unwritable or execution.status in (-signal.SIGXFSZ, 128 + signal.SIGXFSZ):
             raise UnrunnableTestsError(CANNOT_WRITE)
@@ -98,7 +99,7 @@ class Launcher:
         if (
             recording.status_after(execution)
             and self._retries < _RETRIES
-            and suite.sandbox.make_writable(execution.withheld.read_only)
+            and suite.sandbox.make_writable(execution.blocked.read_only)
         ):
             self._retries += 1
             return self.launch(plan)

@@ -1,6 +1,6 @@
 """Telling a test that the sandbox made fail from one that has found a bug.
 
-What a failure says proves nothing, since tests make up errors. Nor does what the sandbox withheld, since
+What a failure says proves nothing, since tests make up errors. Nor does what the sandbox blocked, since
 programs try much that they can do without. It takes both, or a second run.
 """
 
@@ -12,8 +12,8 @@ from pathlib import Path
 from ..domain.results import WHOLE_COMMAND, Failure, SuiteRun, signature
 from ..domain.text import counted, headline, listed
 from ..errors import UnrunnableTestsError
-from ..host.process import Withheld
-from ..host.sandbox.withheld import NAME_SERVER
+from ..host.process import Blocked
+from ..host.sandbox.blocked import NAME_SERVER
 from ..workspace.listing import matches_in
 from .base import Suite
 
@@ -34,7 +34,7 @@ _LEAVES_THE_PROJECT = (
     r"expanduser|[Hh]ome_?[Dd]ir|home\(\)|HOME|user\.home|XDG_|~/|/(home|root|tmp|run)/|(platform|app)dirs"
 )
 
-Rerun = Callable[[Sequence[str] | None, bool], tuple[SuiteRun, Withheld]]
+Rerun = Callable[[Sequence[str] | None, bool], tuple[SuiteRun, Blocked]]
 """Runs these tests, or all, and is told whether to watch what they read."""
 
 
@@ -43,7 +43,7 @@ class Inquiry:
     """Into one run of the user's own files."""
 
     run: SuiteRun
-    withheld: Withheld
+    blocked: Blocked
     suite: Suite
     rerun: Rerun
     selects: bool
@@ -58,21 +58,21 @@ class Inquiry:
             self._check_writes(failures)
 
     def _check_network(self, failures: dict[str, Failure]) -> None:
-        withheld, failed = self.withheld, self.run.having("failed")
+        blocked, failed = self.blocked, self.run.having("failed")
         is_our_doing = (
             self.suite.sandbox.is_offline and "CARGO_NET_OFFLINE" not in self.suite.environment.inherited
         )
         if is_our_doing and (told := _saying(_KEPT_OFFLINE, failures)):
             raise _needs_network(told, ())
-        reached_for = withheld.services | withheld.network
-        cut_off = _cut_off(failures, withheld)
+        reached_for = blocked.services | blocked.network
+        cut_off = _cut_off(failures, blocked)
         hangs = any(each.kind == "hang" for each in failures.values())
         if not self.selects or WHOLE_COMMAND in (*failed, *cut_off[:1]) or hangs:
-            if cut_off or (withheld.services and not hangs and failed):
+            if cut_off or (blocked.services and not hangs and failed):
                 raise _needs_network(cut_off or [WHOLE_COMMAND], reached_for)
         elif cut_off and (own := self._addresses(cut_off)):
             raise _needs_network(cut_off, own)
-        elif withheld.services:
+        elif blocked.services:
             self._check_services(failed)
 
     def _check_services(self, failed: list[str]) -> None:
@@ -80,7 +80,7 @@ class Inquiry:
 
         It may swallow the network's too, but so many libraries call home that this would tell nothing.
         """
-        own = self._addresses(failed) & self.withheld.services
+        own = self._addresses(failed) & self.blocked.services
         # What a passing test misses as well matters to neither.
         if own := own - (self._addresses(self.run.having("passed")[:1]) if own else set()):
             while len(failed) > 1:
@@ -89,12 +89,12 @@ class Inquiry:
             raise _needs_network(failed, own)
 
     def _addresses(self, tests: Sequence[str]) -> set[str]:
-        withheld = self.rerun(tests, False)[1]
-        return withheld.services | withheld.network
+        blocked = self.rerun(tests, False)[1]
+        return blocked.services | blocked.network
 
     def _check_writes(self, failures: dict[str, Failure]) -> None:
         for test, failure in failures.items():
-            text, paths = _text(failure), sorted(self.withheld.read_only)
+            text, paths = _text(failure), sorted(self.blocked.read_only)
             named = [path for path in paths if path.name in text and _NO_WRITE.search(text)]
             for path in named or paths * bool(_NO_DATABASE.search(text)):
                 raise UnrunnableTestsError(
@@ -109,12 +109,12 @@ class Inquiry:
         if not (failed and (is_hinted or matches_in(workspace.original, _LEAVES_THE_PROJECT))):
             return
         chosen = failed if self.selects else None
-        watched, withheld = self.rerun(chosen, True)
+        watched, blocked = self.rerun(chosen, True)
         for test, failure in failures.items():
             text = _text(failure)
-            if named := [at for at in withheld.hidden if re.search(rf"{re.escape(str(at))}(?![\w/-])", text)]:
+            if named := [at for at in blocked.hidden if re.search(rf"{re.escape(str(at))}(?![\w/-])", text)]:
                 raise _needs_files([test], named)
-        paths = [path for path in withheld.hidden if not sandbox.is_credential(path)]
+        paths = [path for path in blocked.hidden if not sandbox.is_credential(path)]
         # Only the user's own code is shown them, to see whether they make a difference.
         if paths and not workspace.with_adopted(workspace.patch()):
             changed = [test for test in failed if _is_same(failures[test], watched.failure_of(test))]
@@ -127,15 +127,15 @@ class Inquiry:
                 raise _needs_files(changed, paths)
 
 
-def warning(run: SuiteRun, withheld: Withheld, *, is_cleared: bool) -> str:
+def warning(run: SuiteRun, blocked: Blocked, *, is_cleared: bool) -> str:
     """For what stops no run: a change may uncover a test's need, and a test may skip for want of it."""
-    places = _places(withheld.services | withheld.network)
+    places = _places(blocked.services | blocked.network)
     kept = f"perhaps since the sandbox withholds {places}: --sandbox-network allows that"
-    cut_off = [test for test in _cut_off(_failures(run), withheld) if test in run.results]
+    cut_off = [test for test in _cut_off(_failures(run), blocked) if test in run.results]
     if cut_off and not is_cleared:
         return f"{_named(cut_off)} failed, {kept}"
     skipped = run.having("skipped")
-    is_telling = skipped and (withheld.services or withheld.network)
+    is_telling = skipped and (blocked.services or blocked.network)
     return f"{counted(len(skipped), 'test')} did not run, {kept}" if is_telling else ""
 
 
@@ -147,10 +147,10 @@ def _failures(run: SuiteRun) -> dict[str, Failure]:
     return failures
 
 
-def _cut_off(failures: dict[str, Failure], withheld: Withheld) -> list[str]:
+def _cut_off(failures: dict[str, Failure], blocked: Blocked) -> list[str]:
     """Those that speak of a connection, or hang as one does that waits for its service."""
-    said = _saying(_NO_CONNECTION, failures) if withheld.services or withheld.network else []
-    return said or [test for test, each in failures.items() if each.kind == "hang" and withheld.services]
+    said = _saying(_NO_CONNECTION, failures) if blocked.services or blocked.network else []
+    return said or [test for test, each in failures.items() if each.kind == "hang" and blocked.services]
 
 
 def _saying(words: re.Pattern[str], failures: dict[str, Failure]) -> list[str]:

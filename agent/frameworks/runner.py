@@ -16,7 +16,7 @@ from ..domain.traces import Trace, TraceRequest
 from ..errors import OutOfTimeError, UnrunnableTestsError
 from ..host.masking import Masker
 from ..host.phrases import say
-from ..host.process import Execution, Withheld
+from ..host.process import Blocked, Execution
 from ..host.sandbox.sandbox import Sandbox
 from ..host.settings import Settings
 from ..host.shell import words_of
@@ -85,7 +85,7 @@ class Runner:
         self._learner = testcode.Learner(workspace)
         self.builds = Builds(workspace)
         self._cleared: set[str] = set()
-        self._withheld: dict[str, Withheld] = {}
+        self._blocked: dict[str, Blocked] = {}
         self._unreached_steps: dict[str, list[str]] = {}
         """Both are by the log of each run."""
         self._reporters: dict[str, str] = {}
@@ -113,18 +113,18 @@ class Runner:
     def check_sandbox(self, run: SuiteRun) -> None:
         """Raises UnrunnableTestsError if the sandbox made a test of the user's own files fail."""
 
-        def rerun(tests: Sequence[str] | None, watches: bool) -> tuple[SuiteRun, Withheld]:
+        def rerun(tests: Sequence[str] | None, watches: bool) -> tuple[SuiteRun, Blocked]:
             again = self.run(tests, watches=watches)
             (self._logs / again.log).unlink()  # It may quote a file that is otherwise hidden.
-            return again, self._withheld.pop(again.log)
+            return again, self._blocked.pop(again.log)
 
-        if run.log in self._withheld and run.log not in self._cleared:
-            obstacles.Inquiry(run, self._withheld[run.log], self.suite, rerun, self.framework.selects).check()
+        if run.log in self._blocked and run.log not in self._cleared:
+            obstacles.Inquiry(run, self._blocked[run.log], self.suite, rerun, self.framework.selects).check()
             self._cleared.add(run.log)
 
     def sandbox_warning(self, run: SuiteRun) -> str:
         return obstacles.warning(
-            run, self._withheld.get(run.log, Withheld()), is_cleared=run.log in self._cleared
+            run, self._blocked.get(run.log, Blocked()), is_cleared=run.log in self._cleared
         )
 
     def check_installed(self, run: SuiteRun, tests: Sequence[str]) -> None:
@@ -239,7 +239,7 @@ class Runner:
             failed = whole.subtests if framework.itemizes else [step.label for step in recording.failed_steps]
             whole.subtests = passed | dict.fromkeys(failed, "failed")
         run = self._suite_run(framework.name, executions, recording)
-        self._withheld[run.log] = execution.withheld
+        self._blocked[run.log] = execution.blocked
         # A script that ends well has left its later steps out on purpose.
         is_stopped = execution.status != 0 or recording.failed_steps
         self._unreached_steps[run.log] = recording.unreached_steps if is_stopped else []

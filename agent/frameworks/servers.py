@@ -64,7 +64,7 @@ class ServerWatch:
         if self._servers:
             self._note_connections()
         for port, origin in self._servers.items():
-            if port in self._reached or any(at.endswith(f":{port}") for at in execution.withheld.services):
+            if port in self._reached or any(at.endswith(f":{port}") for at in execution.blocked.services):
                 raise UnrunnableTestsError(
                     f"the tests use port {port}, where a server {origin} is already running, so they would "
                     "judge its code and not the change: stop it, and have the test command start its own"

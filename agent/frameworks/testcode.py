@@ -25,7 +25,7 @@ def altered(workspace: Workspace) -> list[str]:
     """The test code that is not as the user left it: by the patch, or by what the tests have just run."""
     found = []
     for path in workspace.test_code:
-        if not workspace.is_allowed(path) and (data := workspace.departure(path)) is not None:
+        if not workspace.is_allowed(path) and (data := workspace.overwritten(path)) is not None:
             old, new = workspace.start_lines(path), TextFile(data).lines
             if old != new and (workspace.is_test(path) or alters_tests(workspace, path, old, new)):
                 found.append(path)

@@ -63,7 +63,7 @@ _NOT_OURS_TO_PASS = (
 
 
 @dataclass(frozen=True)
-class Withheld:
+class Blocked:
     """What the sandbox kept a command from. Hidden files are known only if it was watched."""
 
     services: set[str] = field(default_factory=set)
@@ -81,7 +81,7 @@ class Execution:
     """Standard output and error together; of a long one, the start and the end."""
     started: float
     ended: float
-    withheld: Withheld = field(default_factory=Withheld)
+    blocked: Blocked = field(default_factory=Blocked)
 
     @property
     def seconds(self) -> float:

@@ -2,9 +2,13 @@
 
 import os
 import re
+import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
+from .shell import WORD, unquoted
+
+_ASSIGNMENT = re.compile(r"(?:\w+|--[\w-]+)=")
 _ABSOLUTE_PATH = re.compile(r"(?<![\w.~/-])(?:/[^/\s'\":;,)\\\0]+)+")
 
 
@@ -30,3 +34,36 @@ class Relocation:
         folder, file = (name, "") if os.path.isdir(name) else os.path.split(name)  # noqa: PTH112
         real = str(Path(os.path.realpath(folder), file))
         return moved if (moved := self(real)) != real else name
+
+
+def aimed_at_copy(command: str, relocate: Relocation, original: Path, copy: Path) -> str:
+    """The command with every path that leads to the user's folders leading to our copies instead."""
+
+    def moved(found: re.Match[str]) -> str:
+        raw, word = found[0], unquoted(found[0])
+        prefix = assignment[0] if (assignment := _ASSIGNMENT.match(word)) else ""
+        value = word.removeprefix(prefix)
+        path = _absolute(value, original, copy)
+        target = relocate(path)
+        if target == path and (path == value or "../" not in value):
+            return raw
+        if re.search(r"[`*?]", raw) or "$" in target:
+            return relocate(raw)  # The shell still has to expand it.
+        return prefix + shlex.quote(target)
+
+    return WORD.sub(moved, command)
+
+
+def _absolute(value: str, original: Path, copy: Path) -> str:
+    """Spell out a path that, from the copy, would miss what it names from the original."""
+    if value.startswith("../") and os.path.lexists(original / value) and not os.path.lexists(copy / value):
+        return os.path.normpath(original / value)
+    value = re.sub(r"^(?:~|\$HOME|\$\{HOME\})(?=/)", lambda _: os.environ.get("HOME", "~"), value)
+    if not value.startswith("/"):
+        return value
+    path = Path(os.path.normpath(value))
+    # The project may be reached through a link. What follows it, such as bin/python, stays unresolved.
+    for folder in [path, *path.parents]:
+        if os.path.realpath(folder) == str(original):
+            return str(original / path.relative_to(folder))
+    return str(path) if "/../" in value else value

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
-from .meter import meter
+from ..host.console import progress_meter
 
 _Type = gguf.GGMLQuantizationType
 _OTHER_MAKE = "only checkpoints of SmolLM2's make can be converted; name a GGUF file of this model instead"
@@ -77,7 +77,7 @@ def _describe_tokenizer(writer: Any, config: dict[str, Any], tokenizer: dict[str
 def _add_weights(writer: Any, config: dict[str, Any], file: Path, check: Callable[[], None]) -> None:
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
-    with safe_open(file, "numpy") as weights, meter("Converting to 4 bits") as show:
+    with safe_open(file, "numpy") as weights, progress_meter("Converting to 4 bits") as show:
         keys = weights.keys()
         for done, key in enumerate(keys, 1):
             check()

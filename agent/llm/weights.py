@@ -12,7 +12,7 @@ from platformdirs import user_cache_path
 
 from ..domain.text import headline
 from ..errors import ModelUnavailableError
-from ..host.console import err
+from ..host.console import err, progress_meter
 from .budget import POLL_SECONDS, wait_for
 
 _HUB_PATH = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(?:/(?P<file>(?:\w[\w.-]*/)*\w[\w.-]*\.gguf))?")
@@ -71,15 +71,13 @@ def _download(repo: str, name: str, check: Callable[[], None]) -> Path:
     from huggingface_hub import hf_hub_download
     from tqdm import tqdm
 
-    from .meter import meter
-
     bars: list[Any] = []
 
     def silent_bar(**options: Any) -> Any:
         bars.append(tqdm(total=options.get("total"), initial=options.get("initial", 0), file=io.StringIO()))
         return bars[-1]
 
-    with meter(f"Downloading {name}") as show:
+    with progress_meter(f"Downloading {name}") as show:
 
         def watch() -> None:
             check()

@@ -21,8 +21,7 @@ from ..session.status import status_of
 from ..session.store import ARTIFACT_LIMIT, SessionFolder
 from ..session.view import SessionView
 from ..workspace.commits import is_in
-from ..workspace.courier import Courier, Delivery, Description, Draft
-from ..workspace.delivery import Destination
+from ..workspace.delivery import Deliverer, Delivery, Description, Destination, PlannedCommit
 from .journal import Journal
 from .retest import Retest
 
@@ -81,18 +80,18 @@ def deliver(
     whole = {"resolved": folder.fix_patch, "reproduced": folder.test_patch}.get(run.outcome or "")
     part = folder.partial_patch if not whole and folder.partial_patch.exists() else None
     if (file := whole or (part if partial else None)) and any(to):
-        courier, retest = _courier(session, folder, project, file, test_ban)
+        deliverer, retest = _deliverer(session, folder, project, file, test_ban)
         if to.apply:
-            untested = retest.changed(courier.patch)
-            done.error = project.masker.mask(retest.objection(courier.patch, untested))
+            untested = retest.changed(deliverer.patch)
+            done.error = project.masker.mask(retest.objection(deliverer.patch, untested))
             changed = untested if retest.digests else []
         if not done.error:
-            done = courier.deliver(to, _description(session, folder, project))
+            done = deliverer.deliver(to, _description(session, folder, project))
         _record(session, done)
         folder.save(session)
     in_batch = not repo_holding(folder.path) or (run.task.given_start and run.task.given_start.in_batch)
     if (file := whole or part) and ci.is_ci() and not (to.pr or is_later or in_batch):
-        _courier(session, folder, project, file, test_ban)[0].rehearse()
+        _deliverer(session, folder, project, file, test_ban)[0].test_request_now()
     status = status_of(session, folder)
     return FixResult(
         session_id=folder.id,
@@ -116,9 +115,9 @@ def deliver(
     )
 
 
-def _courier(
+def _deliverer(
     session: Session, folder: SessionFolder, project: Project, file: Path, test_ban: str
-) -> tuple[Courier, Retest]:
+) -> tuple[Deliverer, Retest]:
     run, patch = session.loop, read_bytes(file, ARTIFACT_LIMIT)
     written, test = run.reproduction, b""
     if run.outcome == "reproduced" and written.start:
@@ -130,7 +129,7 @@ def _courier(
         if written.patch and patch == folder.patch(tree.patch):
             test = folder.patch(written.patch)
     retest = Retest(project, folder, tested, targets, run.baseline.unstable, failing, test_ban)
-    return Courier(project.repo, patch, retest, project.masker, test), retest
+    return Deliverer(project.repo, patch, retest, project.masker, test), retest
 
 
 def _record(session: Session, done: Delivery) -> None:
@@ -143,7 +142,7 @@ def _record(session: Session, done: Delivery) -> None:
 
 
 def _description(session: Session, folder: SessionFolder, project: Project) -> Description:
-    def body(draft: Draft) -> str:
+    def body(draft: PlannedCommit) -> str:
         """The commands for this machine, and how an earlier delivery went, are nothing to a reviewer."""
         shown = session.model_copy(deep=True)
         shown.loop.delivery = Delivered()

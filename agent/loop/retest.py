@@ -18,8 +18,8 @@ from ..host.settings import Settings, load_settings
 from ..project import Project
 from ..session.session import Session
 from ..session.store import SessionFolder
-from ..workspace.courier import Draft
-from ..workspace.delivery import DeliveryError, Destination, is_applied
+from ..workspace.apply import DeliveryError, is_applied
+from ..workspace.delivery import Destination, PlannedCommit
 from ..workspace.patches import PatchConflictError, paths_in
 from ..workspace.tree import changed_since
 from .stored_settings import settings_for
@@ -105,7 +105,7 @@ class Retest:
         """Of the files on which the whole suite ran with the patch, if it did."""
         return {} if self.tested.part else self.folder.tested_files()
 
-    def fault_of(self, draft: Draft) -> str:
+    def fault_of(self, draft: PlannedCommit) -> str:
         """What goes wrong on the tree to be committed. Raises DeliveryError if that cannot be told."""
         if not draft.left_out:
             return ""

@@ -11,7 +11,7 @@ from ..errors import UsageError
 from ..evidence.reported import title_of
 from ..host.commands import given_for
 from ..host.files import MEGABYTE, read_text, state_folder
-from ..host.secrets import kept
+from ..host.secrets import stored
 from ..host.secrets.known import project_masker
 from ..session.run import Run, Task
 from ..session.session import Session
@@ -82,7 +82,7 @@ def record_setup(session: Session, tools: Toolkit) -> None:
     run.setup.seal = stored_settings.seal(run)
     run.progress.consults_allowed = tools.settings.max_consults > 0
     run.setup.prompts, run.setup.prompts_hash = tools.prompts.name, tools.prompts.hash
-    kept.keep(tools.folder.path, tools.masker.reported)
+    stored.add(tools.folder.path, tools.masker.reported)
 
 
 @contextmanager

@@ -14,8 +14,8 @@ from ..domain.text import headline
 from ..errors import UsageError
 from ..host.git import git
 from ..host.masking import MASK, Masker
+from ..host.secrets.stored import user_key
 from ..host.settings import NOT_FOR_REPOS, Settings, has_own_key, load_settings, openai_url
-from ..host.user_key import user_key
 from ..session.run import Run
 from ..session.session import Session
 from ..session.store import SessionFolder, sessions_folder

@@ -22,8 +22,8 @@ from ..project import Project
 from ..session.run import GivenStart, Tree
 from ..session.session import Session
 from ..session.store import SessionFolder
+from ..workspace.apply import is_applied
 from ..workspace.copy import Workspace
-from ..workspace.delivery import is_applied
 from ..workspace.patches import PatchConflictError
 from .journal import Journal
 

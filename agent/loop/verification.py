@@ -90,7 +90,7 @@ def _take_in_output(judge: Judge, tree: Tree, written_anyway: Written) -> bool:
     workspace = judge.tools.workspace
 
     def run_again() -> Written:
-        workspace.repair()
+        workspace.runs.undo()
         judge.run_targets(tree.targets)
         return workspace.written()
 

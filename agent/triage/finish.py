@@ -14,8 +14,7 @@ from ..project import Project
 from ..session.session import Session
 from ..session.store import SessionFolder, sessions_folder
 from ..workspace.commits import is_in
-from ..workspace.courier import Courier, Delivery, Description, Draft
-from ..workspace.delivery import Destination
+from ..workspace.delivery import Deliverer, Delivery, Description, Destination, PlannedCommit
 from .batch import BATCH_LIMIT, FIXABLE, Batch, Kind, folder_of, triage_folder
 from .history import settle
 from .markdown import request_body
@@ -53,12 +52,12 @@ def _deliver_verified(triage: Triage, patch: bytes) -> None:
     mended = [test for test in run.having("passed") if not start.passed(test)]
     to, project = triage.state.destination, Project(triage.repo, triage.settings, cancel=triage.cancel)
     retest = Retest(project, SessionFolder(triage.folder), run, mended, _tests(batch, "flaky"))
-    courier = Courier(triage.repo, patch, retest, triage.masker)
+    deliverer = Deliverer(triage.repo, patch, retest, triage.masker)
     batch.delivery_error = ""
     if any(to):
-        _deliver(batch, courier, retest, to)
+        _deliver(batch, deliverer, retest, to)
     if ci.is_ci() and not to.pr:
-        courier.rehearse()
+        deliverer.test_request_now()
 
 
 def deliver_stored(repo: Path, batch_id: str, to: Destination) -> Batch:
@@ -80,7 +79,7 @@ def deliver_stored(repo: Path, batch_id: str, to: Destination) -> Batch:
         retest = Retest(
             project, SessionFolder(folder), run, mended, _tests(batch, "flaky"), test_ban=test_ban
         )
-        _deliver(batch, Courier(repo, patch, retest, project.masker), retest, to)
+        _deliver(batch, Deliverer(repo, patch, retest, project.masker), retest, to)
         settle(batch, folder)
         batch.save(folder / "triage.json")
     return batch
@@ -98,18 +97,18 @@ def _tests(batch: Batch, *kinds: Kind) -> list[str]:
     return sorted(test for group in batch.groups if group.kind in kinds for test in group.tests)
 
 
-def _deliver(batch: Batch, courier: Courier, retest: Retest, to: Destination) -> None:
-    def body(draft: Draft) -> str:
+def _deliver(batch: Batch, deliverer: Deliverer, retest: Retest, to: Destination) -> None:
+    def body(draft: PlannedCommit) -> str:
         shown = batch.model_copy(deep=True)
         for group in shown.groups:
-            if group.guilty_commit and not is_in(courier.repo, group.guilty_commit.sha, draft.base.commit):
+            if group.guilty_commit and not is_in(deliverer.repo, group.guilty_commit.sha, draft.base.commit):
                 group.guilty_commit = None
-        return request_body(shown, sessions_folder(courier.repo))
+        return request_body(shown, sessions_folder(deliverer.repo))
 
     description = Description(_commit_message(batch), body, " ".join(_tests(batch, *FIXABLE)))
-    changed = retest.changed(courier.patch) if to.apply else []
-    objection = retest.project.masker.mask(retest.objection(courier.patch, changed))
-    done = Delivery(error=objection) if objection else courier.deliver(to, description)
+    changed = retest.changed(deliverer.patch) if to.apply else []
+    objection = retest.project.masker.mask(retest.objection(deliverer.patch, changed))
+    done = Delivery(error=objection) if objection else deliverer.deliver(to, description)
     batch.applied, batch.branch = done.applied or batch.applied, done.branch or batch.branch
     batch.pull_request = done.pull_request or batch.pull_request
     batch.delivery_error, batch.retry = done.error, done.retry

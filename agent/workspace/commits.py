@@ -1,21 +1,28 @@
-"""Committing a patch and nothing else, while the user's index, HEAD and files stay as they are."""
+"""Making a commit, and comparing one with the user's files, through an index of our own.
+
+The user's index, HEAD and files stay as they are.
+"""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from ..host.git import GitError, enclosing_top, git, prefix_of
-from .checkouts import index_of
-from .patches import PatchConflictError, paths_in, sides_of, split_patch, transplanted
+from ..host.git import GitError, enclosing_top, git, git_folder, names, prefix_of
+from .listing import is_environment, list_files, outside_tool_folders
+from .patches import PatchConflictError, paths_in, sides_of, split_patch, with_same_change
+from .tree import changed_since
 
 _FALLBACK_IDENTITY = {"NAME": "debugloop", "EMAIL": "debugloop@localhost"}
+_SUBMODULE = "160000"
 
 
 def tree_with(repo: Path, base: str, patches: Sequence[bytes]) -> str:
     """The id of the tree that is `base` plus the patches. Raises PatchConflictError, naming the file."""
     top, prefix = enclosing_top(repo) or repo, prefix_of(repo)
-    with index_of(top, base) as file:
+    with _index_of(top, base) as file:
         index = _Index(top, file)
         for part in (part for patch in patches for part in split_patch(patch)):
             for path in paths_in(part, prefix):
@@ -94,7 +101,7 @@ class _Index:
             return after
         if before is None or after is None or old is None:
             raise PatchConflictError("only one of them has the file")
-        return transplanted(before, after, old)
+        return with_same_change(before, after, old)
 
     def _stored(self, path: str, data: bytes | None) -> bytes | None:
         if data is None:
@@ -110,3 +117,59 @@ def _missing_identity(repo: Path) -> dict[str, str]:
         if not git(repo, "var", f"GIT_{role}_IDENT", accept=(0, 128)):
             variables |= {f"GIT_{role}_{part}": value for part, value in _FALLBACK_IDENTITY.items()}
     return variables
+
+
+@contextmanager
+def _index_of(top: Path, commit: str) -> Iterator[str]:
+    """A value for GIT_INDEX_FILE that holds the commit. The user's index may stage or hide edits."""
+    with TemporaryDirectory(prefix="debugloop-index-") as folder:
+        git(top, "read-tree", "--no-sparse-checkout", commit, GIT_INDEX_FILE=f"{folder}/index")
+        yield f"{folder}/index"
+
+
+def write_differences(top: Path, commit: str, into: Path) -> set[str]:
+    """The paths at which the working tree is not the commit. Its own versions, if any, are written `into`.
+
+    What git ignores is no difference, nor is an environment, nor what a sparse checkout leaves out.
+    """
+    with _index_of(top, commit) as index:
+
+        def run(*arguments: str, stdin: bytes = b"") -> list[str]:
+            return names(git(top, *arguments, stdin=stdin, accept=(0,), GIT_INDEX_FILE=index))
+
+        entries = (entry.split("\t", 1) for entry in run("ls-files", "-z", "--stage"))
+        committed = {path: facts.split() for facts, path in entries}
+        sparse = {entry[2:] for entry in names(git(top, "ls-files", "-z", "-t")) if entry[0] == "S"}
+        changed = {
+            path
+            for path in run("ls-files", "-z", "--modified")
+            if committed[path][0] != _SUBMODULE and (path not in sparse or os.path.lexists(top / path))
+        }
+        listed = os.fsencode("".join(f"{path}\0" for path in changed))
+        run("checkout-index", "--force", f"--prefix={into}/", "-z", "--stdin", stdin=listed)
+    for path, (mode, inner, _) in committed.items():
+        if mode == _SUBMODULE and git_folder(top / path):
+            changed |= {f"{path}/{each}" for each in write_differences(top / path, inner, into / path)}
+    return changed | _work_in(top, but=committed)
+
+
+def _work_in(top: Path, but: Mapping[str, object]) -> set[str]:
+    listing, found = list_files(top), set()
+    paths = {path.rstrip("/") for path in listing.tracked | listing.untracked} - but.keys()
+    for path in outside_tool_folders(top, paths):
+        file = top / path
+        if git_folder(file) and not file.is_symlink():
+            found |= {f"{path}/{each}" for each in _work_in(file, {})}
+        elif os.path.lexists(file) and file.name != "node_modules" and not is_environment(file):
+            found.add(path)
+    return found
+
+
+def paths_unlike(top: Path, commit: str, digests: Mapping[str, str]) -> list[str]:
+    """The paths at which the files that had these digests were not the commit's."""
+    with TemporaryDirectory(prefix="debugloop-commit-") as name:
+        theirs = Path(name).resolve()
+        paths = write_differences(top, commit, theirs)
+        known = {path: digests[path] for path in paths & digests.keys()}
+        gone = [path for path in paths - digests.keys() if os.path.lexists(theirs / path)]
+        return sorted({*changed_since(theirs, known), *gone, *set(changed_since(top, digests)) - paths})

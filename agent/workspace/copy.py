@@ -3,7 +3,6 @@
 import errno
 import hashlib
 import os
-import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -14,17 +13,17 @@ from ..domain import file_names
 from ..domain.change import ChangeSet
 from ..errors import UsageError
 from ..host.files import MEGABYTE, read_bytes
-from ..host.git import GitError, git, prefix_of, top_of
-from ..host.sandbox.sandbox import can_lend
+from ..host.git import git, prefix_of, top_of
+from ..host.sandbox.sandbox import can_overlay
 from ..host.settings import Settings
-from ..host.temp import TempFolder, remove_tree
+from ..host.temp import TempFolder
 from . import history
-from .bulk import Bulk
-from .checkouts import write_differences
-from .listing import list_files, without_machinery
+from .commits import write_differences
+from .ignored_files import IgnoredFiles
+from .listing import list_files
 from .patches import PatchConflictError, file_patch, patched
-from .siblings import siblings_of
-from .snapshot import Snapshot, ignored, installed, remove_file
+from .path_dependencies import path_dependencies
+from .runs import RunEffects
 from .textfile import TextFile
 from .tree import Copied, TreeCopy, changed_since
 
@@ -42,15 +41,15 @@ class Workspace:
     """
 
     def __init__(self, original: Path, settings: Settings, folder: TempFolder) -> None:
-        self.folder, self._made = folder, (folder.path / "lock").stat().st_mtime_ns
+        self.folder, made = folder, (folder.path / "lock").stat().st_mtime_ns
         self.is_ignored = _matcher("ignore", settings.ignore)
         self.is_allowed = _matcher("allow_edits", settings.allow_edits)
         self.original, self.original_top = original, top_of(original)
         inner = original.relative_to(self.original_top)
         self._listing = list_files(self.original_top)
-        siblings = siblings_of(self.original_top, self._listing.tracked | self._listing.untracked)
+        dependencies = path_dependencies(self.original_top, self._listing.tracked | self._listing.untracked)
         # The copy lies as deep as it must for `../` to lead to each of them.
-        around = os.path.commonpath([self.original_top.parent, *(each.parent for each in siblings)])
+        around = os.path.commonpath([self.original_top.parent, *(each.parent for each in dependencies)])
         surroundings = folder.shared / "tree"
         self.top = surroundings / (
             self.original_top.relative_to(around) if self.original_top.name else "root"
@@ -59,18 +58,18 @@ class Workspace:
         self._inner = "".join(f"{part}/" for part in inner.parts)
         self._prefix = prefix_of(original)
         leave_out = _matcher("leave_out", settings.leave_out)
-        bulk = Bulk(
+        ignored = IgnoredFiles(
             lambda path: leave_out(path.removeprefix(self._inner)),
-            lambda: can_lend(settings, folder, self.original_top),
+            lambda: can_overlay(settings, folder, self.original_top),
         )
-        self._tree = TreeCopy(self.original_top, self.top, original, self._listing, bulk)
+        self._tree = TreeCopy(self.original_top, self.top, original, self._listing, ignored)
         self.base = self._tree.run()
-        for sibling in siblings:
-            (link := surroundings / sibling.relative_to(around)).parent.mkdir(parents=True, exist_ok=True)
-            link.symlink_to(sibling)
-        self.outside = [*siblings, *self._tree.linked]
+        for dependency in dependencies:
+            (link := surroundings / dependency.relative_to(around)).parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(dependency)
+        self.outside = [*dependencies, *self._tree.linked]
         """What the project links to, or depends on by path."""
-        self.borrowed = [*self._tree.objects, *(self.original_top / each for each in bulk.lent)]
+        self.uncopied = [*self._tree.objects, *(self.original_top / each for each in ignored.overlaid)]
         """The folders of the user's that the copy needs, and that were too large to copy."""
         self.environments, self.warnings = self._tree.environments, self._tree.warnings
         self.digests = self._tree.digests
@@ -80,10 +79,7 @@ class Workspace:
         self._edited: dict[str, bytes | None] = {}
         self._adopted: dict[str, bytes | None] = {}
         self._patch: bytes | None = b""
-        self._stamps: dict[str, int] = {}
-        self._installations: dict[Path, Snapshot] = {}
-        self.has_run = False
-        """Whether tests have run since the last repair."""
+        self.runs = RunEffects(self._tree, made, self._edits_from_top)
 
     @classmethod
     def create(cls, repo: Path, settings: Settings) -> Self:
@@ -167,7 +163,7 @@ class Workspace:
         touched = self._edited.keys() | self._adopted.keys()
         return sorted(path for path in touched if self.content(path) != self.start_of(path))
 
-    def departure(self, path: str) -> bytes | None:
+    def overwritten(self, path: str) -> bytes | None:
         """What a visible file holds now, if an edit or a test has written to it."""
         if path not in self._edited and (
             not self.is_visible(path) or self._tree.is_intact(self._inner + path)
@@ -210,16 +206,16 @@ class Workspace:
             raise UsageError(f"{changed[0]} was saved just now: try again")
         git(self.top, "read-tree", commit)
         for path in paths:
-            self._put(path, None)
+            self._tree.put(path, None)
             self._tree.files.pop(path, None)
         for path in paths:
             if (file := theirs / path).is_symlink():
-                self._put(path, b"")
+                self._tree.put(path, b"")
                 file.replace(self.top / path)
             elif file.is_file():
                 digest = hashlib.sha256(data := file.read_bytes()).digest()
                 self._tree.files[path] = Copied(digest, file.stat().st_mode & 0o777, 0, 0)
-                self._put(path, data)
+                self._tree.put(path, data)
 
     def with_adopted(self, patch: bytes) -> bytes:
         """One patch for the user's files, that holds what was adopted and this."""
@@ -246,38 +242,10 @@ class Workspace:
             raise
         self._become(edits)
 
-    def keep_installed(self, folders: Mapping[Path, Path]) -> None:
-        """Have `repair` keep node_modules as it is now, and these of ours, each given with the user's."""
-        packages = {self.top / path: self.original_top / path for path in self._tree.packages}
-        for ours, theirs in (packages | dict(folders)).items():
-            self._installations[ours] = Snapshot(ours, theirs, self._made, installed)
-
-    def repair(self) -> None:
-        """Undo what tests did to the copy and its packages, but for caches: no run may lean on it."""
-        for snapshot in (*self._installations.values(), self.ignored) if self.has_run else ():
-            snapshot.restore()
-        self.has_run = False
-        for path, data in self._edited.items():
-            with suppress(OSError):
-                if ((self.root / path).read_bytes() if os.path.lexists(self.root / path) else None) == data:
-                    continue
-            self._put(self._inner + path, data)
-        for path in self._tree.files:
-            if not self._tree.is_intact(path) and path.removeprefix(self._inner) not in self._edited:
-                with suppress(PatchConflictError):
-                    self._put(path, self._as_copied(path), is_repair=True)
-        for path in self._added():
-            self._put(path, None)
-
-    @cached_property
-    def ignored(self) -> Snapshot:
-        """Ask for it before the first run."""
-        return Snapshot(self.top, self.original_top, self._made, ignored)
-
     def written(self) -> dict[str, bytes | None]:
-        """What the runs since the last repair made of files that may be shown; None for one that is gone."""
-        added = [path.removeprefix(self._inner) for path in self._added() if path.startswith(self._inner)]
-        found = {path: self.departure(path) for path in self.files()}
+        """What runs have made of the files that may be shown, until that is undone; None for one gone."""
+        added = [path.removeprefix(self._inner) for path in self.runs.added() if path.startswith(self._inner)]
+        found = {path: self.overwritten(path) for path in self.files()}
         for path in filter(self.may_show, added):
             with suppress(UsageError):
                 found[path] = read_bytes(self.root / path, FILE_LIMIT)
@@ -287,19 +255,6 @@ class Workspace:
             if data is not None and not (self.root / path).is_symlink()
             if data != (None if path in added else self.content(path))
         }
-
-    def _added(self) -> list[str]:
-        """The files that runs have added and git does not ignore, by their paths from the top."""
-        # A test may have broken the copy's repository, which is no reason to stop.
-        with suppress(GitError):
-            untracked = list_files(self.top).untracked - self._tree.files.keys()
-            return [
-                path
-                for path in without_machinery(self.top, untracked)
-                if path.removeprefix(self._inner) not in self._edited and not (self.top / path).is_symlink()
-                if not os.path.lexists(self.original_top / path)
-            ]
-        return []
 
     def previous_change(self, since: str = "") -> str:
         """The user's uncommitted diff, or that since a commit, with untracked files; visible files only."""
@@ -327,19 +282,11 @@ class Workspace:
         if path in self._start:
             return self._start[path]
         if self._inner + path in self._tree.files:
-            return self._as_copied(self._inner + path)
+            return self._tree.as_copied(self._inner + path)
         file = self.root / path
         if os.path.lexists(self.original / path) or Path(os.path.realpath(file)) != file:
             raise PatchConflictError(f"{path} is ignored by git, a folder, or behind a link")
         return None
-
-    def _as_copied(self, path: str) -> bytes:
-        for top in (self.top, self.original_top):
-            with suppress(OSError):
-                data = (top / path).read_bytes()
-                if hashlib.sha256(data).digest() == self._tree.files[path].digest:
-                    return data
-        raise PatchConflictError(f"{path} was changed by the tests, and has changed in the project too")
 
     def _become(self, edits: Mapping[str, bytes | None]) -> None:
         edits = {**self._adopted, **edits}
@@ -347,43 +294,13 @@ class Workspace:
         for path in sorted(self._edited.keys() | edits.keys()):
             data = edits.get(path, self._start[path])
             if data != self.content(path):
-                self._put(self._inner + path, data)
+                self._tree.put(self._inner + path, data)
         self._edited = {path: data for path, data in edits.items() if data != self._start[path]}
         self._patch = None
-        self.repair()
+        self.runs.undo()
 
-    def _put(self, path: str, data: bytes | None, *, is_repair: bool = False) -> None:
-        """Write or remove a file of the copy, by its path from the top, never through a link."""
-        file, copied = self.top / path, self._tree.files.get(path)
-        for parent in reversed(Path(path).parents[:-1]):
-            if (self.top / parent).is_symlink() or (self.top / parent).is_file():
-                (self.top / parent).unlink()
-        remove_file(file)
-        if data is None:
-            # An empty folder left behind would still import, as a namespace package.
-            for parent in Path(path).parents[:-1]:
-                if not any(each.name != "__pycache__" for each in (self.top / parent).glob("*")) and (
-                    copied or not (self.original_top / parent).exists()
-                ):
-                    remove_tree(self.top / parent / "__pycache__")
-                    with suppress(OSError):
-                        (self.top / parent).rmdir()
-            return
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(data)
-        # Bytecode is matched by size and whole-second mtime, so each version gets a second of its own.
-        # To make, cargo and tsc it must also be newer than whatever was built earlier in this second.
-        last = self._stamps.get(path, copied.mtime_ns if copied else 0)
-        stamp = max(time.time_ns(), (last // 10**9 + 1) * 10**9)
-        self._stamps[path] = stamp
-        # Output that is put back must stay older than its source, or make would not make it again.
-        # Only cargo's builds outlast a repair, and would not notice.
-        if is_repair and copied and file.suffix != ".rs":
-            stamp = copied.mtime_ns
-        os.utime(file, ns=(stamp, stamp))
-        if copied:
-            file.chmod(copied.mode)
-            self._tree.files[path] = copied._replace(size=len(data), mtime_ns=file.stat().st_mtime_ns)
+    def _edits_from_top(self) -> dict[str, bytes | None]:
+        return {self._inner + path: data for path, data in self._edited.items()}
 
 
 def _matcher(setting: str, patterns: Sequence[str]) -> Callable[[str], bool]:

@@ -1,37 +1,24 @@
-"""Where a patch may go, and applying it to the user's files."""
+"""Taking a patch to its destination, as a commit that holds it alone and has passed as it is."""
 
-import fcntl
+import hashlib
 import os
-import shutil
-import subprocess
-import sys
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from tempfile import TemporaryDirectory
+from typing import NamedTuple, Protocol
 
-from ..domain.text import headline
-from ..errors import DebugloopError, UsageError
-from ..host.files import state_folder, write_atomically
-from ..host.git import GitError, enclosing_top, git, prefix_of
-from ..host.temp import remove_tree
+from ..domain.text import headline, listed
+from ..errors import UsageError
+from ..host import ci
+from ..host.git import GitError, enclosing_top, git, names, prefix_of, top_of
+from ..host.masking import Masker
+from .apply import DeliveryError, apply_patch
+from .commits import commit_tree, parents_of, paths_unlike, resolve, tree_with, write_differences
 from .forge import Forge
-from .patches import PatchConflictError, sides_of, split_patch
-
-_STAGING = "staging"
-_SWAP = Path(__file__).with_name("swap.py")
-
-
-class DeliveryError(DebugloopError):
-    """The patch was not delivered, and nothing was changed."""
-
-
-class _Versions(NamedTuple):
-    """A file now, and with the patch. None means no file."""
-
-    now: bytes | None
-    after: bytes | None
+from .patches import PatchConflictError, paths_in
+from .request_branches import Base, below_our_commits, next_commit, presumed_base, published_base
 
 
 class Destination(NamedTuple):
@@ -54,27 +41,134 @@ class Destination(NamedTuple):
         return ["--branch", self.branch] * bool(self.branch) + ["--pr"] * self.pr
 
 
-def apply_patch(repo: Path, patch: bytes) -> list[str]:
-    """Change the user's files, all of them or none, and return their paths. The index is not touched.
+class PlannedCommit(NamedTuple):
+    """What is about to be committed."""
 
-    Files that have the change already are left as they are, so applying twice does no harm.
-    """
-    repo = repo.resolve()
-    try:
-        with _locked(repo) as lock:
-            remove_tree(repo / ".debugloop" / _STAGING)
-            files = _versions(repo, patch)
-            if pending := {path: file for path, file in files.items() if file.now != file.after}:
-                _replace(repo, pending, lock)
-    except OSError as error:
-        raise DeliveryError(f"cannot apply the patch: {error.strerror}. Nothing was changed") from error
-    return list(files)
+    base: Base
+    tree: str
+    left_out: list[str]
+    """The files that were otherwise when the patch passed."""
 
 
-def is_applied(repo: Path, patch: bytes) -> bool:
-    with suppress(DeliveryError, OSError):
-        return all(file.now == file.after for file in _versions(repo.resolve(), patch).values())
-    return False
+class Tester(Protocol):
+    @property
+    def digests(self) -> Mapping[str, str]:
+        """Of the user's files on which the patch passed."""
+
+    def fault_of(self, planned: PlannedCommit) -> str: ...
+
+
+class Description(NamedTuple):
+    message: str
+    """Of the commit. Its first line is also the title of a pull request."""
+    body: Callable[[PlannedCommit], str]
+    failure: str
+    """The same whenever the same thing is broken, so that its request is found again."""
+
+
+@dataclass
+class Delivery:
+    applied: list[str] = field(default_factory=list)
+    branch: str = ""
+    pull_request: str = ""
+    error: str = ""
+    retry: list[str] | None = None
+    """The flags with which to ask again, if the patch itself is not at fault."""
+
+
+@dataclass
+class Deliverer:
+    """Delivers one patch. `repo` is a resolved path."""
+
+    repo: Path
+    patch: bytes
+    tester: Tester
+    masker: Masker
+    test: bytes = b""
+    """One that we wrote and that the user's files already have. A commit needs it too."""
+
+    def deliver(self, to: Destination, description: Description) -> Delivery:
+        """Commit the patch, push it and apply it, as far as each is asked for and until one fails."""
+        done, message = Delivery(retry=to.flags), self.masker.mask(description.message).replace("\0", "")
+        try:
+            if to.pr:
+                self._propose(to, description._replace(message=message), done)
+            elif to.branch:
+                planned = self._planned(Base(resolve(self.repo, "HEAD")))
+                commit = commit_tree(self.repo, planned.tree, [planned.base.commit], message)
+                git(self.repo, "update-ref", "-m", "debugloop", f"refs/heads/{to.branch}", commit, "")
+                done.branch = to.branch
+            done.retry = None
+            done.applied = apply_patch(self.repo, self.patch) if to.apply else []
+        except (DeliveryError, UsageError, OSError) as error:
+            missing = "pull request" if to.pr else "branch"
+            said = str(error) if done.retry is None else f"no {missing} was made: {error}"
+            is_kept = done.branch and done.retry is not None
+            done.error = self.masker.mask(
+                said + f"; the patch is on the local branch {done.branch}" * bool(is_kept)
+            )
+        return done
+
+    def test_request_now(self) -> None:
+        """Have the commit of a pull request judged now, for a later step that may run no test.
+
+        That step meets whatever is wrong again, and reports it.
+        """
+        with suppress(DeliveryError, UsageError, OSError):
+            self._planned(presumed_base(Forge(self.repo)))
+
+    def _planned(self, base: Base) -> PlannedCommit:
+        """Raises DeliveryError, saying what to publish first, unless the patch stands on `base`."""
+        top = top_of(self.repo)
+        if not base.commit or top != enclosing_top(self.repo):
+            raise DeliveryError("the project has no commit yet. Commit your files first. The patch is kept")
+        left_out = paths_unlike(top, base.commit, self.tester.digests)
+        try:
+            lacks_test = self.test and not set(left_out).isdisjoint(paths_in(self.test))
+            patches = [self.test, self.patch] if lacks_test else [self.patch]
+            planned = PlannedCommit(base, tree_with(self.repo, base.commit, patches), left_out)
+        except PatchConflictError as error:
+            said, left_out = f"the patch does not fit {error} as {base.name} has it.", [str(error)]
+        else:
+            if planned.tree == resolve(top, f"{base.commit}^{{tree}}"):
+                said = f"the patch changes nothing in {base.name}."
+            elif fault := self.tester.fault_of(planned):
+                said = f"the patch does not pass on {base.name} alone. {fault.rstrip('.')}."
+            else:
+                return planned
+        raise DeliveryError(f"{said} {_remedy(top, base, left_out)}The patch is kept")
+
+    def _propose(self, to: Destination, description: Description, done: Delivery) -> None:
+        repo, forge = self.repo, Forge(self.repo)
+        unreachable, heads = None, dict[str, str]()
+        try:
+            base, heads = published_base(forge), forge.heads(forge.remote)
+        except GitError as error:
+            base, unreachable = presumed_base(forge), error
+        try:
+            planned = self._planned(base)
+        except DeliveryError as error:
+            raise unreachable or error from None
+        key = hashlib.sha256(f"{base.branch} {prefix_of(repo)} {description.failure}".encode()).hexdigest()
+        branch = to.branch or f"debugloop/fix-{key[:10]}"
+        while (is_astray := _stands_elsewhere(forge, branch, heads.get(branch, ""), base)) and not to.branch:
+            branch += f"-{base.commit[:7]}"
+        ref, tip = f"refs/heads/{branch}", heads.get(branch, "")
+        found = git(repo, "for-each-ref", "--format=%(objectname) %(worktreepath)", ref)
+        local, _, checkout = os.fsdecode(found).strip().partition(" ")
+        is_theirs = checkout or any(below_our_commits(repo, each) == each for each in (local, tip) if each)
+        if is_theirs or is_astray or (forge.remote, branch) == (base.remote, base.branch):
+            done.retry = ["--branch", f"{branch}-{planned.tree[:7]}", "--pr"]
+            raise DeliveryError(f"the branch {branch} holds other work, so it was left as it is")
+        commit = next_commit(repo, planned.tree, base.commit, tip, description.message)
+        # The local branch gets the commit first, so that a failure to push loses nothing.
+        git(repo, "update-ref", "-m", "debugloop", ref, commit, local)
+        done.branch = branch
+        if unreachable:
+            raise unreachable
+        forge.push(commit, branch)
+        title, body = headline(description.message, 200), self.masker.mask(description.body(planned))
+        done.pull_request = forge.request(branch, base.remote, base.branch, title, body)
 
 
 def check_branch(repo: Path, name: str, *, may_exist: bool = False) -> None:
@@ -96,84 +190,31 @@ def check_branch(repo: Path, name: str, *, may_exist: bool = False) -> None:
             raise UsageError(f"there is already a branch {other}: choose another name than {name}")
 
 
-def _versions(repo: Path, patch: bytes) -> dict[str, _Versions]:
-    prefix = prefix_of(repo)
-    now: dict[str, bytes | None] = {}
-
-    def content(path: str) -> bytes | None:
-        file = repo / path
-        if Path(os.path.realpath(file)) != file:
-            raise PatchConflictError(f"{path} is now behind a symbolic link")
-        return now.setdefault(path, file.read_bytes() if file.exists() else None)
-
-    files = {}
-    try:
-        for part in split_patch(patch):
-            for path, (_, after) in sides_of(part, prefix, content).items():
-                if path in files:
-                    raise PatchConflictError(f"it changes {path} twice")
-                files[path] = _Versions(now[path], after)
-    except PatchConflictError as error:
-        raise DeliveryError(
-            f"the patch no longer fits your files ({error}). Nothing was changed, and the patch is kept"
-        ) from error
-    return files
+def _stands_elsewhere(forge: Forge, branch: str, tip: str, base: Base) -> bool:
+    """Whether our commits there rest on history that `base` lacks. One more would publish it, or undo it."""
+    if not tip:
+        return False
+    forge.fetch(forge.remote, branch, tip)
+    below = below_our_commits(forge.repo, tip)
+    return below != tip and not forge.has_in(base.remote, base.branch, below, base.commit)
 
 
-@contextmanager
-def _locked(repo: Path) -> Iterator[int]:
-    handle = os.open(repo, os.O_RDONLY)
-    try:
-        # Some network file systems cannot lock a folder; the check before the swap still holds there.
-        with suppress(OSError):
-            fcntl.flock(handle, fcntl.LOCK_EX)
-        yield handle
-    finally:
-        os.close(handle)
-
-
-def _replace(repo: Path, files: dict[str, _Versions], lock: int) -> None:
-    """Write everything aside first, where a full disk does no harm; only renames touch the user's files."""
-    staging = state_folder(repo) / _STAGING
-    staging.mkdir()
-    moves: list[str] = []
-    try:
-        for number, (path, file) in enumerate(files.items()):
-            staged, backup = staging / f"{number}.new", staging / f"{number}.old"
-            _stage(staged, file.after or b"", None if file.now is None else repo / path)
-            if file.now is not None:
-                _stage(backup, file.now, repo / path)
-                # Bytecode is matched by size and whole-second mtime, which may both be as they were.
-                stamp = max(time.time(), int(backup.stat().st_mtime) + 1)
-                os.utime(staged, (stamp, stamp))
-            moves += [
-                "" if file.after is None else str(staged),
-                str(repo / path),
-                "" if file.now is None else str(backup),
-            ]
-        for path, file in files.items():
-            if ((repo / path).read_bytes() if (repo / path).exists() else None) != file.now:
-                raise DeliveryError(f"{path} was saved just now. Nothing was changed: apply the patch again")
-    except BaseException:
-        remove_tree(staging)
-        raise
-    # Not `subprocess.run`, which would kill the swap halfway on Ctrl-C.
-    command = [sys.executable, "-I", "-S", str(_SWAP), *moves]
-    swap = subprocess.Popen(
-        command, cwd=repo, stderr=subprocess.PIPE, pass_fds=[lock], start_new_session=True
+def _remedy(top: Path, base: Base, left_out: list[str]) -> str:
+    """What to publish, of the files that the patch passed with. Empty if the user holds nothing back."""
+    head = resolve(top, "HEAD") or base.commit
+    committed = set(
+        names(git(top, "diff-tree", "-r", "-z", "--name-only", "--no-renames", base.commit, head))
     )
-    fault = swap.communicate()[1].decode(errors="replace").strip()
-    remove_tree(staging)
-    if swap.returncode:
-        raise DeliveryError(
-            f"cannot write {fault}. Nothing was changed" if fault else "applying was cut short: apply again"
-        )
-
-
-def _stage(staged: Path, data: bytes, like: Path | None) -> None:
-    write_atomically(staged, data)
-    if like:
-        status = like.stat()
-        with suppress(PermissionError):
-            os.chown(staged, status.st_uid, status.st_gid)
-        shutil.copystat(like, staged)
+    steps = []
+    with TemporaryDirectory(prefix="debugloop-commit-") as unused:
+        loose = sorted(write_differences(top, head, Path(unused)).intersection(left_out))
+    if loose:
+        steps.append(f"commit{' and push' * bool(base.branch)} what it needs of {listed(loose)}")
+    if base.branch and committed.intersection(left_out):
+        if ci.may_be_trial_merge(head) and len(parents_of(top, head)) == 2:
+            steps.append(f"merge the request's target into {base.branch}")
+        else:
+            log = git(top, "log", "--no-show-signature", "--format=%h (%s)", f"{base.commit}..{head}")
+            subjects = [headline(line, 60) for line in log.decode(errors="replace").splitlines()]
+            steps.append(f"push {listed(subjects, 3)} to {base.remote}")
+    return f"First {', and '.join(steps)}. " if steps else ""

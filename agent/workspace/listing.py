@@ -14,7 +14,7 @@ CACHES = frozenset(
     {"__pycache__", ".cache", ".hypothesis", ".mypy_cache", ".nox", ".pytest_cache", ".ruff_cache", ".tox"}
 )
 # A program keeps its own state in .cache too.
-_MACHINERY = CACHES - {".cache"} | {".debugloop", "node_modules"}
+_TOOL_FOLDERS = CACHES - {".cache"} | {".debugloop", "node_modules"}
 
 
 @dataclass
@@ -55,18 +55,18 @@ def matches_in(folder: Path, pattern: str) -> set[str]:
     return set()
 
 
-def without_machinery(top: Path, paths: Iterable[str]) -> list[str]:
+def outside_tool_folders(top: Path, paths: Iterable[str]) -> list[str]:
     """The listed files that are in no virtualenv, cache or nested repository, ignored or not."""
 
     @cache
     def is_within(folder: str) -> bool:
-        return bool(folder) and (is_within(folder.rpartition("/")[0]) or is_machinery(top / folder))
+        return bool(folder) and (is_within(folder.rpartition("/")[0]) or is_tool_folder(top / folder))
 
     return [path for path in paths if not path.endswith("/") and not is_within(path.rpartition("/")[0])]
 
 
-def is_machinery(folder: Path) -> bool:
-    return folder.name in _MACHINERY or is_environment(folder)
+def is_tool_folder(folder: Path) -> bool:
+    return folder.name in _TOOL_FOLDERS or is_environment(folder)
 
 
 def is_environment(folder: Path) -> bool:

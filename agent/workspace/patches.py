@@ -86,7 +86,7 @@ def sides_of(
         return {path: (old, content(path)) for path, old in undone.items()}
 
 
-def transplanted(before: bytes, after: bytes, onto: bytes) -> bytes:
+def with_same_change(before: bytes, after: bytes, onto: bytes) -> bytes:
     """`onto`, with the change from `before` to `after`. Raises PatchConflictError if it lacks those lines.
 
     Unlike git's merge, this takes a change that only borders on lines in which `onto` differs.

@@ -1,21 +1,24 @@
 """Copying a working tree, with a private .git, so that nothing done to the copy reaches the original."""
 
+import glob
 import hashlib
 import os
 import re
 import shutil
 import stat
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import UsageError
-from ..host import temp
 from ..host.files import MEGABYTE
 from ..host.git import git_folder, top_of
-from .bulk import GIGABYTE, Bulk
-from .listing import CACHES, FileList, is_environment, list_files, without_machinery
+from ..host.temp import PREFIX, remove_tree
+from .ignored_files import GIGABYTE, IgnoredFiles
+from .listing import CACHES, FileList, is_environment, list_files, outside_tool_folders
+from .patches import PatchConflictError
 
 FILE_COUNT_LIMIT = 1_000_000
 WORK_LIMIT = 20 * GIGABYTE
@@ -52,7 +55,9 @@ class Copied(NamedTuple):
 class TreeCopy:
     """Paths here are strings relative to the top: pathlib would cost more than the copying does."""
 
-    def __init__(self, source: Path, target: Path, project: Path, listing: FileList, bulk: Bulk) -> None:
+    def __init__(
+        self, source: Path, target: Path, project: Path, listing: FileList, ignored: IgnoredFiles
+    ) -> None:
         self.source, self.target = source, target
         self.files: dict[str, Copied] = {}
         self.digests: dict[str, str] = {}
@@ -66,18 +71,19 @@ class TreeCopy:
         """The folders of git's objects that the copy's repositories read."""
         self.warnings: list[str] = []
         self._project, self._listing = project, listing
-        self._bulk = bulk
+        self._ignored = ignored
         self._fingerprint = hashlib.sha256()
         self._bytes = 0
+        self._stamps: dict[str, int] = {}
 
     def run(self) -> str:
         """Make the copy, and return a fingerprint of the files that git does not ignore."""
         if len(self._listing.tracked) + len(self._listing.untracked) > FILE_COUNT_LIMIT:
             raise UsageError(f"{self.source} holds more than the limit of {FILE_COUNT_LIMIT:,} files")
         self._copy_folder("")
-        for path in self._bulk.to_copy(self.source, self.target, self.files):
+        for path in self._ignored.to_copy(self.source, self.target, self.files):
             self._copy_file(path, is_work=False)
-        self.warnings += self._bulk.warnings
+        self.warnings += self._ignored.warnings
         return self._fingerprint.hexdigest()
 
     def is_intact(self, path: str) -> bool:
@@ -87,6 +93,47 @@ class TreeCopy:
         except OSError:
             return False
         return (status.st_size, status.st_mtime_ns) == self.files[path][2:]
+
+    def as_copied(self, path: str) -> bytes:
+        for top in (self.target, self.source):
+            with suppress(OSError):
+                data = (top / path).read_bytes()
+                if hashlib.sha256(data).digest() == self.files[path].digest:
+                    return data
+        raise PatchConflictError(f"{path} was changed by the tests, and has changed in the project too")
+
+    def put(self, path: str, data: bytes | None, *, is_undoing: bool = False) -> None:
+        """Write or remove a file of the copy, by its path from the top, never through a link."""
+        file, copied = self.target / path, self.files.get(path)
+        for parent in reversed(Path(path).parents[:-1]):
+            if (self.target / parent).is_symlink() or (self.target / parent).is_file():
+                (self.target / parent).unlink()
+        remove_file(file)
+        if data is None:
+            # An empty folder left behind would still import, as a namespace package.
+            for parent in Path(path).parents[:-1]:
+                if not any(each.name != "__pycache__" for each in (self.target / parent).glob("*")) and (
+                    copied or not (self.source / parent).exists()
+                ):
+                    remove_tree(self.target / parent / "__pycache__")
+                    with suppress(OSError):
+                        (self.target / parent).rmdir()
+            return
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(data)
+        # Bytecode is matched by size and whole-second mtime, so each version gets a second of its own.
+        # To make, cargo and tsc it must also be newer than whatever was built earlier in this second.
+        last = self._stamps.get(path, copied.mtime_ns if copied else 0)
+        stamp = max(time.time_ns(), (last // 10**9 + 1) * 10**9)
+        self._stamps[path] = stamp
+        # Output that is put back must stay older than its source, or make would not make it again.
+        # Only cargo's builds outlast the undoing, and would not notice.
+        if is_undoing and copied and file.suffix != ".rs":
+            stamp = copied.mtime_ns
+        os.utime(file, ns=(stamp, stamp))
+        if copied:
+            file.chmod(copied.mode)
+            self.files[path] = copied._replace(size=len(data), mtime_ns=file.stat().st_mtime_ns)
 
     def _copy_folder(self, folder: str) -> None:
         if folder.count("/") > DEPTH_LIMIT:
@@ -111,7 +158,7 @@ class TreeCopy:
             self._copy_entry(entries[name], folder + name)
 
     def _copy_entry(self, entry: os.DirEntry[str], path: str) -> None:
-        if entry.name == ".debugloop" or entry.name.startswith(temp.PREFIX):
+        if entry.name == ".debugloop" or entry.name.startswith(PREFIX):
             return
         if entry.name == "node_modules" and path.count("node_modules") == 1:
             self.packages.append(path)
@@ -124,7 +171,7 @@ class TreeCopy:
             self._copy_file(path, is_work=True)
         elif entry.is_file():
             with suppress(FileNotFoundError):
-                self._bulk.files[path] = entry.stat()
+                self._ignored.files[path] = entry.stat()
 
     def _is_wanted(self, cache: str, name: str) -> bool:
         inside = f"{cache}/"
@@ -196,6 +243,15 @@ class TreeCopy:
             self._fingerprint.update(os.fsencode(f"{path}\0{status.st_mode & stat.S_IXUSR}") + copied.digest)
 
 
+def remove_file(file: Path) -> None:
+    """With its bytecode, which would pass for that of the next file of its size and second."""
+    remove_tree(file)
+    file.unlink(missing_ok=True)
+    if file.suffix == ".py" and not (cache := file.with_name("__pycache__")).is_symlink():
+        for compiled in cache.glob(f"{glob.escape(file.stem)}.*.pyc"):
+            compiled.unlink(missing_ok=True)
+
+
 def _with_its_packages(path: Path) -> Path:
     """Node looks for what a package needs in every node_modules above it."""
     return next((each for each in reversed(path.parents) if each.name == "node_modules"), path)
@@ -205,7 +261,7 @@ def changed_since(project: Path, digests: Mapping[str, str]) -> list[str]:
     """The user's files that were edited, added or removed since a copy with these digests was made."""
     top = top_of(project)
     listing = list_files(top)
-    listed = without_machinery(top, (listing.tracked | listing.untracked) - digests.keys())
+    listed = outside_tool_folders(top, (listing.tracked | listing.untracked) - digests.keys())
     return sorted(path for path in (*digests, *listed) if _digest_of(top / path) != digests.get(path))
 
 

@@ -10,7 +10,7 @@ from debugloop.agent.domain.results import WHOLE_COMMAND
 from debugloop.agent.errors import UnrunnableTestsError
 from debugloop.agent.frameworks.checks import is_check, shell_string
 from debugloop.agent.frameworks.verdict import compare
-from debugloop.agent.host.shell_steps import steps_of
+from debugloop.agent.host.shell import steps_of
 
 A, B, OLD = "test_a.py::test_a", "test_b.py::test_b", "test_b.py::test_old"
 SHOP = {

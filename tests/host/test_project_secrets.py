@@ -8,7 +8,7 @@ from scripted import analysis, change, conclusion, text_of
 
 from debugloop.agent.evaluation.conditions import Conditions
 from debugloop.agent.host.masking import MASK
-from debugloop.agent.host.secrets import kept
+from debugloop.agent.host.secrets import stored
 from debugloop.agent.host.secrets.known import project_masker
 from debugloop.agent.host.settings import Settings
 from debugloop.agent.loop.starting import new_session
@@ -110,11 +110,11 @@ def test_a_file_that_is_far_too_deep_or_large_hides_no_other(project):
 
 
 def test_what_is_kept_can_be_read_by_this_user_alone(tmp_path, monkeypatch):
-    kept.keep(tmp_path, ["tr0ub4dor"]), kept.keep(tmp_path, ["größe 12"])
-    assert kept.kept(tmp_path) == ["größe 12", "tr0ub4dor"]
-    assert b"tr0ub4dor" not in (tmp_path / kept.FILE).read_bytes()
+    stored.add(tmp_path, ["tr0ub4dor"]), stored.add(tmp_path, ["größe 12"])
+    assert stored.read(tmp_path) == ["größe 12", "tr0ub4dor"]
+    assert b"tr0ub4dor" not in (tmp_path / stored.FILE).read_bytes()
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "another"))
-    assert kept.kept(tmp_path) == []
+    assert stored.read(tmp_path) == []
 
 
 def test_a_title_does_not_end_in_half_a_secret(tmp_path, monkeypatch):

@@ -10,9 +10,9 @@ from projects import Project
 from debugloop.agent.errors import UsageError
 from debugloop.agent.host.settings import Settings
 from debugloop.agent.host.temp import abandoned, remove_abandoned
-from debugloop.agent.workspace import bulk, tree
+from debugloop.agent.workspace import ignored_files, tree
+from debugloop.agent.workspace.apply import apply_patch
 from debugloop.agent.workspace.copy import Workspace
-from debugloop.agent.workspace.delivery import apply_patch
 from debugloop.agent.workspace.patches import PatchConflictError
 
 FILES = {"cart.py": "RATE = 1\n", "pkg/tax.py": "TAX = 1\n", ".gitignore": "build/\n*.local\n"}
@@ -248,7 +248,7 @@ def test_what_tests_wrote_is_in_no_patch_and_is_put_back(workspace, tmp_path):
     assert [(copy.root / name).exists() for name in ("out", "build", "clone")] == [False, True, True]
     copy.write("pkg/tax.py", b"TAX = 2\n")
     (copy.root / "cart.py").unlink()
-    copy.repair()
+    copy.runs.undo()
     assert (copy.read("cart.py"), copy.read("pkg/tax.py")) == ("RATE = 1\nMORE = 1\n", "TAX = 2\n")
     assert (copy.original / "pkg/tax.py").read_text() == "TAX = 1\n"
 
@@ -330,7 +330,7 @@ def test_the_workspace_of_a_killed_run_goes_when_the_next_is_made(project, copy_
 def test_limits_leave_out_ignored_data_and_refuse_too_much_work(project, copy_of, monkeypatch, temporary):
     repo = project(FILES)
     repo.write({"build/data/set.bin": b"x" * 500, "build/version.py": "V = 1\n"})
-    monkeypatch.setattr(bulk, "SIZE_LIMIT", 100)
+    monkeypatch.setattr(ignored_files, "SIZE_LIMIT", 100)
     with copy_of(repo.path) as copy:
         assert (copy.root / "build/version.py").exists() and not (copy.root / "build/data/set.bin").exists()
         assert copy.warnings[0].endswith("the copy lacks build/data")

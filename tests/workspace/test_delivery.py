@@ -10,10 +10,11 @@ from forges import deliver
 from projects import Project
 
 from debugloop.agent.errors import UsageError
-from debugloop.agent.workspace import delivery
-from debugloop.agent.workspace.checkouts import work_beyond
-from debugloop.agent.workspace.delivery import DeliveryError, apply_patch, check_branch
-from debugloop.agent.workspace.patches import file_patch, transplanted
+from debugloop.agent.workspace import apply
+from debugloop.agent.workspace.apply import DeliveryError, apply_patch
+from debugloop.agent.workspace.commits import paths_unlike
+from debugloop.agent.workspace.delivery import check_branch
+from debugloop.agent.workspace.patches import file_patch, with_same_change
 from debugloop.agent.workspace.swap import swap
 
 PADDING = "".join(f"# {number}\n" for number in range(8))
@@ -104,7 +105,7 @@ def test_a_rename_that_fails_takes_back_the_others(tmp_path):
 
 KILLED_AT = """
 import os, pathlib, subprocess, sys
-from debugloop.agent.workspace.delivery import apply_patch
+from debugloop.agent.workspace.apply import apply_patch
 
 def dying(call):
     def wrapper(*arguments, **options):
@@ -129,7 +130,7 @@ def test_kill_9_leaves_all_of_the_patch_or_none(project, patch, moment):
         subprocess.run(command, cwd=repo.path, input=patch, start_new_session=True).returncode
         == -signal.SIGKILL
     )
-    with delivery._locked(repo.path):
+    with apply._locked(repo.path):
         assert repo.snapshot() == (before if moment == "staging" else with_fix(before))
     apply_patch(repo.path, patch)
     assert repo.snapshot() == with_fix(before) and not (repo.path / ".debugloop/staging").exists()
@@ -200,7 +201,7 @@ def test_a_change_leaves_the_uncommitted_lines_that_border_on_it(before, after, 
     *versions, wanted = (
         "".join(f"{line}\n" for line in each).encode() for each in (before, after, committed, result)
     )
-    assert transplanted(*versions) == wanted
+    assert with_same_change(*versions) == wanted
 
 
 def test_a_copy_can_start_from_a_commit_and_keeps_what_git_ignores(project, copy_of):
@@ -220,13 +221,13 @@ def test_a_copy_can_start_from_a_commit_and_keeps_what_git_ignores(project, copy
     repo.git("add", "--force", "forced.db")
     inner.write({"in.py": "x", "more.py": ""})
     before, copy = repo.snapshot(), copy_of(repo.path / "api")
-    assert work_beyond(repo.path, "HEAD", clean) == []
-    assert work_beyond(repo.path, "HEAD", copy.digests) == [
+    assert paths_unlike(repo.path, "HEAD", clean) == []
+    assert paths_unlike(repo.path, "HEAD", copy.digests) == [
         *("api/hidden.py", "api/new/b.py", "forced.db", "lib/gone.py", "link", "link/c.py", "run.sh"),
         *("vendor/in.py", "vendor/more.py"),
     ]
     copy.start_from("HEAD")
-    copy.repair()
+    copy.runs.undo()
     assert Project(copy.top).git("status", "--porcelain", "--ignored") == "!! data.db\n"
     assert not (copy.root / "new").exists() and repo.snapshot() == before
 

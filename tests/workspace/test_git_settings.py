@@ -8,7 +8,7 @@ from forges import deliver
 from projects import Project
 from shop import FILES
 
-from debugloop.agent.workspace.delivery import apply_patch
+from debugloop.agent.workspace.apply import apply_patch
 from debugloop.agent.workspace.patches import file_patch
 
 OLD, NEW = b"A = 1\r\nB = 1\r\nC = 1\r\n", b"A = 2\r\nB = 1\r\nC = 1\r\n"

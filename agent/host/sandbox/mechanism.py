@@ -27,7 +27,7 @@ class Mechanism:
     """Landlock's version."""
     has_gate: bool = True
     """Without it, Landlock guards files but not the network."""
-    lends: bool = False
+    overlays: bool = False
     """A folder of the user's can be shown beneath one of ours, which takes what is written."""
 
     @property
@@ -44,7 +44,7 @@ class Mechanism:
 
 
 _found: dict[int, Mechanism] = {}
-"""By the file system of the workspace, on which lending depends."""
+"""By the file system of the workspace, on which overlaying depends."""
 
 
 def mechanism_for(settings: Settings, folder: Path) -> Mechanism:
@@ -75,11 +75,11 @@ def wrapper_prefix(wrapper: str, project: Path, workspace: Path) -> list[str]:
 
 
 def _best(folder: Path) -> Mechanism:
-    namespaces = Mechanism("namespaces", lends=True)
+    namespaces = Mechanism("namespaces", overlays=True)
     if not (fault := _fault(namespaces, folder)):
         return namespaces
     # An overlay's upper folder cannot lie on every file system: not on another overlay, for one.
-    if "mount" in fault and not _fault(namespaces := replace(namespaces, lends=False), folder):
+    if "mount" in fault and not _fault(namespaces := replace(namespaces, overlays=False), folder):
         return namespaces
     with suppress(OSError):
         for has_gate in (True, False):
@@ -98,7 +98,7 @@ def _fault(mechanism: Mechanism, folder: Path) -> str:
     try:
         for each in (ours, theirs):
             Path(each).mkdir()
-        rules += [("lend", ours, theirs, ours)] * mechanism.lends
+        rules += [("overlay", ours, theirs, ours)] * mechanism.overlays
         # The gate lets this through only if it can read the caller's memory.
         command = [*mechanism.prefix(rules, not mechanism.has_gate, stage), "chmod", "700", ours]
         done = subprocess.run(command, cwd="/", env={}, capture_output=True, errors="replace", check=False)

@@ -1,4 +1,4 @@
-"""One project's sandbox: the paths that it shows, lends and hides, and running a command within it."""
+"""One project's sandbox: the paths that it shows, overlays and hides, and running a command within it."""
 
 import os
 import threading
@@ -17,20 +17,20 @@ from ..process import Execution, execute
 from ..settings import Settings
 from ..temp import TempFolder, remove_tree
 from . import machine
+from .blocked import read_notes
 from .inside import CANNOT_START, Rule, kind_at
 from .mechanism import mechanism_for, wrapper_prefix
 from .private_home import PrivateHome
-from .withheld import read_notes
 
 _MOST_LINKS = 40
 _SECONDS_TO_ANSWER = 120
 
 
-def can_lend(settings: Settings, folder: TempFolder, project: Path) -> bool:
+def can_overlay(settings: Settings, folder: TempFolder, project: Path) -> bool:
     """Whether the project's path can lead to the copy, and its large folders show there uncopied."""
     with suppress(UnrunnableTestsError):
         held = (folder.path, *machine.hidden_folders())
-        return mechanism_for(settings, folder.path).lends and not any(
+        return mechanism_for(settings, folder.path).overlays and not any(
             at.is_relative_to(project) for at in held
         )
     return False
@@ -49,7 +49,7 @@ class Sandbox:
         self._hidden = {user_cache_path("debugloop")} if hides else set()  # It holds other projects' builds.
         self._is_prepared = False
         self._writable, self._temporary = {folder.shared}, folder.shared / "t"
-        self._lent: dict[Path, tuple[Path, Path]] = {}
+        self._overlaid: dict[Path, tuple[Path, Path]] = {}
         self._redirected: tuple[Path, Path] | None = None
         self._home = (
             PrivateHome(folder.shared / "home", self.is_hidden) if self.mechanism.abi and hides else None
@@ -79,25 +79,25 @@ class Sandbox:
         self._forget_rules()
 
     def redirect(self, project: Path, copy: Path) -> None:
-        """Make the project's own path lead to the copy. Only if `can_lend`."""
+        """Make the project's own path lead to the copy. Only if `can_overlay`."""
         self._redirected = project, copy
         self._forget_rules()
 
     @property
-    def lends(self) -> bool:
+    def overlays(self) -> bool:
         return self._redirected is not None
 
-    def lend(self, theirs: Path) -> Path:
+    def overlay(self, theirs: Path) -> Path:
         """A folder of ours that lies over this one from now on, and keeps what is written to it."""
         assert self._redirected
         (project, copy), real = self._redirected, theirs.resolve()
         place = copy / real.relative_to(project) if real.is_relative_to(project) else real
-        if place not in self._lent:
+        if place not in self._overlaid:
             upper = place if place != real else Path(mkdtemp(prefix="layer-", dir=self._folder.path))
             upper.mkdir(parents=True, exist_ok=True)
-            self._lent[place] = real, upper
+            self._overlaid[place] = real, upper
             self.show([theirs])
-        return self._lent[place][1]
+        return self._overlaid[place][1]
 
     @property
     def private_folders(self) -> tuple[Path, Path] | None:
@@ -112,8 +112,8 @@ class Sandbox:
 
     @property
     def layers(self) -> dict[Path, Path]:
-        """Those that `lend` gave, each with the folder beneath it."""
-        return {upper: lower for lower, upper in self._lent.values()}
+        """Those that `overlay` gave, each with the folder beneath it."""
+        return {upper: lower for lower, upper in self._overlaid.values()}
 
     @contextmanager
     def granting(self, paths: Iterable[Path]) -> Iterator[None]:
@@ -159,7 +159,7 @@ class Sandbox:
             done = execute([*prefix, *arguments], folder, variables, mark, overdue, cancel)
             if done.status == CANNOT_START and done.output.startswith("the sandbox cannot start"):
                 raise UnrunnableTestsError(f"{done.output.strip()}; --no-sandbox turns it off")
-            return replace(done, withheld=read_notes(stage / "missed", self._as_users, self._is_withheld))
+            return replace(done, blocked=read_notes(stage / "missed", self._as_users, self._is_blocked))
         finally:
             remove_tree(stage)
 
@@ -186,7 +186,7 @@ class Sandbox:
     def _as_users(self, path: str) -> str:
         return str(self._home.as_users(Path(path))) if self._home else path
 
-    def _is_withheld(self, path: Path) -> bool:
+    def _is_blocked(self, path: Path) -> bool:
         """A folder on the way to one that is shown is there, if nearly empty."""
         within = f"{os.path.realpath(path)}/"
         leads_on = path.is_dir() and any(each.startswith(within) for each in self._rules)
@@ -248,7 +248,8 @@ class Sandbox:
             if not path.is_symlink() and (self.mechanism.abi or path.name != "ptmx"):
                 wanted[str(path)] = "write", str(path), "", ""
         wanted |= {
-            str(at): ("lend", str(at), str(lower), str(upper)) for at, (lower, upper) in self._lent.items()
+            str(at): ("overlay", str(at), str(lower), str(upper))
+            for at, (lower, upper) in self._overlaid.items()
         }
         if self._redirected:
             project, copy = map(str, self._redirected)

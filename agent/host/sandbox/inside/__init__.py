@@ -6,11 +6,11 @@ It starts once for every run of the tests, so it imports nothing but the quickes
 Rule = tuple[str, str, str, str]
 """A kind, the real path that it holds for, and two more paths. A rule for a longer path wins.
 
-hide    nothing here can be read; the third path, if given, is a folder to put in its place
-read    it can be read, and no write to it lasts
-write   it can be written
-link    a symbolic link to the third path
-lend    the third path shows here beneath the fourth, which alone takes what is written
+hide     nothing here can be read; the third path, if given, is a folder to put in its place
+read     it can be read, and no write to it lasts
+write    it can be written
+link     a symbolic link to the third path
+overlay  the third path shows here beneath the fourth, which alone takes what is written
 """
 
 Plan = tuple[list[Rule], int, bool, bool, bool]

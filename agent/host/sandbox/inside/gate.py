@@ -114,7 +114,7 @@ class Gate:
         """Raises the error that the caller is to get. Gives whether we have made the call in its place."""
         if name in watch.CALLS:
             try:
-                for note in self._watch.withheld(name, caller):
+                for note in self._watch.blocked(name, caller):
                     self._note(note, True)
             except (OSError, ValueError, OverflowError):
                 pass  # The kernel will answer it, with or without our note.

@@ -79,7 +79,7 @@ class View:
     def _follow(self, kind: str, path: str, source: str, upper: str) -> None:
         if kind == "link":
             self._link(path, source)
-        elif kind == "lend":
+        elif kind == "overlay":
             if os.path.realpath(upper) != upper:
                 raise OSError(f"the tests have put a link in the place of {upper}")
             os.makedirs(upper, exist_ok=True)

@@ -1,4 +1,4 @@
-"""Noting the files that a command looks for and the rules withhold, so that a failure can be explained."""
+"""Noting the files that a command looks for and the rules block, so that a failure can be explained."""
 
 import os
 
@@ -36,7 +36,7 @@ class Watch:
         self._is_landlock = is_landlock
         self._home = f"{os.environ.get('HOME')}/"
 
-    def withheld(self, name: str, caller: Caller) -> list[str]:
+    def blocked(self, name: str, caller: Caller) -> list[str]:
         """Notes of a kind and a path. Whether the user has such a file is for the reader to find out."""
         folder, place, flags = CALLS[name]
         path, notes = caller.text(place), []

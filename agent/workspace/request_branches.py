@@ -1,5 +1,9 @@
-"""What our commit goes on top of: HEAD for a local branch, and published work for a pull request."""
+"""The two branches of a pull request: the published one that it targets, and ours on top of that.
 
+Ours is only ever added to, and only while all that it adds is ours.
+"""
+
+import hashlib
 import os
 from collections.abc import Mapping
 from contextlib import suppress
@@ -8,8 +12,10 @@ from typing import NamedTuple
 
 from ..host import ci
 from ..host.git import GitError, git
-from .commits import is_in, merge_base, parents_of, resolve
+from .commits import commit_tree, is_in, merge_base, parents_of, resolve
 from .forge import Forge, ForgeError
+
+_TRAILER = "\n\nDebugloop-Digest: "
 
 
 class Base(NamedTuple):
@@ -79,3 +85,29 @@ def _last_shared(repo: Path, tip: str) -> str:
         return ""
     built = [head, *parents_of(repo, head)[1:2]] if ci.request_branch() else []
     return next((each for each in built if is_in(repo, each, tip)), "") or merge_base(repo, head, tip)
+
+
+def next_commit(repo: Path, tree: str, base: str, tip: str, message: str) -> str:
+    """A commit of `tree` on `base`. It descends from the branch's `tip`, if any, so no push is forced."""
+    has_base = is_in(repo, base, tip)
+    if has_base and resolve(repo, f"{tip}^{{tree}}") == tree:
+        return tip
+    parents = [*filter(None, [tip]), *[base] * (not has_base)]
+    return commit_tree(repo, tree, parents, f"{message}{_TRAILER}{_digest(tree, parents, message)}")
+
+
+def below_our_commits(repo: Path, tip: str) -> str:
+    """The base of our latest commits there; the tip itself if someone else made, amended or rebased it."""
+    while True:
+        shown = git(repo, "log", "-1", "--no-show-signature", "--format=%T%n%B", tip)
+        tree, message = shown.decode(errors="replace").strip().partition("\n")[::2]
+        text, _, digest = message.rpartition(_TRAILER)
+        if digest != _digest(tree, parents := parents_of(repo, tip), text):
+            return tip
+        if not resolve(repo, tip := parents[-1]):
+            return tip
+
+
+def _digest(tree: str, parents: list[str], message: str) -> str:
+    words = " ".join([tree, *parents, *message.split()])
+    return hashlib.sha256(words.encode(errors="replace")).hexdigest()[:16]

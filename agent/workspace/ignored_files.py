@@ -1,4 +1,4 @@
-"""The files that git ignores, which may be gigabytes of data: which are copied, and which only lent."""
+"""The files that git ignores, which may be gigabytes of data: which are copied, and which only overlaid."""
 
 import fcntl
 import os
@@ -24,11 +24,11 @@ _PLACEHOLDER = re.compile(r"\.git\w*|\.keep|readme(?:\.\w+)?", re.IGNORECASE)
 
 
 @dataclass
-class Bulk:
+class IgnoredFiles:
     is_left_out: Callable[[str], bool]
-    can_lend: Callable[[], bool]
+    can_overlay: Callable[[], bool]
     files: dict[str, os.stat_result] = field(default_factory=dict)
-    lent: tuple[str, ...] = ()
+    overlaid: tuple[str, ...] = ()
     """The folders that the sandbox is to show in the copy."""
     warnings: list[str] = field(default_factory=list)
 
@@ -39,9 +39,9 @@ class Bulk:
             return self._within_limits(sizes)
         if shares_blocks(source / max(sizes, key=sizes.__getitem__), target):
             return self._within_limits(dict.fromkeys(sizes, 0))
-        if self.can_lend():
-            self.lent = self._lendable(sizes, work, source.stat().st_dev)
-            sizes = {path: size for path, size in sizes.items() if not path.startswith(self.lent)}
+        if self.can_overlay():
+            self.overlaid = self._overlayable(sizes, work, source.stat().st_dev)
+            sizes = {path: size for path, size in sizes.items() if not path.startswith(self.overlaid)}
         kept = self._within_limits(sizes)
         by_folder = Counter[str]()
         for path in kept:
@@ -55,7 +55,7 @@ class Bulk:
                 self.warnings.append(f"{size} were copied: {remedy}")
         return kept
 
-    def _lendable(self, sizes: dict[str, int], work: Iterable[str], device: int) -> tuple[str, ...]:
+    def _overlayable(self, sizes: dict[str, int], work: Iterable[str], device: int) -> tuple[str, ...]:
         """The outermost large folders that hold nothing which an edit could remove or a write not replace."""
 
         def is_plain(status: os.stat_result) -> bool:

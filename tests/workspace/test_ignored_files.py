@@ -1,4 +1,4 @@
-"""Large folders that git ignores: lent through an overlay where there is one, else copied or refused."""
+"""Large folders that git ignores: overlaid where the sandbox can, else copied or refused."""
 
 import shutil
 
@@ -7,7 +7,7 @@ from machines import LANDLOCK, NAMESPACES, under
 from scripted import analysis, conclusion
 from shop import FILES, FIX
 
-from debugloop.agent.workspace import bulk
+from debugloop.agent.workspace import ignored_files
 from debugloop.graphs import api
 
 DATA = {".gitignore": "data/*\n!README.md\n", "data/README.md": "Sets.", "data/a,b:c/set.bin": b"x" * 4000}
@@ -24,8 +24,8 @@ WRITER = """
 
 @pytest.fixture(autouse=True)
 def small_is_large(monkeypatch):
-    monkeypatch.setattr(bulk, "LARGE", 1000)
-    monkeypatch.setattr(bulk, "shares_blocks", lambda *_: False)
+    monkeypatch.setattr(ignored_files, "LARGE", 1000)
+    monkeypatch.setattr(ignored_files, "shares_blocks", lambda *_: False)
 
 
 @under(NAMESPACES, LANDLOCK)
@@ -36,7 +36,7 @@ def test_tests_read_and_write_the_data_and_the_users_stays_as_it_was(project, se
     result = api.fix(repo.path)
     assert (result.reason.partition(" in ")[0], repo.snapshot()) == ("The tests pass (3 passed", before)
     is_copied = (copy_of(repo.path).root / "data/a,b:c/set.bin").exists()
-    assert is_copied == (not confined.lends) == bool(result.warnings)
+    assert is_copied == (not confined.overlays) == bool(result.warnings)
 
 
 def test_a_folder_with_source_is_copied_with_advice_or_refused_for_lack_of_room(

@@ -25,7 +25,7 @@ _PATH = re.compile(
 _STEP_UP = r"""(\.\./|(\.parent|pardir|dirname\(|['"]\.\.['"]).{0,60}['"])[[:alnum:]_][[:alnum:]_.-]*"""
 
 
-def siblings_of(top: Path, files: Collection[str]) -> list[Path]:
+def path_dependencies(top: Path, files: Collection[str]) -> list[Path]:
     """And theirs in turn. Of one in a repository, all of that, since it may lean on the rest."""
     waiting = [top / path for path in files if _MANIFEST.search(path)]
     seen, found = set[Path](), _named_in_code(top, files)
