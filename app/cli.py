@@ -4,28 +4,39 @@ import gc
 import io
 import signal
 import sys
-from importlib import import_module
 from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
 from ..agent.errors import EXIT_STATUS, DebugloopError
+from .commands import doctor, evaluate, fix, locate, report, servers, session, triage
 from .help import with_our_help
 from .terminal import err, labelled
 
 COMMANDS = (
-    "fix",
-    "locate",
-    "triage",
-    "evaluate",
-    "cases",
-    "session",
-    "dashboard",
-    "report",
-    "mcp",
-    "demo",
-    "doctor",
+    fix.fix,
+    fix.reproduce,
+    fix.resume,
+    fix.apply,
+    locate.locate,
+    triage.triage,
+    evaluate.eval_,
+    evaluate.cases,
+    servers.dashboard,
+    report.report,
+    servers.mcp,
+    fix.demo,
+    doctor.doctor,
+)
+"""Each imports what it needs when it is called, so that `--help` is quick."""
+SESSION_COMMANDS = (
+    session.list_,
+    session.create,
+    session.show,
+    session.update,
+    session.prune,
+    session.schema,
 )
 
 
@@ -48,8 +59,11 @@ def build() -> typer.Typer:
     ) -> None:
         """Turn failing tests into a small patch that makes them pass."""
 
-    for name in COMMANDS:
-        import_module(f".commands.{name}", __package__).register(app)
+    sessions = typer.Typer(no_args_is_help=True, help="Create, list, read, update and prune sessions.")
+    for group, commands in ((app, COMMANDS), (sessions, SESSION_COMMANDS)):
+        for command in commands:
+            group.command(command.__name__.removesuffix("_"))(command)
+    app.add_typer(sessions, name="session")
     return with_our_help(app)
 
 

@@ -18,8 +18,7 @@ from ..llm.budget import CostCap
 from ..llm.pricing import price
 from ..session.session import Session
 from ..session.store import SessionFolder
-from .builds import Builds
-from .job import Drive, Job, JobResult, is_about_to_spend, is_finished, run_job
+from .job import Builds, Drive, Job, JobResult, is_about_to_spend, is_finished, run_job
 
 T = TypeVar("T")
 

@@ -1,27 +1,35 @@
-"""A session that a batch wants run, running it in this process, and what came of it."""
+"""A session that a batch wants run, building its repository, running it here, and what came of it."""
 
 import re
 import shlex
 import sys
+import tempfile
 import threading
-from collections.abc import Callable
+import time
+from collections import defaultdict
+from collections.abc import Callable, Hashable
 from pathlib import Path
 from typing import Self
+from uuid import uuid4
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from ..domain.results import SuiteRun
-from ..domain.text import headline
+from ..domain.text import clip, headline, printable
 from ..domain.usage import Usage
-from ..errors import CancelledError, DebugloopError, Outcome
+from ..errors import CancelledError, DebugloopError, Outcome, UsageError
 from ..evidence.bisection import Bisected
+from ..host.process import execute, inheritable
 from ..host.settings import Settings
+from ..host.temp import TempFolder
 from ..project import Project
 from ..session.session import Session
 from ..session.store import SessionFolder
 
 # With a dollar sign before it, it is the shell's.
 _PLACEHOLDER = re.compile(r"(?<!\$)\{(dest|suite|python)\}")
+
+SETUP_SECONDS = 3600
 
 
 class SharedStart(BaseModel):
@@ -146,3 +154,54 @@ def described(error: BaseException) -> str:
     return (
         str(error) if isinstance(error, DebugloopError) else headline(f"{type(error).__name__}: {error}", 500)
     )
+
+
+class Builds:
+    """Thread-safe. All of it goes on `close`."""
+
+    def __init__(self) -> None:
+        self._folder = TempFolder(Path(tempfile.gettempdir()))
+        self._made: dict[Hashable, Path | UsageError] = {}
+        self._locks: defaultdict[Hashable, threading.Lock] = defaultdict(threading.Lock)
+        self._guard = threading.Lock()
+
+    def close(self) -> None:
+        self._folder.remove()
+
+    def once(self, key: Hashable, make: Callable[[Path], object]) -> Path:
+        """The path that `make` created for this key. A UsageError from it is remembered too."""
+        with self._guard:
+            lock = self._locks[key]
+        with lock:
+            if key not in self._made:
+                path = Path(tempfile.mkdtemp(dir=self._folder.path)) / "repo"
+                try:
+                    make(path)
+                    self._made[key] = path
+                except UsageError as error:
+                    self._made[key] = error
+        if isinstance(made := self._made[key], UsageError):
+            raise UsageError(str(made))
+        return made
+
+    def repo_of(self, job: Job, cancel: threading.Event) -> Path:
+        """The job's repository, built by its `setup` if it has none."""
+
+        def build(dest: Path) -> None:
+            self.run(job, job.setup, dest, job.check_dir or dest.parent, cancel)
+            if not dest.is_dir():
+                raise UsageError(f"the set-up command made no folder at {{dest}}: {job.setup}")
+
+        return job.repo or self.once((job.setup, job.check_dir), build)
+
+    def run(self, job: Job, template: str, dest: Path, folder: Path, cancel: threading.Event) -> None:
+        """Run a set-up command in `folder`; UsageError unless it succeeds."""
+        settings, deadline = job.settings, time.monotonic() + SETUP_SECONDS
+        # Installing a project runs its code, which has no more right to the key than its tests do.
+        environment = inheritable(settings)
+        command, mark = ["/bin/sh", "-c", job.command(template, dest)], self._folder.scratch / uuid4().hex
+        done = execute(command, folder, environment, mark, lambda: time.monotonic() > deadline, cancel)
+        if done.status != 0:
+            ending = f"exited with {done.status}" if done.status else f"took over {SETUP_SECONDS} s"
+            output = Project(folder, settings).masker.mask(printable(done.output)).strip()
+            raise UsageError(f"the set-up command {ending}: {clip(output, 2000) or template}")

@@ -14,8 +14,7 @@ from ..host.settings import openai_url
 from ..session.session import Session
 from ..session.store import SessionFolder
 from .archives import pack_folder, unpack
-from .builds import Builds
-from .job import Drive, Job, JobResult, described, is_about_to_spend, run_job
+from .job import Builds, Drive, Job, JobResult, described, is_about_to_spend, run_job
 
 SILENCE_SECONDS = 60
 CANCEL = "cancel"

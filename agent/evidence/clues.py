@@ -9,8 +9,7 @@ from ..domain.results import Failure, Frame
 from ..domain.traces import CaseTrace, Mark
 from ..languages.outline import IDENTIFIER, UNNAMED, Outline, Unit
 from ..languages.registry import language_of
-from .codebase import Codebase
-from .imports import FILES_LIMIT, reachable, subjects_of
+from .codebase import REACHABLE_FILES, Codebase, reachable, subjects_of
 from .source import find_test, frames_of
 
 STATIC_DEPTH = 4
@@ -75,7 +74,7 @@ class Clues:
             files += [self.source.outline.file, *subjects_of(self.codebase, self.source.outline)]
         files = list(reachable(self.codebase, files, 1 if self.execution else STATIC_DEPTH))
         files = list(filter(self.codebase.may_suspect, files))
-        files = files or list(filter(self.codebase.may_suspect, self.codebase.sources))[:FILES_LIMIT]
+        files = files or list(filter(self.codebase.may_suspect, self.codebase.sources))[:REACHABLE_FILES]
         units = (unit for outline in map(self.codebase.outline, files) if outline for unit in outline.units)
         return list(filter(self._is_source, units))
 

@@ -1,5 +1,7 @@
-"""The files of a workspace that a model may see, each read and parsed at most once."""
+"""The files that a model may see, each read and parsed at most once, and which of them lead to which."""
 
+import posixpath
+import re
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -9,10 +11,15 @@ from ..errors import DebugloopError
 from ..host.files import MEGABYTE
 from ..languages.base import ProjectFiles
 from ..languages.outline import Outline, Unit
-from ..languages.registry import language_of
+from ..languages.registry import LANGUAGES, language_of
 from ..workspace.copy import Workspace
 
 FILE_LIMIT = 2 * MEGABYTE
+
+REACHABLE_FILES = 150
+
+_QUOTED_WORDS = re.compile(r"""["']([\w./ -]{2,200})["']""")
+_TEST_AFFIX = re.compile(r"^[Tt]est_?|_?(?:[Tt]ests?|[Ss]pec|IT)$")
 
 
 class Sources(ProjectFiles):
@@ -82,3 +89,35 @@ class Codebase(Sources):
 
 def stem(file: str) -> str:
     return PurePosixPath(file).name.partition(".")[0]
+
+
+def reachable(codebase: Codebase, starts: Iterable[str], hops: int) -> dict[str, int]:
+    """The files within `hops` imports of these, each with its distance, nearest first."""
+    distances = dict.fromkeys(starts, 0)
+    queue = list(distances)
+    for file in queue:
+        if distances[file] < hops and (outline := codebase.outline(file)):
+            for found in imported_by(codebase, outline):
+                if found not in distances and len(distances) < REACHABLE_FILES:
+                    distances[found] = distances[file] + 1
+                    queue.append(found)
+    return distances
+
+
+def imported_by(codebase: Codebase, outline: Outline) -> list[str]:
+    found = language_of(outline.file).imports(outline, codebase)
+    return [file for file in dict.fromkeys(found) if file != outline.file]
+
+
+def subjects_of(codebase: Codebase, test: Outline) -> list[str]:
+    """The files that a test file is named after, and the programs that it names in strings."""
+    subject = _TEST_AFFIX.sub("", stem(test.file))
+    names = language_of(test.file).namesakes(subject, posixpath.splitext(test.file)[1])
+    found = [file for name in names for file in codebase.ending_in(name)]
+    if re.search(r"subprocess|child_process|os\.system|runpy|pexpect", test.text):
+        words = dict.fromkeys(" ".join(_QUOTED_WORDS.findall(test.text)).split())
+        programs = [language.programs(words, codebase) for language in LANGUAGES]
+        for word in words:
+            found += codebase.ending_in(word.lstrip("./"))[:1]
+            found += (file for started in programs for file in started.get(word, ()))
+    return [file for file in dict.fromkeys(found) if codebase.may_suspect(file)]

@@ -1,27 +1,27 @@
-"""Ranking the places that may hold the fault, with no model."""
+"""Finding the places that may hold the fault, with no model."""
 
+import re
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from ..domain.diffs import new_lines
 from ..domain.ids import parse_id
 from ..domain.results import Failure, Frame, SuiteRun, own_tests
-from ..domain.suspects import Evidence, Suspect
+from ..domain.suspects import Evidence, MissingName, Suspect
+from ..domain.text import printable
 from ..domain.traces import Trace
 from ..frameworks.runner import Runner
 from ..host.masking import Masker
 from ..host.settings import Settings
 from ..languages.outline import Unit
 from ..workspace.copy import Workspace
-from . import values
 from .clues import Clues
-from .codebase import Codebase
+from .codebase import Codebase, reachable
 from .grouping import group_failures
-from .imports import reachable
 from .installed import Installed
-from .missing import missing_names
 from .rank import KEY_LINES, Reading, Spectrum, rank, read
-from .trace import trace
+from .symptoms import Lack, Symptom
+from .trace import annotate, flow, trace, variables
 
 TARGETS = 12
 TRIAGED_TESTS = 500
@@ -30,6 +30,10 @@ LIFTED = 5
 RELATED_FILES = 12
 
 _PROSE = (".md", ".rst", ".adoc", "changelog")
+
+MISSING_NAMES = 3
+USES = 400
+LINE_LIMIT = 160
 
 
 def locate(
@@ -90,11 +94,11 @@ def weigh(failures: Sequence[Clues], traced: Trace, diff: str, masker: Masker) -
     ranking = rank(readings(failures, traced, diff))
     return Evidence(
         suspects=[
-            values.annotate(suspect, unit, failures, masker) if place < ANNOTATED else suspect
+            annotate(suspect, unit, failures, masker) if place < ANNOTATED else suspect
             for place, (unit, suspect) in enumerate(ranking.items())
         ],
-        variables=[entry for clues in failures for entry in values.variables(clues, masker)],
-        flow=values.flow(failures[0], list(ranking)[:5]) if failures else [],
+        variables=[entry for clues in failures for entry in variables(clues, masker)],
+        flow=flow(failures[0], list(ranking)[:5]) if failures else [],
         files=_related_files(failures, list(ranking)),
         last_seen=traced.last_seen,
         traced_failing=sum(clues.execution is not None for clues in failures),
@@ -155,3 +159,43 @@ def varied(run: SuiteRun, tests: Sequence[str], most: int, *, every_error: bool 
         seen[function := parse_id(test).function] += 1
         turns[test] = 0 if test in leading else seen[function]
     return sorted(turns, key=lambda test: turns[test])[: max(most, len(leading) * every_error)]
+
+
+def missing_names(failures: Sequence[Clues], installed: Installed, masker: Masker) -> list[MissingName]:
+    """For each error that says a name is not there: everywhere that it is used, and what is installed."""
+    found: dict[str, MissingName] = {}
+    for clues in failures:
+        lack = Symptom.of(clues.test, clues.failure).lack
+        if lack and lack.name not in found and len(found) < MISSING_NAMES:
+            package = next(filter(None, map(installed.version, _owners(clues, lack))), "")
+            uses = list(_uses(clues.codebase, lack, clues.failure.type, masker))[:USES]
+            found[lack.name] = MissingName(name=lack.name, package=printable(package), uses=uses)
+    return list(found.values())
+
+
+def _owners(clues: Clues, lack: Lack) -> Iterator[str]:
+    """What may have lost the name: the library that said so, what the error names, or where that is from."""
+    yield from (frame.file for frame in clues.failure.frames[-1:] if not frame.in_project)
+    owner = lack.owner.partition(".")[0]
+    if owner and not clues.codebase.ending_in(f"{owner}/__init__.py"):
+        yield owner
+        text = "".join(clues.codebase.text(frame.file) or "" for frame in clues.frames[-1:])
+        name = re.escape(owner)
+        imports = (
+            rf"from (\w+)\S* import .*\b{name}\b|import (\w+)\S* as {name}\b|"
+            rf"\b{name}\b.*(?:from |require\()['\"](.+?)['\"]"
+        )
+        yield from map("".join, re.findall(imports, text)[:1])
+
+
+def _uses(codebase: Codebase, lack: Lack, error: str, masker: Masker) -> Iterator[str]:
+    pattern = rf"\b{lack.name}\b"
+    if error == "AttributeError":
+        pattern = rf"(?:\.|\bdef |\bimport .*|['\"]){pattern}"
+    used, sources = re.compile(pattern), set(codebase.sources)
+    for file in codebase.sources_first():
+        if file in sources and lack.name in (text := codebase.text(file) or ""):
+            for number, line in enumerate(masker.mask(text).split("\n"), 1):
+                if used.search(line[:1000]):
+                    code = line if len(line) <= LINE_LIMIT else f"{line[:LINE_LIMIT]}..."
+                    yield printable(f"{file}:{number}:{code}")

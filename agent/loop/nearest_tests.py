@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from ..domain.results import SuiteRun, blocks_everything
-from ..evidence.codebase import Codebase
-from ..evidence.imports import FILES_LIMIT, reachable
+from ..evidence.codebase import REACHABLE_FILES, Codebase, reachable
 from ..frameworks.registry import framework_of
 from ..workspace.copy import Workspace
 
@@ -34,7 +33,7 @@ def nearest_tests(workspace: Workspace, suite: SuiteRun, targets: Sequence[str])
     @cache
     def is_reached(file: str) -> bool:
         found = reachable(codebase, [file], IMPORT_DEPTH)
-        return file in own or not is_imported or len(found) >= FILES_LIMIT or not edited.isdisjoint(found)
+        return file in own or not is_imported or len(found) >= REACHABLE_FILES or not edited.isdisjoint(found)
 
     chosen, seconds = list[str](), max(LEAST_SECONDS, SHARE_OF_SUITE * sum(each.seconds for each in others))
     for result in sorted(others, key=lambda each: (each.file not in own, each.seconds, each.id)):

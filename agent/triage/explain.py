@@ -3,8 +3,7 @@
 from ..domain.suspects import Evidence
 from ..domain.text import clip, printable
 from ..errors import BudgetExhaustedError, ModelUnavailableError
-from ..evidence.pack import pack
-from ..evidence.packed import PackedEvidence
+from ..evidence.pack import PackedEvidence, pack
 from ..host.phrases import worded_as
 from ..llm.client import ContextOverflowError, ModelClient
 from ..llm.prompts import Prompts

@@ -8,10 +8,6 @@ from .. import options
 from ..terminal import err, out, plain, print_json
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(doctor)
-
-
 @options.setting_flags("Tests", "Model", without=("allow_edits", "consult_model"))
 def doctor(
     overrides: options.Overrides,

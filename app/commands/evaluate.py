@@ -1,12 +1,16 @@
-"""`debugloop eval`: compare variants on a suite of bugs."""
+"""`debugloop eval`, which compares variants on a suite of bugs, and `cases`, which makes such a suite."""
 
+import os
+import shlex
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ...agent.host.files import PRIVATE, write_atomically
+from ...agent.domain.text import counted, headline
+from ...agent.errors import UsageError
+from ...agent.host.files import write_atomically
 from .. import options
 from ..terminal import err, labelled, out, plain, print_json
 
@@ -14,12 +18,8 @@ if TYPE_CHECKING:
     from ...agent.evaluation.summary import Evaluation
 
 
-def register(app: typer.Typer) -> None:
-    app.command("eval")(compare_variants)
-
-
 @options.setting_flags("Tests", "Model", "Limits", without=("test_cmd", "allow_edits", "prompts", "max_cost"))
-def compare_variants(
+def eval_(
     overrides: options.Overrides,
     suite: Annotated[str, typer.Argument(metavar="SUITE", help="A TOML file, or `example`.")],
     variants: Annotated[
@@ -53,7 +53,7 @@ def compare_variants(
     from ...agent.evaluation.folder import EvaluationFolder
     from ...agent.evaluation.plan import EvaluationOptions
     from ...agent.host.settings import load_settings
-    from ..evaluation import table
+    from ..evaluation_view import Watcher, describe
 
     settings = load_settings(repo, **overrides)
     request = EvaluationOptions.checked(
@@ -74,12 +74,12 @@ def compare_variants(
         if as_json:
             print_json(estimate.model_dump())
         else:
-            out.print(table.describe(estimate))
+            out.print(describe(estimate))
         return
 
     from ...graphs.evaluate import run_evaluation
 
-    with closing(table.Watcher()) as watcher:
+    with closing(Watcher()) as watcher:
         evaluation = run_evaluation(request, on_start=watcher.start, on_result=watcher.add)
     _report(evaluation, as_json)
     if fail_if_worse and (worse := evaluation.worse_than_baseline):
@@ -88,29 +88,80 @@ def compare_variants(
 
 
 def _report(evaluation: "Evaluation", as_json: bool) -> None:
-    from ...agent.session.store import SessionFolder
-    from ..dashboard.pages import session_page
-    from ..evaluation import figures, page, spreadsheet, table
+    from ..dashboard.evaluation_report import write_reports
+    from ..evaluation_view import shortfall, show
 
-    report = evaluation.out / "report.html"
-    write_atomically(report, page.as_html(evaluation).encode(), PRIVATE)
-    for name in filter(None, (result.session for result in evaluation.results)):
-        folder = SessionFolder.named(evaluation.out / "sessions", name)
-        shown = folder.path / "report.html"
-        if folder.file.exists() and not (
-            shown.exists() and shown.stat().st_mtime > folder.file.stat().st_mtime
-        ):
-            write_atomically(shown, session_page(folder, live=False).encode())
-    # Without the byte-order mark, Excel misreads every accent.
-    write_atomically(
-        evaluation.out / "results.csv", spreadsheet.as_csv(evaluation).encode("utf-8-sig"), PRIVATE
-    )
+    report = write_reports(evaluation)
     if as_json:
         print_json(evaluation.model_dump(mode="json"))
     else:
-        table.show(evaluation)
+        show(evaluation)
         out.print(plain(f"Report: {report} (beside it: eval.json, results.csv, sessions)"))
-    for warning in filter(None, [*evaluation.warnings, figures.shortfall(evaluation)]):
+    for warning in filter(None, [*evaluation.warnings, shortfall(evaluation)]):
         err.print(plain("warning: ", "yellow") + plain(warning))
     for step in evaluation.next_steps:
         err.print(labelled("Next, for what is missing or errored", step, "bold cyan"))
+
+
+@options.setting_flags("Tests", without=("allow_edits",))
+def cases(
+    overrides: options.Overrides,
+    repo: options.Repo = Path(),
+    file: Annotated[
+        Path | None, typer.Option("--out", dir_okay=False, help="Default: .debugloop/suites/history.toml.")
+    ] = None,
+    rev: Annotated[str, typer.Option(help="Search back from this commit.")] = "HEAD",
+    max_commits: Annotated[int, typer.Option(min=1, max=100_000, help="Commits to look through.")] = 1000,
+    max_lines: Annotated[int, typer.Option(min=1, help="Source lines that a fix may change.")] = 10,
+    limit: Annotated[int, typer.Option(min=1, max=10_000, help="Stop at this many cases.")] = 100,
+    force: Annotated[bool, typer.Option("--force", help="Replace the suite if it exists.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Make a suite for `eval` from commits that fixed a bug and tested the fix."""
+    from ...agent.evaluation.history import UnfitCommitError, candidates, mended_tests
+    from ...agent.evaluation.suite import Case
+    from ...agent.host.files import state_folder
+    from ...agent.host.settings import load_settings
+
+    if overrides.get("python") and not overrides.get("test_cmd"):
+        overrides["test_cmd"] = f"{shlex.quote(overrides['python'])} -m pytest"
+    settings = load_settings(repo, **overrides)
+    commits = candidates(repo, rev, max_commits, max_lines)
+    file = (file or state_folder(repo) / "suites" / "history.toml").resolve()
+    if file.exists() and not force:
+        raise UsageError(f"{file} exists: give another --out, or --force to replace it")
+    err.print(f"Trying {counted(len(commits), 'commit')} with tests and at most {max_lines} source lines.")
+    kept: list[Case] = []
+    dropped = []
+    text = ""
+    for number, commit in enumerate(commits, 1):
+        place = plain(f"[{number}/{len(commits)}] {commit.id[:10]} {headline(commit.subject, 60)}: ")
+        try:
+            tests = mended_tests(repo, commit, settings)
+        except UnfitCommitError as error:
+            dropped.append({"commit": commit.id, "reason": str(error)})
+            err.print(place + plain(f"dropped, {error}", "dim"))
+            continue
+        case = Case(
+            id=commit.id[:10],
+            repo=os.path.relpath(repo, file.parent),
+            rev=commit.parent,
+            tests_from=commit.id,
+            test_cmd=settings.test_cmd,
+            tests=tests,
+        )
+        kept.append(case)
+        text += "\n" + case.as_toml(commit.subject)
+        write_atomically(file, text.lstrip().encode())
+        err.print(place + plain("kept", "green"))
+        if len(kept) == limit:
+            break
+    if as_json:
+        found = [case.model_dump(exclude_defaults=True) for case in kept]
+        print_json({"suite": str(file) if kept else None, "cases": found, "dropped": dropped})
+    elif kept:
+        out.print(plain(f"{counted(len(kept), 'case')} in {file}"))
+        out.print(plain(f"Next: debugloop eval {shlex.quote(str(file))} --variant default --variant compact"))
+    if not kept:
+        err.print("No commit makes a case. Try a higher --max-lines or --max-commits, or another --test-cmd.")
+        raise typer.Exit(1)

@@ -1,6 +1,9 @@
-"""`debugloop fix`, `resume` and `apply`."""
+"""`debugloop fix`, `reproduce`, `resume`, `apply` and `demo`."""
 
+import shlex
+import shutil
 import sys
+import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
@@ -9,7 +12,7 @@ from typer import Option
 
 from ...agent.host.files import MEGABYTE
 from .. import options
-from ..terminal import err, out, print_json
+from ..terminal import err, out, plain, print_json
 
 if TYPE_CHECKING:
     from ...agent.loop.result import FixResult
@@ -31,11 +34,6 @@ PullRequest = Annotated[
 _BUG = Option("--bug", metavar="FILE", help="A bug report to write the test from; - is standard input.")
 Ticket = Annotated[str, Option(help="The ticket's id.", rich_help_panel=_CONTEXT)]
 Title = Annotated[str, Option(help="A short name for the bug.", rich_help_panel=_CONTEXT)]
-
-
-def register(app: typer.Typer) -> None:
-    for command in (fix, reproduce, resume, apply):
-        app.command()(command)
 
 
 @options.setting_flags("Tests", "Model", "Limits")
@@ -214,3 +212,25 @@ def finish(result: "FixResult", as_json: bool) -> NoReturn:
     if as_json:
         print_json(result.model_dump(mode="json"))
     raise typer.Exit(result.exit_status)
+
+
+@options.setting_flags("Model", without=("consult_model",))
+def demo(
+    overrides: options.Overrides,
+    as_json: options.Json = False,
+) -> None:
+    """Run the real loop on a copy of a small example project that has a bug."""
+    from ...agent.host.files import shipped
+    from ...graphs import api
+    from ..fix_view import LiveRun
+
+    project = Path(tempfile.mkdtemp(prefix="debugloop-demo-")).resolve() / "reviews"
+    source = shipped("examples") / "reviews"
+    shutil.copytree(source, project, ignore=shutil.ignore_patterns("__pycache__", ".*"))
+    # The example runs on our own interpreter, whose pytest plugins would only slow it down.
+    command = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {shlex.quote(sys.executable)} -m pytest"
+    settings = api.load_settings(project, test_cmd=command, test_timeout=30, **overrides)
+    err.print(plain(f"The example project is in {project}"))
+    with LiveRun() as view:
+        result = api.fix(project, settings=settings, on_progress=view)
+    finish(result, as_json)

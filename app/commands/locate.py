@@ -15,10 +15,6 @@ if TYPE_CHECKING:
 SOURCE_CHARACTERS = 900
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(locate)
-
-
 @options.setting_flags("Tests", without=("allow_edits",))
 def locate(
     overrides: options.Overrides,

@@ -1,17 +1,22 @@
 """`debugloop report`: one session or triage as a file to share."""
 
 import sys
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from ...agent.domain.text import headline, printable
 from .. import options
 from ..terminal import err, plain
 
+if TYPE_CHECKING:
+    from ...agent.session.session import Session
+    from ...agent.triage.batch import Batch
 
-def register(app: typer.Typer) -> None:
-    app.command()(report)
+MOST_ANNOTATIONS = 10
+"""GitHub shows no more of one kind for a step."""
 
 
 def report(
@@ -44,19 +49,48 @@ def _written(repo: Path, name: str | None, form: str) -> str:
     from ...agent.triage.batch import folder_of
     from ...agent.triage.history import current
     from ...agent.triage.markdown import job_summary
-    from .. import annotations
     from ..dashboard.overview import triage_page
     from ..dashboard.pages import session_page
 
     if triage := folder_of(repo, name):
         batch = masker_at(triage).mask_all(current(triage)[0])
         if form == "github":
-            return "".join(f"{line}\n" for line in annotations.of_triage(batch, prefix_of(repo)))
+            return "".join(f"{line}\n" for line in _triage_annotations(batch, prefix_of(repo)))
         return job_summary(batch) if form == "markdown" else triage_page(triage, live=False)
     folder = SessionFolder.find(sessions_folder(repo), name)
     if form == "html":
         return session_page(folder, live=False)
     view = SessionView.load(folder)
     if form == "github":
-        return "".join(f"{line}\n" for line in annotations.of_session(view.session, prefix_of(repo)))
+        return "".join(f"{line}\n" for line in _session_annotations(view.session, prefix_of(repo)))
     return markdown_report(view)
+
+
+def _session_annotations(session: "Session", prefix: str) -> Iterator[str]:
+    """`prefix` leads from the repository's top to the project."""
+    suspects = session.run.located.evidence.suspects if session.run else []
+    if cause := session.root_cause:
+        line = (cause.line_numbers or "1").partition("-")[0]
+        yield _annotation(prefix + cause.file, line, "Cause", cause.explanation)
+    for suspect in [] if cause else suspects[:3]:
+        text = "; ".join([session.bug_summary.title, *suspect.reasons])
+        yield _annotation(
+            prefix + suspect.file, str(suspect.start_line), f"Suspect: {suspect.function}", text
+        )
+
+
+def _triage_annotations(batch: "Batch", prefix: str) -> Iterator[str]:
+    for group in [group for group in batch.groups if group.suspects][:MOST_ANNOTATIONS]:
+        suspect, text = group.suspects[0], f"{group.title} ({group.tests[0]}) {group.diagnosis}"
+        yield _annotation(
+            prefix + suspect.file, str(suspect.start_line), f"Suspect: {suspect.function}", text
+        )
+
+
+def _annotation(file: str, line: str, title: str, text: str) -> str:
+    def escaped(value: str, special: str) -> str:
+        return "".join(f"%{ord(each):02X}" if each in special else each for each in printable(value))
+
+    facts = {"file": file, "line": line, "title": headline(title)}
+    named = ",".join(f"{name}={escaped(value, '%:,' + chr(10))}" for name, value in facts.items())
+    return f"::error {named}::{escaped(text[:2000].strip(), '%' + chr(10))}"

@@ -10,14 +10,6 @@ from .. import options
 from ..terminal import COLOURS, err, out, plain, print_json
 
 
-def register(app: typer.Typer) -> None:
-    group = typer.Typer(no_args_is_help=True, help="Create, list, read, update and prune sessions.")
-    group.command("list")(list_)
-    for command in (create, show, update, prune, schema):
-        group.command()(command)
-    app.add_typer(group, name="session")
-
-
 def list_(repo: options.Repo = Path(), as_json: options.Json = False) -> None:
     """List the sessions, the latest first."""
     from ...graphs.sessions import list_sessions

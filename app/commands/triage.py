@@ -14,10 +14,6 @@ from .fix import Apply, Branch, PullRequest
 _FIXING = "Fixing"
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(triage)
-
-
 @options.setting_flags("Tests", "Model", "Limits")
 def triage(
     overrides: options.Overrides,

@@ -1,1 +1,1 @@
-"""The pages that `debugloop dashboard` serves and `debugloop report` saves."""
+"""The pages that `debugloop dashboard` serves and that `report` and `eval` save."""

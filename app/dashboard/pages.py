@@ -11,14 +11,13 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from ...agent.domain.status import NEXT_ACTIONS, STATES, delivery_facts
-from ...agent.domain.text import counted, dollars, printable
+from ...agent.domain.text import counted, dollars, headline, printable
 from ...agent.errors import UsageError
 from ...agent.llm.calls import read_calls
 from ...agent.session.schema import result_in_words
 from ...agent.session.store import SessionFolder
 from ...agent.session.view import SessionView
 from . import figures
-from .diffs import diff_lines
 
 TEMPLATES = Path(__file__).parent / "templates"
 _STYLE = (TEMPLATES / "style.css").read_text(encoding="utf-8")
@@ -70,8 +69,9 @@ def _environment() -> Environment:
     environment.globals.update(STATES=STATES, NEXT_ACTIONS=NEXT_ACTIONS, delivery_facts=delivery_facts)
     environment.filters.update(
         counted=counted,
-        diff_lines=diff_lines,
+        diff_lines=figures.diff_lines,
         dollars=dollars,
+        headline=headline,
         in_words=result_in_words,
         duration=_duration,
         json=lambda value: json.dumps(value, indent=2, ensure_ascii=False),

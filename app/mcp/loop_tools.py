@@ -1,7 +1,13 @@
 """The MCP tools that run tests: they report progress, and can be cancelled."""
 
+import asyncio
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import count
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self, TypeVar
 
 from mcp.server import MCPServer
 from mcp.server.mcpserver import Context
@@ -10,13 +16,17 @@ from pydantic import Field
 
 from ...agent.host.settings import load_settings
 from ...agent.loop.stored_settings import settings_for
+from ...agent.session.session import Session
 from ...agent.session.store import SessionFolder, sessions_folder
 from ...agent.session.view import masker_at, read_patch
 from ...agent.triage.batch import Batch
 from ...graphs import api
 from ...graphs.locate import locate as locate_fault
-from .calls import ToolCalls
-from .server import SessionId
+from .server import SessionId, refusals_explained
+
+T = TypeVar("T")
+AT_A_TIME = 8
+HEARTBEAT_SECONDS = 10
 
 TESTS_NAMED = 20
 
@@ -30,7 +40,69 @@ Limit = Annotated[int, Field(ge=1, description="The most to return.")]
 _RUNS_CODE = ToolAnnotations(read_only_hint=False, open_world_hint=True)
 
 
-def add_loop_tools(server: MCPServer, repo: Path, jobs: ToolCalls) -> None:
+class ToolCall:
+    """Blocking work for one request: on its own thread, reporting progress, and stopped with the request."""
+
+    def __init__(self, context: Context, pool: ThreadPoolExecutor) -> None:
+        self.cancel = threading.Event()
+        self._context, self._pool = context, pool
+        self._loop = asyncio.get_running_loop()
+        self._steps: asyncio.Queue[str | None] = asyncio.Queue()
+
+    def say(self, step: str) -> None:
+        """From any thread."""
+        with suppress(RuntimeError):  # The client has gone, and the event loop with it.
+            self._loop.call_soon_threadsafe(self._steps.put_nowait, step)
+
+    def follow(self, session: Session) -> None:
+        self.say(f"{session.dashboard.current_step} (session {session.loop.id})")
+
+    async def run(self, work: Callable[[], T]) -> T:
+        """If the request is cancelled, the work stops as at Ctrl-C: saved, with no process left."""
+        future = self._loop.run_in_executor(self._pool, work)
+        future.add_done_callback(lambda _: self._steps.put_nowait(None))
+        try:
+            await self._relay_steps()
+        finally:
+            self.cancel.set()
+            future.cancel()
+        with refusals_explained():
+            return future.result()
+
+    async def _relay_steps(self) -> None:
+        """The last step is repeated during a long test run, since clients give up on a silent call."""
+        numbers = count(1)
+        step: str | None = "Starting"
+        while step is not None:
+            await self._context.report_progress(next(numbers), message=step)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(HEARTBEAT_SECONDS):
+                    step = await self._steps.get()
+
+
+class ToolCalls:
+    """Leaving it stops every call, and waits until each has saved its session and cleaned up."""
+
+    def __init__(self) -> None:
+        self._pool = ThreadPoolExecutor(AT_A_TIME)
+        self._cancels: list[threading.Event] = []
+
+    def new(self, context: Context) -> ToolCall:
+        call = ToolCall(context, self._pool)
+        self._cancels = [call.cancel, *(cancel for cancel in self._cancels if not cancel.is_set())]
+        return call
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._pool.shutdown(wait=False, cancel_futures=True)
+        for cancel in self._cancels:
+            cancel.set()
+        self._pool.shutdown()
+
+
+def add_loop_tools(server: MCPServer, repo: Path, calls: ToolCalls) -> None:
     @server.tool(annotations=_RUNS_CODE)
     async def locate(
         context: Context,
@@ -43,15 +115,15 @@ def add_loop_tools(server: MCPServer, repo: Path, jobs: ToolCalls) -> None:
 
         Calls no model and changes no file.
         """
-        job = jobs.new(context)
-        found = await job.run(
+        call = calls.new(context)
+        found = await call.run(
             lambda: locate_fault(
                 repo,
                 tests or (),
                 settings=load_settings(repo, test_cmd=test_cmd),
                 bisect=bisect,
-                on_progress=job.say,
-                cancel=job.cancel,
+                on_progress=call.say,
+                cancel=call.cancel,
             )
         )
         del found.suspects[limit:]
@@ -69,7 +141,7 @@ def add_loop_tools(server: MCPServer, repo: Path, jobs: ToolCalls) -> None:
         bisect: Bisect = False,
     ) -> dict[str, Any]:
         """Group failing tests by cause, most important first, each with its kind, suspects and command."""
-        job = jobs.new(context)
+        call = calls.new(context)
 
         def work() -> dict[str, Any]:
             from ...graphs.triage import triage
@@ -81,12 +153,12 @@ def add_loop_tools(server: MCPServer, repo: Path, jobs: ToolCalls) -> None:
                 fix=fix,
                 bisect=bisect,
                 apply=apply,
-                on_progress=lambda batch: job.say(batch.step),
-                cancel=job.cancel,
+                on_progress=lambda batch: call.say(batch.step),
+                cancel=call.cancel,
             )
             return _abridged(batch, limit)
 
-        return await job.run(work)
+        return await call.run(work)
 
     @server.tool(annotations=_RUNS_CODE)
     async def fix(
@@ -104,7 +176,7 @@ def add_loop_tools(server: MCPServer, repo: Path, jobs: ToolCalls) -> None:
 
         The tests pass only if the outcome is resolved or nothing_to_fix; escalated comes with a hand-over.
         """
-        job = jobs.new(context)
+        call = calls.new(context)
 
         def work() -> dict[str, Any]:
             result = api.fix(
@@ -117,12 +189,12 @@ def add_loop_tools(server: MCPServer, repo: Path, jobs: ToolCalls) -> None:
                 bug=bug,
                 bisect=bisect,
                 apply=apply,
-                on_progress=job.follow,
-                cancel=job.cancel,
+                on_progress=call.follow,
+                cancel=call.cancel,
             )
             return _with_patch(result)
 
-        return await job.run(work)
+        return await call.run(work)
 
     @server.tool(annotations=_RUNS_CODE)
     async def reproduce(
@@ -133,17 +205,17 @@ def add_loop_tools(server: MCPServer, repo: Path, jobs: ToolCalls) -> None:
         max_cost: MaxCost = None,
     ) -> dict[str, Any]:
         """Write a test that fails as a bug report says, with debugloop's model. `resume` then fixes it."""
-        job = jobs.new(context)
+        call = calls.new(context)
 
         def work() -> dict[str, Any]:
             settings = load_settings(repo, test_cmd=test_cmd, max_cost=max_cost)
             return _with_patch(
                 api.reproduce(
-                    repo, bug=bug, settings=settings, apply=apply, on_progress=job.follow, cancel=job.cancel
+                    repo, bug=bug, settings=settings, apply=apply, on_progress=call.follow, cancel=call.cancel
                 )
             )
 
-        return await job.run(work)
+        return await call.run(work)
 
     @server.tool(annotations=_RUNS_CODE)
     async def resume(
@@ -154,7 +226,7 @@ def add_loop_tools(server: MCPServer, repo: Path, jobs: ToolCalls) -> None:
         max_cost: MaxCost = None,
     ) -> dict[str, Any]:
         """Go on with a fix that was stopped or escalated. Of a resolved one, return or apply the patch."""
-        job = jobs.new(context)
+        call = calls.new(context)
 
         def work() -> dict[str, Any]:
             session = SessionFolder.find(sessions_folder(repo), session_id).load()
@@ -165,12 +237,12 @@ def add_loop_tools(server: MCPServer, repo: Path, jobs: ToolCalls) -> None:
                 hint=hint,
                 settings=settings_for(session, max_cost=max_cost),
                 apply=apply,
-                on_progress=job.follow,
-                cancel=job.cancel,
+                on_progress=call.follow,
+                cancel=call.cancel,
             )
             return _with_patch(result)
 
-        return await job.run(work)
+        return await call.run(work)
 
 
 def _with_patch(result: api.FixResult) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from debugloop.agent.session.run import Consult, Node
 from debugloop.agent.session.view import SessionView
 from debugloop.app.cli import build
 from debugloop.app.dashboard import figures
-from debugloop.app.dashboard.diffs import diff_lines
+from debugloop.app.dashboard.figures import diff_lines
 from debugloop.app.dashboard.pages import session_page
 from debugloop.graphs.fix import graph
 from debugloop.graphs.sessions import update_session

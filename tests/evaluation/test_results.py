@@ -11,7 +11,8 @@ from debugloop.agent.errors import UsageError
 from debugloop.agent.evaluation.analysis import analyse
 from debugloop.agent.evaluation.folder import EvaluationFolder
 from debugloop.agent.evaluation.summary import Evaluation
-from debugloop.app.evaluation import page, spreadsheet, table
+from debugloop.app import evaluation_view
+from debugloop.app.dashboard.evaluation_report import as_csv, as_html
 
 
 def evaluated(folder, statuses, **fields):
@@ -55,8 +56,8 @@ def test_degenerate_results_can_be_stored_and_shown(tmp_path, capsys, a, b, stat
     evaluation.save(tmp_path / "eval.json")
     assert Evaluation.load(tmp_path / "eval.json") == evaluation
     assert evaluation.exit_status() == status
-    table.show(evaluation)
-    for text in (capsys.readouterr().out, page.as_html(evaluation)):
+    evaluation_view.show(evaluation)
+    for text in (capsys.readouterr().out, as_html(evaluation)):
         assert "Too little data" in text
         assert not re.search(r"\b(nan|None)\b", text)
 
@@ -66,7 +67,7 @@ def test_text_from_suites_and_models_stays_text(tmp_path, capsys):
     case, name, reason = f"=1+1{markup}", f"@b{markup}", f" -2{markup}\nmore"
     evaluation = evaluated(tmp_path, {"a": {case: "NS"}, name: {case: "FF"}}, reason=reason, model=markup)
 
-    html = page.as_html(evaluation)
+    html = as_html(evaluation)
     parser, tags, texts = HTMLParser(), [], []
     parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
     parser.handle_data = texts.append
@@ -77,14 +78,14 @@ def test_text_from_suites_and_models_stays_text(tmp_path, capsys):
         f"sessions/{result.session}/report.html" for result in evaluation.results
     }
 
-    rows = list(csv.DictReader(io.StringIO(spreadsheet.as_csv(evaluation))))
+    rows = list(csv.DictReader(io.StringIO(as_csv(evaluation))))
     assert [rows[1][column][:4] for column in ("case", "variant", "reason")] == ["'=1+", "'@b\"", "' -2"]
 
-    table.show(evaluation)
-    table.Watcher().add(evaluation.results[0])
+    evaluation_view.show(evaluation)
+    evaluation_view.Watcher().add(evaluation.results[0])
     printed = capsys.readouterr()
     assert all("[red]" in text for text in printed)
-    assert not re.search("[\x1b\x07]", html + spreadsheet.as_csv(evaluation) + "".join(printed))
+    assert not re.search("[\x1b\x07]", html + as_csv(evaluation) + "".join(printed))
 
 
 def test_a_ledger_cut_at_any_byte_keeps_its_whole_lines_and_can_go_on(tmp_path):

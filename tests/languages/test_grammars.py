@@ -5,8 +5,7 @@ from debugloop.agent.domain.results import Failure, Frame
 from debugloop.agent.domain.suspects import Suspect
 from debugloop.agent.edits.change import EditRefusedError, apply_reply
 from debugloop.agent.evidence.clues import Clues
-from debugloop.agent.evidence.codebase import Codebase
-from debugloop.agent.evidence.imports import imported_by
+from debugloop.agent.evidence.codebase import Codebase, imported_by
 from debugloop.agent.evidence.source import source_of_test
 from debugloop.agent.frameworks.testcode import Learner
 from debugloop.agent.languages.registry import language_of

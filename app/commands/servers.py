@@ -1,9 +1,11 @@
-"""`debugloop dashboard`: watch sessions in a browser."""
+"""`debugloop dashboard` and `mcp`, which serve sessions to a browser and to other coding agents."""
 
 import secrets
-from contextlib import ExitStack
+from contextlib import ExitStack, chdir
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import NamedTemporaryFile
+from threading import Thread
 from typing import IO, Annotated
 
 import typer
@@ -11,14 +13,9 @@ import typer
 from ...agent.errors import UsageError
 from ...agent.host.files import state_folder
 from .. import options
-from ..extras import require_extra
 from ..terminal import err
 
 USUAL_PORT = 7343
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(dashboard)
 
 
 def dashboard(
@@ -29,7 +26,7 @@ def dashboard(
     repo: options.Repo = Path(),
 ) -> None:
     """Serve a local page that lists sessions, triage batches and evaluations, and follows runs live."""
-    require_extra("dashboard", "starlette", "uvicorn")
+    _require_extra("dashboard", "starlette", "uvicorn")
     from ..dashboard.server import LOOPBACK, listen, web_server
 
     try:
@@ -57,3 +54,27 @@ def _private_page(repo: Path) -> IO[bytes]:
         return NamedTemporaryFile(buffering=0, suffix=".html", dir=state_folder(repo.resolve()))
     except OSError:
         return NamedTemporaryFile(buffering=0, suffix=".html")
+
+
+def mcp(repo: options.Repo = Path()) -> None:
+    """Run an MCP server on stdin and stdout, with tools for sessions, locate, triage and fix."""
+    _require_extra("mcp", "mcp")
+    from ..mcp.loop_tools import ToolCalls, add_loop_tools
+    from ..mcp.server import session_server
+
+    server = session_server(repo)
+    # Clients start servers anywhere, and name files from the project's folder.
+    with chdir(repo), ToolCalls() as calls:
+        add_loop_tools(server, repo, calls)
+        # On the main thread the SDK would answer a signal only after the next line of stdin.
+        serving = Thread(target=server.run, daemon=True)
+        serving.start()
+        serving.join()
+
+
+def _require_extra(extra: str, *modules: str) -> None:
+    if missing := [module for module in modules if find_spec(module) is None]:
+        raise UsageError(
+            f"this command needs {' and '.join(missing)}: in debugloop's checkout, "
+            f'run `pip install ".[{extra}]"`'
+        )

@@ -1,0 +1,209 @@
+"""The suspects as a request shows them: which are worth their room, and how much of the code of each."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from ..domain.ids import parse_id
+from ..domain.suspects import Evidence, Finding, Suspect
+from ..domain.text import clip, headline, printable
+from ..host.phrases import say
+from ..languages.outline import IDENTIFIER
+from .codebase import Codebase
+from .excerpt import MaskedLines, Part, cut, last_within, size
+
+SMALL_FILE = 1500
+SUSPECTS = 5
+NEAR_THE_BEST = 0.3
+"""Until a miss, a suspect with less of the best score is named and not shown, unless it is short."""
+SHORT_LISTING = 330
+SMALLEST_LISTING = 260
+SMALLEST_CUT = 600
+FIRST_SHARE = 0.6
+"""The most that one suspect may take of what is left, while others wait."""
+
+
+@dataclass(frozen=True)
+class Quote:
+    line: int
+    code: str
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A suspect's code, with what the failing test did there."""
+
+    suspect: Suspect
+    parts: list[Part] = field(default_factory=list)
+    calls: list[str] = field(default_factory=list)
+    not_run: list[Quote] = field(default_factory=list)
+    """The first lines of some blocks that no failing test entered."""
+    test: str = ""
+    """The failing test that made these calls and did not enter these blocks."""
+
+    def covers(self, other: Suspect) -> bool:
+        return (
+            other.file == self.suspect.file and self.parts[0].first <= other.start_line <= self.parts[-1].last
+        )
+
+
+def listing_size(listing: Listing) -> int:
+    notes = sum(len(call) + 8 for call in listing.calls) + sum(len(q.code) + 22 for q in listing.not_run)
+    notes += (len(listing.test) + 8) * bool(notes)
+    return 45 + len(listing.suspect.label) + size(listing.parts) + notes
+
+
+class Lister:
+    def __init__(
+        self, codebase: Codebase, evidence: Evidence, lines: MaskedLines, shown_tests: list[str]
+    ) -> None:
+        self._codebase, self._evidence, self._lines, self._mask = codebase, evidence, lines, lines.masker.mask
+        self._shown_tests = shown_tests
+
+    def focused(self, focus: str) -> list[Suspect]:
+        """The suspects, led by the functions that the text names, whether or not they were suspects."""
+        suspects = list(self._evidence.suspects)
+        known = {suspect.label for suspect in suspects}
+        files = {s.file for s in suspects} | set(map(self._codebase.resolve, re.findall(r"[\w./-]+", focus)))
+        for file in sorted(file for file in files if focus and file and self._codebase.may_suspect(file)):
+            outline = self._codebase.outline(file)
+            suspects += [
+                Suspect(file=file, function=unit.name, start_line=unit.start, end_line=unit.end)
+                for unit in (outline.units if outline else ())
+                if unit.kind != "class"
+                and not self._codebase.is_test(unit)
+                and _named(unit.name, focus) == 2
+                and f"{file}::{unit.name}" not in known
+            ][:2]
+        return sorted(suspects, key=lambda suspect: -_named(suspect.function, focus))
+
+    def worth_showing(self, suspects: Sequence[Suspect], breadth: int, focus: str) -> list[Suspect]:
+        floor = 0 if breadth else NEAR_THE_BEST * max((suspect.score for suspect in suspects), default=0)
+        return [
+            suspect
+            for suspect in suspects[: SUSPECTS + 2 * breadth]
+            if suspect.score >= floor
+            or _named(suspect.function, focus)
+            or len(self._code(suspect)) < SHORT_LISTING
+        ]
+
+    def _code(self, suspect: Suspect) -> str:
+        outline = self._codebase.outline(suspect.file)
+        return (
+            "\n".join(self._lines.of(outline)[suspect.start_line - 1 : suspect.end_line]) if outline else ""
+        )
+
+    def is_among(self, suspect: Suspect, findings: Sequence[Finding]) -> bool:
+        return any(
+            suspect.file in finding.text and f"\n{self._code(suspect)}\n" in f"{finding.text}\n"
+            for finding in findings
+        )
+
+    def listings(self, suspects: Sequence[Suspect], limit: int) -> list[Listing]:
+        """Better ranks are served first, and get back what the later ones leave."""
+        fitted: dict[int, Listing] = {}
+        for place, suspect in enumerate(suspects):
+            share = max(int(limit * FIRST_SHARE), min(limit, SMALLEST_CUT * 2))
+            # A function that is cut to shreds says less than its name, for more.
+            is_worth = not place or share >= min(len(self._code(suspect)) + 100, SMALLEST_CUT)
+            if is_worth and (listing := self._listing(suspect, share)):
+                fitted[place] = listing
+                limit -= listing_size(listing)
+        for place, listing in list(fitted.items())[:2]:
+            fitted[place] = self._listing(listing.suspect, limit + listing_size(listing)) or listing
+            limit -= listing_size(fitted[place]) - listing_size(listing)
+        # A small file is shown whole, once.
+        unique: dict[tuple[str, int], Listing] = {}
+        for _, listing in sorted(fitted.items()):
+            unique.setdefault((listing.suspect.file, listing.parts[0].first), listing)
+        return list(unique.values())
+
+    def _listing(self, suspect: Suspect, limit: int) -> Listing | None:
+        outline = self._codebase.outline(suspect.file)
+        if outline is None or suspect.end_line > len(outline.lines):
+            return None
+        lines, unit = self._lines.of(outline), outline.unit_at(suspect.start_line)
+        span = range(suspect.start_line, suspect.end_line + 1)
+        if not outline.is_watchable and len(outline.text) <= min(SMALL_FILE, limit // 2):
+            span = range(1, len(lines) + 1)
+        docstring = outline.docstring(unit) if unit else range(0)
+        not_run = {line for first, last in suspect.not_run for line in range(first, last + 1)}
+        listing = self.notes(suspect, limit)
+        room = limit - listing_size(listing)
+        ran = sum(len(lines[line - 1]) + 1 for line in span if line not in not_run and line not in docstring)
+        # What did not run may hold the fix, but may not dwarf what did.
+        room = min(room, max(3 * ran, SMALLEST_CUT))
+        parts = cut(lines, span, room, suspect.key_lines, not_run, docstring)
+        return replace(listing, parts=parts) if parts else None
+
+    def notes(self, suspect: Suspect, limit: int) -> Listing:
+        """What a failing test did there, without the code."""
+        outline = self._codebase.outline(suspect.file)
+        lines, anchor = (
+            self._lines.of(outline) if outline else [],
+            (suspect.key_lines or [suspect.start_line])[0],
+        )
+        quotes = [Quote(at, headline(lines[at - 1], 50)) for at, _ in suspect.not_run if at <= len(lines)]
+        near = sorted(quotes, key=lambda quote: abs(quote.line - anchor))
+        is_only = self._shown_tests == [suspect.seen_in] or not suspect.seen_in
+        name = parse_id(suspect.seen_in).title or suspect.seen_in
+        return Listing(
+            suspect,
+            calls=last_within(suspect.calls, limit // 5),
+            not_run=sorted(near[: min(3, limit // 400)], key=lambda quote: quote.line),
+            test=say("the_failing_test") if is_only else clip(printable(self._mask(name)), 90),
+        )
+
+    def conflict_listings(self, conflicts: Sequence[Suspect], limit: int) -> list[Listing]:
+        """The code around a conflict is cut before any conflict is."""
+        found: list[Listing] = []
+        for place, suspect in enumerate(conflicts):
+            later = sum(
+                listing_size(self._conflict_listing(other, 0)) for other in conflicts[place + 1 :][:20]
+            )
+            listing = self._conflict_listing(suspect, limit - later)
+            if listing_size(listing) > limit:
+                shortened = None if found else self._listing(suspect, limit)
+                return [shortened] if shortened else found
+            found.append(listing)
+            limit -= listing_size(listing)
+        return found
+
+    def _conflict_listing(self, suspect: Suspect, limit: int) -> Listing:
+        """With its function if that fits, else by itself."""
+        outline = self._codebase.outline(suspect.file)
+        assert outline
+        around, bare = (
+            Listing(suspect, [Part(first, last, "\n".join(self._lines.of(outline)[first - 1 : last]))])
+            for first, last in (
+                (suspect.start_line, suspect.end_line),
+                (suspect.key_lines[0], suspect.key_lines[-1]),
+            )
+        )
+        return around if listing_size(around) <= limit else bare
+
+    def whole(self, suspects: Sequence[Suspect], limit: int) -> list[Listing]:
+        """The best suspect, cut only if it must be, and the next if that fits uncut."""
+        found: list[Listing] = []
+        for suspect in suspects[:2]:
+            outline = self._codebase.outline(suspect.file)
+            if outline is None:
+                continue
+            code = "\n".join(self._lines.of(outline)[suspect.start_line - 1 : suspect.end_line])
+            listing: Listing | None = Listing(suspect, [Part(suspect.start_line, suspect.end_line, code)])
+            if listing and listing_size(listing) > limit:
+                listing = None if found else self._listing(suspect.model_copy(update={"calls": []}), limit)
+            if listing:
+                found.append(listing)
+                limit -= listing_size(listing)
+        return found
+
+
+def _named(function: str, focus: str) -> int:
+    """2 if the text names it in full, 1 if without its class, else 0."""
+    *owners, name = function.split(".")
+    if name not in focus or name not in IDENTIFIER.findall(focus):
+        return 0
+    # A plain word such as `get` or `total` is a name only where it is written as code.
+    as_code = "_" in name or not name.islower() or re.search(rf"[`.:]{name}\b|\b{name}\(", focus)
+    return bool(as_code) * (1 + (function in focus or not owners))

@@ -1,0 +1,83 @@
+"""The files in which `debugloop eval` reports: web pages and a spreadsheet."""
+
+import csv
+import io
+from collections import defaultdict
+from pathlib import Path
+
+from ...agent.domain.text import printable
+from ...agent.domain.usage import Usage
+from ...agent.evaluation.summary import Evaluation, Result
+from ...agent.host.files import PRIVATE, write_atomically
+from ...agent.session.store import SessionFolder
+from .. import evaluation_view
+from .pages import render, session_page
+
+_COLUMNS = [
+    *(name for name in Result.model_fields if name not in ("usage", "reply_id", "replies_hash")),
+    *Usage.model_fields,
+]
+
+
+def write_reports(evaluation: Evaluation) -> Path:
+    """Gives the main page, which links to one for each attempt."""
+    report = evaluation.out / "report.html"
+    write_atomically(report, as_html(evaluation).encode(), PRIVATE)
+    for name in filter(None, (result.session for result in evaluation.results)):
+        folder = SessionFolder.named(evaluation.out / "sessions", name)
+        shown = folder.path / "report.html"
+        if folder.file.exists() and not (
+            shown.exists() and shown.stat().st_mtime > folder.file.stat().st_mtime
+        ):
+            write_atomically(shown, session_page(folder, live=False).encode())
+    # Without the byte-order mark, Excel misreads every accent.
+    write_atomically(evaluation.out / "results.csv", as_csv(evaluation).encode("utf-8-sig"), PRIVATE)
+    return report
+
+
+def as_html(evaluation: Evaluation) -> str:
+    """One file, with no script and no outside request."""
+    grid: dict[tuple[str, str], list[Result]] = defaultdict(list)
+    for result in evaluation.results:
+        grid[result.case, result.variant].append(result)
+    measured = [variant for variant in evaluation.variants if variant.attempts]
+    # Without a price for every model, tokens are the only cost that all variants share.
+    in_dollars = all(variant.cost_per_attempt for variant in measured)
+    costs = {v.name: (v.cost_per_attempt if in_dollars else v.tokens) or 0 for v in measured}
+    return render(
+        "evaluation_report/report.html",
+        live=False,
+        evaluation=evaluation,
+        wording=evaluation_view,
+        grid=grid,
+        differing={case.case for pair in evaluation.comparisons for case in pair.differing},
+        costs=costs,
+        cost_ticks=_ticks(max(costs.values(), default=0) or 4),
+        in_dollars=in_dollars,
+    )
+
+
+def _ticks(highest: float) -> list[float]:
+    """Five round values from zero, the last one beyond `highest`."""
+    steps = (digit * 10.0**power for power in range(-6, 12) for digit in (1, 2, 3, 5))
+    step = next((step for step in steps if 4 * step > 1.1 * highest), highest)
+    return [round(step * number, 6) for number in range(5)]
+
+
+def as_csv(evaluation: Evaluation) -> str:
+    """One row per attempt."""
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(_COLUMNS)
+    for result in evaluation.results:
+        values = result.model_dump() | result.usage.model_dump()
+        writer.writerow(_cell(values[column]) for column in _COLUMNS)
+    return text.getvalue()
+
+
+def _cell(value: object) -> object:
+    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
+    if not isinstance(value, str):
+        return value
+    text = printable(value)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

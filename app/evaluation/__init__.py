@@ -1,1 +1,0 @@
-"""An evaluation as a terminal table, a spreadsheet and a web page."""
