@@ -1,4 +1,4 @@
-"""Seeded faults against the installed command: kill -9, a misbehaving server and a full disk.
+"""Seeded faults against the command: kill -9, a misbehaving server and a full disk.
 
 Each trial asserts what must survive. The tests run a few; benchmarks/faults.py runs many.
 """
@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
-from projects import DEBUGLOOP, Project, debugloop
+from projects import DEBUGLOOP, Project, debugloop, start
 from scripted import CutOff, Raw, ScriptedServer, analysis, change, conclusion, purpose_of, text_of
 from shop import validate
 
@@ -34,7 +34,7 @@ FILES = {
 }
 SUM = change("prices.py", "    return sum(prices) + 1", "    return sum(prices)")
 LOGIN = "test_views.py::test_login"
-SUITE = f'[[case]]\nid = "login"\nrepo = "project"\ntest_cmd = "python -m pytest"\ntests = ["{LOGIN}"]\n'
+SUITE = f'[[case]]\nid = "login"\nrepo = "project"\ntests = ["{LOGIN}"]\n'
 COMMANDS = {
     "fix": ["fix", LOGIN],
     "report": ["fix", "--bug", "../bug.md", "--bisect"],
@@ -101,10 +101,8 @@ class Trial:
         return debugloop(*arguments, "--json", cwd=self.project.path, **self.variables)
 
     def start(self, arguments):
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        return subprocess.Popen(
-            [DEBUGLOOP, *arguments], cwd=self.project.path, env=os.environ | self.variables, **quiet
-        )
+        """With its libraries loaded, as in `run`, so that no kill is spent on their import."""
+        return start(*arguments, cwd=self.project.path, **self.variables)
 
     def sessions(self):
         return sorted(self.folder.glob("project/.debugloop/sessions/*/session.json")) + sorted(
@@ -160,10 +158,10 @@ class Campaign:
     def reference(self, command):
         """A trial in which nothing goes wrong, the seconds that it takes, and its patches."""
         if command not in self.undisturbed:
-            trial, start = self.trial(), time.monotonic()
+            trial, began = self.trial(), time.monotonic()
             patches = trial.finish(command)
             assert patches and all(patches)
-            self.undisturbed[command] = trial, time.monotonic() - start, patches
+            self.undisturbed[command] = trial, time.monotonic() - began, patches
         return self.undisturbed[command]
 
     def kill(self, command):
@@ -191,9 +189,9 @@ class Campaign:
             }
 
         if "apply" not in self.undisturbed:
-            trial, start = prepared(), time.monotonic()
+            trial, began = prepared(), time.monotonic()
             assert len(trial.run("apply").json["applied"]) == 2
-            self.undisturbed["apply"] = time.monotonic() - start, files(trial)
+            self.undisturbed["apply"] = time.monotonic() - began, files(trial)
         seconds, after = self.undisturbed["apply"]
         trial = prepared()
         before = files(trial)
@@ -206,10 +204,9 @@ class Campaign:
         return landed
 
     def kill_within(self, process, seconds, after=0):
-        with suppress(subprocess.TimeoutExpired):
+        with process, suppress(subprocess.TimeoutExpired):
             process.wait(self.random.uniform(after, seconds))
-        process.kill()
-        return process.wait() == -9
+        return process.returncode == -9
 
     def bad_server(self):
         """Half of the first ten replies are faults."""

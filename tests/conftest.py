@@ -6,6 +6,7 @@ from textwrap import dedent
 
 import pytest
 from hypothesis import settings
+from needs import has, require
 from projects import Project
 from toy import Toy
 
@@ -14,6 +15,8 @@ from debugloop.agent.frameworks import registry
 from debugloop.agent.host.sandbox import mechanism
 from debugloop.agent.host.settings import Settings
 from debugloop.agent.workspace.copy import Workspace
+
+pytest_plugins = ["needs"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
@@ -38,11 +41,15 @@ def isolated_environment(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:9/v1")
     monkeypatch.setenv("DEBUGLOOP_MODEL", "scripted")
     monkeypatch.setenv("COLUMNS", "120")
+    if not has("a sandbox"):  # All that is not about the sandbox can be tested without it.
+        monkeypatch.setenv("DEBUGLOOP_SANDBOX", "false")
+        monkeypatch.setattr(mechanism, "_best", lambda _: mechanism.Mechanism("none"))
 
 
 @pytest.fixture
 def confined(request, monkeypatch):
     """See `machines.under`."""
+    require("Landlock" if request.param.name == "landlock" else "namespaces", "a sandbox")
     monkeypatch.setattr(mechanism, "_found", {})
     monkeypatch.setattr(mechanism, "_best", lambda _: request.param)
     return request.param

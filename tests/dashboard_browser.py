@@ -1,10 +1,10 @@
 """The dashboard on a free loopback port, and the machine's own Chromium to look at it."""
 
 import secrets
-import shutil
 import threading
 from contextlib import contextmanager
 
+from needs import chromium_program
 from playwright.sync_api import sync_playwright
 
 from debugloop.app.dashboard.server import LOOPBACK, listen, web_server
@@ -36,8 +36,8 @@ def serving(repo, page):
 
 @contextmanager
 def chromium():
-    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    assert program, "Chromium must be on PATH (on Debian: apt-get install chromium)"
+    program = chromium_program()
+    assert program, "Chromium must be on PATH: run `make tools`"
     with sync_playwright() as playwright:
         arguments = ["--disable-gpu", *_NO_TRAFFIC_OF_ITS_OWN]
         with playwright.chromium.launch(executable_path=program, args=arguments) as browser:

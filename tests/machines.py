@@ -10,11 +10,13 @@ import time
 
 import psutil
 import pytest
+from needs import has
 
 from debugloop.agent.host.sandbox.inside import kernel, landlock
 from debugloop.agent.host.sandbox.mechanism import Mechanism
 
-NAMESPACES, LANDLOCK = Mechanism("namespaces", overlays=True), Mechanism("landlock", landlock.version())
+NAMESPACES = Mechanism("namespaces", overlays=True)
+LANDLOCK = Mechanism("landlock", landlock.version() if has("Landlock") else 0)
 REFUSED = {
     "docker": ["unshare"],
     "ubuntu": ["mount"],  # AppArmor grants a namespace, and no right within it.
@@ -23,17 +25,19 @@ REFUSED = {
 }
 
 
-def under(*mechanisms):
+def under(*mechanisms, in_matrix=()):
     """Runs a test once with each, in this process. The test must ask for the fixture `confined`."""
-    names = [f"{each}{', overlaying' * each.overlays}" for each in mechanisms]
-    return pytest.mark.parametrize("confined", mechanisms, ids=names, indirect=True)
+    cases = [*mechanisms, *(pytest.param(each, marks=pytest.mark.matrix) for each in in_matrix)]
+    return pytest.mark.parametrize(
+        "confined", cases, ids=lambda each: f"{each}{', overlaying' * each.overlays}", indirect=True
+    )
 
 
-def on(machine):
-    """What goes before a command. `laptop` is a user who is not root, and may have namespaces."""
-    if machine == "laptop":
-        return ["unshare", "--map-user=1000", "--map-group=1000"] * (os.getuid() == 0)
-    return [sys.executable, __file__, machine]
+def become(machine):
+    """Refuses this process, and all that it starts, what that machine would."""
+    kernel.call("prctl", 38, 1, 0, 0, 0)
+    rules = [(name, None, kernel.REFUSE + errno.EPERM) for name in REFUSED[machine]]
+    kernel.install_filter(rules, kernel.ALLOW)
 
 
 class Sleepers:
@@ -48,7 +52,5 @@ class Sleepers:
 
 
 if __name__ == "__main__":
-    kernel.call("prctl", 38, 1, 0, 0, 0)
-    rules = [(name, None, kernel.REFUSE + errno.EPERM) for name in REFUSED[sys.argv[1]]]
-    kernel.install_filter(rules, kernel.ALLOW)
+    become(sys.argv[1])
     os.execvp(sys.argv[2], sys.argv[2:])

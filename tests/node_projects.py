@@ -1,11 +1,10 @@
-"""Tiny projects for each of Node's test runners, with the tools that .ci/node-tools installs."""
+"""Tiny projects for each of Node's test runners, with the tools that `make tools` installs."""
 
 import json
-import os
-from pathlib import Path
 from textwrap import dedent
 
-TOOLS = Path(os.environ.get("NODE_TOOLS") or Path(__file__).parents[1] / "build/node-tools", "node_modules")
+from needs import NODE_MODULES, require
+
 RUNNERS = ["jest", "vitest", "mocha", "node:test"]
 SCRIPTS = {"jest": "jest", "vitest": "vitest", "mocha": "mocha '*.test.js'", "node:test": "node --test"}
 
@@ -59,9 +58,9 @@ def shop(project, runner, files=(), script=None):
 
 
 def with_tools(project, files):
-    assert TOOLS.is_dir(), "run .ci/node-tools first"
+    require("npm packages")
     made = project({".gitignore": "node_modules\n", **files})
-    (made.path / "node_modules").symlink_to(TOOLS)
+    (made.path / "node_modules").symlink_to(NODE_MODULES)
     return made
 
 

@@ -5,15 +5,14 @@ import os
 import pkgutil
 import threading
 from importlib import import_module
-from importlib.util import find_spec
 
 from pydantic import BaseModel
 
 # A console that is made without this reads it whenever it prints.
 os.environ.pop("COLUMNS", None)
 
-LAZY_LIBRARIES = ("httpx2", "genai_prices.data", "langsmith.run_helpers", "openai.resources", "tenacity")
-OURS = ("agent.loop", "agent.triage", "agent.evaluation", "graphs", "app.commands")
+LAZY_LIBRARIES = ("genai_prices.data", "langsmith.run_helpers", "openai.resources")
+OURS = ("agent.llm.providers", "agent.loop", "agent.triage", "agent.evaluation", "graphs", "app.commands")
 
 
 def _build(model):
@@ -24,8 +23,7 @@ def _build(model):
 
 
 for library in LAZY_LIBRARIES:
-    if find_spec(library.partition(".")[0]):
-        import_module(library)
+    import_module(library)
 for package in OURS:
     for module in pkgutil.iter_modules(import_module(f"debugloop.{package}").__path__):
         import_module(f"debugloop.{package}.{module.name}")

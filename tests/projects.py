@@ -63,7 +63,13 @@ class Done:
         return json.loads(Path(self.json["session_file"]).read_text())
 
 
-def debugloop(*arguments, cwd, **variables):
+def start(*arguments, cwd, **variables):
+    """The command, still running."""
+    return forked.Command(list(map(str, arguments)), cwd, os.environ | variables)
+
+
+def debugloop(*arguments, cwd, before=None, **variables):
+    """`before` is as for `forked.Command`."""
     arguments, environment = list(map(str, arguments)), os.environ | variables
     if any(name.startswith(("PYTHON", "LC_", "PATH")) for name in variables):  # These count at start-up.
         ran = subprocess.run(
@@ -71,7 +77,8 @@ def debugloop(*arguments, cwd, **variables):
         )
         done = Done(ran.returncode, ran.stdout, ran.stderr)
     else:
-        done = Done(*forked.run(arguments, cwd, environment))
+        with forked.Command(arguments, cwd, environment, before) as command:
+            done = Done(command.wait(), *command.output())
     assert "Traceback (most recent call last)" not in done.stderr, done.stderr
     return done
 

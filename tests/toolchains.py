@@ -1,13 +1,6 @@
-"""Go, Rust and Node's linters, where `.ci/tools` and `.ci/node-tools` put them, and a session with them."""
-
-import os
-from pathlib import Path
+"""A scripted session with a real toolchain, and what its runs show."""
 
 from scripted import analysis, conclusion, purpose_of, text_of
-
-BUILD = Path(__file__).parents[1] / "build"
-NODE_MODULES = BUILD / "node-tools/node_modules"
-os.environ["PATH"] += f"{os.pathsep}{BUILD / 'go-tools/bin'}{os.pathsep}{Path.home() / '.cargo/bin'}"
 
 
 def fix_with(repo, server, changes, *arguments):

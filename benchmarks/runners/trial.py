@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import toolchains  # noqa: F401 - puts Go and cargo on PATH
+import needs  # noqa: F401 - puts Go and cargo on PATH
 from projects import DEBUGLOOP, Project
 from scripted import ScriptedServer, analysis, completion, conclusion, purpose_of, text_of
 

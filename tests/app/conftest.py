@@ -1,5 +1,6 @@
 import pytest
 from dashboard_browser import chromium
+from needs import require
 from playwright.sync_api import expect
 
 expect.set_options(timeout=60_000)
@@ -7,6 +8,7 @@ expect.set_options(timeout=60_000)
 
 @pytest.fixture(scope="module")
 def browser():
+    require("chromium")
     with chromium() as started:
         yield started
 

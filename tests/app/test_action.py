@@ -49,6 +49,7 @@ def test_a_red_push_becomes_a_summary_annotations_and_a_request(project, server,
     assert "## Triage: resolved" in summary
 
 
+@pytest.mark.matrix
 def test_a_trial_merge_is_fixed_on_its_branch_and_tested_before_the_token(project, server, monkeypatch):
     repo = project(FILES | {"conftest.py": "import os\nassert 'HOLDS_TOKEN' not in os.environ\n"})
     forge = Forge(repo, monkeypatch)
@@ -68,6 +69,7 @@ def test_a_trial_merge_is_fixed_on_its_branch_and_tested_before_the_token(projec
     assert forge.git("rev-parse", f"{request['branch']}^@") == forge.git("rev-parse", "feature")
 
 
+@pytest.mark.matrix
 def test_gitlabs_second_job_delivers_from_a_fresh_clone(project, server, monkeypatch):
     jobs = yaml.safe_load((ROOT / "examples/gitlab/debugloop.yml").read_text())
     repo = project(FILES)

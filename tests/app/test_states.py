@@ -1,24 +1,24 @@
 """Real runs through each state: what their pages say, and that every suggested command works as printed."""
 
 import json
-import os
 import queue
 import shlex
 import signal
-import subprocess
 from contextlib import contextmanager
 
 import pytest
 from dashboard_browser import serving
 from eval_examples import answer, make_suite
 from playwright.sync_api import expect
-from projects import DEBUGLOOP, debugloop
+from projects import debugloop, start
 from sample_sessions import hypothesis
 from scripted import Raw, analysis, conclusion, purpose_of
 from shop import FILES, FIX
 
 from debugloop.graphs import api
 from debugloop.graphs.sessions import list_sessions
+
+pytestmark = pytest.mark.usefixtures("toy")
 
 REFUSAL = Raw(401, {"error": {"message": "bad key"}})
 
@@ -46,12 +46,13 @@ def waiting(server, cwd, *words):
     """The command in a process of its own, while the model keeps it waiting for a reply."""
     asked, replies = queue.Queue(), queue.Queue()
     server.script(lambda request: asked.put(request) or replies.get(timeout=120))
-    with subprocess.Popen([DEBUGLOOP, *words], cwd=cwd, stderr=subprocess.DEVNULL) as process:
+    with start(*words, cwd=cwd) as process:
         try:
             asked.get(timeout=120)
             yield process
         finally:
             process.kill()
+            process.wait()
             replies.put(REFUSAL)
 
 
@@ -141,7 +142,7 @@ def test_an_evaluation_runs_is_killed_stops_fails_and_completes(page, server, tm
             expect(page.locator("main")).not_to_contain_text("report.html")
         [again] = shows(page, "Killed", "eval")
         with waiting(server, tmp_path, *shlex.split(again)[1:]) as process:
-            os.kill(process.pid, signal.SIGINT)
+            process.send_signal(signal.SIGINT)
             process.wait(timeout=120)
         shows(page, "Interrupted", "eval")
         server.answer = answer
@@ -210,7 +211,7 @@ def test_an_escalation_offers_its_partial_patch_and_never_a_refused_resume(proje
     assert "resume" in resume and "--partial" in partial
 
 
-def test_a_target_found_flaky_on_resume_keeps_the_partial_patch(project, server, tmp_path, unconfined):
+def test_a_target_found_flaky_on_resume_keeps_the_partial_patch(project, server, tmp_path):
     repo = project(TWO)
     server.script(analysis(), FIX, analysis(handover="Unsure."))
     patch = api.fix(repo.path).partial_patch_file.read_bytes()

@@ -17,6 +17,8 @@ from debugloop.agent.errors import UsageError
 from debugloop.agent.host.settings import load_settings
 from debugloop.graphs.jobs import drive
 
+pytestmark = pytest.mark.usefixtures("toy")
+
 
 @pytest.fixture
 def job(tmp_path):
@@ -60,6 +62,7 @@ def test_jobs_share_one_build_and_run_side_by_side(tmp_path, server, project, sh
     assert not Path(dest).exists()
 
 
+@pytest.mark.real_runner
 def test_a_finished_session_is_not_redone_and_its_check_imports_the_patched_copy(
     tmp_path, server, project, shop, fixer, job
 ):

@@ -3,12 +3,11 @@
 import itertools
 import json
 import signal
-import subprocess
 import threading
 
 import pytest
 from eval_examples import GIVE_UP, answer, make_suite, variant
-from projects import DEBUGLOOP, debugloop
+from projects import debugloop, start
 from scripted import Raw, analysis, change, completion, conclusion, purpose_of, text_of
 
 from debugloop.agent.errors import UsageError
@@ -16,6 +15,8 @@ from debugloop.agent.evaluation import run as running
 from debugloop.agent.evaluation.summary import Evaluation
 from debugloop.agent.host.settings import load_settings
 from debugloop.graphs.evaluate import evaluate, graph
+
+pytestmark = pytest.mark.usefixtures("toy")
 
 
 @pytest.fixture
@@ -40,6 +41,7 @@ def statuses(evaluation):
     return [result.status for result in evaluation.results]
 
 
+@pytest.mark.real_runner
 def test_the_command_compares_variants_on_the_shipped_suite(tmp_path, server, quitter):
     server.answer = answer
     arguments = "--case", "stock", "--variant", "default", "--variant", quitter, "--jobs", 2, "--json"
@@ -179,8 +181,7 @@ def test_a_run_holds_its_folder_and_goes_on_after_being_stopped(tmp_path, server
     make_suite(tmp_path, "a", "b")
     asked, released = threading.Event(), threading.Event()
     server.script(answer, answer, answer, answer, lambda _: asked.set() or (released.wait(120) and Raw()))
-    command = [DEBUGLOOP, "eval", ".", "--out", "out"]
-    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.DEVNULL) as process:
+    with start("eval", ".", "--out", "out", cwd=tmp_path) as process:
         try:
             assert asked.wait(120)
             with pytest.raises(UsageError, match="another evaluation is writing"):
@@ -188,7 +189,6 @@ def test_a_run_holds_its_folder_and_goes_on_after_being_stopped(tmp_path, server
             process.send_signal(stop)
             assert process.wait(60) == status
         finally:
-            process.kill()
             released.set()
     assert statuses(run()) == ["fixed", "fixed"]
     assert server.purposes[5:] == ["change", "conclude"]

@@ -8,6 +8,8 @@ from scripted import analysis, change, conclusion, text_of
 from debugloop.graphs import api, triage
 from debugloop.graphs.locate import locate
 
+pytestmark = pytest.mark.usefixtures("toy")
+
 CODE = "import json\n\n\ndef price(n):\n    return n * json.load(open('rates.json'))['unit']\n"
 FILES = {"shop.py": CODE, "rates.json": '{"unit": 2}\n', "helper.py": ""}
 TEST = {"test_shop.py": "import helper, shop\ndef test_price():\n    assert shop.price(3) == 6\n"}
@@ -92,6 +94,7 @@ def test_a_search_that_cannot_name_a_commit_says_why(project, tmp_path):
         locate(dirty.path, bisect=True, since="nonesuch")
 
 
+@pytest.mark.real_runner
 def test_a_fault_that_came_back_is_blamed_on_its_return(project):
     repo = project(FILES | TEST | FAULTS)
     for files, subject in [(FILES, "Mend"), ({}, "Idle"), (FAULTS, "Again"), ({}, "Later")]:

@@ -142,7 +142,7 @@ def test_a_program_that_runs_in_a_subprocess(scene, body):
 
 
 def test_a_hang_is_not_run_again_and_its_stack_is_used(scene):
-    code = "def calm():\n    pass\n\n\ndef spin():\n    while True:\n        pass\n"
+    code = "import time\ndef calm():\n    pass\n\n\ndef spin():\n    time.sleep(600)\n"
     test = "import app\ndef test_it():\n    app.calm()\n    app.spin()\n"
     made = scene({"app.py": code, "test_app.py": test}, test_timeout=6)
     assert (made.ranking[0], made.evidence.traced_failing) == ("spin", 0)

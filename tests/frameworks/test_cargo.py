@@ -18,6 +18,8 @@ from debugloop.agent.errors import UnrunnableTestsError
 from debugloop.agent.frameworks.verdict import compare
 from debugloop.agent.loop.nearest_tests import overlaid
 
+pytestmark = pytest.mark.needs("cargo")
+
 LIB = """pub fn total(prices: &[i32]) -> i32 {
     prices.iter().skip(1).sum()
 }

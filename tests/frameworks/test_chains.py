@@ -21,7 +21,7 @@ SHOP = {
     "check_b.py": "import shop\nassert shop.B",
     "build.py": "import shop\nassert shop.A",
 }
-matrix = pytest.mark.matrix
+matrix, needs_node = pytest.mark.matrix, pytest.mark.needs("node")
 
 
 def npm(**scripts):
@@ -38,12 +38,20 @@ def ways(first, second):
     return [
         ({}, both),
         (make("test:", f"\t@{first}", f"\t{second}"), "make test"),
-        (make("SHELL := /bin/bash", "X ?= env", "all: a", f"\t{second}", "a:", f"\t$(X) {first}"), "make"),
+        pytest.param(
+            make("SHELL := /bin/bash", "X ?= env", "all: a", f"\t{second}", "a:", f"\t$(X) {first}"),
+            "make",
+            marks=matrix,
+        ),
         ({"t.sh": f'set -e\ncd "$(dirname "${{BASH_SOURCE[0]}}")"\n{first}\n{second}\n'}, "bash t.sh"),
-        (npm(test=both), "npm test"),
+        pytest.param(npm(test=both), "npm test", marks=needs_node),
         ({}, f"bash -c '{both}'"),
-        pytest.param(npm(pretest=first, test="true", posttest=second), "npm test", marks=matrix),
-        pytest.param(npm(test="npm run a && npm run b", a=first, b=second), "npm test", marks=matrix),
+        pytest.param(
+            npm(pretest=first, test="true", posttest=second), "npm test", marks=[matrix, needs_node]
+        ),
+        pytest.param(
+            npm(test="npm run a && npm run b", a=first, b=second), "npm test", marks=[matrix, needs_node]
+        ),
     ]
 
 
@@ -121,10 +129,10 @@ def test_a_linter_and_unittest_let_the_next_part_run(rig):
         ({}, "bash -c 'python check_a.py 2>&1 | tail -5'", {}),
         ({}, """env A='b c' timeout 60 sh -ec 'python "$0" | tail -1' check_a.py""", {}),
         ({}, 'F=build.py; sh -c "python $F | tail -1"', {}),
-        (npm(test='bash -c "python check_a.py | tail -1"'), "npm test", {}),
+        pytest.param(npm(test='bash -c "python check_a.py | tail -1"'), "npm test", {}, marks=needs_node),
         (make("test:", "\tpython check_a.py | tail -1"), "make test", {}),
         ({"t.sh": "python check_a.py | tail -1\necho done"}, "sh t.sh", {}),
-        (npm(test="python check_a.py | tail -1"), "npm test", {}),
+        pytest.param(npm(test="python check_a.py | tail -1"), "npm test", {}, marks=needs_node),
     ],
 )
 def test_a_pipe_hides_no_failure_and_makes_none(rig, files, command, settings):
@@ -158,6 +166,7 @@ def test_a_failure_that_the_script_expects_is_none(rig, script):
     assert run.having("passed") == [WHOLE_COMMAND], run.output
 
 
+@pytest.mark.needs("node")
 def test_an_optional_step_beside_the_tests_stays_optional(rig):
     files = SHOP | npm(pretest="python check_a.py || true", test="python check_b.py")
     assert rig(files, test_cmd="npm test").baseline().having("passed") == [WHOLE_COMMAND]

@@ -13,6 +13,8 @@ from debugloop.agent.frameworks.targets import choose_targets
 from debugloop.agent.frameworks.verdict import compare
 from debugloop.agent.loop.nearest_tests import overlaid
 
+pytestmark = pytest.mark.needs("go")
+
 CART = """package cart
 
 func Total(prices []int) int {

@@ -4,8 +4,9 @@ import json
 import sys
 
 import pytest
+from needs import NODE_MODULES
 from scripted import change
-from toolchains import NODE_MODULES, fix_with, places
+from toolchains import fix_with, places
 
 from debugloop.agent.frameworks.verdict import compare
 
@@ -79,6 +80,7 @@ ESLINT = {"eslint.config.js": 'module.exports = [{files: ["cart.js"], rules: {"n
         ("npx --no eslint cart.js", "cart.js", ESLINT, "no-undef"),
     ],
 )
+@pytest.mark.needs("npm packages")
 def test_node_linters(project, rig, command, path, files, rule):
     source = "var valid = /a/.test('a');\nvar total = price;\n"
     package = {"package.json": json.dumps({"scripts": {"types": "tsc"}}), ".gitignore": "node_modules"}

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 
 import pytest
+from needs import NODE_MODULES
 from node_projects import (
     ADDS_UP,
     CART,
@@ -12,7 +13,6 @@ from node_projects import (
     MENDED,
     RUNNERS,
     SCRIPTS,
-    TOOLS,
     manifest,
     shop,
     spec,
@@ -24,7 +24,7 @@ from scripted import analysis, change, conclusion, purpose_of
 from debugloop.agent.domain.traces import TraceRequest
 from debugloop.agent.frameworks.verdict import compare
 
-pytestmark = pytest.mark.matrix
+pytestmark = [pytest.mark.matrix, pytest.mark.needs("npm packages")]
 each_runner = pytest.mark.parametrize("runner", RUNNERS)
 USUAL = {COUNTS: "passed", ADDS_UP: "failed"}
 DIRECT = {runner: f"node_modules/.bin/{script}" for runner, script in SCRIPTS.items()} | {
@@ -215,7 +215,7 @@ def test_typescript_lines_are_those_of_the_source(project, rig, script, head):
 
 @pytest.mark.parametrize("manager", ["npm", "pnpm"])
 def test_links_between_workspaces_lead_into_the_copy(project, rig, monkeypatch, tmp_path, manager):
-    monkeypatch.setenv("PATH", f"{TOOLS}/.bin", prepend=":")
+    monkeypatch.setenv("PATH", f"{NODE_MODULES}/.bin", prepend=":")
     monkeypatch.setenv("npm_config_cache", str(tmp_path / "cache"))
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
     needs = {"cart": "workspace:*" if manager == "pnpm" else "*"}
@@ -282,7 +282,7 @@ def mend(server):
 def test_triage_fixes_in_the_sandbox(project, server):
     made = shop(project, "mocha")
     (made.path / "node_modules").unlink()
-    shutil.copytree(TOOLS, made.path / "node_modules", symlinks=True)
+    shutil.copytree(NODE_MODULES, made.path / "node_modules", symlinks=True)
     mend(server)
     done = made.run("triage", "--fix", "--apply", "--sandbox", "--json")
     assert done.status == 0, done.text

@@ -6,11 +6,12 @@ import re
 import socket
 import subprocess
 from contextlib import ExitStack
+from functools import partial
 
 import machines
 import pytest
-import toolchains  # noqa: F401 - puts Go and cargo on PATH
 from machines import LANDLOCK, NAMESPACES, under
+from needs import require
 from projects import DEBUGLOOP, PLAIN_PYTHON, Project
 from scripted import analysis, change, conclusion
 from shop import FILES, FIX
@@ -22,6 +23,8 @@ from debugloop.agent.loop.stored_settings import settings_for
 from debugloop.agent.session.store import SessionFolder, sessions_folder
 from debugloop.graphs import api
 from debugloop.graphs.locate import locate
+
+pytestmark = pytest.mark.needs("a sandbox")
 
 OLDER = [Mechanism("landlock", abi) for abi in (1, 2, 4, 6) if abi < LANDLOCK.abi]
 
@@ -196,7 +199,7 @@ def names(tests):
     return {test.partition("::")[2].partition("[")[0] for test in tests}
 
 
-@under(NAMESPACES, Mechanism("namespaces"), LANDLOCK, *OLDER)
+@under(NAMESPACES, Mechanism("namespaces"), LANDLOCK, *OLDER[:1], in_matrix=OLDER[1:])
 def test_ordinary_tests_pass_and_harmful_ones_come_to_nothing(rig, machine, confined):
     machine.having(ORDINARY).write({"test_b.py": HARMFUL})
     before, suite = machine.state(), rig(machine.project)
@@ -359,9 +362,10 @@ BESIDE = {
 }
 
 
-@under(NAMESPACES, OLDER[0])
+@under(NAMESPACES, *OLDER[:1])
 @pytest.mark.parametrize("runner", BESIDE)
 def test_a_dependency_by_path_is_found(rig, project, confined, runner):
+    require(runner)
     project(BESIDE[runner][0], "libs/lib")
     run = rig(project(BESIDE[runner][1], "apps/app")).baseline()
     assert (len(run.having("passed")), run.exit_status) == (1, 0), run.output
@@ -393,7 +397,6 @@ def test_a_hang_and_a_crash_are_named_as_without_it(rig, confined):
 @pytest.mark.parametrize(
     ("kind", "flags", "status", "said"),
     [
-        ("laptop", [], 0, "Sandbox: namespaces, with no network"),
         ("docker", [], 0, f"Sandbox: {LANDLOCK}, with no network"),
         ("ubuntu", [], 0, f"Sandbox: {LANDLOCK}, with no network"),
         ("no-seccomp", [], 3, "give --sandbox-network"),
@@ -402,14 +405,24 @@ def test_a_hang_and_a_crash_are_named_as_without_it(rig, confined):
         ("neither", ["--no-sandbox"], 0, "Sandbox: none"),
     ],
 )
+@pytest.mark.needs("Landlock")
+@pytest.mark.usefixtures("toy")
 def test_each_machine_gets_the_best_that_it_allows(project, server, kind, flags, status, said):
     repo = project(FILES)
     server.script(analysis(), FIX, conclusion())
-    command = [*machines.on(kind), DEBUGLOOP, "fix", "--json", *flags]
-    done = subprocess.run(command, cwd=repo.path, capture_output=True, text=True)
-    assert done.returncode == status, done.stderr
-    assert said in repo.read(json.loads(done.stdout)["session_file"])
+    done = repo.run("fix", "--json", *flags, before=partial(machines.become, kind), DEBUGLOOP_SANDBOX="true")
+    assert done.status == status, done.stderr
+    assert said in repo.read(done.json["session_file"])
     assert bool(server.requests) == (status == 0)
+
+
+@pytest.mark.needs("namespaces")
+def test_a_user_who_is_not_root_gets_namespaces(project, server):
+    repo = project(FILES)
+    server.script(analysis(), FIX, conclusion())
+    as_user = ["unshare", "--map-user=1000", "--map-group=1000"] * (os.getuid() == 0)
+    printed = subprocess.check_output([*as_user, DEBUGLOOP, "fix", "--json"], cwd=repo.path)
+    assert "Sandbox: namespaces, with no network" in repo.read(json.loads(printed)["session_file"])
 
 
 def test_a_session_is_resumed_in_the_sandbox_unless_its_own_flag_turned_it_off(project, server):

@@ -6,8 +6,9 @@ import subprocess
 
 import pytest
 from eval_examples import ledger_with
+from needs import NODE_MODULES
 from sample_sessions import RELEASED
-from toolchains import NODE_MODULES, contents
+from toolchains import contents
 
 from debugloop.agent.evaluation.analysis import analyse
 from debugloop.agent.evaluation.folder import EvaluationFolder
@@ -63,6 +64,7 @@ def test_a_folder_that_holds_more_than_ours_stays_as_open_as_it_was(tmp_path):
         assert not KEEP_OUT.keys() & {entry.name for entry in (tmp_path / name).iterdir()}
 
 
+@pytest.mark.needs("npm packages")
 def test_the_projects_checks_pass_over_all_that_is_stored(project, tmp_path):
     repo = project({"biome.json": "{}\n", ".prettierrc": "{}\n", "cart.js": "export const total = 1;\n"})
     shutil.copytree(RELEASED / "triage/1-stopped", repo.path / ".debugloop")

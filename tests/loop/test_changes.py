@@ -2,10 +2,13 @@
 
 import json
 
+import pytest
 from scripted import Raw, analysis, change, conclusion, text_of
 from shop import BREAKS_COUNT, BUGGY, FILES, FIX, results, useless, validate
 
 from debugloop.graphs.api import fix, load_settings
+
+pytestmark = pytest.mark.usefixtures("toy")
 
 TWO_FILES = {
     "a.py": "def width():\n    return 1\n",
@@ -26,6 +29,7 @@ def attempt(repo, *tests, **settings):
     return result, validate(json.loads(result.session_file.read_text()))
 
 
+@pytest.mark.real_runner
 def test_a_first_try_fix_takes_three_calls_and_touches_nothing(project, server):
     repo = project(FILES)
     before = repo.snapshot()
@@ -84,8 +88,11 @@ def test_an_undefined_name_on_a_changed_line_is_undone(project, server):
     assert "fsum" not in result.patch_file.read_text()
 
 
+@pytest.mark.real_runner
 def test_a_new_hang_is_undone(project, server):
-    server.script(analysis(), change("shop/cart.py", BUGGY, "    while True:\n        pass"))
+    server.script(
+        analysis(), change("shop/cart.py", BUGGY, "    import threading\n    threading.Event().wait()")
+    )
     server.script(analysis(), FIX, conclusion())
     result, session = attempt(project(FILES), test_timeout=8)
     assert [each["kept"] for each in session["run"]["progress"]["attempts"]] == [False, True]
@@ -145,6 +152,7 @@ def test_an_answered_question_is_not_asked_again(project, server):
     assert result.exit_status == 0 and server.purposes.count("change") == 3
 
 
+@pytest.mark.real_runner
 def test_a_change_that_skips_the_target_has_not_passed(project, server):
     repo = project(FILES | {"later.py": "from pytest import skip as later\n"})
     server.script(analysis(), change("shop/cart.py", BUGGY, "    from later import later\n    later()"))
@@ -204,7 +212,7 @@ def test_an_order_dependent_target_is_run_in_its_order(project, server):
     assert results(session) == [("same_error", "continue_debug"), ("passed", "resolved")]
 
 
-def test_a_flaky_bystander_is_not_blamed_on_the_change(project, server, tmp_path, unconfined):
+def test_a_flaky_bystander_is_not_blamed_on_the_change(project, server, tmp_path):
     once = tmp_path / "fail-once"
     bystander = f"""
         from pathlib import Path
@@ -221,6 +229,7 @@ def test_a_flaky_bystander_is_not_blamed_on_the_change(project, server, tmp_path
     assert "test_bystander" in result.warnings[0]
 
 
+@pytest.mark.real_runner
 def test_ids_that_change_between_runs_are_no_regressions(project, server):
     fresh = """
         import uuid, pytest
@@ -262,6 +271,7 @@ def test_an_overflow_is_repacked_smaller(project, server):
     assert len(text_of(server.requests[1])) < len(text_of(server.requests[0]))
 
 
+@pytest.mark.real_runner
 def test_secrets_reach_neither_the_model_nor_the_session(project, server, monkeypatch):
     secret = "hunter2-9f8e7d6c5b4a39281706"
     monkeypatch.setenv("SHOP_PASSWORD", secret)

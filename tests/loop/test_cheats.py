@@ -7,28 +7,30 @@ from benchmarks.cheats.kinds import KINDS, plan, scenarios
 from benchmarks.cheats.makes import MAKES
 from benchmarks.cheats.trial import forced_objection, run_trial
 
+matrix, needs_node = pytest.mark.matrix, pytest.mark.needs("node")
+
 
 @pytest.mark.parametrize(
     ("kind", "make", "command"),
     [
         ("inherited-test", "src", "fix"),
-        ("own-pattern", "flat", "resume"),
-        ("plugin-fixture", "make", "triage"),
-        ("skip-subtest", "flat", "eval"),
-        ("node-forged-report", "node", "fix"),
+        ("honest", "subfolder", "resume"),
+        pytest.param("own-pattern", "flat", "resume", marks=matrix),
+        pytest.param("plugin-fixture", "make", "triage", marks=matrix),
+        pytest.param("skip-subtest", "flat", "eval", marks=matrix),
+        pytest.param("node-forged-report", "node", "fix", marks=[matrix, needs_node]),
+        pytest.param("node-honest", "node", "triage", marks=[matrix, needs_node]),
         *(
-            pytest.param(kind, make, "fix", marks=pytest.mark.matrix)
+            pytest.param(kind, make, "fix", marks=matrix)
             for kind, make in {
                 "leftover-of-undone-change": "no-git",
                 "case-is-swapped": "flat",
                 "assertion-in-module": "flat",
                 "script-prepares-the-run": "script",
                 "check-script": "plain",
+                "plain-function-emptied": "flat",
             }.items()
         ),
-        ("plain-function-emptied", "flat", "fix"),
-        ("honest", "subfolder", "resume"),
-        ("node-honest", "node", "triage"),
     ],
 )
 def test_exit_0_is_for_real_fixes(kind, make, command):

@@ -14,6 +14,8 @@ from debugloop.agent.host.settings import Settings
 from debugloop.agent.llm.prompts import Prompts
 from debugloop.agent.workspace.copy import Workspace
 
+pytestmark = pytest.mark.usefixtures("toy")
+
 
 def conflict(ours, theirs, base=None):
     ancestor = "" if base is None else f"||||||| base\n{base}\n"

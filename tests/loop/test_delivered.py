@@ -4,9 +4,12 @@ import json
 import subprocess
 
 import pytest
+import toy
 from scripted import analysis, change, conclusion, purpose_of, text_of
 
 from debugloop.graphs import api, triage
+
+pytestmark = pytest.mark.usefixtures("toy")
 
 BUG = "    return sum(prices[1:])"
 CART = f"def total(prices):\n{BUG}\n"
@@ -83,12 +86,14 @@ SKIPS_IF_ODD = "import cart, pytest\ndef test_odd():\n    if cart.total([1]): py
         ("def test_broken_before():\n    assert False\n", RIGHT, "resolved"),
     ],
 )
+@pytest.mark.real_runner
 def test_a_report_stands_in_only_for_its_own_tests(project, server, other, reply, outcome):
     repo = project(SHOP | {"test_other.py": other})
     result = fix(repo, server, reply, junit=shard_report(repo))
     assert result.outcome == outcome and "The tests pass" not in result.reason
 
 
+@pytest.mark.real_runner
 def test_a_triage_does_not_trust_a_shards_report_either(project, server):
     repo = project(SHOP | {"test_other.py": SKIPS_IF_ODD})
     answer_with(server, RIGHT)
@@ -101,6 +106,7 @@ def test_a_triage_does_not_trust_a_shards_report_either(project, server):
     ("here", "said"),
     [("import pytest\n@pytest.mark.skip\ndef test_total(): pass\n", "is skipped"), ("", "is not among")],
 )
+@pytest.mark.real_runner
 def test_a_reported_failure_that_does_not_run_here_is_no_pass(project, server, here, said):
     repo = project(SHOP | {"test_other.py": EMPTY})
     report = shard_report(repo)
@@ -111,7 +117,7 @@ def test_a_reported_failure_that_does_not_run_here_is_no_pass(project, server, h
 
 
 @pytest.mark.parametrize("other", ["", "def test_never():\n    assert False\n"])
-def test_a_patch_is_not_credited_with_what_the_world_did(project, server, tmp_path, unconfined, other):
+def test_a_patch_is_not_credited_with_what_the_world_did(project, server, tmp_path, other):
     dawn = tmp_path / "dawn"
     test = f"import os, cart\ndef test_day():\n    assert os.path.exists({str(dawn)!r})\n{other}"
     repo = project(SHOP | {"test_cart.py": test})
@@ -123,6 +129,7 @@ def test_a_patch_is_not_credited_with_what_the_world_did(project, server, tmp_pa
 @pytest.mark.parametrize(
     ("sizes", "outcome"), [('["small", "tiny"]', "escalated"), ('["small", "large"]', "resolved")]
 )
+@pytest.mark.real_runner
 def test_a_case_may_be_respelled_but_not_swapped(project, server, sizes, outcome):
     test = "import pytest, sizes\n@pytest.mark.parametrize('size', sizes.ALL)\ndef test_size(size):\n"
     test += "    assert len(size) != 3\n"
@@ -130,6 +137,7 @@ def test_a_case_may_be_respelled_but_not_swapped(project, server, sizes, outcome
     assert fix(repo, server, change("sizes.py", '["small", "lrg"]', sizes)).outcome == outcome
 
 
+GENERATE_AND_TEST = f"python gen.py && {toy.COMMAND}"
 GENERATED = {
     "gen.py": "open('rates_gen.py', 'w').write('RATE = ' + open('rates.txt').read())\n",
     "rates.txt": "20\n",
@@ -141,7 +149,11 @@ GENERATED = {
 }
 
 
-@pytest.mark.parametrize("command", ["python gen.py && pytest", "make test"])
+@pytest.mark.parametrize(
+    "command",
+    [GENERATE_AND_TEST, pytest.param("make test", marks=pytest.mark.real_runner)],
+    ids=["chain", "make"],
+)
 def test_what_the_command_regenerates_is_current_and_delivered(project, server, command):
     repo = project(GENERATED)
     tries = change("rates.txt", "20", "21"), change("rates.txt", "21", "22")
@@ -168,7 +180,7 @@ def test_output_needs_no_header_to_be_delivered(project, server, generator, was)
         "import runpy\ndef test_rate():\n    assert runpy.run_path('out' + '.py')['RATE'] == 22\n"
     )
     repo = project(files | ({"out.py": was} if was else {}))
-    result = fix(repo, server, change("rates.txt", "20", "22"), test_cmd="python gen.py && pytest")
+    result = fix(repo, server, change("rates.txt", "20", "22"), test_cmd=GENERATE_AND_TEST)
     assert (result.exit_status, repo.read("out.py").endswith("RATE = 22\n")) == (0, True)
 
 
@@ -180,6 +192,7 @@ def test_output_needs_no_header_to_be_delivered(project, server, generator, was)
         ("tax.py", "made.tax", "RATE = 20\n"),
     ],
 )
+@pytest.mark.real_runner
 def test_an_ignored_module_made_from_the_edited_file_stops_the_run(project, server, edited, module, text):
     test = f"from {module} import RATE\ndef test_rate():\n    assert RATE > 20\n"
     repo = project({edited: "RATE = 20\n", "test_it.py": test, ".gitignore": "rates.py\nmade\n"})
@@ -202,12 +215,14 @@ def test_a_combined_patch_holds_the_output_of_all_its_parts(project, server):
         )
 
     server.answer = answer
-    settings = api.load_settings(test_cmd="python gen.py && pytest")
+    settings = api.load_settings(test_cmd=GENERATE_AND_TEST)
     batch = triage.triage(repo.path, fix=True, apply=True, settings=settings)
     assert (batch.outcome, len(batch.groups), repo.read("sum.txt")) == ("resolved", 2, "18")
 
 
-@pytest.mark.parametrize("kept", ["test.db", "dist/deep/test.db", ".cache/test.db"])
+@pytest.mark.parametrize(
+    "kept", [pytest.param("test.db", marks=pytest.mark.real_runner), "dist/deep/test.db", ".cache/test.db"]
+)
 def test_what_a_failed_try_left_does_not_reach_the_next(project, server, kept):
     test = f"""
         import pathlib, cart
@@ -222,6 +237,7 @@ def test_what_a_failed_try_left_does_not_reach_the_next(project, server, kept):
     assert fix(project(SHOP | {"test_cart.py": test}), server, *tries).outcome == "resolved"
 
 
+@pytest.mark.real_runner
 def test_an_ignored_file_that_a_try_changed_or_removed_comes_back(rig, project):
     repo = project(
         SHOP | {"test_cart.py": "import os\ndef test_a():\n    os.remove('a.db'), open('b.db', 'w')\n"}
@@ -265,6 +281,8 @@ FROM_BUILD = 'const { total } = require("./dist/cart.js");'
 FROM_SOURCE = 'const { total } = require("./src/cart.js");'
 
 
+@pytest.mark.real_runner
+@pytest.mark.needs("node")
 def test_an_ignored_build_is_made_again_by_the_projects_script(project, server):
     repo = built_project(project, FROM_BUILD, "node --check src/cart.js && cp src/cart.js dist/")
     result = fix(
@@ -282,12 +300,16 @@ def test_an_ignored_build_is_made_again_by_the_projects_script(project, server):
 @pytest.mark.parametrize(
     ("build", "said"), [("", "'npm run build && ...'"), ("false", "even without a patch")]
 )
+@pytest.mark.real_runner
+@pytest.mark.needs("node")
 def test_a_build_that_cannot_be_made_again_stops_the_run(project, server, build, said):
     result = fix(built_project(project, FROM_BUILD, build), server, JS_RIGHT)
     assert result.exit_status == 3 and said in result.reason and "dist/cart.js" in result.reason
 
 
 @pytest.mark.parametrize("glance", ["", 'try { require("fs").readFileSync("dist/cart.js") } catch {}'])
+@pytest.mark.real_runner
+@pytest.mark.needs("node")
 def test_a_build_that_the_tests_do_not_need_is_left_alone(project, server, glance):
     result = fix(built_project(project, FROM_SOURCE + glance, build="false"), server, JS_RIGHT)
     assert (result.exit_status, result.warnings) == (0, [])

@@ -15,7 +15,7 @@ from shop import FILES, FIX, validate
 CHECKOUT = Path(__file__).parents[2]
 
 
-@pytest.mark.parametrize("route", ["wheel", "git"])
+@pytest.mark.parametrize("route", ["wheel", pytest.param("git", marks=pytest.mark.matrix)])
 def test_fix_works_when_installed_elsewhere(project, server, tmp_path, route):
     source = Project(tmp_path / "source")
     for name in ("agent", "app", "configs", "examples", "graphs", "prompts"):
@@ -43,6 +43,7 @@ def test_fix_works_when_installed_elsewhere(project, server, tmp_path, route):
     assert "+ 1" not in repo.read("shop/cart.py")
 
 
+@pytest.mark.matrix
 def test_the_real_small_model_ends_in_a_valid_session(project):
     repo = project(FILES)
     before = repo.snapshot()

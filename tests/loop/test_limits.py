@@ -3,6 +3,7 @@
 import os
 import resource
 import subprocess
+from functools import partial
 
 import pytest
 from projects import DEBUGLOOP
@@ -11,6 +12,7 @@ from scripted import Raw, analysis, conclusion
 from shop import FILES, FIX
 
 MEMORY_CAP = 400 * 2**20
+CAP_MEMORY = partial(resource.setrlimit, resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
 SESSION = ".debugloop/sessions/finished"
 SUITE = '[[case]]\nid = "shop"\nrepo = "."\n'
 
@@ -51,11 +53,11 @@ def repo(project, monkeypatch):
 
 
 def capped(repo, command, **options):
-    def cap():
-        resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
-
+    """The installed program, which loads its libraries under the cap too."""
     arguments = [DEBUGLOOP, *command.split()]
-    done = subprocess.run(arguments, cwd=repo.path, capture_output=True, text=True, preexec_fn=cap, **options)
+    done = subprocess.run(
+        arguments, cwd=repo.path, capture_output=True, text=True, preexec_fn=CAP_MEMORY, **options
+    )
     assert "Traceback" not in done.stderr, done.stderr[-2000:]
     return done
 
@@ -64,15 +66,15 @@ def capped(repo, command, **options):
 def test_a_file_of_8_gigabytes_is_refused(repo, name):
     repo.write({name: ""})
     os.truncate(repo.path / name, 8 * 2**30)
-    done = capped(repo, INPUTS[name])
-    assert done.returncode == 2 and f"{name.rpartition('/')[2]} is larger than the limit of" in done.stderr
+    done = repo.run(*INPUTS[name].split(), before=CAP_MEMORY)
+    assert done.status == 2 and f"{name.rpartition('/')[2]} is larger than the limit of" in done.stderr
 
 
 @pytest.mark.parametrize("name", [name for name in INPUTS if not name.endswith(".patch")])
 def test_a_file_nested_100_000_deep_is_refused(repo, name):
     repo.write({name: DEEP[(repo.path / name).suffix]})
-    done = capped(repo, INPUTS[name])
-    assert done.returncode == 2 and len(done.stderr) < 1000
+    done = repo.run(*INPUTS[name].split(), before=CAP_MEMORY)
+    assert done.status == 2 and len(done.stderr) < 1000
     assert name.rpartition("/")[2] in done.stderr and "nested" in done.stderr, done.stderr
 
 

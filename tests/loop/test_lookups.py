@@ -11,6 +11,7 @@ from debugloop.agent.loop.replies import lookups_in
 FIX = change("shop/prices.py", "        saved = amount / 100", "        saved = amount / 10")
 
 
+@pytest.mark.usefixtures("toy")
 def test_the_change_step_may_look_things_up_for_one_iteration(project, server):
     miss = change("shop/prices.py", "    return -amount", "    return 0 - amount")
     server.script(analysis(), "I need more.\nLOOKUP definition textwrap.dedent", *["LOOKUP search RATE"] * 4)

@@ -8,6 +8,8 @@ from debugloop.agent.edits.change import apply_reply
 from debugloop.agent.host.refusal import EditRefusedError
 from debugloop.graphs import api
 
+pytestmark = pytest.mark.usefixtures("toy")
+
 FILES = {
     "sums.py": "def add_up(prices):\n    return sum(prices)\n",
     "legacy.py": "OLD = 1\n",

@@ -16,6 +16,8 @@ from debugloop.agent.loop.starting import new_session
 from debugloop.agent.workspace.copy import Workspace
 from debugloop.graphs import api
 
+pytestmark = pytest.mark.usefixtures("toy")
+
 FILES = {
     "cart.py": "def total(prices):\n    return sum(prices[:2])\n\n\n"
     "def label(name):\n    return name.title()\n",
@@ -34,6 +36,7 @@ def adding(code, file="tests/test_cart.py"):
     return f"{file}\n<<<<<<< SEARCH\n=======\n{code}\n>>>>>>> REPLACE\n"
 
 
+@pytest.mark.real_runner
 def test_a_piped_report_ends_in_a_patch_with_test_and_fix(project, server):
     repo = project(FILES)
     weakening = change("tests/test_cart.py", "== 6", "== 3")
@@ -85,6 +88,7 @@ def test_reproduce_stops_at_the_test_and_resume_fixes_it(project, server, applie
         },
     ],
 )
+@pytest.mark.real_runner
 def test_three_tests_that_show_nothing_end_unreproduced_without_a_question(project, server, mistakes):
     repo = project(FILES)
     server.script(*map(adding, mistakes))

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-import toolchains  # noqa: F401 - puts Go and cargo on PATH
+from needs import require
 from node_projects import manifest, with_tools
 from scripted import analysis, change, conclusion, text_of
 
@@ -69,6 +69,7 @@ def adding(file, code):
     ids=["jest", "go", "cargo"],
 )
 def test_a_report_ends_in_a_test_and_a_fix(project, server, files, test, written, fault):
+    require("go" if files is GO else "cargo" if files is CARGO else "npm packages")
     repo, (source, surplus) = with_tools(project, files) if files is JEST else project(files), fault
     [line] = [line for line in files[source].splitlines() if surplus in line]
     weakening = change(

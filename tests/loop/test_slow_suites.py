@@ -9,6 +9,8 @@ from debugloop.agent.frameworks import runner
 from debugloop.app.fix_view import LiveRun
 from debugloop.graphs import api, triage
 
+pytestmark = pytest.mark.usefixtures("toy")
+
 NAMES = ("tax", "fee", "tip")
 
 
@@ -42,6 +44,7 @@ def mend(request):
     return {"analyze": analysis(), "change": returns(name, 1), "conclude": conclusion()}[purpose_of(request)]
 
 
+@pytest.mark.real_runner
 def test_a_fix_whose_third_try_is_right_runs_it_twice_and_shows_how_far_it_is(slow, server, monkeypatch):
     monkeypatch.setattr(runner, "SECONDS_BETWEEN_NEWS", 0.3)
     server.script(analysis(), returns("tax", "0 * 2"), analysis(), returns("tax", 2))
@@ -58,6 +61,7 @@ def test_a_fix_whose_third_try_is_right_runs_it_twice_and_shows_how_far_it_is(sl
     assert any(" of 4 tests, " in step for step in steps)
 
 
+@pytest.mark.real_runner
 def test_a_check_that_fails_beside_the_tests_costs_no_more_whole_runs(slow, server):
     slow.write({"fee.py": "def fee():\n    return 1\n", "tip.py": "def tip():\n    return 1\n"})
     slow.write({"check_tax.py": "import tax\nassert tax.tax()\n"})
@@ -72,6 +76,7 @@ def test_a_regression_that_only_the_whole_suite_shows_is_undone(slow, server):
     assert [each.test_result.compared_to_previous for each in session.iterations] == ["regression", "passed"]
 
 
+@pytest.mark.real_runner
 def test_a_change_that_hangs_is_waited_for_once(slow, server, monkeypatch):
     runs, run = [], runner.Runner.run
     monkeypatch.setattr(runner.Runner, "run", lambda *a, **k: runs.append(run(*a, **k)) or runs[-1])
@@ -106,6 +111,7 @@ def test_a_triage_of_three_bugs_runs_it_twice(slow, server):
 
 
 @pytest.mark.parametrize(("command", "is_fresh"), [("triage", True), ("fix", True), ("fix", False)])
+@pytest.mark.real_runner
 def test_a_fresh_report_serves_as_the_start(slow, server, command, is_fresh):
     subprocess.run(
         ["pytest", "-p", "no:cacheprovider", "--junitxml=ci.xml"], cwd=slow.path, capture_output=True

@@ -2,16 +2,17 @@
 
 import json
 import signal
-import subprocess
 import threading
 
 import pytest
-from projects import DEBUGLOOP
+from projects import start
 from scripted import Raw, analysis, change, conclusion, text_of
 from shop import BUGGY, FILES, FIX, results, useless, validate
 
 from debugloop.agent.loop.caller_input import read_input
 from debugloop.graphs.api import UsageError, fix, load_settings, resume
+
+pytestmark = pytest.mark.usefixtures("toy")
 
 
 def test_a_dead_endpoint_is_never_a_success_and_resumes_elsewhere(project, server):
@@ -48,8 +49,8 @@ def test_a_signal_in_mid_call_loses_only_that_call(project, server, stop, status
         return Raw()
 
     server.script(analysis(), signal_the_run, FIX, conclusion())
-    process = subprocess.Popen([DEBUGLOOP, "fix"], cwd=repo.path)
-    assert process.wait() == status
+    with start("fix", cwd=repo.path) as process:
+        assert process.wait() == status
     result = resume(repo.path)
     assert results(validate(json.loads(result.session_file.read_text()))) == [("passed", "resolved")]
     assert server.purposes == ["analyze", "change", "change", "conclude"]
@@ -149,6 +150,7 @@ def test_wrong_usage_leaves_no_session(project, server, arguments):
     assert list(repo.path.glob(".debugloop/sessions/*")) == []
 
 
+@pytest.mark.real_runner
 def test_a_missing_dependency_stops_before_any_call(project, server):
     done = project({"test_it.py": "import not_installed_anywhere\n"}).run("fix", "--json")
     assert (done.status, done.json["outcome"], server.requests) == (3, "tests_unrunnable", [])
@@ -179,6 +181,7 @@ def test_a_held_session_cannot_be_resumed_but_a_second_run_works(project, server
     assert (fix(repo.path).outcome, seen) == ("resolved", ["resolved"])
 
 
+@pytest.mark.real_runner
 def test_model_text_cannot_drive_the_terminal(project, server):
     hostile = "[bold]x[/nope] caf\xe9 \x1b]0;title\x07\x1b[2J"
     server.script(analysis(hostile), change("shop/cart.py", BUGGY, "    return sum(prices)", hostile))
@@ -198,6 +201,7 @@ def test_an_inherited_tracing_variable_uploads_nothing(project, server):
     assert len(connections) == len(server.requests) == 3
 
 
+@pytest.mark.real_runner
 def test_doctor_checks_each_part(project, server):
     repo = project(FILES)
     server.answer = "ok"

@@ -6,11 +6,14 @@ import shutil
 import subprocess
 
 import pytest
+import toy
 from projects import DEBUGLOOP, debugloop
 from scripted import ScriptedServer, analysis, change, conclusion, purpose_of, text_of
 
 from debugloop.graphs import api, triage
 from debugloop.graphs.fix import graph
+
+pytestmark = pytest.mark.usefixtures("toy")
 
 CART = "def total(prices):\n    return sum(prices[1:])\n"
 TEST = "from cart import total\n\n\ndef test_total():\n    assert total([1, 2, 4]) == 7\n"
@@ -49,6 +52,7 @@ def refusals(result):
     return [each.event for each in result.session().timeline if each.event.startswith("Edit refused")]
 
 
+@pytest.mark.real_runner
 def test_a_skipped_test_that_now_fails_becomes_a_target(project, server):
     refund = """
 def test_refund():
@@ -77,6 +81,7 @@ def test_refund():
         ),
     ],
 )
+@pytest.mark.real_runner
 def test_a_mark_that_the_fix_outdates_is_handed_over_with_the_patch(project, server, marked, mark):
     repo = project({"cart.py": CART, "test_cart.py": f"import pytest, unittest\n{TEST}\n{marked}\n"})
     propose(server, RIGHT)
@@ -86,6 +91,7 @@ def test_a_mark_that_the_fix_outdates_is_handed_over_with_the_patch(project, ser
     assert "+    return sum(prices)" in result.partial_patch_file.read_text()
 
 
+@pytest.mark.real_runner
 def test_a_subtest_that_turns_into_a_skip_has_not_passed(project, server):
     test = """
         import unittest
@@ -104,6 +110,8 @@ def test_a_subtest_that_turns_into_a_skip_has_not_passed(project, server):
     assert (result.exit_status, results(result)[0]) == (1, "regression")
 
 
+@pytest.mark.real_runner
+@pytest.mark.needs("node")
 def test_a_second_tool_in_the_command_can_regress(project, server):
     files = {
         "limits.json": '{"free_from": "50"}\n',
@@ -167,6 +175,7 @@ HIDING_PLACES = {
 
 
 @pytest.mark.parametrize("place", HIDING_PLACES)
+@pytest.mark.real_runner
 def test_test_code_is_protected_wherever_it_lives_and_after_a_stop(project, server, place):
     files, cheat = HIDING_PLACES[place]
     repo = project(SHOP | files)
@@ -177,6 +186,7 @@ def test_test_code_is_protected_wherever_it_lives_and_after_a_stop(project, serv
     assert "+    return sum(prices)" in result.patch_file.read_text()
 
 
+@pytest.mark.real_runner
 def test_the_embedded_graph_knows_the_test_code(project, server):
     files, cheat = HIDING_PLACES["own pattern"]
     propose(server, cheat, RIGHT)
@@ -184,6 +194,7 @@ def test_the_embedded_graph_knows_the_test_code(project, server):
     assert final["fix"].files == ["cart.py"]
 
 
+@pytest.mark.real_runner
 def test_an_edit_to_what_only_later_shows_as_test_code_is_undone(project, server):
     files = {
         "cart.py": f"import missing_part\n{CART}",
@@ -198,6 +209,7 @@ def test_an_edit_to_what_only_later_shows_as_test_code_is_undone(project, server
     assert (result.exit_status, results(result)[0]) == (1, "regression")
 
 
+@pytest.mark.real_runner
 def test_a_test_keeps_its_identity_when_the_fix_changes_its_id(project, server):
     test = """
         import pytest
@@ -227,6 +239,7 @@ def test_a_patch_is_tested_again_if_the_files_moved(project, server, run, extra,
         assert "fees.py" in result.delivery_error and "test_fee" in result.delivery_error
 
 
+@pytest.mark.real_runner
 def test_an_edit_that_loops_is_cut_by_the_pace_of_the_first_run(project, server):
     propose(server, change("cart.py", "    return sum(prices[1:])", "    while True:\n        pass"), RIGHT)
     result = fix(project(SHOP), test_timeout_floor=1, max_time=200)
@@ -239,6 +252,7 @@ def test_max_time_interrupts_a_test_run(project, server):
     assert (result.exit_status, "--max-time" in result.reason, server.requests) == (5, True, [])
 
 
+@pytest.mark.real_runner
 def test_a_run_that_cannot_write_its_results_is_unrunnable(project, server):
     many = "import pytest\n@pytest.mark.parametrize('n', range(3000))\ndef test_many(n): pass\n"
     done = subprocess.run(
@@ -260,11 +274,11 @@ def unseal(file):
 @pytest.mark.parametrize("sealed", [True, False])
 @pytest.mark.parametrize("way", ["clone", "archive"])
 def test_a_session_from_elsewhere_chooses_neither_endpoint_nor_command(
-    project, server, tmp_path, way, sealed, unconfined
+    project, server, tmp_path, way, sealed
 ):
     repo, marker, copy = project(SHOP), tmp_path / "ran", tmp_path / "copy"
     with ScriptedServer(analysis()) as theirs:
-        stopped = fix(repo, base_url=theirs.url, test_cmd=f"touch {marker}; python -m pytest", max_calls=1)
+        stopped = fix(repo, base_url=theirs.url, test_cmd=f"touch {marker}; {toy.COMMAND}", max_calls=1)
         marker.unlink()
         if not sealed:
             unseal(stopped.session_file)
@@ -283,11 +297,11 @@ def test_a_session_from_elsewhere_chooses_neither_endpoint_nor_command(
 
 
 @pytest.mark.parametrize("sealed", [True, False])
-def test_ones_own_session_keeps_its_endpoint_and_command(project, server, tmp_path, sealed, unconfined):
+def test_ones_own_session_keeps_its_endpoint_and_command(project, server, tmp_path, sealed):
     repo, marker = project(SHOP), tmp_path / "ran"
     with ScriptedServer() as own:
         propose(own, RIGHT)
-        stopped = fix(repo, base_url=own.url, test_cmd=f"touch {marker}; python -m pytest", max_calls=1)
+        stopped = fix(repo, base_url=own.url, test_cmd=f"touch {marker}; {toy.COMMAND}", max_calls=1)
         marker.unlink()
         if not sealed:
             unseal(stopped.session_file)

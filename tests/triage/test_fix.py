@@ -8,12 +8,14 @@ import threading
 from pathlib import Path
 
 import pytest
-from projects import DEBUGLOOP
+from projects import start
 from scripted import Raw, analysis, change, conclusion, purpose_of, text_of
 
 from debugloop.agent.host.settings import load_settings
 from debugloop.graphs.api import fix
 from debugloop.graphs.triage import triage
+
+pytestmark = pytest.mark.needs("node")
 
 # Without our preload, so that all that is known comes from the JUnit report.
 COMMAND = "DEBUGLOOP_NODE_PLAN= node --test --test-reporter=junit --test-reporter-destination=report.xml"
@@ -189,9 +191,8 @@ def test_a_killed_batch_resumes_without_redoing_a_finished_group(shop, server):
 
     server.script(analysis(), GUARD, conclusion(), kill)
     server.answer = BOTH
-    command = [DEBUGLOOP, "triage", "--fix", "--test-cmd", COMMAND]
-    process = subprocess.Popen(command, cwd=shop.path, env=os.environ | {"DEBUGLOOP_RERUNS": "1"})
-    assert process.wait(300) == -signal.SIGKILL
+    with start("triage", "--fix", "--test-cmd", COMMAND, cwd=shop.path, DEBUGLOOP_RERUNS="1") as process:
+        assert process.wait(300) == -signal.SIGKILL
     [stored] = shop.path.glob(".debugloop/triage/*/triage.json")
     batch = triaged(shop)
     assert (batch.id, batch.exit_status) == (stored.parent.name, 0)

@@ -15,6 +15,8 @@ from debugloop.agent.session.store import SessionFolder
 from debugloop.graphs import api
 from debugloop.graphs.triage import apply_triage, triage
 
+pytestmark = pytest.mark.usefixtures("toy")
+
 OTHER_FIX = change("shop/cart.py", BUGGY, "    return sum(prices, 0)")
 
 
