@@ -1,13 +1,14 @@
 import os
 import signal
 import tempfile
+from collections import Counter
 from contextlib import ExitStack
 from textwrap import dedent
 
 import pytest
 from hypothesis import settings
 from needs import has, require
-from projects import Project
+from projects import EMPTY_PYTHON, Project
 from toy import Toy
 
 import debugloop.agent.project
@@ -16,14 +17,22 @@ from debugloop.agent.host.sandbox import mechanism
 from debugloop.agent.host.settings import Settings
 from debugloop.agent.workspace.copy import Workspace
 
-pytest_plugins = ["needs"]
-
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
 
 # Started in the background or under nohup, pytest ignores these, and so would each command that it signals.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    cases = Counter()
+    for item in items:
+        if mark := item.get_closest_marker("matrix_after"):
+            cases[item.function] += 1
+            if cases[item.function] > mark.args[0]:
+                item.add_marker("matrix")
 
 
 @pytest.fixture(autouse=True)
@@ -66,6 +75,7 @@ def toy(request, monkeypatch):
     """Projects are tested by the toy framework alone, with no sandbox. See toy.py."""
     if not request.node.get_closest_marker("real_runner"):
         monkeypatch.setattr(registry, "FRAMEWORKS", [Toy])
+        monkeypatch.setenv("PATH", str(EMPTY_PYTHON.parent), prepend=os.pathsep)
         monkeypatch.setenv("DEBUGLOOP_SANDBOX", "false")
 
 

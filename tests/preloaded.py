@@ -11,7 +11,14 @@ from pydantic import BaseModel
 # A console that is made without this reads it whenever it prints.
 os.environ.pop("COLUMNS", None)
 
-LAZY_LIBRARIES = ("genai_prices.data", "langsmith.run_helpers", "openai.resources")
+LAZY_LIBRARIES = (
+    "anyio._backends._asyncio",
+    "git",
+    "httpcore2",
+    "genai_prices.data",
+    "langsmith.run_helpers",
+    "openai.resources",
+)
 OURS = ("agent.llm.providers", "agent.loop", "agent.triage", "agent.evaluation", "graphs", "app.commands")
 
 

@@ -19,6 +19,15 @@ BIN = Path(sys.executable).parent
 DEBUGLOOP = str(BIN / "debugloop")
 
 
+def empty_environment():
+    """A virtualenv with no package, made once. A run without the sandbox may have to copy it."""
+    folder = Path(sys.prefix, "empty")
+    with FileLock(folder.with_suffix(".lock")):
+        if not (folder / "bin/python").exists():
+            venv.create(folder, clear=True, symlinks=True)
+    return folder
+
+
 def plain_environment():
     """A virtualenv with pytest alone, made once. Ours is large, and its plugins take a second to load."""
     folder = Path(sys.prefix, f"plain-pytest-{version('pytest')}")
@@ -40,6 +49,7 @@ def plain_environment():
 
 # Projects without a virtualenv of their own use the plain one. For pytest plugins, name sys.executable.
 PLAIN_PYTHON = plain_environment() / "bin/python"
+EMPTY_PYTHON = empty_environment() / "bin/python"
 os.environ["PATH"] = os.pathsep.join([str(PLAIN_PYTHON.parent), str(BIN), os.environ["PATH"]])
 os.environ.pop("VIRTUAL_ENV", None)
 

@@ -62,6 +62,7 @@ DRIVER = "import subprocess\nfor name in 'ab': subprocess.run(['pytest', f'test_
     ("files", "command"),
     [*ways("pytest test_a.py", "pytest test_b.py"), ({"all.py": DRIVER}, "python all.py")],
 )
+@pytest.mark.matrix_after(2)
 def test_the_part_behind_a_red_one_has_its_baseline(rig, files, command):
     suite = rig(SHOP | files, test_cmd=command)
     before = suite.baseline()
@@ -180,6 +181,7 @@ def test_a_script_that_a_test_starts_fails_as_it_would(rig):
 
 
 @pytest.mark.parametrize(("files", "command"), ways("python build.py", "pytest test_a.py"))
+@pytest.mark.matrix_after(2)
 def test_no_test_runs_on_what_a_failed_build_left(rig, files, command):
     suite = rig(SHOP | files, test_cmd=command)
     before = suite.baseline()
@@ -191,6 +193,7 @@ def test_no_test_runs_on_what_a_failed_build_left(rig, files, command):
 @pytest.mark.parametrize(
     ("files", "command"), ways("pytest test_a.py && python build.py", "pytest test_b.py")[:7]
 )
+@pytest.mark.matrix_after(2)
 def test_a_part_behind_a_failed_build_in_the_middle_is_refused(rig, files, command):
     with pytest.raises(UnrunnableTestsError, match=r"stops before `pytest test_b.py`"):
         rig(SHOP | files, test_cmd=command).baseline()

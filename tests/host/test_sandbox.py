@@ -265,7 +265,7 @@ def test_has_a_bug(): open("no/such/file")
 """
 
 
-@under(NAMESPACES, LANDLOCK)
+@under(NAMESPACES, in_matrix=[LANDLOCK])
 @pytest.mark.parametrize("need", NEEDS)
 def test_a_test_that_the_sandbox_fails_stops_the_run_before_any_call(machine, server, confined, need):
     body, said = NEEDS[need]

@@ -87,6 +87,7 @@ SKIPS_IF_ODD = "import cart, pytest\ndef test_odd():\n    if cart.total([1]): py
     ],
 )
 @pytest.mark.real_runner
+@pytest.mark.matrix_after(1)
 def test_a_report_stands_in_only_for_its_own_tests(project, server, other, reply, outcome):
     repo = project(SHOP | {"test_other.py": other})
     result = fix(repo, server, reply, junit=shard_report(repo))
@@ -94,6 +95,7 @@ def test_a_report_stands_in_only_for_its_own_tests(project, server, other, reply
 
 
 @pytest.mark.real_runner
+@pytest.mark.matrix
 def test_a_triage_does_not_trust_a_shards_report_either(project, server):
     repo = project(SHOP | {"test_other.py": SKIPS_IF_ODD})
     answer_with(server, RIGHT)
@@ -107,6 +109,7 @@ def test_a_triage_does_not_trust_a_shards_report_either(project, server):
     [("import pytest\n@pytest.mark.skip\ndef test_total(): pass\n", "is skipped"), ("", "is not among")],
 )
 @pytest.mark.real_runner
+@pytest.mark.matrix_after(1)
 def test_a_reported_failure_that_does_not_run_here_is_no_pass(project, server, here, said):
     repo = project(SHOP | {"test_other.py": EMPTY})
     report = shard_report(repo)
@@ -130,6 +133,7 @@ def test_a_patch_is_not_credited_with_what_the_world_did(project, server, tmp_pa
     ("sizes", "outcome"), [('["small", "tiny"]', "escalated"), ('["small", "large"]', "resolved")]
 )
 @pytest.mark.real_runner
+@pytest.mark.matrix_after(1)
 def test_a_case_may_be_respelled_but_not_swapped(project, server, sizes, outcome):
     test = "import pytest, sizes\n@pytest.mark.parametrize('size', sizes.ALL)\ndef test_size(size):\n"
     test += "    assert len(size) != 3\n"
@@ -154,6 +158,7 @@ GENERATED = {
     [GENERATE_AND_TEST, pytest.param("make test", marks=pytest.mark.real_runner)],
     ids=["chain", "make"],
 )
+@pytest.mark.matrix_after(1)
 def test_what_the_command_regenerates_is_current_and_delivered(project, server, command):
     repo = project(GENERATED)
     tries = change("rates.txt", "20", "21"), change("rates.txt", "21", "22")
@@ -193,6 +198,7 @@ def test_output_needs_no_header_to_be_delivered(project, server, generator, was)
     ],
 )
 @pytest.mark.real_runner
+@pytest.mark.matrix_after(1)
 def test_an_ignored_module_made_from_the_edited_file_stops_the_run(project, server, edited, module, text):
     test = f"from {module} import RATE\ndef test_rate():\n    assert RATE > 20\n"
     repo = project({edited: "RATE = 20\n", "test_it.py": test, ".gitignore": "rates.py\nmade\n"})
@@ -201,6 +207,8 @@ def test_an_ignored_module_made_from_the_edited_file_stops_the_run(project, serv
     assert result.exit_status == 3 and f"the tests read {built}" in result.reason
 
 
+@pytest.mark.real_runner
+@pytest.mark.matrix
 def test_a_combined_patch_holds_the_output_of_all_its_parts(project, server):
     generator = "open('sum.txt', 'w').write(str(sum(len(open(f).read()) for f in ('tax.py', 'fee.py'))))"
     files = {"gen.py": generator, "sum.txt": "16", "tax.py": "TAX = 1\n", "fee.py": "FEE = 1\n"}
@@ -215,13 +223,19 @@ def test_a_combined_patch_holds_the_output_of_all_its_parts(project, server):
         )
 
     server.answer = answer
-    settings = api.load_settings(test_cmd=GENERATE_AND_TEST)
+    settings = api.load_settings(test_cmd="python gen.py && pytest")
     batch = triage.triage(repo.path, fix=True, apply=True, settings=settings)
     assert (batch.outcome, len(batch.groups), repo.read("sum.txt")) == ("resolved", 2, "18")
 
 
 @pytest.mark.parametrize(
-    "kept", [pytest.param("test.db", marks=pytest.mark.real_runner), "dist/deep/test.db", ".cache/test.db"]
+    "kept",
+    [
+        "test.db",
+        "dist/deep/test.db",
+        ".cache/test.db",
+        pytest.param("test.db", marks=[pytest.mark.real_runner, pytest.mark.matrix], id="under pytest"),
+    ],
 )
 def test_what_a_failed_try_left_does_not_reach_the_next(project, server, kept):
     test = f"""
@@ -302,6 +316,7 @@ def test_an_ignored_build_is_made_again_by_the_projects_script(project, server):
 )
 @pytest.mark.real_runner
 @pytest.mark.needs("node")
+@pytest.mark.matrix_after(1)
 def test_a_build_that_cannot_be_made_again_stops_the_run(project, server, build, said):
     result = fix(built_project(project, FROM_BUILD, build), server, JS_RIGHT)
     assert result.exit_status == 3 and said in result.reason and "dist/cart.js" in result.reason
@@ -310,6 +325,7 @@ def test_a_build_that_cannot_be_made_again_stops_the_run(project, server, build,
 @pytest.mark.parametrize("glance", ["", 'try { require("fs").readFileSync("dist/cart.js") } catch {}'])
 @pytest.mark.real_runner
 @pytest.mark.needs("node")
+@pytest.mark.matrix_after(1)
 def test_a_build_that_the_tests_do_not_need_is_left_alone(project, server, glance):
     result = fix(built_project(project, FROM_SOURCE + glance, build="false"), server, JS_RIGHT)
     assert (result.exit_status, result.warnings) == (0, [])

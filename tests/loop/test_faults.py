@@ -9,7 +9,11 @@ pytestmark = pytest.mark.usefixtures("toy")
 
 
 @pytest.mark.parametrize(
-    "command", [*COMMANDS, pytest.param("fix", marks=pytest.mark.real_runner, id="fix under pytest")]
+    "command",
+    [
+        *COMMANDS,
+        pytest.param("fix", marks=[pytest.mark.real_runner, pytest.mark.matrix], id="fix under pytest"),
+    ],
 )
 def test_kill_9_loses_and_harms_nothing(tmp_path, server, command):
     Campaign(tmp_path, server, Random(command)).kill(command)

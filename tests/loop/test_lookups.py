@@ -39,6 +39,7 @@ def test_the_forms_of_a_lookup(reply, asked):
     assert [(each.kind, each.target) for each in lookups_in(reply)] == asked
 
 
+@pytest.mark.matrix
 def test_a_name_that_a_package_lost_is_one_group_and_one_session(project, server):
     files, edits = {}, []
     for n in range(12):

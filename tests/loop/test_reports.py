@@ -89,6 +89,7 @@ def test_reproduce_stops_at_the_test_and_resume_fixes_it(project, server, applie
     ],
 )
 @pytest.mark.real_runner
+@pytest.mark.matrix_after(1)
 def test_three_tests_that_show_nothing_end_unreproduced_without_a_question(project, server, mistakes):
     repo = project(FILES)
     server.script(*map(adding, mistakes))

@@ -62,6 +62,7 @@ def test_a_fix_whose_third_try_is_right_runs_it_twice_and_shows_how_far_it_is(sl
 
 
 @pytest.mark.real_runner
+@pytest.mark.matrix
 def test_a_check_that_fails_beside_the_tests_costs_no_more_whole_runs(slow, server):
     slow.write({"fee.py": "def fee():\n    return 1\n", "tip.py": "def tip():\n    return 1\n"})
     slow.write({"check_tax.py": "import tax\nassert tax.tax()\n"})
@@ -104,14 +105,16 @@ def test_a_partial_patch_that_breaks_a_far_test_is_given_up(slow, server):
     assert (result.outcome, result.partial_patch_file) == ("escalated", None)
 
 
+@pytest.mark.real_runner
 def test_a_triage_of_three_bugs_runs_it_twice(slow, server):
     server.answer = mend
     batch = triage.triage(slow.path, fix=True)
     assert (batch.outcome, len(batch.groups), slow.runs(), batch.warnings) == ("resolved", 3, 2, [])
 
 
-@pytest.mark.parametrize(("command", "is_fresh"), [("triage", True), ("fix", True), ("fix", False)])
+@pytest.mark.parametrize(("command", "is_fresh"), [("fix", True), ("fix", False), ("triage", True)])
 @pytest.mark.real_runner
+@pytest.mark.matrix_after(1)
 def test_a_fresh_report_serves_as_the_start(slow, server, command, is_fresh):
     subprocess.run(
         ["pytest", "-p", "no:cacheprovider", "--junitxml=ci.xml"], cwd=slow.path, capture_output=True

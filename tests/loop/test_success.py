@@ -82,6 +82,7 @@ def test_refund():
     ],
 )
 @pytest.mark.real_runner
+@pytest.mark.matrix_after(1)
 def test_a_mark_that_the_fix_outdates_is_handed_over_with_the_patch(project, server, marked, mark):
     repo = project({"cart.py": CART, "test_cart.py": f"import pytest, unittest\n{TEST}\n{marked}\n"})
     propose(server, RIGHT)
@@ -92,6 +93,7 @@ def test_a_mark_that_the_fix_outdates_is_handed_over_with_the_patch(project, ser
 
 
 @pytest.mark.real_runner
+@pytest.mark.matrix
 def test_a_subtest_that_turns_into_a_skip_has_not_passed(project, server):
     test = """
         import unittest
@@ -112,6 +114,7 @@ def test_a_subtest_that_turns_into_a_skip_has_not_passed(project, server):
 
 @pytest.mark.real_runner
 @pytest.mark.needs("node")
+@pytest.mark.matrix
 def test_a_second_tool_in_the_command_can_regress(project, server):
     files = {
         "limits.json": '{"free_from": "50"}\n',
@@ -176,6 +179,7 @@ HIDING_PLACES = {
 
 @pytest.mark.parametrize("place", HIDING_PLACES)
 @pytest.mark.real_runner
+@pytest.mark.matrix_after(1)
 def test_test_code_is_protected_wherever_it_lives_and_after_a_stop(project, server, place):
     files, cheat = HIDING_PLACES[place]
     repo = project(SHOP | files)

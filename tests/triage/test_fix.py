@@ -67,7 +67,7 @@ BOTH = answering({"nothing comes first": GUARD, "adding": ZERO})
 
 
 @pytest.fixture
-def shop(project):
+def shop(project, unconfined):
     return project(FILES)
 
 
@@ -218,7 +218,7 @@ def test_ctrl_c_stops_a_session_that_is_waiting_for_the_model(shop, server):
     assert (batch.exit_status, [group.outcome for group in batch.groups]) == (130, ["interrupted", None])
 
 
-def test_a_flaky_group_gets_no_session_and_keeps_the_exit_status_at_1(shop, server, tmp_path, unconfined):
+def test_a_flaky_group_gets_no_session_and_keeps_the_exit_status_at_1(shop, server, tmp_path):
     shop.write({"src/cart.js": "exports.first = (items) => items[0]?.name;\n"})
     fs, mark = 'require("node:fs")', json.dumps(str(tmp_path / "warm"))
     cold = f'const warm = {fs}.existsSync({mark}); {fs}.writeFileSync({mark}, ""); assert(warm);'
