@@ -5,8 +5,8 @@ is written as for pytest, and its tests get the same ids. `Project.run` and the 
 toy, with no sandbox, so a project may also count its runs in a file outside it.
 
 The toy runs the plain `test_*` functions of `test_*.py` files. It has no fixtures, marks, classes or tracer,
-and pytest cannot be imported. A test that needs one of those leaves the fixture out, or is marked
-`real_runner` if its module has it.
+and pytest cannot be imported. The installed program, unlike a forked one, does not know it. A test that needs
+any of that leaves the fixture out, or is marked `real_runner` if its module has it.
 """
 
 import marshal

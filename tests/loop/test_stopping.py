@@ -181,6 +181,7 @@ def test_a_held_session_cannot_be_resumed_but_a_second_run_works(project, server
     assert (fix(repo.path).outcome, seen) == ("resolved", ["resolved"])
 
 
+@pytest.mark.real_runner
 def test_model_text_cannot_drive_the_terminal(project, server):
     hostile = "[bold]x[/nope] caf\xe9 \x1b]0;title\x07\x1b[2J"
     server.script(analysis(hostile), change("shop/cart.py", BUGGY, "    return sum(prices)", hostile))
