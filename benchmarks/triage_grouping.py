@@ -10,8 +10,7 @@ from pathlib import Path
 from statistics import mean
 from tempfile import TemporaryDirectory
 
-from debugloop.agent.frameworks.junit.reports import read_report
-from debugloop.agent.host.masking import Masker
+from debugloop.agent.frameworks.junit.sets import joined
 from debugloop.agent.host.settings import Settings
 from debugloop.graphs.triage import Batch, triage
 
@@ -49,7 +48,7 @@ def groupings(cases: list[catalog.Case], repo: Path, scratch: Path) -> list[Mapp
     command, report = catalog.test_command(cases), scratch / "report.xml"
     reporting = f"{command} -p no:cacheprovider --junitxml={report}"
     subprocess.run(reporting, shell=True, cwd=repo, capture_output=True)
-    failures = {each.id: each.failure for each in read_report(report, None, Masker()) if each.failure}
+    failures = {test: each.failure for test, each in joined([report], None).results.items() if each.failure}
     return [
         _labels(triage(repo, settings=Settings(test_cmd=command))),
         _labels(triage(scratch, [report], settings=Settings())),

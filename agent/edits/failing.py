@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ..domain.results import BUILD_ERROR, WHOLE_COMMAND, Failure, SuiteRun, linter_of
 from ..frameworks.checks import LINTERS
-from ..frameworks.declarations import Scripts
+from ..frameworks.commands import Scripts
 from ..frameworks.linters.base import colourless
 from ..workspace.copy import Workspace
 

@@ -12,8 +12,9 @@ from pathlib import PurePosixPath
 from ..domain.results import BUILD_ERROR, MESSAGE_LIMIT, WHOLE_COMMAND, SuiteRun, signature
 from ..errors import UnrunnableTestsError
 from ..workspace.copy import Workspace
-from .base import BUILD_FAILED
-from .declarations import Scripts
+from .base import BUILD_FAILED, Folder
+from .commands import Scripts
+from .node.package import Package
 
 _BUILD_FOLDER = r"_?(?:dist|build|out|lib|cjs|esm?|bin|public|static|target|\.output|\.next)/"
 _SUFFIXES = "(?:py|[cm]?[jt]sx?|go|rs|java|[ch])"
@@ -45,7 +46,6 @@ _KINDS = (
     Kind(rf"(?!{_CODE}$).*", r"(?:.*/)?{stem}(?:[_.-]gen\w*)?\." + _SUFFIXES, "make"),
     Kind(r".*", rf"{{folder}}{_BUILD_FOLDER}(?:.*/)?{{name}}", "make"),
 )
-_MANAGERS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
 
 Run = Callable[[str], SuiteRun]
 """Makes the run, after this shell command if it is not empty."""
@@ -146,10 +146,9 @@ class Builds:
     def _scripts(self, source: str) -> Iterator[str]:
         """The `build` scripts of the packages around the file, outermost first: that one builds them all."""
         workspace = self._workspace
-        manager = next((name for lock, name in _MANAGERS.items() if workspace.is_visible(lock)), "npm")
         for folder in reversed(PurePosixPath(source).parents):
             if Scripts(workspace).npm_scripts(str(folder)).get("build"):
-                script = f"{manager} run build"
+                script = f"{Package(Folder(workspace)).manager} run build"
                 yield f"(cd {shlex.quote(str(folder))} && {script})" if folder.name else script
 
 

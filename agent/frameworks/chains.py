@@ -17,7 +17,7 @@ from ..host.process import HEAD_BYTES, TAIL_BYTES, Execution
 from ..host.shell import Step, steps_of
 from .base import Suite
 from .checks import is_check, names_check, runs_code, shell_string
-from .declarations import DEPTH, Script, Scripts
+from .commands import DEPTH, Script, Scripts
 from .events import Recording, StepRun
 from .shims import shell_source
 
@@ -62,10 +62,8 @@ class Chain:
                 execution = replace(execution, output=execution.output + output)
             elif execution.status is not None and int(status) not in _TOLD_TO_END:
                 started, ended = ((folder / name).stat().st_mtime for name in ("started", "status"))
-                ending = Execution(int(status), output, started, ended)
-                recording.steps.append(
-                    StepRun(self._label(number), ending, (folder / "passed-over").exists())
-                )
+                ran = Execution(int(status), output, started, ended)
+                recording.steps.append(StepRun(self._label(number), ran, (folder / "passed-over").exists()))
         return execution
 
     def _label(self, number: int) -> str:

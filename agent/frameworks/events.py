@@ -62,13 +62,15 @@ class StepRun:
     """One step of a command that has several."""
 
     label: str
-    ending: Execution
+    execution: Execution
     is_passed_over: bool
     """It failed, and its script was made to go on."""
 
     def was_ended_by(self, other: "StepRun") -> bool:
         """As `npm test` is by a step of its script."""
-        is_within = self.ending.started < other.ending.started and other.ending.ended <= self.ending.ended
+        is_within = (
+            self.execution.started < other.execution.started and other.execution.ended <= self.execution.ended
+        )
         return is_within and not other.is_passed_over
 
 
@@ -169,7 +171,7 @@ class Recording:
 
     @property
     def failed_steps(self) -> list[StepRun]:
-        return [step for step in self.steps if step.ending.status]
+        return [step for step in self.steps if step.execution.status]
 
     @property
     def unreached_steps(self) -> list[str]:
@@ -181,7 +183,7 @@ class Recording:
 
     def status_after(self, execution: Execution) -> int | None:
         """The command's exit status or, if that is 0, that of a failure which it was made to go past."""
-        passed_over = [*(step.ending.status for step in self.failed_steps), *(1 for _ in self.excused), 0]
+        passed_over = [*(step.execution.status for step in self.failed_steps), *(1 for _ in self.excused), 0]
         return passed_over[0] if execution.status == 0 else execution.status
 
     def add(

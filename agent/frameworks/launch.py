@@ -7,12 +7,13 @@ import shutil
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from tempfile import mkdtemp
 
 from ..domain.results import WHOLE_COMMAND
+from ..domain.text import headline
 from ..errors import UnrunnableTestsError
 from ..host.process import Execution
 from ..host.relocation import aimed_at_copy
@@ -20,9 +21,9 @@ from ..host.sandbox.machine import installation_of
 from ..host.shell import words_of
 from .base import BUILD_FAILED, Framework, RunPlan, Suite
 from .chains import Chain
-from .declarations import Scripts
+from .commands import Scripts
 from .events import Recording
-from .replays import refuse_replay, variables_against_caches
+from .sanitizer import Sanitizer
 from .servers import ServerWatch
 
 CANNOT_WRITE = (
@@ -32,6 +33,28 @@ CANNOT_WRITE = (
 _RETRIES = 3
 """How often a run is made again because more of a cache had to be writable."""
 _ABSOLUTE = re.compile(r"(?<![\w./~)}-])/[\w.@+/-]+")
+
+_CACHES_OFF = {
+    "TURBO_FORCE": "true",
+    "NX_SKIP_NX_CACHE": "true",
+    "NX_SKIP_REMOTE_CACHE": "true",
+    "NX_DAEMON": "false",
+    "WIREIT_CACHE": "none",
+    "MOON_CACHE": "off",
+}
+_JAVA_CACHES_OFF = {
+    "GRADLE_OPTS": "-Dorg.gradle.caching=false",
+    "MAVEN_OPTS": "-Dmaven.build.cache.enabled=false",
+}
+# By the words that start a tool. A build that Gradle or make calls up to date is one: they see every edit.
+_CACHE_HITS = {
+    "turbo": r"cache hit(?: \(outputs already on disk\))?, (?:replaying|suppressing) logs|^ *Cached: +[1-9]",
+    "nx|lerna": r"\[(?:local cache|remote cache|existing outputs match)|read the output from the cache",
+    "gradlew?": r"^> Task \S*:(?:test|(?:integration|functional|jvm|test\w*Unit)Test) (?:UP-TO|FROM-CACHE)",
+    "wireit": r"Ran \d+ scripts? and skipped [1-9]|\] (?:Already fresh|Restored from cache)",
+    "bazel(?:isk)?": r"\(cached\) PASSED",
+    "make": r"^make\S*: ['`](?:tests?|check)' is up to date",
+}
 
 
 class Launcher:
@@ -64,7 +87,7 @@ class Launcher:
         # Several have a hook to load into Node.
         if hooks := dict.fromkeys(filter(None, (added.get("NODE_OPTIONS") for added in prepared))):
             variables["NODE_OPTIONS"] = " ".join(hooks)
-        variables |= variables_against_caches(suite.environment.inherited | variables, self._scripts)
+        variables |= _variables_against_caches(suite.environment.inherited | variables, self._scripts)
         chain, servers = Chain(suite, self._command, recording.folder), ServerWatch(suite)
         started = time.monotonic()
 
@@ -90,7 +113,7 @@ class Launcher:
             raise UnrunnableTestsError(CANNOT_WRITE)
         execution = chain.read(execution, recording)
         servers.check(execution)
-        refuse_replay(execution.output, self._scripts, suite.sanitizer)
+        _refuse_cached_results(execution.output, self._scripts, suite.sanitizer)
         for framework in self._frameworks:
             framework.read(plan, replace(execution, status=recording.status_after(execution)), recording)
             recording.failed_under = (
@@ -132,3 +155,19 @@ def _named_by(command: str, scripts: str) -> Iterator[Path]:
         for program in (path, path.resolve()) if os.access(path, os.R_OK) else ():
             if program.parent.name in ("bin", ".bin"):
                 yield from installation_of(program.parent)
+
+
+def _variables_against_caches(inherited: Mapping[str, str], scripts: str) -> dict[str, str]:
+    options = {name: f"{inherited.get(name, '')} {off}".strip() for name, off in _JAVA_CACHES_OFF.items()}
+    return _CACHES_OFF | (options if re.search(r"\b(?:gradle|mvn)", scripts) else {})
+
+
+def _refuse_cached_results(output: str, scripts: str, sanitizer: Sanitizer) -> None:
+    """What a task runner replays from its cache was not run on this code. `scripts` is all that may run."""
+    for tool, pattern in _CACHE_HITS.items():
+        if re.search(rf"\b(?:{tool})\b", scripts):
+            for line in filter(re.compile(pattern).search, sanitizer.text(output).splitlines()):
+                raise UnrunnableTestsError(
+                    f"a task was not run, but replayed from a cache ({headline(line, 200)}), which shows "
+                    "nothing about a change: make --test-cmd run it every time"
+                )

@@ -3,16 +3,11 @@
 from ..domain.results import SuiteRun
 from .base import Framework, PlainCommand
 from .go.framework import GoTest
-from .junit.framework import JUnit
-from .junit.jvm import Gradle, Maven
+from .junit.framework import Gradle, JUnit, Maven
 from .linters.node import ESLint, Tsc
 from .linters.python import Mypy, Ruff
-from .node.jest import Jest
-from .node.mocha import Mocha
-from .node.nodetest import NodeTest
-from .node.vitest import Vitest
-from .python.pytest import Pytest
-from .python.unittest import Django, Unittest
+from .node.runners import Jest, Mocha, NodeTest, Vitest
+from .python.runners import Django, Pytest, Unittest
 from .rust.framework import CargoTest
 
 FRAMEWORKS: list[type[Framework]] = [

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from ..domain.results import WHOLE_COMMAND, Failure, SuiteRun, blocks_everything, linter_of, own_tests
 from ..errors import UnrunnableTestsError
 from .base import Suite
-from .endings import TIMEOUT
+from .blame import TIMEOUT
 from .registry import framework_of
 
 _NO_SUCH_COMMAND = (126, 127)

@@ -22,11 +22,11 @@ from ..host.settings import Settings
 from ..host.shell import words_of
 from ..python_env.interpreter import find_interpreter, sources_among
 from ..workspace.copy import Workspace
-from . import obstacles, registry, runnable, suites, testcode
+from . import registry, runnable, sandbox_failures, suites, testcode
 from .base import Framework, PlainCommand, RunPlan, Suite
+from .blame import blame_command, blame_exits, blame_unfinished
 from .builds import Builds
-from .declarations import Scripts
-from .endings import blame_command, blame_exits, blame_unfinished
+from .commands import Scripts
 from .environment import Environment
 from .events import Recording
 from .launch import CANNOT_WRITE, Launcher
@@ -119,11 +119,13 @@ class Runner:
             return again, self._blocked.pop(again.log)
 
         if run.log in self._blocked and run.log not in self._cleared:
-            obstacles.Inquiry(run, self._blocked[run.log], self.suite, rerun, self.framework.selects).check()
+            sandbox_failures.SandboxCheck(
+                run, self._blocked[run.log], self.suite, rerun, self.framework.selects
+            ).check()
             self._cleared.add(run.log)
 
     def sandbox_warning(self, run: SuiteRun) -> str:
-        return obstacles.warning(
+        return sandbox_failures.warning(
             run, self._blocked.get(run.log, Blocked()), is_cleared=run.log in self._cleared
         )
 
@@ -233,7 +235,7 @@ class Runner:
             recording.add(WHOLE_COMMAND, "failed" if recording.broken else "passed", recording.broken)
         if whole := recording.results.get(WHOLE_COMMAND):
             passed: dict[str, Status] = {
-                step.label: "passed" for step in recording.steps if not step.ending.status
+                step.label: "passed" for step in recording.steps if not step.execution.status
             }
             # A plain command has the same subtests whether it fails or not.
             failed = whole.subtests if framework.itemizes else [step.label for step in recording.failed_steps]

@@ -10,10 +10,9 @@ from pathlib import Path
 from ..domain.results import WHOLE_COMMAND, CaseResult, Failure, Frame
 from ..host.phrases import say
 from ..host.process import Execution
-from .base import Suite
-from .endings import TIMEOUT
+from .base import Folder, Suite
+from .blame import TIMEOUT
 from .events import Process, Recording
-from .folders import Folder
 
 _LARGEST_OUTPUT = 2**28
 

@@ -9,9 +9,8 @@ from ..errors import UnrunnableTestsError, UsageError
 from ..python_env.interpreter import Interpreter, environments_in
 from ..workspace.copy import Workspace
 from . import registry
-from .base import Framework
-from .folders import Folder
-from .python.pytest import Pytest
+from .base import Folder, Framework
+from .python.runners import Pytest
 
 _NOT_THE_PROJECT = frozenset(
     {"example", "examples", "sample", "samples", "demo", "demos", "doc", "docs", "template", "templates"}

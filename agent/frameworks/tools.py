@@ -1,14 +1,28 @@
 """Which of the declared packages, and of the programs that the tests need, are not installed."""
 
+import json
 import os
 import re
+import tomllib
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from ..domain.results import WHOLE_COMMAND, SuiteRun
+from ..errors import UsageError
 from ..host.sandbox.sandbox import Sandbox
 from ..workspace.copy import Workspace
-from .declarations import Scripts, declared_packages, normalized
+from .commands import Scripts
+
+_FILES = re.compile(
+    r"(?:[^/]+/)?(?:[^/]*requirements[^/]*|requirements/.+)\.(?:txt|in)"
+    r"|setup\.(?:cfg|py)|\.?(?:pyproject|pytest|tox)\.(?:toml|ini)|Pipfile|package\.json"
+)
+_LIST = re.compile(r"dependenc|^deps$|^require[sd]|^(?:dev-)?packages$", re.IGNORECASE)
+_NAME = re.compile(r"@?\w[\w./-]*")
+# At the start of a line, after a key or a tox factor, or in quotes.
+_REQUIREMENT = re.compile(r"""(?m)(?:^[ \t]*|[=:] +|\w=|["'])(\w[\w.-]*)(?=[ \t]*(?:$|["'\[<>=~!;@\\]))""")
 
 _NO_PROGRAM = re.compile(
     r"(?m)(?:sh|/env|/step): (?:(?:line )?\d+: )?(?:eval: )?"
@@ -30,7 +44,7 @@ class Tools:
 
     @cached_property
     def declared(self) -> set[str]:
-        return declared_packages(self._workspace)
+        return _declared_packages(self._workspace)
 
     def missing_program(self, output: str) -> str | None:
         """The declared program that this output says could not be started."""
@@ -61,6 +75,40 @@ class Tools:
         variables["PATH"] = os.pathsep.join(filter(None, folders))
         said = self._sandbox.ask(command, self._workspace.root, variables)
         return None if said is None else said.split()
+
+
+def _declared_packages(workspace: Workspace) -> set[str]:
+    """Normalized names. Where a file has no strict form, other words of it may be among them."""
+    names: list[str] = []
+    for file in filter(_FILES.fullmatch, workspace.files()):
+        with suppress(UsageError, ValueError, RecursionError):
+            text = workspace.read(file)
+            if file.endswith((".toml", ".json", "Pipfile")):
+                names += _listed(json.loads(text) if file.endswith(".json") else tomllib.loads(text))
+            else:
+                text = re.sub(r"(?m)(?:^|[ \t])#.*", "", text)
+                names += _REQUIREMENT.findall(text)
+                names += _NAME.findall(" ".join(re.findall(r"(?m)^required_plugins(.*)", text)))
+    return set(map(normalized, names))
+
+
+def normalized(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def _listed(value: object, in_list: bool = False) -> Iterator[str]:
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            # A key is a package where its value is a version, and a group's name where that is a list.
+            if in_list and not isinstance(inner, list):
+                yield key
+            else:
+                yield from _listed(inner, in_list or bool(_LIST.search(key)))
+    elif isinstance(value, list):
+        for inner in value:
+            yield from _listed(inner, in_list)
+    elif in_list and isinstance(value, str):
+        yield from _NAME.findall(value)[:1]
 
 
 def _programs_not_found(output: str) -> list[str]:

@@ -8,7 +8,7 @@ from functools import cache
 from ..domain.results import WHOLE_COMMAND, SuiteRun, own_tests, signature
 from ..domain.text import listed
 from ..edits.generated import Written
-from ..frameworks.borrowing import stands_in
+from ..frameworks.ci_reports import stands_in
 from ..frameworks.registry import framework_of
 from ..frameworks.verdict import Verdict, cleared, compare, unstable_ids
 from ..session.run import Tree

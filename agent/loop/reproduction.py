@@ -8,7 +8,8 @@ from ..domain.ids import parse_id
 from ..domain.results import SuiteRun
 from ..domain.text import counted, headline
 from ..evidence.grouping import distinct_causes
-from ..frameworks.borrowing import borrowed_start, check_reported_run
+from ..frameworks.ci_reports import check_reported_run, start_from_reports
+from ..frameworks.junit.sets import Reports, read_reports
 from ..frameworks.registry import framework_of
 from ..frameworks.targets import choose_targets
 from ..host.files import write_atomically
@@ -43,7 +44,9 @@ def reproduce(session: Session, tools: Toolkit) -> None:
     journal.record(f"Sandbox: {tools.project.sandbox}", "milestone")
     if tools.runner.choice and not task.bug:
         journal.record(tools.runner.choice, "milestone")
-    suite = _given(session, tools) or tools.runner.baseline()
+    is_first_run = not session.phases.reproduce.complete
+    reports = read_reports(task.reports, tools.workspace.original) if task.reports and is_first_run else None
+    suite = _given(session, tools, reports) or tools.runner.baseline()
     if task.bug and not set(reproduction.failing) <= suite.results.keys():
         journal.note("The written test no longer fits the files, so another is written")
         reproduction.patch, reproduction.tests, reproduction.tries_left = "", [], Reproduction().tries_left
@@ -55,8 +58,8 @@ def reproduce(session: Session, tools: Toolkit) -> None:
         tools.workspace.previous_change(task.since)
     )
     targets = choose_targets(suite, reproduction.failing or task.requested)
-    if task.reports and not (task.requested or session.phases.reproduce.complete):
-        check_reported_run(tools.runner, task.reports, suite)
+    if reports and not task.requested:
+        check_reported_run(reports, suite)
     tools.runner.check_sandbox(suite)
     if warning := tools.runner.sandbox_warning(suite):
         journal.warn("withheld", warning)
@@ -96,14 +99,13 @@ def _fits(tools: Toolkit, tree: Tree | None) -> bool:
     return False
 
 
-def _given(session: Session, tools: Toolkit) -> SuiteRun | None:
+def _given(session: Session, tools: Toolkit, reports: Reports | None) -> SuiteRun | None:
     """The run that has been made already, if the files are still those that it was made on."""
-    task = session.loop.task
-    if task.reports and not session.phases.reproduce.complete:
-        borrowed, said = borrowed_start(tools.runner, task.reports)
+    if reports:
+        suite, said = start_from_reports(tools.runner, reports)
         Journal(session).record(said, "milestone")
-        return borrowed
-    return tools.earlier_run(session.loop.reproduction.start or task.given_start)
+        return suite
+    return tools.earlier_run(session.loop.reproduction.start or session.loop.task.given_start)
 
 
 def _summarize(session: Session, tools: Toolkit, suite: SuiteRun) -> None:

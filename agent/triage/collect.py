@@ -4,9 +4,9 @@ from ..batch.job import SharedStart
 from ..domain.results import WHOLE_COMMAND, SuiteRun
 from ..domain.text import counted
 from ..errors import UnrunnableTestsError, UsageError
-from ..frameworks.borrowing import borrowed_start
+from ..frameworks.ci_reports import start_from_reports
+from ..frameworks.junit.finding import files_matching
 from ..frameworks.junit.ids import as_the_runner_names_it
-from ..frameworks.junit.sets import files_matching
 from ..frameworks.registry import framework_of
 from ..host.commands import as_flags, given_for
 from ..llm.endpoint import choose_model
@@ -70,7 +70,7 @@ def _run_suite(triage: Triage) -> SuiteRun:
     triage.announce("Running the suite")
     suite = None
     if triage.batch.reports and triage.state.fix:
-        suite, said = borrowed_start(triage.runner, triage.state.junit)
+        suite, said = start_from_reports(triage.runner, triage.reports)
         triage.announce(said)
     suite = suite or triage.runner.run()
     triage.batch.command, triage.batch.base = suite.command, triage.workspace.base

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from ..domain.results import SuiteRun
 from ..domain.text import counted
 from ..edits.generated import Written
-from ..frameworks.borrowing import stands_in
+from ..frameworks.ci_reports import stands_in
 from ..frameworks.verdict import clears, compare, unstable_ids
 from ..host.files import write_atomically
 from ..session.store import SessionFolder, sessions_folder

@@ -5,7 +5,7 @@ from evidence_scenes import SHOP
 
 from debugloop.agent.domain.results import CaseResult, SuiteRun
 from debugloop.agent.evidence.trace import PASSING_TESTS, neighbours
-from debugloop.agent.frameworks.python.plugin.tracing import glimpse
+from debugloop.agent.frameworks.python.plugin.values import glimpse
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from scripted import analysis, text_of
 
 from debugloop.agent.evidence.locate import examine, weigh
 from debugloop.agent.evidence.pack import pack
-from debugloop.agent.frameworks.python.plugin.tracing import glimpse
+from debugloop.agent.frameworks.python.plugin.values import glimpse
 from debugloop.agent.llm.prompts import Prompts
 from debugloop.graphs import api
 

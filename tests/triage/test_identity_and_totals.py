@@ -6,8 +6,7 @@ import pytest
 from projects import debugloop
 from scripted import analysis, text_of
 
-from debugloop.agent.frameworks.junit.reports import read_report
-from debugloop.agent.host.masking import Masker
+from debugloop.agent.frameworks.junit.sets import joined
 from debugloop.graphs.triage import triage
 
 TWO_BROWSERS = """<testsuites tests="2" failures="1">
@@ -62,7 +61,7 @@ def saved(text, name="report.xml"):
 
 
 def statuses(text):
-    return {result.id: result.status for result in read_report(saved(text), None, Masker())}
+    return {test: result.status for test, result in joined([saved(text)], None).results.items()}
 
 
 def test_a_failure_in_one_of_two_browsers_names_that_browser(tmp_path):

@@ -9,15 +9,20 @@ from hypothesis import strategies as st
 
 from debugloop.agent.errors import UsageError
 from debugloop.agent.frameworks.junit import xml
-from debugloop.agent.frameworks.junit.reports import is_report, read_report, read_unmasked
+from debugloop.agent.frameworks.junit.reports import is_report, presentable, read_tests
+from debugloop.agent.frameworks.junit.sets import joined
 from debugloop.agent.frameworks.stacks import frames_in
 from debugloop.agent.host.masking import MASK, Masker
 
 REPORTS = Path(__file__).with_name("reports")
 
 
-def read(path, root=None):
-    return {result.id: result for result in read_report(path, root, Masker())}
+def read(path, root=None, secrets=()):
+    """As triage shows them."""
+    results = joined([path], root).results
+    for result in results.values():
+        result.failure = result.failure and presentable(result.failure, root, Masker(secrets))
+    return results
 
 
 @pytest.fixture
@@ -105,7 +110,7 @@ def test_each_runners_report(runner):
     report = REPORTS / f"{runner}.xml"
     assert is_report(report)
     assert verdicts(read(report)) == EXPECTED[runner]
-    assert read_unmasked(report, None).runner == runner
+    assert read_tests(report, None)[0] == runner
 
 
 @pytest.mark.parametrize(
@@ -228,7 +233,7 @@ def test_an_error_of_a_whole_suite_is_a_failure(written):
 
 def test_text_is_masked_bounded_and_free_of_the_root(written, tmp_path):
     body = f'<failure message="key hunter2-xyz">{tmp_path}/cart.py {"x" * 500_000} hunter2-xyz</failure>'
-    [result] = read_report(written(cases(body)), tmp_path, Masker(["hunter2-xyz"]))
+    [result] = read(written(cases(body)), tmp_path, ["hunter2-xyz"]).values()
     assert result.failure.message == f"key {MASK}"
     assert result.failure.text.startswith("cart.py") and result.failure.text.endswith(MASK)
     assert len(result.failure.text) <= 8000

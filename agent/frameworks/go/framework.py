@@ -14,18 +14,16 @@ from filelock import FileLock
 
 from ...domain.ids import parse_id
 from ...domain.results import BUILD_ERROR, Failure
-from ...domain.traces import Trace, TraceRequest
+from ...domain.traces import CaseTrace, Mark, Trace, TraceRequest
 from ...host.process import Execution
 from ...host.shell import is_simple, words_of
 from ...python_env.interpreter import Interpreter
-from ..base import Framework, Rerun, RunPlan, Suite
+from ...workspace.copy import Workspace
+from ..base import Folder, Framework, Rerun, RunPlan, Suite
 from ..caches import borrow, builds_folder, shared_cache
 from ..events import Recording
-from ..folders import Folder
 from ..shims import Shim
-from . import tracing
-from .modules import Modules
-from .output import Reader
+from .output import Modules, Reader
 
 _NOT_INSTALLED = re.compile(
     r"(?:no required module provides package|cannot find module providing package|"
@@ -38,6 +36,8 @@ _TAKES_VALUE = re.compile(
     r"--?(?:C|tags|timeout|count|cpu|p|parallel|mod|modfile|exec|vet|\w+flags|cover\w+)"
 )
 _EMPTY_TEST = 'package empty\n\nimport "testing"\n\nfunc TestNothing(*testing.T) {}\n'
+
+_RAN = re.compile(r"^(.+):(\d+)\.\d+,(\d+)\.\d+ \d+ [1-9]", re.MULTILINE)
 
 
 class GoTest(Framework):
@@ -80,7 +80,7 @@ class GoTest(Framework):
             Reader(self._modules, execution, recording).read(capture)
 
     def trace(self, request: TraceRequest, rerun: Rerun) -> Trace:
-        return tracing.trace(self.suite.workspace, self._modules, request, rerun)
+        return _trace(self.suite.workspace, self._modules, request, rerun)
 
     def command_for(self, tests: Sequence[str], python: str) -> str:
         """With the user's own options."""
@@ -168,3 +168,39 @@ def _pattern(tests: Sequence[str]) -> str:
     return (
         f"^({'|'.join(names)})$" if names and all(map(str.isidentifier, names)) and len(names) < 1000 else ""
     )
+
+
+def _trace(workspace: Workspace, modules: Modules, request: TraceRequest, rerun: Rerun) -> Trace:
+    """The lines that each test ran, from a cover profile of its own.
+
+    `go test` builds each package once, and hands the program to a script that runs it for each test.
+    """
+    tests = [test for test in (*request.failing, *request.passing) if not parse_id(test).is_module]
+    found, files = Trace(), set(request.files)
+    if request.watch or not tests:
+        return found
+    with TemporaryDirectory(dir=workspace.scratch) as folder:
+        lines = []
+        for number, test in enumerate(tests):
+            package, name = parse_id(test).module, parse_id(test).title
+            if place := modules.place(package):
+                flags = shlex.join([f"-test.run=^{name}$", f"-test.coverprofile={folder}/{number}"])
+                lines.append(
+                    f'[ . -ef {shlex.quote(str(workspace.root / place))} ] && "$1" {flags} >/dev/null'
+                )
+        Path(folder, "tracer.sh").write_text("\n".join([*lines, "exit 0\n"]))
+        rerun(tests, Path(folder, "tracer.sh"))
+        for number, test in enumerate(tests):
+            profile = Path(folder, str(number))
+            blocks = _RAN.findall(profile.read_text(errors="replace")) if profile.exists() else []
+            marks: list[Mark] = [
+                (file, line, int(first))
+                for name, first, last in blocks
+                if (file := modules.place(name)) and file in files
+                for line in range(int(first), int(last) + 1)
+            ]
+            if marks and test in request.failing:
+                found.failing[test] = CaseTrace(steps=[(0, marks)], calls=[], edges=[])
+            elif marks:
+                found.passing.append(marks)
+    return found

@@ -1,5 +1,6 @@
 """Reading what `go test -json` printed."""
 
+import os
 import posixpath
 import re
 import time
@@ -7,15 +8,19 @@ from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
 from ...domain.results import BUILD, BUILD_ERROR, SEVERITY, CaseResult, Failure, Frame, Status
 from ...host.phrases import say
 from ...host.process import Execution
+from ..base import Folder
 from ..events import Recording
-from ..shims import Capture, hang, record_cut
-from .modules import Modules
+from ..shims import Capture, hang, manifests, record_cut
+
+_MODULE = re.compile(r'^module\s+"?([^\s"]+)', re.MULTILINE)
+_TEST = re.compile(r"^func ((?:Test|Example|Fuzz|Benchmark)\w*)\(", re.MULTILINE)
 
 _STATUS: dict[str, Status] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
 _FRAMING = re.compile(
@@ -27,6 +32,37 @@ _COMPILER = re.compile(r"^(?:vet: )?([^\s:][^\n:]*\.go):(\d+):(?:\d+:)? ", re.MU
 _LOGGED = re.compile(r"^ +(\S+\.go):(\d+): ?", re.MULTILINE)
 _FATAL = re.compile(r"^(panic|fatal error|SIGQUIT): (.*?)(?: \[recovered.*)?$", re.MULTILINE)
 _CALL = re.compile(r"^(\S+)\([^\n(]*\n\t(.+\.go):(\d+)", re.MULTILINE)
+
+
+class Modules:
+    """From the import paths and test names that Go prints to the project's files."""
+
+    def __init__(self, workspace: Folder) -> None:
+        self._root = workspace.root
+        self.folders: dict[str, Path] = {}
+        """By the module's path."""
+        for file in manifests(workspace, "go.mod"):
+            with suppress(OSError):
+                if found := _MODULE.search(file.read_text(errors="replace")):
+                    self.folders.setdefault(found[1], file.parent)
+
+    def place(self, imported: str) -> str | None:
+        """The project's folder for a package, or its file for one named after its package."""
+        for module in sorted(self.folders, key=len, reverse=True):
+            if f"{imported}/".startswith(f"{module}/"):
+                return os.path.relpath(f"{self.folders[module]}{imported.removeprefix(module)}", self._root)
+        return None
+
+    def tests_in(self, package: str) -> dict[str, Frame]:
+        """Where each test function of the package begins."""
+        found = {}
+        for file in (self._root / (self.place(package) or ".")).glob("*_test.go"):
+            with suppress(OSError):
+                text, name = file.read_text(errors="replace"), os.path.relpath(file, self._root)
+                for test in _TEST.finditer(text):
+                    line = text.count("\n", 0, test.start()) + 1
+                    found[test[1]] = Frame(file=os.path.normpath(name), line=line, function=test[1])
+        return found
 
 
 class _Event(BaseModel):
@@ -130,7 +166,7 @@ class Reader:
                 families[name.partition("/")[0]][name] = case
         # A dump of the stacks is filed under whichever test printed last.
         texts = (case.text for case in (*cases.values(), own) if case.status in (None, "failed"))
-        ending = next((text[found.start() :] for text in texts if (found := _FATAL.search(text))), "")
+        dump = next((text[found.start() :] for text in texts if (found := _FATAL.search(text))), "")
         is_explained = False
         for name, family in families.items():
             case, place = cases.get(name, _Case()), places.get(name)
@@ -151,8 +187,8 @@ class Reader:
             if result.status == "failed":
                 is_explained = True
                 said = self._logged(name, family, folder)
-                is_cut |= bool(ending) and any(ending in each.text for each in family.values())
-                failure = self._ending(name, ending, said, folder) if is_cut else said
+                is_cut |= bool(dump) and any(dump in each.text for each in family.values())
+                failure = self._fatal_failure(name, dump, said, folder) if is_cut else said
                 failure.frames = failure.frames or ([place] if place else [])
                 result.failure = self._sanitizer.failure(failure)
             if is_cut:
@@ -160,8 +196,8 @@ class Reader:
             else:
                 recording.add_all([result])
         if own.status == "failed" and not is_explained:
-            failure = self._ending(
-                "", ending, Failure(type="Failed", message=_FATAL.split(own.text)[0].strip()), folder
+            failure = self._fatal_failure(
+                "", dump, Failure(type="Failed", message=_FATAL.split(own.text)[0].strip()), folder
             )
             failure.kind = "collection" if not families and failure.kind != "hang" else failure.kind
             recording.add_all(
@@ -184,7 +220,7 @@ class Reader:
                 parts.append(said if name == test else f"{name.partition('/')[2]}: {said}")
         return Failure(type="Failed", message="\n".join(parts), frames=frames)
 
-    def _ending(self, test: str, dump: str, said: Failure, folder: str) -> Failure:
+    def _fatal_failure(self, test: str, dump: str, said: Failure, folder: str) -> Failure:
         stacks = [self._stack(goroutine, folder) for goroutine in dump.split("\ngoroutine ")[1:]]
         own = [stack for stack in stacks if any(each.function.partition(".")[0] == test for each in stack)]
         frames = max(own, key=len, default=None) or next(filter(None, stacks), said.frames)

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
 from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException
@@ -13,10 +12,9 @@ from ...domain.text import clip, printable
 from ...errors import UsageError
 from ...host.masking import Masker
 from ..stacks import MAX_TRACE, StackReader
-from .dialects import Dialect, Go, Nextest, Node, Script, Surefire
+from .dialects import Dialect, Go, Nextest, Node, Pytest, Script, Surefire
 from .dotnet import DotNet
-from .ids import Identity, ids_of, place_of, project_of
-from .pytest import Pytest
+from .ids import Identity, place_of, project_of
 from .xml import (
     FAILED,
     HEAD,
@@ -50,12 +48,6 @@ DIALECTS = {
 _BY_TITLE = {title: each for each in DIALECTS.values() for title in each.titles}
 
 
-class Report(NamedTuple):
-    runner: str
-    """Its name in DIALECTS; empty if the report does not tell."""
-    results: list[CaseResult]
-
-
 def is_report(path: Path, *, or_broken: bool = False) -> bool:
     """Whether the file starts as a report of ours does; `or_broken` admits one too damaged to tell."""
     if not path.is_file():
@@ -69,28 +61,12 @@ def is_report(path: Path, *, or_broken: bool = False) -> bool:
         return or_broken
 
 
-def read_report(path: Path, root: Path | None, masker: Masker) -> list[CaseResult]:
-    """One result per test, in the report's order. A UsageError names a bad file and the cause.
+def read_tests(path: Path, root: Path | None) -> tuple[str, dict[Identity, CaseResult]]:
+    """The runner's name in DIALECTS, and the unmasked results. A UsageError names a bad file and the cause.
 
     Totals that no failed test explains are a failure named after the suite. With a `root`, files are
-    named relative to it.
+    named relative to it. `ids_of` gives the final ids.
     """
-    results = read_unmasked(path, root).results
-    for result in results:
-        result.failure = result.failure and presentable(result.failure, root, masker)
-    return results
-
-
-def read_unmasked(path: Path, root: Path | None) -> Report:
-    """Like `read_report` and several times quicker; pass what you show or store through `presentable`."""
-    runner, tests = read_tests(path, root)
-    for test, name in ids_of(tests).items():
-        tests[test].id = name
-    return Report(runner, list(tests.values()))
-
-
-def read_tests(path: Path, root: Path | None) -> tuple[str, dict[Identity, CaseResult]]:
-    """The runner and the unmasked results, for joining with other reports. `ids_of` gives the final ids."""
     data = document(path)
     try:
         return _tests(data, path, root)

@@ -1,11 +1,9 @@
-"""Reports from CI: finding them, joining them, and the command that reruns one of their tests."""
+"""Reports from CI: joining them into one result for each test, and what can be told from those alone."""
 
-import glob
-import os
 import re
 import shlex
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -13,15 +11,12 @@ from typing import NamedTuple
 
 from ...domain.results import SEVERITY, CaseResult, Failure
 from ...errors import UsageError
-from .ids import Identity, ids_of
-from .packages import Origin, origin_of, packages_of
-from .reports import DIALECTS, is_report, read_tests
-from .unread import looks_like_a_report
-from .xml import FORMATS, SUFFIXES
+from .finding import reports_matching
+from .ids import Identity, Origin, ids_of, origin_of, packages_of
+from .reports import DIALECTS, read_tests
 
 MAX_REPORTS = 20_000
 MAX_TESTS = 1_000_000
-NO_REPORTS_IN = frozenset({".git", ".debugloop", "node_modules", "site-packages", "__pycache__"})
 
 MissingModule = Callable[[Failure], str | None]
 _NO_MODULE = re.compile(r"No module named '(\w+)'|Cannot find (?:module|package) '([\w@][^':\\]*)'")
@@ -48,7 +43,7 @@ class _Worst(NamedTuple):
 
 def read_reports(patterns: Sequence[str], root: Path | None) -> Reports:
     """Each pattern is a file, a folder or a glob. A UsageError names what is missing, broken or empty."""
-    files = list(dict.fromkeys(file for pattern in patterns for file in _files(pattern)))
+    files = list(dict.fromkeys(file for pattern in patterns for file in reports_matching(pattern)))
     if len(files) > MAX_REPORTS:
         raise UsageError(f"{len(files):,} reports are more than the limit of {MAX_REPORTS:,}")
     reports = joined(files, root)
@@ -98,40 +93,6 @@ def _add(tests: dict[Identity, _Worst], more: Iterable[tuple[Identity, _Worst]])
             differ = {old.result.status, new.result.status} == {"passed", "failed"}
             worse = max(old, new, key=lambda each: SEVERITY[each.result.status])
             tests[test] = worse._replace(is_disputed=differ or old.is_disputed or new.is_disputed)
-
-
-def files_matching(pattern: str) -> list[Path]:
-    path = Path(pattern).expanduser()
-    matches = [path] if path.exists() else map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
-    found = (_files_in(match) if match.is_dir() else [match] for match in matches)
-    # "._" files are what macOS adds to an archive.
-    return sorted({file for files in found for file in files if not file.name.startswith("._")})
-
-
-def _files_in(top: Path) -> Iterator[Path]:
-    for folder, folders, names in os.walk(top):
-        folders[:] = set(folders) - NO_REPORTS_IN
-        yield from filter(Path.is_file, (Path(folder, name) for name in names))
-
-
-def _files(pattern: str) -> list[Path]:
-    """A file that is named must be a report. Of a folder or glob, what is no report is passed over."""
-    files = files_matching(pattern)
-    if files == [Path(pattern).expanduser()]:
-        return files
-    reports = []
-    for file in files:
-        if is_report(file, or_broken=file.suffix.lower() in SUFFIXES):
-            reports.append(file)
-        elif looks_like_a_report(file):
-            raise UsageError(
-                f"{file} looks like a test report, but is not {FORMATS}, so its failures would be missed: "
-                "have its runner write JUnit XML, or give a glob that leaves it out"
-            )
-    if reports:
-        return reports
-    exists = files or Path(pattern).is_dir()
-    raise UsageError(f"{pattern} {f'holds no report in {FORMATS}' if exists else 'matches no file'}")
 
 
 def rerun_command(runner: str, results: Sequence[CaseResult]) -> str:

@@ -8,7 +8,7 @@ from typing import ClassVar
 from ...host.process import Execution
 from ...host.shell import words_of
 from ..base import RunPlan, Suite
-from ..declarations import Scripts
+from ..commands import Scripts
 from ..events import Recording
 from .base import Diagnostic, Linter, Report, colourless
 

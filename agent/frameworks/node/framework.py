@@ -5,22 +5,22 @@ import re
 import shlex
 import shutil
 from collections.abc import Sequence
+from dataclasses import asdict
 from functools import cache, partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import ClassVar
 from urllib.parse import unquote
 
 from ...domain.ids import parse_id
 from ...domain.results import Failure
-from ...domain.traces import Trace, TraceRequest
+from ...domain.traces import CaseTrace, Mark, Trace, TraceRequest
 from ...host.process import Execution
 from ...python_env.interpreter import Interpreter
-from ..base import Framework, Rerun, RunPlan, Suite
+from ...workspace.copy import Workspace
+from ..base import Folder, Framework, Rerun, RunPlan, Suite
 from ..events import Recording
-from ..folders import Folder
-from . import tracing
-from .missing import NOT_FOUND, is_missing
-from .package import Package, packages
+from .package import NOT_FOUND, Package, is_missing, packages
 
 _QUIET_NPM = {"npm_config_update_notifier": "false", "npm_config_logs_max": "0"}
 """Or npm would write to the user's cache."""
@@ -81,7 +81,7 @@ class NodeFramework(Framework):
             "original": str(workspace.original_top),
             "cache": str(workspace.scratch / "node-cache"),
             "only": None if plan.only is None else list(plan.only),
-            "probe": plan.probe and str(tracing.lines_beside(plan.probe)),
+            "probe": plan.probe and str(_lines_beside(plan.probe)),
             "outer_node_test": environment.inherited.get("NODE_TEST_CONTEXT"),
         }
         (folder / "node-plan.json").write_text(json.dumps(instructions))
@@ -103,7 +103,7 @@ class NodeFramework(Framework):
                 failure.frames = self.suite.sanitizer.frames(found[:1])
 
     def trace(self, request: TraceRequest, rerun: Rerun) -> Trace:
-        return tracing.trace(self.suite.workspace, request, rerun)
+        return _trace(self.suite.workspace, request, rerun)
 
     def missing(self, failure: Failure) -> str | None:
         found = NOT_FOUND.search(failure.message)
@@ -141,3 +141,31 @@ def titles_of(tests: Sequence[str]) -> list[list[str]]:
 def escaped(title: str) -> str:
     """For a JavaScript pattern, which may refuse some of the escapes that Python would make."""
     return re.sub(r"[\\^$.*+?()[\]{}|]", r"\\\g<0>", title)
+
+
+def _trace(workspace: Workspace, request: TraceRequest, rerun: Rerun) -> Trace:
+    """Each test's lines, by V8's coverage. That has no values or order, so a test is one step."""
+    found = Trace()
+    if request.watch:
+        return found
+    with TemporaryDirectory(dir=workspace.scratch) as folder:
+        probe = Path(folder, "plan.json")
+        # If the command also starts pytest, our plugin there reads this.
+        deadlines = {"root": str(workspace.root), "deadline": 0, "passing_deadline": 0}
+        probe.write_text(json.dumps(asdict(request) | deadlines))
+        _lines_beside(probe).touch()
+        rerun([*request.passing, *request.failing], probe)
+        text = _lines_beside(probe).read_text(encoding="utf-8")
+    files = set(request.files)
+    # A line without its newline is one that a timeout cut short.
+    for record in map(json.loads, re.findall(".*\n", text)):
+        marks: list[Mark] = [(file, line, before) for file, line, before in record["marks"] if file in files]
+        if record["test"] in request.passing:
+            found.passing.append(list(dict.fromkeys(marks)))
+        elif record["test"] in request.failing and marks:
+            found.failing[record["test"]] = CaseTrace(steps=[(0, marks)], calls=[], edges=[])
+    return found
+
+
+def _lines_beside(probe: Path) -> Path:
+    return probe.with_name("node-lines")

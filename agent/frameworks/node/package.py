@@ -1,18 +1,22 @@
-"""What a project's package.json and lock file say about running its tests."""
+"""What a project's package.json and lock file say: how its tests run, and which packages it needs."""
 
+import difflib
 import json
 import re
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from ...errors import UsageError
 from ...host.shell import is_simple, words_of
-from ..folders import Folder
+from ...workspace.copy import Workspace
+from ..base import Folder
 
 _LOCK_FILES = {
     "pnpm-lock.yaml": "pnpm",
     "pnpm-workspace.yaml": "pnpm",
     "yarn.lock": "yarn",
+    "bun.lock": "bun",
+    "bun.lockb": "bun",
     "package-lock.json": "npm",
 }
 _EXECUTE = {"npm": "npx --no-install", "pnpm": "pnpm exec", "yarn": "yarn"}
@@ -27,6 +31,12 @@ _TESTS_NOTHING = re.compile(r"(?:echo|exit|true|eslint|prettier|stylelint|tsc|bi
 _WORKSPACE_FILES = ("pnpm-workspace.yaml", "lerna.json", "nx.json")
 _SOURCE = re.compile(r".*\.(?:[cm]?[jt]sx?|coffee|vue|svelte)")
 _RUNS_SCRIPT = re.compile(r"(?:npm|pnpm|yarn) (?:run )?([\w:-]+)")
+
+NOT_FOUND = re.compile(
+    r"""(?:Cannot find (?:module|package) ['"]|Failed to (?:load url |resolve import "))"""
+    r"((?:@[\w.-]+/)?\w[\w.-]*+)(?!:)"
+)
+_ALIASES = re.compile(r"(?:.*/)?(?:[jt]sconfig[\w.-]*\.json|(?:jest|vite|vitest)\.config\.\w+)")
 
 
 class Package:
@@ -47,7 +57,7 @@ class Package:
     @property
     def manager(self) -> str:
         """A package in a workspace goes by the lock file above it."""
-        if (named := str(self._fields.get("packageManager")).partition("@")[0]) in _EXECUTE:
+        if (named := str(self._fields.get("packageManager")).partition("@")[0]) in _LOCK_FILES.values():
             return named
         root, top = self._folder.root, self._folder.top
         folders = [folder for folder in (root, *root.parents) if folder.is_relative_to(top)]
@@ -55,12 +65,17 @@ class Package:
         return next(locks, "npm")
 
     @property
+    def _test_manager(self) -> str:
+        """`bun test` is a runner of its own, which our reporters do not reach."""
+        return "npm" if self.manager == "bun" else self.manager
+
+    @property
     def test_command(self) -> str | None:
         """The one that runs its test script, or else those of its workspaces."""
         if script := self._test_script:
-            return f"{self.manager} {'run ' * (script != 'test')}{script}"
+            return f"{self._test_manager} {'run ' * (script != 'test')}{script}"
         if self._has_workspaces and any(each._test_script == "test" for each in packages(self._folder)):
-            return _EVERY_WORKSPACE.get(self.manager)
+            return _EVERY_WORKSPACE.get(self._test_manager)
         return None
 
     @property
@@ -81,7 +96,7 @@ class Package:
         return self._has_workspaces or inner in re.findall(r"\w[\w./-]*\w", " ".join([own, *called]))
 
     def execute(self, program: str) -> str:
-        return f"{_EXECUTE[self.manager]} {program}"
+        return f"{_EXECUTE[self._test_manager]} {program}"
 
     def words_behind(self, command: str) -> list[str]:
         """Those of the command, or of the script that it runs; none if that is more than one step."""
@@ -113,3 +128,18 @@ class Package:
 
 def packages(folder: Folder) -> list[Package]:
     return [Package(folder, file) for file in folder.files() if f"/{file}".endswith("/package.json")]
+
+
+def is_missing(workspace: Workspace, name: str) -> bool:
+    """Whether it is a package that is not installed, as opposed to an import that a bug has broken."""
+    files = [PurePosixPath(file) for file in workspace.files()]
+    homes = [workspace.root / file.parent for file in files if file.name == "package.json"]
+    if any((home / "node_modules" / name).exists() for home in (*homes, workspace.root, workspace.top)):
+        return False
+    declared = {each for package in packages(Folder(workspace)) for each in package.dependencies}
+    if name in declared:
+        return True
+    own = {part for file in files for part in (*file.parent.parts, file.stem, file.name)}
+    settings = (workspace.text(file) for file in workspace.files() if _ALIASES.fullmatch(file))
+    is_alias = any(f"{name.partition('/')[0]}/" in text for text in settings)
+    return not (is_alias or difflib.get_close_matches(name, own | declared, cutoff=0.85))

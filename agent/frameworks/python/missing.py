@@ -8,8 +8,7 @@ from pathlib import PurePosixPath
 
 from ...domain.results import Failure
 from ...workspace.copy import Workspace
-from ..declarations import normalized
-from ..tools import Tools
+from ..tools import Tools, normalized
 
 _ASYNC = re.compile(r"async def functions? (?:are )?not natively supported|requested an async fixture")
 _ASYNC_PLUGIN = re.compile(r"anyio|pytest-(?:asyncio.*|anyio|trio|tornado|tornasync|twisted|aiohttp)")

@@ -13,10 +13,9 @@ from ...host.process import Execution
 from ...host.shell import is_simple, words_of
 from ...host.temp import remove_tree
 from ...python_env.interpreter import Interpreter
-from ..base import Framework, RunPlan, Suite
+from ..base import Folder, Framework, RunPlan, Suite
 from ..caches import borrow, leased_folder, shared_cache
 from ..events import Recording
-from ..folders import Folder
 from ..shims import Shim, manifests
 from .output import Reader
 

@@ -31,7 +31,7 @@ def blame_unfinished(recording: Recording, execution: Execution, patience: float
     """Give a failure to each test that was cut off by its own hang or crash, and return their ids."""
     blamed = []
     for process in recording.processes.values():
-        if process.running and (failure := _ending(recording, process, execution, patience)):
+        if process.running and (failure := _hang_or_crash(recording, process, execution, patience)):
             seconds = round(max(0, execution.ended - process.since), 2) if failure.kind == "hang" else 0
             recording.add(process.running, "failed", failure, seconds)
             blamed.append(process.running)
@@ -54,11 +54,11 @@ def blame_exits(recording: Recording, execution: Execution, frameworks: Sequence
         starts_tests = not RUNNERS.isdisjoint(words) or "test" in words
         own = [each for each in answering if each.is_started_by(words)]
         if not (own or (is_stopped and starts_tests) or any(map(step.was_ended_by, recording.failed_steps))):
-            recording.add_stray(step.label, _last_failure(step.ending, recording, starts_tests))
+            recording.add_stray(step.label, _last_failure(step.execution, recording, starts_tests))
         if step.is_passed_over:
             spent.update(each.name for each in own)
         else:
-            is_explained |= step.ending.status == execution.status
+            is_explained |= step.execution.status == execution.status
     is_explained |= any(each.name not in spent for each in answering)
     if execution.status and not is_explained and recording.failures:
         recording.add_stray(_exit(execution.status), _last_failure(execution, recording, True))
@@ -115,7 +115,9 @@ def command_failure(execution: Execution, sanitizer: Sanitizer) -> Failure:
     return sanitizer.failure(failure)
 
 
-def _ending(recording: Recording, process: Process, execution: Execution, patience: float) -> Failure | None:
+def _hang_or_crash(
+    recording: Recording, process: Process, execution: Execution, patience: float
+) -> Failure | None:
     if process.stopped_by:
         return process.stopped_by
     dump = recording.stack_dump(process)

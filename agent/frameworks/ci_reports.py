@@ -1,21 +1,19 @@
 """Taking a report that CI has just made as the start, in place of a run of the whole suite."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 from ..domain.ids import parse_id
 from ..domain.results import SuiteRun
 from ..errors import UnrunnableTestsError
 from .junit.ids import as_the_runner_names_it
-from .junit.sets import read_reports
+from .junit.sets import Reports
 from .registry import framework_of
 from .runner import Runner
 
 
-def borrowed_start(runner: Runner, patterns: Sequence[str]) -> tuple[SuiteRun | None, str]:
+def start_from_reports(runner: Runner, reports: Reports) -> tuple[SuiteRun | None, str]:
     """The suite as the reports have it, and a sentence on that; or no suite, and why not."""
     workspace = runner.suite.workspace
-    reports = read_reports(patterns, workspace.original)
     made, own = (
         min(file.stat().st_mtime for file in reports.files),
         {file.resolve() for file in reports.files},
@@ -53,9 +51,9 @@ def stands_in(before: SuiteRun, after: SuiteRun) -> bool:
     )
 
 
-def check_reported_run(runner: Runner, patterns: Sequence[str], suite: SuiteRun) -> None:
+def check_reported_run(reports: Reports, suite: SuiteRun) -> None:
     """Raises UnrunnableTestsError if a failure in the reports is of a test that does not run here."""
-    results = read_reports(patterns, runner.suite.workspace.original).results
+    results = reports.results
     # Some runners name a test otherwise in a report, and then its absence says nothing.
     misses_count = not suite.having("failed") or not results.keys().isdisjoint(suite.results)
     for reported in (test for test, result in results.items() if result.status == "failed"):

@@ -39,8 +39,8 @@ Rerun = Callable[[Sequence[str] | None, bool], tuple[SuiteRun, Blocked]]
 
 
 @dataclass
-class Inquiry:
-    """Into one run of the user's own files."""
+class SandboxCheck:
+    """Of one run of the user's own files."""
 
     run: SuiteRun
     blocked: Blocked

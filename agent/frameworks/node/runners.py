@@ -1,17 +1,45 @@
-"""Node's own test runner. Its part inside Node is reporters/nodetest.cjs."""
+"""What sets each of Node's test runners apart. Its part inside Node is the file of its name in reporters/."""
 
 import re
 import shlex
 from collections.abc import Sequence
 from itertools import pairwise
 
-from ..folders import Folder
+from ...domain.results import Failure
+from ...host.process import Execution
+from ..base import Folder, RunPlan
+from ..events import Recording
 from .framework import NodeFramework, escaped, files_of, titles_of
 from .package import Package
+
+_THRESHOLD = re.compile(r'Jest: ("[^"\n]+" coverage threshold for \w+) .*not met.*')
 
 _SCRIPT = re.compile(r".*\.[cm]?[jt]s")
 _IMPORTS_IT = re.compile(r"""["']node:test["']""")
 _TAKES_VALUE = ("-r", "--require", "--import", "--loader", "--conditions", "-C", "--env-file")
+
+
+class Jest(NodeFramework):
+    name = "jest"
+
+    def read(self, plan: RunPlan, execution: Execution, recording: Recording) -> None:
+        super().read(plan, execution, recording)
+        for missed in _THRESHOLD.finditer(execution.output) if self.name in recording.frameworks else ():
+            failure = self.suite.sanitizer.failure(Failure(type="CoverageTooLow", message=missed[0]))
+            recording.add_stray(self.suite.sanitizer.text(missed[1]), failure)
+
+
+class Vitest(NodeFramework):
+    name = "vitest"
+    arguments = " run"
+
+    def against_watching(self, words: Sequence[str]) -> list[str]:
+        return [] if {"run", "--run"}.intersection(words) else ["--run"]
+
+
+class Mocha(NodeFramework):
+    name = "mocha"
+    name_option = "--grep"
 
 
 class NodeTest(NodeFramework):

@@ -1,10 +1,17 @@
-"""Telling a test report in a format that we do not read from the other files that CI leaves beside it."""
+"""Finding the reports among the other files that CI leaves."""
 
+import glob
+import os
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from .xml import HEAD
+from ...errors import UsageError
+from .reports import is_report
+from .xml import FORMATS, HEAD, SUFFIXES
+
+NO_REPORTS_IN = frozenset({".git", ".debugloop", "node_modules", "site-packages", "__pycache__"})
 
 _ARCHIVE = re.compile(
     r"(?i)(?!.*cov).*(?:\.(?:xml|trx)|(?:junit|results?|reports?)[\w.-]*(?<!html))\.(?:gz|tgz|zip|bz2|xz|zst)"
@@ -32,7 +39,42 @@ _WRITTEN_BESIDE_JUNIT = ("testng-results.xml", "failsafe-summary.xml")
 _COUNTS_A_FAILURE = re.compile(r'\b(?:failed|failures|errors)(?:="|>)[1-9]')
 
 
-def looks_like_a_report(path: Path) -> bool:
+def files_matching(pattern: str) -> list[Path]:
+    path = Path(pattern).expanduser()
+    matches = [path] if path.exists() else map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
+    found = (_files_in(match) if match.is_dir() else [match] for match in matches)
+    # "._" files are what macOS adds to an archive.
+    return sorted({file for files in found for file in files if not file.name.startswith("._")})
+
+
+def _files_in(top: Path) -> Iterator[Path]:
+    for folder, folders, names in os.walk(top):
+        folders[:] = set(folders) - NO_REPORTS_IN
+        yield from filter(Path.is_file, (Path(folder, name) for name in names))
+
+
+def reports_matching(pattern: str) -> list[Path]:
+    """A file that is named must be a report. Of a folder or glob, what is no report is passed over."""
+    files = files_matching(pattern)
+    if files == [Path(pattern).expanduser()]:
+        return files
+    reports = []
+    for file in files:
+        if is_report(file, or_broken=file.suffix.lower() in SUFFIXES):
+            reports.append(file)
+        elif _looks_like_a_report(file):
+            raise UsageError(
+                f"{file} looks like a test report, but is not {FORMATS}, so its failures would be missed: "
+                "have its runner write JUnit XML, or give a glob that leaves it out"
+            )
+    if reports:
+        return reports
+    exists = files or Path(pattern).is_dir()
+    raise UsageError(f"{pattern} {f'holds no report in {FORMATS}' if exists else 'matches no file'}")
+
+
+def _looks_like_a_report(path: Path) -> bool:
+    """One in a format that we do not read, as opposed to the other files that CI leaves beside it."""
     if _ARCHIVE.fullmatch(path.name):
         return True
     if _NO_REPORT.fullmatch(path.name) or _is_said_again(path):

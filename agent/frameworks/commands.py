@@ -1,10 +1,9 @@
-"""What a project says it needs: the packages in its lists, and the commands in its scripts."""
+"""What a test command would run, by way of the project's Makefile, npm scripts and shell scripts."""
 
 import json
 import os
 import posixpath
 import re
-import tomllib
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,39 +14,12 @@ from ..host.shell import Step, steps_of
 from ..workspace.copy import Workspace
 from .checks import shell_string
 
-_FILES = re.compile(
-    r"(?:[^/]+/)?(?:[^/]*requirements[^/]*|requirements/.+)\.(?:txt|in)"
-    r"|setup\.(?:cfg|py)|\.?(?:pyproject|pytest|tox)\.(?:toml|ini)|Pipfile|package\.json"
-)
-_LIST = re.compile(r"dependenc|^deps$|^require[sd]|^(?:dev-)?packages$", re.IGNORECASE)
-_NAME = re.compile(r"@?\w[\w./-]*")
-# At the start of a line, after a key or a tox factor, or in quotes.
-_REQUIREMENT = re.compile(r"""(?m)(?:^[ \t]*|[=:] +|\w=|["'])(\w[\w.-]*)(?=[ \t]*(?:$|["'\[<>=~!;@\\]))""")
 DEPTH = 4
 """How many scripts deep a command is followed."""
 _MANAGERS = ("npm", "pnpm", "yarn")
 _WORKSPACE_RUNNERS = (*_MANAGERS, "turbo", "nx", "lerna", "run-s", "run-p", "npm-run-all", "concurrently")
 _SHEBANG = re.compile(r"#! ?\S*/(?:env )?((?:ba)?sh)((?: -\w+)?)\n")
 _MAKE_VARIABLE = re.compile(r"\$(?:[({](\w+)[)}]|\$)")
-
-
-def declared_packages(workspace: Workspace) -> set[str]:
-    """Normalized names. Where a file has no strict form, other words of it may be among them."""
-    names: list[str] = []
-    for file in filter(_FILES.fullmatch, workspace.files()):
-        with suppress(UsageError, ValueError, RecursionError):
-            text = workspace.read(file)
-            if file.endswith((".toml", ".json", "Pipfile")):
-                names += _listed(json.loads(text) if file.endswith(".json") else tomllib.loads(text))
-            else:
-                text = re.sub(r"(?m)(?:^|[ \t])#.*", "", text)
-                names += _REQUIREMENT.findall(text)
-                names += _NAME.findall(" ".join(re.findall(r"(?m)^required_plugins(.*)", text)))
-    return set(map(normalized, names))
-
-
-def normalized(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()
 
 
 @dataclass(frozen=True)
@@ -186,18 +158,3 @@ def _expanded(line: str, variables: dict[str, str], depth: int = 0) -> str:
         return found[0] if found[1] else "$"
 
     return _MAKE_VARIABLE.sub(value, line)
-
-
-def _listed(value: object, in_list: bool = False) -> Iterator[str]:
-    if isinstance(value, dict):
-        for key, inner in value.items():
-            # A key is a package where its value is a version, and a group's name where that is a list.
-            if in_list and not isinstance(inner, list):
-                yield key
-            else:
-                yield from _listed(inner, in_list or bool(_LIST.search(key)))
-    elif isinstance(value, list):
-        for inner in value:
-            yield from _listed(inner, in_list)
-    elif in_list and isinstance(value, str):
-        yield from _NAME.findall(value)[:1]

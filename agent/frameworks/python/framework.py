@@ -1,0 +1,93 @@
+"""What pytest and unittest share: our plugin, its plan, and reading what its tracer saw."""
+
+import json
+import os
+import re
+import shutil
+import time
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ...domain.results import Failure, Frame
+from ...domain.traces import CaseTrace, Mark, Trace, TraceRequest, Watched
+from ...workspace.copy import Workspace
+from ..base import Framework, Rerun, RunPlan, Suite
+from .missing import Missing
+
+PLUGIN = "debugloop_plugin"
+
+_THROUGH_TOX = "testenv.pass_env+=DEBUGLOOP_*,PYTEST_PLUGINS,PYTHONPATH"
+
+
+class PythonFramework(Framework):
+    project_type = "python"
+    selects = orders = True
+    manifests = ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini", "manage.py")
+
+    def __init__(self, suite: Suite) -> None:
+        self.suite, self.plugin = suite, suite.environment.plugins / PLUGIN
+        if not self.plugin.exists():
+            shutil.copytree(
+                Path(__file__).with_name("plugin"), self.plugin, ignore=shutil.ignore_patterns("__pycache__")
+            )
+
+    def prepare(self, plan: RunPlan, folder: Path) -> dict[str, str]:
+        workspace, inherited = self.suite.workspace, self.suite.environment.inherited
+        instructions = {
+            "folder": str(folder),
+            "root": str(workspace.root),
+            "top": str(workspace.top),
+            "original": str(workspace.original_top),
+            "probe": plan.probe and str(plan.probe),
+            "only": None if plan.only is None else list(plan.only),
+            "in_order": plan.in_order,
+            "done": list(plan.done),
+            "alone": plan.only is not None or plan.probe is not None,
+        }
+        (folder / "plan.json").write_text(json.dumps(instructions))
+        return {
+            "DEBUGLOOP_PLAN": str(folder / "plan.json"),
+            "TOX_OVERRIDE": ";".join(filter(None, [inherited.get("TOX_OVERRIDE"), _THROUGH_TOX])),
+        }
+
+    def trace(self, request: TraceRequest, rerun: Rerun) -> Trace:
+        return _trace(self.suite.workspace, request, rerun)
+
+    def missing(self, failure: Failure) -> str | None:
+        return self._missing.behind(failure)
+
+    @cached_property
+    def _missing(self) -> Missing:
+        return Missing(self.suite.workspace, self.suite.tools)
+
+
+def _trace(workspace: Workspace, request: TraceRequest, rerun: Rerun) -> Trace:
+    now, found = time.time(), Trace()
+    plan = asdict(request) | {"root": str(workspace.root), "passing_deadline": now + request.seconds / 2}
+    with TemporaryDirectory(dir=workspace.scratch) as folder:
+        probe = Path(folder, "plan.json")
+        probe.write_text(json.dumps(plan | {"deadline": now + request.seconds * 3 / 4}))
+        # Passing tests go first, so that set-up which runs once per process is not blamed on a failing one.
+        found.run = rerun([*request.passing, *request.failing, *request.killed], probe)
+        for output in sorted(Path(folder).glob("*.jsonl")):
+            _read_trace(output.read_text(encoding="utf-8").replace(f"{workspace.root}{os.sep}", ""), found)
+        for output in sorted(Path(folder).glob("*.last")):
+            for test, frames in map(json.loads, re.findall(".*\n", output.read_text(encoding="utf-8"))[:1]):
+                found.last_seen[test] = list(map(Frame.model_validate, frames))
+    return found
+
+
+def _read_trace(text: str, found: Trace) -> None:
+    marks: list[Mark] = []
+    # A line without its newline is one that a timeout cut short.
+    for record in map(json.loads, re.findall(".*\n", text)):
+        if "sightings" in record:
+            found.watched.append(Watched.model_validate(record))
+        elif "steps" in record:
+            found.failing[record["test"]] = CaseTrace.model_validate(record)
+        elif "new" in record:
+            marks += map(tuple, record["new"])
+            if not record["failed"]:
+                found.passing.append([marks[number] for number in record["marks"]])
