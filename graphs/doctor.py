@@ -33,8 +33,8 @@ def check_all(repo: Path, settings: Settings) -> Iterator[Check]:
             yield _failed("git", error)
         try:
             Prompts.load(settings.prompts)
-            with ModelClient(settings, Usage(), Path(scratch, "calls.jsonl"), project.masker) as client:
-                yield Check(name="endpoint", ok=True, detail=client.check())
+            client = ModelClient(settings, Usage(), Path(scratch, "calls.jsonl"), project.masker)
+            yield Check(name="endpoint", ok=True, detail=client.check())
         except DebugloopError as error:
             yield _failed("endpoint", error)
 

@@ -9,7 +9,7 @@ from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 from ..domain.text import headline
 from ..domain.usage import Usage
@@ -38,6 +38,7 @@ EMBEDDED_OUTPUT_TOKENS = 512
 EMBEDDED_TEMPERATURE = 0.0
 SMALL_WINDOW = 8192
 """A model with no more than this is taken for a small one."""
+_SLOW_IMPORTS = (".providers.openai", "openai.resources.chat", "tenacity")
 _SMALLEST_WINDOW = 1000
 _LEAST_MORE_ROOM = 8192
 _LONG_REPLY_TOKENS = 2000
@@ -104,12 +105,6 @@ class ModelClient:
         self._said: set[str] = set()
         self._learnt_window: int | None = None
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        """Nothing stays open between requests."""
-
     @property
     def window(self) -> int:
         """How many tokens the main model can take, prompt and reply together."""
@@ -118,8 +113,8 @@ class ModelClient:
     def warm_up(self) -> None:
         """Do the slow imports now, on any thread. Starts and connects to nothing."""
         price(self._settings, 0, 0, model=self.model)
-        if not self._chat_model:
-            import_module(".providers.openai", __package__)
+        for module in () if self._chat_model else _SLOW_IMPORTS:
+            import_module(module, __package__)
 
     def check_budget(self, model: str = "") -> None:
         """Raises unless a further call may go to this model, by default the main one."""
@@ -289,9 +284,8 @@ class ModelClient:
     def _make_room(self, request: Request, cut_off: Completion) -> None:
         """Doubles the model's limit for later requests, as far as its window allows."""
         used = max(cut_off.completion_tokens, request.max_tokens or 0)
-        free = context_window(self._settings, request.model) - (
-            cut_off.prompt_tokens or request.estimated_tokens
-        )
+        window = self.window if request.model == self.model else context_window(self._settings, request.model)
+        free = window - (cut_off.prompt_tokens or request.estimated_tokens)
         if 0 < used < free and request.purpose != "check" and not self._chat_model:
             self._room[request.model] = min(free, max(2 * used, _LEAST_MORE_ROOM))
 
@@ -301,16 +295,7 @@ class ModelClient:
 
     def _charge(self, call: Call, completion: Completion, request: Request) -> None:
         estimate = request.estimated_tokens
-        call.prompt_tokens = completion.prompt_tokens or estimate
-        call.completion_tokens = completion.completion_tokens or completion.characters // 4
-        if not completion.is_whole:
-            # A server bills what the model wrote until the line was lost, whether or not it arrived.
-            probable = max(completion.characters // 4, int(call.seconds * _TOKENS_PER_SECOND))
-            call.completion_tokens = max(
-                call.completion_tokens, min(probable, request.max_tokens or probable)
-            )
-        call.cached_tokens = min(completion.cached_tokens, call.prompt_tokens)
-        call.cache_write_tokens = min(completion.cache_write_tokens, call.prompt_tokens - call.cached_tokens)
+        _count_tokens(call, completion, request)
         counts = call.prompt_tokens, call.completion_tokens, call.cached_tokens, call.cache_write_tokens
         # A deployment or an alias has any name, but its reply tells the model behind it.
         self._served[call.model] = completion.model or self._served.get(call.model, "")
@@ -336,6 +321,7 @@ class ModelClient:
                 self._learnt_window = min(self.window, call.prompt_tokens)
 
     def _overflow(self, failure: RequestFailedError, request: Request) -> ContextOverflowError:
+        self._room.pop(request.model, None)  # Some servers count the reply's limit against the window.
         if request.model == self.model:
             stated, window = failure.stated_window, self.window
             guessed = max(1, min(window, request.estimated_tokens) * 3 // 4)
@@ -385,6 +371,18 @@ class ModelClient:
         if notice not in self._said:
             self._said.add(notice)
             self._notify(notice)
+
+
+def _count_tokens(call: Call, completion: Completion, request: Request) -> None:
+    """As the server counted them, or else by estimate."""
+    call.prompt_tokens = completion.prompt_tokens or request.estimated_tokens
+    call.completion_tokens = completion.completion_tokens or completion.characters // 4
+    if not completion.is_whole:
+        # A server bills what the model wrote until the line was lost, whether or not it arrived.
+        probable = max(completion.characters // 4, int(call.seconds * _TOKENS_PER_SECOND))
+        call.completion_tokens = max(call.completion_tokens, min(probable, request.max_tokens or probable))
+    call.cached_tokens = min(completion.cached_tokens, call.prompt_tokens)
+    call.cache_write_tokens = min(completion.cache_write_tokens, call.prompt_tokens - call.cached_tokens)
 
 
 def _never_priced(log: Path) -> set[str]:

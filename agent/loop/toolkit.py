@@ -73,19 +73,17 @@ class Toolkit:
             )
         )
         self.masker = self.project.masker
-        self.client = self._resources.enter_context(
-            ModelClient(
-                settings,
-                self._usage,
-                folder.calls,
-                self.masker,
-                adaptations=self._adaptations,
-                notify=self._notices.append,
-                cancel=self.cancel,
-                chat_model=chat_model,
-                seconds_spent=self._seconds_spent,
-                calls_made=read_calls(folder.calls)[session.loop.setup.earlier_calls :],
-            )
+        self.client = ModelClient(
+            settings,
+            self._usage,
+            folder.calls,
+            self.masker,
+            adaptations=self._adaptations,
+            notify=self._notices.append,
+            cancel=self.cancel,
+            chat_model=chat_model,
+            seconds_spent=self._seconds_spent,
+            calls_made=read_calls(folder.calls)[session.loop.setup.earlier_calls :],
         )
         self.prompts = Prompts.load(settings.prompts, embedded=self.client.embedded)
 

@@ -18,17 +18,17 @@ def explain(triage: Triage) -> None:
     """In the order of their rank, until the budget is spent. A resumed batch keeps those that it has."""
     batch, settings = triage.batch, triage.settings
     triage.save()
-    with triage.model_client() as client:
-        prompts = Prompts.load(settings.prompts, embedded=client.embedded)
-        try:
-            for group in batch.groups:
-                if group.failure and not group.diagnosis:
-                    triage.announce(f"Explaining {group.id}")
-                    with worded_as(prompts.phrases):
-                        _diagnose(triage, group, client, prompts)
-                    triage.save()
-        except (BudgetExhaustedError, ModelUnavailableError) as error:
-            triage.stop = error.outcome, str(error)
+    client = triage.model_client()
+    prompts = Prompts.load(settings.prompts, embedded=client.embedded)
+    try:
+        for group in batch.groups:
+            if group.failure and not group.diagnosis:
+                triage.announce(f"Explaining {group.id}")
+                with worded_as(prompts.phrases):
+                    _diagnose(triage, group, client, prompts)
+                triage.save()
+    except (BudgetExhaustedError, ModelUnavailableError) as error:
+        triage.stop = error.outcome, str(error)
 
 
 def _diagnose(triage: Triage, group: Group, client: ModelClient, prompts: Prompts) -> None:

@@ -12,7 +12,6 @@ from debugloop.agent.llm.providers.chat_model import settings_with
 @pytest.fixture
 def connect(tmp_path):
     """Call it with settings to get a client that also shows its usage, notices, adaptations and log."""
-    clients = []
 
     def build(*, usage=None, adaptations=(), cancel=None, secrets=(), chat_model=None, **settings):
         usage, notices, adaptations, log = usage or Usage(), [], list(adaptations), tmp_path / "calls.jsonl"
@@ -22,12 +21,9 @@ def connect(tmp_path):
         key = os.environ.get(chosen.api_key_env, "")
         client = ModelClient(chosen, usage, log, Masker([*secrets, key]), chat_model=chat_model, **options)
         client.usage, client.notices, client.adaptations, client.log = usage, notices, adaptations, log
-        clients.append(client)
         return client
 
-    yield build
-    for client in clients:
-        client.__exit__()
+    return build
 
 
 @pytest.fixture

@@ -148,6 +148,16 @@ def test_odd_replies(server, connect, choices, reply):
     assert client.usage.calls == len(read_calls(client.log)) == 1
 
 
+def test_more_room_is_given_up_once_it_overflows_the_window(server, connect):
+    server.script(CutOff("half"), refusal("This model's maximum context length is 4096 tokens."), "ok")
+    client = connect()
+    client.text("change", ASK)
+    with pytest.raises(ContextOverflowError):
+        client.text("change", ASK)
+    assert client.text("change", ASK).text == "ok"
+    assert [request.get("max_tokens") for request in server.requests] == [None, 8192, None]
+
+
 def test_a_cut_off_object_is_named_as_such(server, connect):
     server.script(CutOff('{"theory": "off by'))
     with pytest.raises(BadReplyError, match="cut off"):
