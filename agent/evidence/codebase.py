@@ -112,7 +112,7 @@ def imported_by(codebase: Codebase, outline: Outline) -> list[str]:
 def subjects_of(codebase: Codebase, test: Outline) -> list[str]:
     """The files that a test file is named after, and the programs that it names in strings."""
     subject = _TEST_AFFIX.sub("", stem(test.file))
-    names = language_of(test.file).namesakes(subject, posixpath.splitext(test.file)[1])
+    names = language_of(test.file).module_files(subject, posixpath.splitext(test.file)[1])
     found = [file for name in names for file in codebase.ending_in(name)]
     if re.search(r"subprocess|child_process|os\.system|runpy|pexpect", test.text):
         words = dict.fromkeys(" ".join(_QUOTED_WORDS.findall(test.text)).split())

@@ -91,7 +91,7 @@ class Language(Protocol):
         names, suffix = _NAMED_MODULE.findall(outline.text), posixpath.splitext(outline.file)[1]
         return [file for name in dict.fromkeys(names) for file in project.ending_in(name + suffix)[:1]]
 
-    def namesakes(self, stem: str, suffix: str) -> list[str]:
+    def module_files(self, stem: str, suffix: str) -> list[str]:
         """The names that a module may have, if a file with this suffix is to use it."""
         return [stem + suffix]
 
@@ -133,11 +133,11 @@ class Language(Protocol):
         """The names of what a module offers to test with; ANYTHING, if it imports a test framework."""
         return set()
 
-    def handles(self, file: str, text: str) -> Collection[str]:
+    def usage_words(self, file: str, text: str) -> Collection[str]:
         """Words of which a file that uses this one has at least one."""
         return {(name := module_name(file)), name.replace("-", "_")}
 
-    def halves(self, text: str) -> tuple[str, str]:
+    def code_and_tests(self, text: str) -> tuple[str, str]:
         """A file's code and its tests, where each has imports of its own."""
         return text, ""
 

@@ -222,13 +222,13 @@ class Usage:
 
     def _find_mentions(self, file: str) -> list[str]:
         """The code that may use the file, to go by its words. A package's own need not say its name."""
-        handles = language_of(file).handles(file, self._text(file))
-        words = {word for handle in handles for word in _WORD.findall(handle)[-1:]}
+        words = language_of(file).usage_words(file, self._text(file))
+        words = {word for handle in words for word in _WORD.findall(handle)[-1:]}
         inside = (file.rpartition("/")[0] + "/",) if file_names.is_package_entry(file) else ()
         return [at for at in self.code if at != file and (at.startswith(inside) or words & self._words(at))]
 
     def _find_parts(self, file: str) -> list[_Part]:
-        code, tests = language_of(file).halves(self._text(file))
+        code, tests = language_of(file).code_and_tests(self._text(file))
         return [_Part(file, code), *[_Part(file, tests, is_inline_test=True)] * bool(tests)]
 
     def _find_imports(self, part: _Part) -> set[str]:

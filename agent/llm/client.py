@@ -32,8 +32,6 @@ if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
     from tenacity import RetryCallState
 
-__all__ = ["BadReplyError", "ContextOverflowError", "Message", "ModelClient", "Reply"]
-
 EMBEDDED_OUTPUT_TOKENS = 512
 EMBEDDED_TEMPERATURE = 0.0
 SMALL_WINDOW = 8192

@@ -15,7 +15,7 @@ from ..host.files import MEGABYTE, read_text, read_toml, shipped
 from ..host.phrases import read_phrases
 
 if TYPE_CHECKING:
-    from .client import Message
+    from .calls import Message
 
 SHIPPED = shipped("prompts")
 

@@ -5,7 +5,8 @@ from contextlib import suppress
 from ..domain.text import headline
 from ..evidence import gather as gathering
 from ..host.phrases import say
-from ..llm.client import BadReplyError, Message
+from ..llm.calls import Message
+from ..llm.structured import BadReplyError
 from ..session.run import Consult, Diagnosis
 from ..session.schema import ErrorAnalysis, InstrumentationPlan
 from ..session.session import Session

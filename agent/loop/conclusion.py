@@ -5,7 +5,8 @@ from typing import Literal
 from ..domain.diffs import hunks_in, lines_changed
 from ..domain.text import clip, counted, first_lines, headline, listed
 from ..errors import BudgetExhaustedError, ModelUnavailableError
-from ..llm.client import BadReplyError, ContextOverflowError
+from ..llm.client import ContextOverflowError
+from ..llm.structured import BadReplyError
 from ..session.run import Tree
 from ..session.schema import Fix, Iteration, Recommendations, RootCause
 from ..session.session import Session

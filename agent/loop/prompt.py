@@ -7,7 +7,8 @@ from ..domain.diffs import without_headers
 from ..domain.text import clip
 from ..errors import ModelUnavailableError
 from ..evidence.pack import extra_tokens, pack
-from ..llm.client import ContextOverflowError, Message
+from ..llm.calls import Message
+from ..llm.client import ContextOverflowError
 from ..session.run import (
     Progress,
     Tree,

@@ -17,7 +17,8 @@ from ..frameworks.verdict import compare
 from ..host.files import write_atomically
 from ..host.phrases import say
 from ..host.refusal import EditRefusedError
-from ..llm.client import BadReplyError, Reply
+from ..llm.client import Reply
+from ..llm.structured import BadReplyError
 from ..session.run import GivenStart, Handover, Refusal, Reproduction, Task
 from ..session.schema import Recommendations
 from ..session.session import Session

@@ -11,7 +11,8 @@ from debugloop.agent.domain.usage import Usage
 from debugloop.agent.errors import BudgetExhaustedError, ModelUnavailableError, UsageError
 from debugloop.agent.host.masking import MASK
 from debugloop.agent.llm.calls import read_calls
-from debugloop.agent.llm.client import BadReplyError, ContextOverflowError, Reply
+from debugloop.agent.llm.client import ContextOverflowError, Reply
+from debugloop.agent.llm.structured import BadReplyError
 
 ASK = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Why? Answer in JSON."}]
 LONG = [{"role": "user", "content": "word " * 8000}]

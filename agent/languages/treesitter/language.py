@@ -45,7 +45,7 @@ class TreeSitter(Language):
         )
         return self.grammar.resolve(outline.file, source, project)
 
-    def namesakes(self, stem: str, suffix: str) -> list[str]:
+    def module_files(self, stem: str, suffix: str) -> list[str]:
         return [stem + each for each in self.grammar.related or self.suffixes]
 
     def faults(self, lines: Sequence[str]) -> list[Fault]:
@@ -88,15 +88,15 @@ class TreeSitter(Language):
         signs = self.grammar.framework, self.grammar.assertion, self.grammar.test_call
         return self._tests(split_lines(text)).checks if any(re.search(at, text) for at in signs) else set()
 
-    def handles(self, file: str, text: str) -> Collection[str]:
+    def usage_words(self, file: str, text: str) -> Collection[str]:
         if not self.grammar.shares_names:
-            return super().handles(file, text)
+            return super().usage_words(file, text)
         return {each.name for each in Source(self.grammar, split_lines(text)).outermost if not each.owner}
 
-    def halves(self, text: str) -> tuple[str, str]:
+    def code_and_tests(self, text: str) -> tuple[str, str]:
         if not self.tests_beside_source:
             return text, ""
-        code, tests = self._tests(split_lines(text)).halves if "test" in text else (text, "")
+        code, tests = self._tests(split_lines(text)).code_and_tests if "test" in text else (text, "")
         # To declare a module is not to use it.
         return re.sub(r"\bmod\s+\w+\s*;", "", code), tests
 

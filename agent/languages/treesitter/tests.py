@@ -112,7 +112,7 @@ class TestPart:
         ]
 
     @property
-    def halves(self) -> tuple[str, str]:
+    def code_and_tests(self) -> tuple[str, str]:
         """The text without what is marked as tests, and that. Tests in a file of their own are not here."""
         code, tests, start, data = b"", b"", 0, self.source.data
         for each in self.marked:
