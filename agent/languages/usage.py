@@ -222,8 +222,8 @@ class Usage:
 
     def _find_mentions(self, file: str) -> list[str]:
         """The code that may use the file, to go by its words. A package's own need not say its name."""
-        words = language_of(file).usage_words(file, self._text(file))
-        words = {word for handle in words for word in _WORD.findall(handle)[-1:]}
+        signs = language_of(file).usage_words(file, self._text(file))
+        words = {word for sign in signs for word in _WORD.findall(sign)[-1:]}
         inside = (file.rpartition("/")[0] + "/",) if file_names.is_package_entry(file) else ()
         return [at for at in self.code if at != file and (at.startswith(inside) or words & self._words(at))]
 
