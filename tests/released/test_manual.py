@@ -1,10 +1,12 @@
-"""The manual's links lead somewhere, its commands parse and its imports work."""
+"""The manual's links lead somewhere, its commands parse and its programs run."""
 
 import re
 import shlex
 from pathlib import Path
 
 import pytest
+from scripted import analysis, conclusion, purpose_of
+from shop import FILES, FIX
 from typer.main import get_command
 
 from debugloop.app.cli import build
@@ -53,7 +55,14 @@ def test_every_command_and_flag_shown_exists():
         assert {word for word in words if word.startswith("--")} <= flags, line
 
 
-def test_every_import_shown_works():
-    lines = re.findall(r"(?m)^from debugloop.+", code("python"))
-    assert lines
-    exec("\n".join(lines), {})
+def test_every_program_shown_runs(project, server, toy, monkeypatch, capsys):
+    files = {"shop/cart.py": FILES["shop/cart.py"], "test_cart.py": FILES["tests/test_cart.py"]}
+    monkeypatch.chdir(project(files, name="shop").path.parent)
+    monkeypatch.setenv("DEBUGLOOP_INPUT_PRICE", "1")
+    monkeypatch.setenv("DEBUGLOOP_OUTPUT_PRICE", "1")
+    replies = {"analyze": analysis(), "change": FIX, "conclude": conclusion()}
+    server.answer = lambda request: replies[purpose_of(request)]
+    exec(code("python"), names := {})
+    printed = capsys.readouterr().out
+    assert "+    return sum(prices)" in printed and "['decide']" in printed
+    assert names["final"]["run"].outcome == "resolved"
