@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import jsonschema
-from scripted import change
+from scripted import analysis, change, conclusion, purpose_of, text_of
 
 FILES = {
     "shop/__init__.py": "",
@@ -38,6 +38,18 @@ BREAKS_COUNT = change(
 def useless(number):
     """A change that leaves the error as it is; each number gives another."""
     return change("shop/cart.py", BUGGY, f"    return sum(prices) + {number + 1} - {number}")
+
+
+def answering(replies):
+    """The change for the first of these tests that a request names."""
+
+    def answer(request):
+        if purpose_of(request) != "change":
+            return conclusion() if purpose_of(request) == "conclude" else analysis()
+        text = text_of(request)
+        return replies[min((test for test in replies if test in text), key=text.index)]
+
+    return answer
 
 
 def results(session):

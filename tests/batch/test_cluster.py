@@ -151,6 +151,7 @@ def test_every_result_comes_once_although_a_worker_is_killed(cluster, tmp_path, 
     eventually(lambda: not cluster.leftovers())
 
 
+@pytest.mark.matrix
 def test_triage_and_eval_hand_their_sessions_to_the_scheduler(cluster, server, project, shop, fixer):
     cluster.have_workers(1)
     server.answer = fixer

@@ -17,6 +17,8 @@ from debugloop.agent.host.locks import has_writer
 from debugloop.agent.host.settings import load_settings
 from debugloop.graphs import evaluate, triage
 
+pytestmark = pytest.mark.usefixtures("toy")
+
 THREAD = {"configurable": {"thread_id": "1"}}
 SOLVING = ["analyze", "change", "conclude"]
 REPORT = '<testsuite><testcase name="{}"><failure type="Wrong" message="{}"/></testcase></testsuite>'

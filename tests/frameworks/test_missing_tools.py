@@ -38,6 +38,7 @@ def starts(call):
         ("tox.ini", "[testenv]\ndeps = pytest-django"),
     ],
 )
+@pytest.mark.matrix_after(1)
 def test_wherever_a_plugin_is_declared(rig, file, text):
     with pytest.raises(UnrunnableTestsError, match="need pytest-django, which is not installed"):
         rig(FIXTURE | {file: text}).baseline()
@@ -47,9 +48,14 @@ def test_wherever_a_plugin_is_declared(rig, file, text):
     ("files", "command", "name"),
     [
         (ASYNC | needs("pytest-asyncio", "pytest-cov"), "", "need pytest-asyncio,"),
-        (ASYNC | needs("anyio[trio]"), "", "need anyio,"),
+        pytest.param(ASYNC | needs("anyio[trio]"), "", "need anyio,", marks=pytest.mark.matrix),
         (MARKED | needs("pytest-recording"), "pytest --strict-markers", "need pytest-recording,"),
-        (MARKED | needs("pytest-recording"), "pytest -W error", "need pytest-recording,"),
+        pytest.param(
+            MARKED | needs("pytest-recording"),
+            "pytest -W error",
+            "need pytest-recording,",
+            marks=pytest.mark.matrix,
+        ),
         (BUG | needs("pytest-cov", "pytest-xdist"), "pytest --cov=shop", "need pytest-cov,"),
         (
             BUG | needs("pytest-env") | {"pytest.ini": "[pytest]\nenv = A=1"},
@@ -75,14 +81,26 @@ def test_wherever_a_plugin_is_declared(rig, file, text):
             "make all",
             "needs absent-lint,",
         ),
-        (GREEN | makefile("L ?= absent-lint", "test:", "\tpytest", "\t$(L)"), "make", "needs absent-lint,"),
+        pytest.param(
+            GREEN | makefile("L ?= absent-lint", "test:", "\tpytest", "\t$(L)"),
+            "make",
+            "needs absent-lint,",
+            marks=pytest.mark.matrix,
+        ),
         (BUG | {"t.sh": "#!/bin/sh\nset -e\npytest # all\nabsent-lint"}, "sh t.sh", "needs absent-lint,"),
-        (GREEN, "pytest && if true; then absent-lint; fi", "needs absent-lint,"),
+        pytest.param(
+            GREEN, "pytest && if true; then absent-lint; fi", "needs absent-lint,", marks=pytest.mark.matrix
+        ),
         (BUG, "pytest && absent-lint", "needs absent-lint,"),
-        (BUG, "pytest 2>&1; A=1 absent-lint .", "needs absent-lint,"),
+        pytest.param(BUG, "pytest 2>&1; A=1 absent-lint .", "needs absent-lint,", marks=pytest.mark.matrix),
         (BUG, "pytest && python -m absent_lint .", "needs absent_lint,"),
         (starts("['absent-lint']") | needs("absent-lint"), "", "need absent-lint,"),
-        (starts("'absent-lint .', shell=True") | needs("absent-lint"), "", "need absent-lint,"),
+        pytest.param(
+            starts("'absent-lint .', shell=True") | needs("absent-lint"),
+            "",
+            "need absent-lint,",
+            marks=pytest.mark.matrix,
+        ),
         (starts("[sys.executable, '-m', 'absent_lint']") | needs("absent-lint"), "", "need absent_lint,"),
         (
             starts("['absent-lint']") | {"package.json": '{"devDependencies": {"absent-lint": "1"}}'},
@@ -108,15 +126,23 @@ OWN_PLUGIN = {
     [
         (BUG | needs("pytest-asyncio", "pytest-timeout") | {"pytest.ini": "[pytest]\ntimeout = 9"}, ""),
         (OWN_PLUGIN | needs("pytest-django"), ""),
-        (FIXTURE | needs("pytest-cov"), ""),
+        pytest.param(FIXTURE | needs("pytest-cov"), "", marks=pytest.mark.matrix),
         (BUG | {"shop.py": "import colections"} | needs("pytest-django"), ""),
         (starts("['absent-lnit']") | needs("absent-lint"), ""),
-        (BUG, "pytest && echo 'a; absent-lint' && python -m shop"),
+        pytest.param(BUG, "pytest && echo 'a; absent-lint' && python -m shop", marks=pytest.mark.matrix),
         (BUG, "absent-lint || true; pytest"),
         (BUG | makefile("test:", "\t-absent-lint", "\tpytest", "lint:", "\tabsent-lint"), "make test"),
-        (BUG | {"t.sh": "set -e\npytest\nif false; then\nabsent-lint\nfi"}, "sh t.sh"),
+        pytest.param(
+            BUG | {"t.sh": "set -e\npytest\nif false; then\nabsent-lint\nfi"},
+            "sh t.sh",
+            marks=pytest.mark.matrix,
+        ),
         ({"test_a.py": "def test_a(): open('rates')"} | needs("rates"), ""),
-        ({"test_a.py": "def test_a(): raise KeyError('table: rates: not found')"} | needs("rates"), ""),
+        pytest.param(
+            {"test_a.py": "def test_a(): raise KeyError('table: rates: not found')"} | needs("rates"),
+            "",
+            marks=pytest.mark.matrix,
+        ),
     ],
 )
 def test_a_bug_is_still_a_bug(rig, files, command):

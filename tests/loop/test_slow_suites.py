@@ -78,6 +78,7 @@ def test_a_regression_that_only_the_whole_suite_shows_is_undone(slow, server):
 
 
 @pytest.mark.real_runner
+@pytest.mark.matrix
 def test_a_change_that_hangs_is_waited_for_once(slow, server, monkeypatch):
     runs, run = [], runner.Runner.run
     monkeypatch.setattr(runner.Runner, "run", lambda *a, **k: runs.append(run(*a, **k)) or runs[-1])

@@ -1,10 +1,13 @@
 """What a person changes in an escalated session reaches the resumed run."""
 
+import pytest
 from sample_sessions import HALF_MENDED, ONE_STEP_FIX, WHEN, event, hypothesis
 from scripted import analysis, text_of
 
 from debugloop.graphs import api
 from debugloop.graphs.sessions import read_session, update_session
+
+pytestmark = pytest.mark.usefixtures("toy")
 
 
 def test_resume_uses_what_a_person_changed(project, server):

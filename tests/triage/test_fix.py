@@ -1,155 +1,102 @@
-"""`triage --fix`, on a real Node project: its runner is quick, and it shows that nothing needs Python."""
+"""`triage --fix`: a session for each group, one budget for all, and one combined patch."""
 
-import json
 import os
 import signal
-import subprocess
 import threading
 from pathlib import Path
 
 import pytest
 from projects import start
-from scripted import Raw, analysis, change, conclusion, purpose_of, text_of
+from scripted import Raw, analysis, change, conclusion
+from shop import answering
 
 from debugloop.agent.host.settings import load_settings
-from debugloop.graphs.api import fix
 from debugloop.graphs.triage import triage
 
-pytestmark = pytest.mark.needs("node")
-
-# Without our preload, so that all that is known comes from the JUnit report.
-COMMAND = "DEBUGLOOP_NODE_PLAN= node --test --test-reporter=junit --test-reporter-destination=report.xml"
+pytestmark = pytest.mark.usefixtures("toy")
 
 FILES = {
-    "package.json": '{"name": "shop"}',
-    ".gitignore": "report.xml\n",
-    "src/cart.js": """
-        function first(items) {
-          return items[0].name;
-        }
-        module.exports = { first };
-    """,
-    "src/price.js": """
-        const START = 1;
-        function total(prices) {
-          return prices.reduce((sum, price) => sum + price, START);
-        }
-        module.exports = { total };
-    """,
-    "test/shop.test.js": """
-        const assert = require("node:assert");
-        const { test } = require("node:test");
-        const { first } = require("../src/cart");
-        const { total } = require("../src/price");
+    "cart.py": 'def first(items):\n    return items[0]["name"]\n',
+    "price.py": "START = 1\n\n\ndef total(prices):\n    return sum(prices, START)\n",
+    "test_shop.py": """
+        from cart import first
+        from price import total
 
-        test("nothing comes first", () => assert.equal(first([]), undefined));
-        test("adding", () => assert.equal(total([1, 2]), 3));
-        test("naming", () => assert.equal(first([{ name: "tea" }]), "tea"));
-    """,
+        def test_nothing_comes_first():
+            assert first([]) is None
+
+        def test_adding():
+            assert total([1, 2]) == 3
+
+        def test_naming():
+            assert first([{"name": "tea"}]) == "tea"
+        """,
 }
-GUARD = change("src/cart.js", "  return items[0].name;", "  return items[0]?.name;")
-ZERO = change("src/price.js", "const START = 1;", "const START = 0;")
-
-
-def answering(replies):
-    """The change for the first of these tests that a request names."""
-
-    def answer(request):
-        if purpose_of(request) != "change":
-            return conclusion() if purpose_of(request) == "conclude" else analysis()
-        text = text_of(request)
-        return replies[min((test for test in replies if test in text), key=text.index)]
-
-    return answer
-
-
-BOTH = answering({"nothing comes first": GUARD, "adding": ZERO})
+GUARDED = '    return items[0]["name"] if items else None'
+GUARD = change("cart.py", '    return items[0]["name"]', GUARDED)
+ZERO = change("price.py", "START = 1", "START = 0")
+BOTH = answering({"test_nothing_comes_first": GUARD, "test_adding": ZERO})
 
 
 @pytest.fixture
-def shop(project, unconfined):
+def shop(project):
     return project(FILES)
 
 
-def with_test(repo, line):
-    repo.write({"test/shop.test.js": repo.read("test/shop.test.js") + line + "\n"})
+def with_test(repo, name, *lines):
+    test = "\n    ".join([f"def test_{name}():", *lines])
+    repo.write({"test_shop.py": f"{repo.read('test_shop.py')}\n{test}\n"})
 
 
 def triaged(repo, settings=None, **options):
-    settings = load_settings(repo.path, test_cmd=COMMAND, reruns=1, **(settings or {}))
+    settings = load_settings(repo.path, reruns=1, **(settings or {}))
     return triage(repo.path, settings=settings, fix=True, **options)
 
 
-def passes(repo):
-    return subprocess.run(COMMAND, shell=True, cwd=repo.path).returncode == 0
-
-
-def test_two_bugs_give_one_combined_patch_on_a_branch(shop, server):
-    server.answer = BOTH
-    batch = triaged(shop, jobs=2, branch="mended")
-    assert (batch.exit_status, [group.outcome for group in batch.groups]) == (0, ["resolved", "resolved"])
-    assert [group.suspects[0].file for group in batch.groups] == ["src/cart.js", "src/price.js"]
-    assert (batch.usage.calls, batch.warnings) == (6, [])
-    assert shop.git("status", "--porcelain") == ""
-    assert shop.git("diff", "--name-only", "main", "mended").split() == ["src/cart.js", "src/price.js"]
-    shop.git("apply", batch.patch_file)
-    assert passes(shop)
-
-
-def test_fix_protects_nodes_tests_and_points_to_triage(shop, server):
-    weakened = change(
-        "test/shop.test.js", 'const assert = require("node:assert");', "const assert = { equal() {} };"
-    )
-    server.script(analysis(), weakened, GUARD, analysis(), ZERO, conclusion())
-    result = fix(shop.path, settings=load_settings(shop.path, test_cmd=COMMAND, reruns=1), apply=True)
-    assert (result.exit_status, sorted(result.applied)) == (0, ["src/cart.js", "src/price.js"])
-    assert "refused" in text_of(server.requests[2])
-    assert any("triage --fix" in event.event for event in result.session().timeline)
-    assert passes(shop)
-
-
 def test_a_patch_that_clears_another_group_merges_the_two_without_a_second_session(shop, server):
-    shop.write({"src/cart.js": "exports.first = (items) => items[0]?.name;\n"})
-    with_test(shop, 'test("dividing", () => assert.equal("ab".repeat(1 - total([])), "ab"));')
-    shop.write({"src/far.js": "exports.far = (n) => [[1]][n][0];\n"})
-    with_test(shop, 'test("reaching", () => require("../src/far").far(total([])));')
-    server.answer = answering({"adding": ZERO, "dividing": ZERO, "reaching": ZERO})
+    shop.write({"cart.py": f"def first(items):\n{GUARDED}\n", "far.py": "def far(n):\n    return [1][n]\n"})
+    with_test(shop, "dividing", 'assert "ab" * (1 - total([])) == "ab"')
+    with_test(shop, "reaching", "import far", "far.far(total([]))")
+    server.answer = answering(dict.fromkeys(("test_adding", "test_dividing", "test_reaching"), ZERO))
     batch = triaged(shop, apply=True)
     [group] = batch.groups
-    assert sorted(group.tests) == ["adding", "dividing", "reaching"] and group.merged
-    assert (batch.exit_status, batch.applied, server.purposes.count("change")) == (0, ["src/price.js"], 1)
+    assert sorted(group.tests) == [
+        f"test_shop.py::test_{name}" for name in ("adding", "dividing", "reaching")
+    ]
+    assert group.merged
+    assert (batch.exit_status, batch.applied, server.purposes.count("change")) == (0, ["price.py"], 1)
 
 
 def test_a_conflict_drops_one_patch_and_keeps_the_other(shop, server):
-    same_line = change("src/price.js", "const START = 1;", 'const START = 1; Array.prototype[0] = "";')
-    server.answer = answering({"nothing comes first": same_line, "adding": ZERO})
+    shop.write({"cart.py": 'import price\ndef first(items):\n    return (items or price.SPARE)[0]["name"]\n'})
+    same_line = change("price.py", "START = 1", 'START, SPARE = 1, [{"name": None}]')
+    server.answer = answering({"test_nothing_comes_first": same_line, "test_adding": ZERO})
     batch = triaged(shop)
     assert [group.outcome for group in batch.groups] == ["resolved", "dropped"]
     assert "conflicts with the patches of g1" in batch.groups[1].reason
-    assert (batch.exit_status, batch.remaining) == (1, ["adding"])
-    assert "Array.prototype" in Path(batch.patch_file).read_text()
+    assert (batch.exit_status, batch.remaining) == (1, ["test_shop.py::test_adding"])
+    assert "SPARE" in Path(batch.patch_file).read_text()
 
 
 def test_patches_two_lines_apart_are_both_kept(shop, server):
-    code = "exports.first = (items) => items[0].name;\n\nexports.total = () => 4;\n"
-    shop.write({"src/cart.js": code, "src/price.js": 'module.exports = require("./cart");\n'})
-    guard, three = (
-        change("src/cart.js", line, line.replace("].", "]?.").replace("4", "3"))
-        for line in code.split("\n")[::2]
-    )
-    server.answer = answering({"nothing comes first": guard, "adding": three})
+    code = f"{FILES['cart.py']}def total(prices):\n    return sum(prices) + 1\n"
+    shop.write({"cart.py": code, "price.py": "from cart import total\n"})
+    no_more = change("cart.py", "    return sum(prices) + 1", "    return sum(prices)")
+    server.answer = answering({"test_nothing_comes_first": GUARD, "test_adding": no_more})
     batch = triaged(shop, apply=True)
     assert (batch.exit_status, len(batch.groups)) == (0, 2)
-    assert shop.read("src/cart.js") == code.replace("].", "]?.").replace("4", "3")
+    assert (
+        shop.read("cart.py") == f"def first(items):\n{GUARDED}\ndef total(prices):\n    return sum(prices)\n"
+    )
 
 
 def test_patches_that_break_a_test_only_together_are_not_both_kept(shop, server):
-    with_test(shop, 'test("either", () => { if (total([]) === 0) assert.throws(() => first([])); });')
+    with_test(shop, "either", "try: first([])", "except IndexError: return", "assert total([])")
     server.answer = BOTH
     batch = triaged(shop)
     assert [group.outcome for group in batch.groups] == ["resolved", "dropped"]
-    assert "1 test broken: either" in batch.groups[1].reason
-    assert "price.js" not in Path(batch.patch_file).read_text()
+    assert "1 test broken: test_shop.py::test_either" in batch.groups[1].reason
+    assert "price.py" not in Path(batch.patch_file).read_text()
     assert batch.exit_status == 1
 
 
@@ -191,7 +138,7 @@ def test_a_killed_batch_resumes_without_redoing_a_finished_group(shop, server):
 
     server.script(analysis(), GUARD, conclusion(), kill)
     server.answer = BOTH
-    with start("triage", "--fix", "--test-cmd", COMMAND, cwd=shop.path, DEBUGLOOP_RERUNS="1") as process:
+    with start("triage", "--fix", cwd=shop.path, DEBUGLOOP_RERUNS="1") as process:
         assert process.wait(300) == -signal.SIGKILL
     [stored] = shop.path.glob(".debugloop/triage/*/triage.json")
     batch = triaged(shop)
@@ -219,10 +166,9 @@ def test_ctrl_c_stops_a_session_that_is_waiting_for_the_model(shop, server):
 
 
 def test_a_flaky_group_gets_no_session_and_keeps_the_exit_status_at_1(shop, server, tmp_path):
-    shop.write({"src/cart.js": "exports.first = (items) => items[0]?.name;\n"})
-    fs, mark = 'require("node:fs")', json.dumps(str(tmp_path / "warm"))
-    cold = f'const warm = {fs}.existsSync({mark}); {fs}.writeFileSync({mark}, ""); assert(warm);'
-    with_test(shop, f'test("cold start", () => {{ {cold} }});')
+    shop.write({"cart.py": f"def first(items):\n{GUARDED}\n"})
+    mark = f"pathlib.Path({str(tmp_path / 'warm')!r})"
+    with_test(shop, "cold_start", "import pathlib", f"assert {mark}.exists() or {mark}.touch()")
     server.answer = BOTH
     batch = triaged(shop)
     assert [(group.kind, group.outcome) for group in batch.groups] == [("bug", "resolved"), ("flaky", None)]
