@@ -11,9 +11,9 @@ from pathlib import Path
 
 from ..domain.file_names import is_secret_file
 from ..errors import UsageError
-from ..host.files import MEGABYTE
+from ..host.files import MEGABYTE, is_environment
 from ..host.git import git, git_folder
-from ..workspace.listing import CACHES, is_environment, list_files
+from ..workspace.listing import CACHES, list_files
 
 ARCHIVE_LIMIT = 512 * MEGABYTE
 _LEFT_OUT = CACHES | {".debugloop", ".lock", "node_modules"}

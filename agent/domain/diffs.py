@@ -30,12 +30,6 @@ def hunks_in(diff: str) -> dict[str, list[Hunk]]:
     return dict(found)
 
 
-def spans_in(diff: str) -> list[range]:
-    """The old lines of each hunk with its context, from 0."""
-    starts = ((hunk.source_start - bool(hunk.source_length), hunk) for file in _files(diff) for hunk in file)
-    return [range(start, start + hunk.source_length) for start, hunk in starts]
-
-
 def lines_changed(diff: str) -> int:
     return sum(max(hunk.added, hunk.removed) for file in _files(diff) for hunk in file)
 

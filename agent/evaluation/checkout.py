@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..domain.file_names import is_test_file
 from ..errors import UsageError
-from ..host.git import GitError, enclosing_top, git, names
+from ..host.git import commit_named, enclosing_top, git, names
 from ..host.relocation import Relocation
 from ..host.settings import Settings
 from ..python_env.interpreter import GENERATED, find_interpreter
@@ -32,10 +32,9 @@ class Checkout:
 
 
 def commit_id(repo: Path, rev: str) -> str:
-    try:
-        return git(repo, "rev-parse", "--verify", "--end-of-options", f"{rev}^{{commit}}").decode().strip()
-    except GitError as error:
-        raise UsageError(f"{repo} has no commit {rev!r}; in a shallow clone, fetch the history") from error
+    if not (found := commit_named(repo, rev)):
+        raise UsageError(f"{repo} has no commit {rev!r}; in a shallow clone, fetch the history")
+    return found
 
 
 def check_out(repo: Path, rev: str, tests_from: str, folder: Path, settings: Settings | None) -> Checkout:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from tempfile import mkdtemp
 
-from ..host.files import is_virtualenv
+from ..host.files import is_environment, is_virtualenv
 from ..host.process import inheritable
 from ..host.relocation import Relocation
 from ..host.sandbox.sandbox import Sandbox
@@ -22,7 +22,6 @@ from ..python_env.virtualenv import (
     pointers,
 )
 from ..workspace.copy import Workspace
-from ..workspace.listing import is_environment
 
 _PLUGINS_POINTER = "debugloop_plugin.pth"
 

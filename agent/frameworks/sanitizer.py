@@ -9,9 +9,9 @@ from pathlib import Path
 from ..domain.ids import parse_id
 from ..domain.results import MESSAGE_LIMIT, TEXT_LIMIT, Failure, Frame
 from ..domain.text import clip, printable
+from ..host.files import is_environment
 from ..host.masking import Masker
 from ..host.relocation import Relocation
-from ..workspace.listing import is_environment
 
 Step = tuple[str, int, str]
 """A path, a line number and a function."""

@@ -174,3 +174,8 @@ def store_folder(repo: Path, store: Store) -> Path:
 
 def is_virtualenv(folder: Path) -> bool:
     return os.path.isfile(folder / "pyvenv.cfg")  # noqa: PTH113  (Path.is_file raises without permission.)
+
+
+def is_environment(folder: Path) -> bool:
+    """A virtualenv, or one of conda's."""
+    return is_virtualenv(folder) or os.path.isdir(folder / "conda-meta")  # noqa: PTH112

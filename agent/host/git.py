@@ -3,8 +3,8 @@
 import os
 import re
 import subprocess
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -28,6 +28,14 @@ _OVERRIDES = (
     "diff.autoRefreshIndex=false",
     "diff.suppressBlankEmpty=false",
 )
+_NO_SETTINGS = {
+    "GIT_DIR": os.devnull,
+    "GIT_ATTR_NOSYSTEM": "1",
+    "GIT_CONFIG_COUNT": "0",
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_CONFIG_PARAMETERS": "",
+}
 
 
 class GitError(UsageError):
@@ -35,11 +43,15 @@ class GitError(UsageError):
 
 
 def git(
-    folder: Path, *arguments: str, stdin: bytes = b"", accept: tuple[int, ...] = (0,), **variables: str
+    folder: Path,
+    *arguments: str,
+    stdin: bytes = b"",
+    accept: tuple[int, ...] = (0,),
+    variables: Mapping[str, str] | None = None,
 ) -> bytes:
     """What git prints when run in `folder`. It never writes the index unless the command is meant to."""
     git_version()
-    return _run(folder, arguments, stdin, accept, variables)
+    return _run(folder, arguments, stdin, accept, variables or {})
 
 
 def git_version() -> str:
@@ -58,13 +70,17 @@ def _version_on(_path: str) -> str:
 
 
 def _run(
-    folder: Path, arguments: tuple[str, ...], stdin: bytes, accept: tuple[int, ...], variables: dict[str, str]
+    folder: Path,
+    arguments: tuple[str, ...],
+    stdin: bytes,
+    accept: tuple[int, ...],
+    variables: Mapping[str, str],
 ) -> bytes:
     # GitPython adds to our own variables, so `env` has to take away those that would redirect git.
     unset = [
         f"-u{name}" for name in os.environ if name.startswith("GIT_") and not name.startswith(_KEPT_VARIABLES)
     ]
-    variables = {"GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1"} | variables
+    variables = {"GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1", **variables}
     command = ["/usr/bin/env", *unset, *(f"{name}={value}" for name, value in variables.items()), "git"]
     command += [*(word for override in _OVERRIDES for word in ("-c", override)), *arguments]
     if not os.access(folder, os.X_OK):  # GitPython would go on in the current folder.
@@ -85,18 +101,18 @@ def _run(
 
 def plain_git(folder: Path, *arguments: str, stdin: bytes = b"", accept: tuple[int, ...] = (0,)) -> bytes:
     """Like `git`, outside any repository and with no configuration, so that bytes stay as they are."""
-    return git(
-        folder,
-        *("-c", f"core.attributesFile={os.devnull}", *arguments),
-        stdin=stdin,
-        accept=accept,
-        GIT_DIR=os.devnull,
-        GIT_ATTR_NOSYSTEM="1",
-        GIT_CONFIG_COUNT="0",
-        GIT_CONFIG_GLOBAL=os.devnull,
-        GIT_CONFIG_NOSYSTEM="1",
-        GIT_CONFIG_PARAMETERS="",
-    )
+    options = "-c", f"core.attributesFile={os.devnull}"
+    return git(folder, *options, *arguments, stdin=stdin, accept=accept, variables=_NO_SETTINGS)
+
+
+def commit_named(folder: Path, name: str, variables: Mapping[str, str] | None = None) -> str:
+    """The id of the commit that a user means by this name; empty if there is none."""
+    verify = "rev-parse", "--verify", "--quiet", "--end-of-options"
+    with suppress(GitError, ValueError):
+        # Two steps, because a suffix would become part of a revision such as ":/message".
+        found = git(folder, *verify, name, variables=variables).decode().strip()
+        return git(folder, *verify, f"{found}^{{commit}}", variables=variables).decode().strip()
+    return ""
 
 
 def names(output: bytes) -> list[str]:

@@ -201,7 +201,7 @@ def _names_holding(value: str, repo: Path) -> set[str]:
             *(f"*.{suffix}" for suffix in _SOURCES.split()),
             stdin=value.encode(errors="replace"),
             accept=(0, 1),
-            GIT_LITERAL_PATHSPECS="0",
+            variables={"GIT_LITERAL_PATHSPECS": "0"},
         )
         for line in set(lines.decode(errors="replace").splitlines()):
             places += _NAME_IN_CODE.findall(_STRING_OR_COMMENT.sub("", line[:1000]))

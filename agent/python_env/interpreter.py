@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from ..errors import UnrunnableTestsError
-from ..host.files import is_virtualenv
+from ..host.files import is_environment, is_virtualenv
 from ..host.git import up_to_top
 from ..host.process import inheritable
 from ..host.sandbox.sandbox import Sandbox
@@ -87,7 +87,7 @@ def sources_among(files: Iterable[str]) -> list[str]:
 def environments_in(folder: Path) -> list[Path]:
     """Its virtualenvs and conda environments, those with the usual names first."""
     entries = [folder / name for name in dict.fromkeys([*_USUAL_NAMES, *sorted(os.listdir(folder))])]  # noqa: PTH208
-    return [entry for entry in entries if is_virtualenv(entry) or os.path.isdir(entry / "conda-meta")]  # noqa: PTH112
+    return list(filter(is_environment, entries))
 
 
 def _candidates(repo: Path, settings: Settings) -> Iterator[Path | str]:
@@ -210,7 +210,5 @@ def _installation(python: Path) -> Iterator[Path]:
             continue
         prefix = program.parent.parent
         # ~/.local is a prefix too, and holds far more than an interpreter.
-        is_own = (prefix / "conda-meta").is_dir() or is_virtualenv(prefix)
-        yield from (
-            [prefix] if is_own else (program.parent, *(prefix / part for part in ("lib", "lib64", "include")))
-        )
+        parts = (program.parent, *(prefix / part for part in ("lib", "lib64", "include")))
+        yield from [prefix] if is_environment(prefix) else parts

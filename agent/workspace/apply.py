@@ -15,7 +15,7 @@ from ..errors import DebugloopError
 from ..host.files import state_folder, write_atomically
 from ..host.git import prefix_of
 from ..host.temp import remove_tree
-from .patches import PatchConflictError, sides_of, split_patch
+from .patches import PatchConflictError, before_and_after, split_patch
 
 _STAGING = "staging"
 _SWAP = Path(__file__).with_name("swap.py")
@@ -68,7 +68,7 @@ def _versions(repo: Path, patch: bytes) -> dict[str, _Versions]:
     files = {}
     try:
         for part in split_patch(patch):
-            for path, (_, after) in sides_of(part, prefix, content).items():
+            for path, (_, after) in before_and_after(part, prefix, content).items():
                 if path in files:
                     raise PatchConflictError(f"it changes {path} twice")
                 files[path] = _Versions(now[path], after)

@@ -10,9 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from ..host.files import is_environment
 from ..host.git import GitError, enclosing_top, git, git_folder, names, prefix_of
-from .listing import is_environment, list_files, outside_tool_folders
-from .patches import PatchConflictError, paths_in, sides_of, split_patch, with_same_change
+from .listing import list_files, outside_tool_folders
+from .patches import PatchConflictError, before_and_after, paths_in, split_patch, with_same_change
 from .tree import changed_since
 
 _FALLBACK_IDENTITY = {"NAME": "debugloop", "EMAIL": "debugloop@localhost"}
@@ -22,8 +23,7 @@ _SUBMODULE = "160000"
 def tree_with(repo: Path, base: str, patches: Sequence[bytes]) -> str:
     """The id of the tree that is `base` plus the patches. Raises PatchConflictError, naming the file."""
     top, prefix = enclosing_top(repo) or repo, prefix_of(repo)
-    with _index_of(top, base) as file:
-        index = _Index(top, file)
+    with _index_of(top, base) as index:
         for part in (part for patch in patches for part in split_patch(patch)):
             for path in paths_in(part, prefix):
                 if (inner := enclosing_top((repo / path).parent)) != top:
@@ -40,7 +40,7 @@ def tree_with(repo: Path, base: str, patches: Sequence[bytes]) -> str:
 def commit_tree(repo: Path, tree: str, parents: Sequence[str], message: str) -> str:
     options = [word for parent in parents for word in ("-p", parent)]
     text = (message.replace("\0", "").strip() + "\n").encode(errors="replace")
-    made = git(repo, "commit-tree", tree, *options, stdin=text, accept=(0,), **_missing_identity(repo))
+    made = git(repo, "commit-tree", tree, *options, stdin=text, variables=_missing_identity(repo))
     return made.decode().strip()
 
 
@@ -74,13 +74,13 @@ class _Index:
     """A file that was committed with CRLF has been deleted, perhaps to be renamed."""
 
     def git(self, *arguments: str, stdin: bytes = b"") -> bytes:
-        return git(self.top, *arguments, stdin=stdin, accept=(0,), GIT_INDEX_FILE=self.file)
+        return git(self.top, *arguments, stdin=stdin, variables={"GIT_INDEX_FILE": self.file})
 
     def patch(self, path: str, part: bytes) -> None:
         mode, blob = os.fsdecode(self.git("ls-files", "--stage", "--", path)).split()[:2] or ("100644", "")
         old = self.git("cat-file", "blob", blob) if blob else None
         try:
-            new = sides_of(part, "", lambda _: old)[path][1]
+            new = before_and_after(part, "", lambda _: old)[path][1]
             new = new if blob or self.lost_crlf else self._stored(path, new)
         except PatchConflictError:
             new = self._merged(path, part, old)
@@ -94,7 +94,7 @@ class _Index:
     def _merged(self, path: str, part: bytes, old: bytes | None) -> bytes | None:
         """The patch's own lines, without the uncommitted ones around them."""
         file = self.top / path
-        sides = sides_of(part, "", lambda _: file.read_bytes() if file.is_file() else None)[path]
+        sides = before_and_after(part, "", lambda _: file.read_bytes() if file.is_file() else None)[path]
         # `git add` leaves line endings alone in a file that was committed with CRLF.
         before, after = sides if b"\r\n" in (old or b"") else (self._stored(path, each) for each in sides)
         if before == old:
@@ -120,11 +120,12 @@ def _missing_identity(repo: Path) -> dict[str, str]:
 
 
 @contextmanager
-def _index_of(top: Path, commit: str) -> Iterator[str]:
-    """A value for GIT_INDEX_FILE that holds the commit. The user's index may stage or hide edits."""
+def _index_of(top: Path, commit: str) -> Iterator[_Index]:
+    """One that holds the commit. The user's index may stage or hide edits."""
     with TemporaryDirectory(prefix="debugloop-index-") as folder:
-        git(top, "read-tree", "--no-sparse-checkout", commit, GIT_INDEX_FILE=f"{folder}/index")
-        yield f"{folder}/index"
+        index = _Index(top, f"{folder}/index")
+        index.git("read-tree", "--no-sparse-checkout", commit)
+        yield index
 
 
 def write_differences(top: Path, commit: str, into: Path) -> set[str]:
@@ -133,33 +134,29 @@ def write_differences(top: Path, commit: str, into: Path) -> set[str]:
     What git ignores is no difference, nor is an environment, nor what a sparse checkout leaves out.
     """
     with _index_of(top, commit) as index:
-
-        def run(*arguments: str, stdin: bytes = b"") -> list[str]:
-            return names(git(top, *arguments, stdin=stdin, accept=(0,), GIT_INDEX_FILE=index))
-
-        entries = (entry.split("\t", 1) for entry in run("ls-files", "-z", "--stage"))
+        entries = (entry.split("\t", 1) for entry in names(index.git("ls-files", "-z", "--stage")))
         committed = {path: facts.split() for facts, path in entries}
         sparse = {entry[2:] for entry in names(git(top, "ls-files", "-z", "-t")) if entry[0] == "S"}
         changed = {
             path
-            for path in run("ls-files", "-z", "--modified")
+            for path in names(index.git("ls-files", "-z", "--modified"))
             if committed[path][0] != _SUBMODULE and (path not in sparse or os.path.lexists(top / path))
         }
         listed = os.fsencode("".join(f"{path}\0" for path in changed))
-        run("checkout-index", "--force", f"--prefix={into}/", "-z", "--stdin", stdin=listed)
+        index.git("checkout-index", "--force", f"--prefix={into}/", "-z", "--stdin", stdin=listed)
     for path, (mode, inner, _) in committed.items():
         if mode == _SUBMODULE and git_folder(top / path):
             changed |= {f"{path}/{each}" for each in write_differences(top / path, inner, into / path)}
-    return changed | _work_in(top, but=committed)
+    return changed | _uncommitted_files(top, but=committed)
 
 
-def _work_in(top: Path, but: Mapping[str, object]) -> set[str]:
+def _uncommitted_files(top: Path, but: Mapping[str, object]) -> set[str]:
     listing, found = list_files(top), set()
     paths = {path.rstrip("/") for path in listing.tracked | listing.untracked} - but.keys()
     for path in outside_tool_folders(top, paths):
         file = top / path
         if git_folder(file) and not file.is_symlink():
-            found |= {f"{path}/{each}" for each in _work_in(file, {})}
+            found |= {f"{path}/{each}" for each in _uncommitted_files(file, {})}
         elif os.path.lexists(file) and file.name != "node_modules" and not is_environment(file):
             found.add(path)
     return found

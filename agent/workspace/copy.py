@@ -41,7 +41,8 @@ class Workspace:
     """
 
     def __init__(self, original: Path, settings: Settings, folder: TempFolder) -> None:
-        self.folder, made = folder, (folder.path / "lock").stat().st_mtime_ns
+        self.folder = folder
+        made = (folder.path / "lock").stat().st_mtime_ns
         self.is_ignored = _matcher("ignore", settings.ignore)
         self.is_allowed = _matcher("allow_edits", settings.allow_edits)
         self.original, self.original_top = original, top_of(original)
@@ -153,7 +154,7 @@ class Workspace:
 
     def content(self, path: str) -> bytes | None:
         """The file's bytes with our edits and without what tests wrote; None if there is no such file."""
-        return self._edited[path] if path in self._edited else self._as_left(path)
+        return self._edited[path] if path in self._edited else self._users_version(path)
 
     def start_lines(self, path: str) -> list[str]:
         """The file's text before any edit; none if there was no such file."""
@@ -175,14 +176,22 @@ class Workspace:
 
     def write(self, path: str, data: bytes | None) -> None:
         """Make an edit. The caller has checked that it is allowed."""
-        self._become(self._edited | {path: data})
+        self.replace(self._edited | {path: data})
 
     def apply(self, change: ChangeSet) -> None:
-        self._become(self._edited | {file.path: file.data for file in change.files})
+        self.replace(self._edited | {file.path: file.data for file in change.files})
 
-    def replace(self, files: Mapping[str, bytes | None]) -> None:
+    def replace(self, edits: Mapping[str, bytes | None]) -> None:
         """Make the tree the start, but for these files."""
-        self._become(files)
+        edits = {**self._adopted, **edits}
+        self._start |= {path: self._users_version(path) for path in edits}
+        for path in sorted(self._edited.keys() | edits.keys()):
+            data = edits.get(path, self._start[path])
+            if data != self.content(path):
+                self._tree.put(self._inner + path, data)
+        self._edited = {path: data for path, data in edits.items() if data != self._start[path]}
+        self._patch = None
+        self.runs.undo()
 
     def patch(self) -> bytes:
         """From the start to now, for `git apply`. The same tree always gives the same bytes."""
@@ -194,7 +203,7 @@ class Workspace:
     def adopt(self, patch: bytes) -> None:
         """Make the start, and the tree, the user's files plus this patch, which is then no edit any more."""
         self._adopted = {}
-        self._become({})
+        self.replace({})
         self.restore(patch)
         self._adopted, self._patch = dict(self._edited), b""
 
@@ -220,7 +229,7 @@ class Workspace:
     def with_adopted(self, patch: bytes) -> bytes:
         """One patch for the user's files, that holds what was adopted and this."""
         files = sorted((self._adopted | patched(patch, self._prefix, self.start_of)).items())
-        return b"".join(self.patch_for(path, self._as_left(path), data) for path, data in files)
+        return b"".join(self.patch_for(path, self._users_version(path), data) for path, data in files)
 
     def patch_for(self, path: str, old: bytes | None, new: bytes | None) -> bytes:
         return file_patch(self._prefix + path, old, new)
@@ -238,9 +247,9 @@ class Workspace:
             for patch in patches:
                 edits |= patched(patch, self._prefix, content)
         except PatchConflictError:
-            self._become({})
+            self.replace({})
             raise
-        self._become(edits)
+        self.replace(edits)
 
     def written(self) -> dict[str, bytes | None]:
         """What runs have made of the files that may be shown, until that is undone; None for one gone."""
@@ -276,9 +285,10 @@ class Workspace:
 
     def start_of(self, path: str) -> bytes | None:
         """The file's bytes before any edit; None if there was no such file."""
-        return self._adopted[path] if path in self._adopted else self._as_left(path)
+        return self._adopted[path] if path in self._adopted else self._users_version(path)
 
-    def _as_left(self, path: str) -> bytes | None:
+    def _users_version(self, path: str) -> bytes | None:
+        """As the user had it when the copy was made, so without what was adopted."""
         if path in self._start:
             return self._start[path]
         if self._inner + path in self._tree.files:
@@ -287,17 +297,6 @@ class Workspace:
         if os.path.lexists(self.original / path) or Path(os.path.realpath(file)) != file:
             raise PatchConflictError(f"{path} is ignored by git, a folder, or behind a link")
         return None
-
-    def _become(self, edits: Mapping[str, bytes | None]) -> None:
-        edits = {**self._adopted, **edits}
-        self._start |= {path: self._as_left(path) for path in edits}
-        for path in sorted(self._edited.keys() | edits.keys()):
-            data = edits.get(path, self._start[path])
-            if data != self.content(path):
-                self._tree.put(self._inner + path, data)
-        self._edited = {path: data for path, data in edits.items() if data != self._start[path]}
-        self._patch = None
-        self.runs.undo()
 
     def _edits_from_top(self) -> dict[str, bytes | None]:
         return {self._inner + path: data for path, data in self._edited.items()}

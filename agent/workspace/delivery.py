@@ -151,13 +151,15 @@ class Deliverer:
             raise unreachable or error from None
         key = hashlib.sha256(f"{base.branch} {prefix_of(repo)} {description.failure}".encode()).hexdigest()
         branch = to.branch or f"debugloop/fix-{key[:10]}"
-        while (is_astray := _stands_elsewhere(forge, branch, heads.get(branch, ""), base)) and not to.branch:
+        while (
+            stands_elsewhere := _stands_elsewhere(forge, branch, heads.get(branch, ""), base)
+        ) and not to.branch:
             branch += f"-{base.commit[:7]}"
         ref, tip = f"refs/heads/{branch}", heads.get(branch, "")
         found = git(repo, "for-each-ref", "--format=%(objectname) %(worktreepath)", ref)
         local, _, checkout = os.fsdecode(found).strip().partition(" ")
         is_theirs = checkout or any(below_our_commits(repo, each) == each for each in (local, tip) if each)
-        if is_theirs or is_astray or (forge.remote, branch) == (base.remote, base.branch):
+        if is_theirs or stands_elsewhere or (forge.remote, branch) == (base.remote, base.branch):
             done.retry = ["--branch", f"{branch}-{planned.tree[:7]}", "--pr"]
             raise DeliveryError(f"the branch {branch} holds other work, so it was left as it is")
         commit = next_commit(repo, planned.tree, base.commit, tip, description.message)

@@ -184,7 +184,7 @@ class Forge:
         )
         options = [word for setting in settings for word in ("-c", setting)]
         variables["GIT_TERMINAL_PROMPT"] = "0"
-        return os.fsdecode(git(self.repo, *options, *arguments, stdin=b"", accept=(0,), **variables))
+        return os.fsdecode(git(self.repo, *options, *arguments, variables=variables))
 
     def _listed(self, *arguments: str) -> list[dict[str, Any]]:
         try:

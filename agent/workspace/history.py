@@ -1,7 +1,9 @@
 """The project's history as evidence: the user's latest change, and the source at old commits."""
 
+import io
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import TYPE_CHECKING
@@ -9,7 +11,7 @@ from typing import TYPE_CHECKING
 from ..domain.lines import split_lines
 from ..domain.text import headline
 from ..errors import UsageError
-from ..host.git import GitError, git, git_folder, names
+from ..host.git import GitError, commit_named, git, git_folder, names
 from ..host.phrases import say
 from .patches import PatchConflictError
 from .tree import mirror_repository
@@ -37,41 +39,29 @@ def previous_change(
 
     A file whose diff is binary or would pass a limit is left out whole.
     """
-    try:
-        # Two steps, because a suffix would become part of a revision such as ":/message".
-        found = git(project, "rev-parse", "--verify", "--end-of-options", since or "HEAD").decode().strip()
-        commit = git(project, "rev-parse", "--verify", f"{found}^{{commit}}").decode().strip()
-    except (GitError, ValueError) as error:
+    if not (commit := commit_named(project, since or "HEAD")):
         if since:
-            raise UsageError(f"--since: {headline(since)!r} is not a commit in {project}") from error
+            raise UsageError(f"--since: {headline(since)!r} is not a commit in {project}")
         return ""
     parts = diff_between(project, may_show, commit)
-    for _, (path, content) in zip(range(FILE_LIMIT), untracked, strict=False):
+    for path, content in islice(untracked, FILE_LIMIT):
         if 0 < len(lines := split_lines(content)) <= LINE_LIMIT and "\0" not in content:
             header = (
                 f"diff --git a/{path} b/{path}\n--- /dev/null\n+++ b/{path}\n@@ -0,0 +1,{len(lines)} @@\n"
             )
             parts.append(header + "".join(f"+{line}\n" for line in lines))
-    # What the commits were for is told by their subjects alone.
-    log = (
-        git(
-            project,
-            "log",
-            f"-{SUBJECTS}",
-            "--no-show-signature",
-            "--format=%h %s",
-            f"{commit}..HEAD",
-            "--",
-            ".",
-        )
-        if since
-        else b""
-    )
-    kept = say("commits_since", subjects=log.decode(errors="replace").strip()) if log else ""
+    kept = _subjects_since(project, commit) if since else ""
     for part in parts:
         if len(kept) + len(part) <= DIFF_LIMIT:
             kept += part
     return kept
+
+
+def _subjects_since(project: Path, commit: str) -> str:
+    """What the commits were for is told by their subjects alone."""
+    options = f"-{SUBJECTS}", "--no-show-signature", "--format=%h %s"
+    log = git(project, "log", *options, f"{commit}..HEAD", "--", ".")
+    return say("commits_since", subjects=log.decode(errors="replace").strip()) if log else ""
 
 
 def diff_between(project: Path, may_show: Callable[[str], bool], *commits: str) -> list[str]:
@@ -101,19 +91,14 @@ class Revisions:
         self._variables = {"GIT_DIR": str(ours), "GIT_WORK_TREE": str(workspace.top)}
 
     def commit(self, name: str) -> str:
-        try:
-            found = self._git("rev-parse", "--verify", "--end-of-options", name).strip()
-            return self._git("rev-parse", "--verify", f"{found}^{{commit}}").strip()
-        except (GitError, ValueError) as error:
-            raise UsageError(f"{headline(name)!r} is not a commit in {self._workspace.original}") from error
+        if not (found := commit_named(self._workspace.root, name, self._variables)):
+            raise UsageError(f"{headline(name)!r} is not a commit in {self._workspace.original}")
+        return found
 
     def parents(self, head: str) -> dict[str, list[str]]:
         """Of each commit that leads to `head`, children first."""
-        rows = map(
-            str.split,
-            self._git("rev-list", "--parents", "--topo-order", f"-{COMMIT_LIMIT}", head).splitlines(),
-        )
-        return {commit: parents for commit, *parents in rows}
+        listed = self._git("rev-list", "--parents", "--topo-order", f"-{COMMIT_LIMIT}", head)
+        return {commit: parents for commit, *parents in map(str.split, listed.splitlines())}
 
     @property
     def is_shallow(self) -> bool:
@@ -144,22 +129,18 @@ class Revisions:
         return set()
 
     def _blobs(self, blobs: list[str]) -> dict[str, bytes]:
-        output, found, at = (
-            self._run("cat-file", "--batch", stdin="\n".join(blobs).encode()),
-            {},
-            0,
-        )
+        output = io.BytesIO(self._run("cat-file", "--batch", stdin="\n".join(blobs).encode()))
+        found = {}
         for blob in blobs:
-            header = output[at : output.index(b"\n", at)]
-            if header.endswith(b"missing"):
+            size = output.readline().split()[-1]
+            if size == b"missing":
                 raise GitError(f"the clone lacks the object {blob}")
-            at += len(header) + 1
-            found[blob] = output[at : (at := at + int(header.split()[2]))]
-            at += 1
+            found[blob] = output.read(int(size))
+            output.readline()
         return found
 
     def _git(self, *arguments: str) -> str:
         return self._run(*arguments).decode(errors="replace")
 
     def _run(self, *arguments: str, stdin: bytes = b"") -> bytes:
-        return git(self._workspace.root, *arguments, stdin=stdin, accept=(0,), **self._variables)
+        return git(self._workspace.root, *arguments, stdin=stdin, variables=self._variables)

@@ -94,7 +94,14 @@ class IgnoredFiles:
 def shares_blocks(file: Path, folder: Path) -> bool:
     """Whether a copy of the file in this folder would take no room."""
     with suppress(OSError), file.open("rb") as source, TemporaryFile(dir=folder) as target:
-        fcntl.ioctl(target, _FICLONE, source.fileno())
+        return clone(source.fileno(), target.fileno())
+    return False
+
+
+def clone(source: int, target: int) -> bool:
+    """Have one open file share the other's blocks until a write. False if the file system cannot."""
+    with suppress(OSError):
+        fcntl.ioctl(target, _FICLONE, source)
         return True
     return False
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
+from ..host.files import is_environment
 from ..host.git import GitError, as_repository, git, names
 
 _LIST = ("ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard")
@@ -67,7 +68,3 @@ def outside_tool_folders(top: Path, paths: Iterable[str]) -> list[str]:
 
 def is_tool_folder(folder: Path) -> bool:
     return folder.name in _TOOL_FOLDERS or is_environment(folder)
-
-
-def is_environment(folder: Path) -> bool:
-    return (folder / "pyvenv.cfg").is_file() or (folder / "conda-meta").is_dir()

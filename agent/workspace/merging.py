@@ -14,7 +14,6 @@ class Merger:
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._prefix = workspace, prefix_of(workspace.original)
-        self._start: dict[str, bytes | None] = {}
         self._edits: dict[bytes, dict[str, bytes | None]] = {}
 
     def check_out(self, patches: Iterable[bytes]) -> None:
@@ -25,20 +24,17 @@ class Merger:
                 merged[path] = (
                     self._merge(path, merged[path], data) if merged.get(path, data) != data else data
                 )
-        files = (self._workspace.patch_for(path, self._start[path], data) for path, data in merged.items())
-        self._workspace.restore(b"".join(files))
+        self._workspace.replace(merged)
 
     def _edits_of(self, patch: bytes) -> dict[str, bytes | None]:
         if patch not in self._edits:
-            self._workspace.restore()
-            self._edits[patch] = patched(patch, self._prefix, self._workspace.content)
-            self._start |= {path: self._workspace.content(path) for path in self._edits[patch]}
+            self._edits[patch] = patched(patch, self._prefix, self._workspace.start_of)
         return self._edits[patch]
 
     def _merge(self, path: str, ours: bytes | None, theirs: bytes | None) -> bytes:
         if ours is None or theirs is None:
             raise PatchConflictError(f"one deletes {path}, and the other changes it")
-        versions = {"ours": ours, "start": self._start[path] or b"", "theirs": theirs}
+        versions = {"ours": ours, "start": self._workspace.start_of(path) or b"", "theirs": theirs}
         with TemporaryDirectory(dir=self._workspace.scratch) as folder:
             for name, data in versions.items():
                 Path(folder, name).write_bytes(data)

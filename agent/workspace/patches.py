@@ -9,7 +9,6 @@ from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
 from ..domain.change import Hunk
-from ..domain.diffs import hunks_in, spans_in
 from ..errors import DebugloopError
 from ..host.git import GitError, names, plain_git
 
@@ -21,7 +20,8 @@ class PatchConflictError(DebugloopError):
 
 
 def hunks_between(old: bytes, new: bytes) -> list[Hunk]:
-    return hunks_in(_as_text(unified_diff(old, new, context=0))).get("file", [])
+    """The lines that differ, with no context."""
+    return _hunks_in(unified_diff(old, new, context=0))
 
 
 def file_patch(path: str, old: bytes | None, new: bytes | None) -> bytes:
@@ -43,7 +43,7 @@ def file_patch(path: str, old: bytes | None, new: bytes | None) -> bytes:
     lines, context = old.split(b"\n"), 3
     while True:
         body = unified_diff(old, new, context)
-        places = (b"\n".join(lines[span.start : span.stop]) for span in spans_in(_as_text(body)))
+        places = (b"\n".join(lines[hunk.old.start : hunk.old.stop]) for hunk in _hunks_in(body))
         if context > len(lines) or all(old.find(place) == old.rfind(place) for place in places):
             break
         context *= 2
@@ -72,7 +72,7 @@ def patched(
         return {path: file.read_bytes() if file.exists() else None for path, file in files.items()}
 
 
-def sides_of(
+def before_and_after(
     part: bytes, prefix: str, content: Callable[[str], bytes | None]
 ) -> dict[str, tuple[bytes | None, bytes | None]]:
     """Like `patched`, but each file both without the change and with it, whichever of the two it is now."""
@@ -91,8 +91,9 @@ def with_same_change(before: bytes, after: bytes, onto: bytes) -> bytes:
 
     Unlike git's merge, this takes a change that only borders on lines in which `onto` differs.
     """
-    lines, new, others = io.BytesIO(onto).readlines(), io.BytesIO(after).readlines(), _spans(before, onto)
-    for old, added in reversed(_spans(before, after)):
+    lines, new = io.BytesIO(onto).readlines(), io.BytesIO(after).readlines()
+    others = hunks_between(before, onto)
+    for old, added in reversed(hunks_between(before, after)):
         if any(old.start < other.stop and other.start < old.stop for other, _ in others):
             raise PatchConflictError("both change the same lines")
         start = old.start + sum(len(now) - len(other) for other, now in others if other.stop <= old.start)
@@ -100,15 +101,15 @@ def with_same_change(before: bytes, after: bytes, onto: bytes) -> bytes:
     return b"".join(lines)
 
 
-def _spans(old: bytes, new: bytes) -> list[tuple[range, range]]:
-    """The lines that differ, in each version, counted from 0."""
+def _hunks_in(diff: bytes) -> list[Hunk]:
+    """By their headers, so with whatever context they have."""
 
     def span(first: bytes, count: bytes) -> range:
         start = int(first) - (count != b"0")
         return range(start, start + int(count or 1))
 
-    headers = re.findall(rb"(?m)^@@ -(\d+),?(\d*) \+(\d+),?(\d*) @@", unified_diff(old, new, context=0))
-    return [(span(*each[:2]), span(*each[2:])) for each in headers]
+    headers = re.findall(rb"(?m)^@@ -(\d+),?(\d*) \+(\d+),?(\d*) @@", diff)
+    return [Hunk(span(*each[:2]), span(*each[2:])) for each in headers]
 
 
 def split_patch(patch: bytes) -> list[bytes]:
@@ -146,10 +147,6 @@ def unified_diff(old: bytes, new: bytes, context: int = 3) -> bytes:
         options = ("--no-index", "--text", "--minimal", f"--unified={context}")
         output = plain_git(folder, "diff", *options, "old", "new", accept=(0, 1))
     return b"".join(output.partition(b"\n@@ ")[1:])[1:]
-
-
-def _as_text(hunks: bytes) -> str:
-    return f"--- a/file\n+++ b/file\n{hunks.decode('latin-1')}"
 
 
 def _quoted(path: str) -> bytes:

@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..errors import UsageError
-from ..host.files import MEGABYTE, read_bytes
+from ..host.files import MEGABYTE, is_environment, read_bytes
 from ..host.git import enclosing_top
-from .listing import is_environment, matches_in
+from .listing import matches_in
 
 MOST = 200
 

@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import UsageError
-from ..host.files import MEGABYTE
+from ..host.files import MEGABYTE, is_environment
 from ..host.git import git_folder, top_of
 from ..host.temp import PREFIX, remove_tree
-from .ignored_files import GIGABYTE, IgnoredFiles
-from .listing import CACHES, FileList, is_environment, list_files, outside_tool_folders
+from .ignored_files import GIGABYTE, IgnoredFiles, clone
+from .listing import CACHES, FileList, list_files, outside_tool_folders
 from .patches import PatchConflictError
 
 FILE_COUNT_LIMIT = 1_000_000
@@ -284,12 +284,10 @@ def _copy_content(source: int, path: str, status: os.stat_result, *, needs_diges
     digest, size = hashlib.sha256(), 0
     target = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
     try:
-        if not needs_digest:
-            # Shares blocks until a write, where the file system can. The loop below does whatever is left.
-            with suppress(OSError, AttributeError):  # conda's Python lacks the function.
-                os.copy_file_range(source, target, status.st_size)
-        while chunk := os.read(source, min(status.st_size + 1, MEGABYTE)):
-            digest.update(chunk)
+        is_cloned = not needs_digest and clone(source, target)
+        while not is_cloned and (chunk := os.read(source, min(status.st_size + 1, MEGABYTE))):
+            if needs_digest:
+                digest.update(chunk)
             size += len(chunk)
             while chunk:
                 chunk = chunk[os.write(target, chunk) :]

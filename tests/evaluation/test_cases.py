@@ -8,7 +8,7 @@ from eval_examples import EXAMPLE_FIXES, answer
 from projects import PLAIN_PYTHON, Project
 from scripted import text_of
 
-from debugloop.agent.evaluation.checkout import check_out
+from debugloop.agent.evaluation.checkout import check_out, commit_id
 from debugloop.agent.evaluation.history import candidates
 from debugloop.agent.host.settings import Settings
 from debugloop.graphs.evaluate import evaluate
@@ -93,3 +93,11 @@ def test_candidates_of_a_project_inside_a_larger_repo(project):
 def test_no_history_is_a_clear_error(tmp_path):
     done = Project(tmp_path).run("cases")
     assert (done.status, "has no commit 'HEAD'" in done.stderr) == (2, True)
+
+
+def test_a_commit_may_be_named_by_its_message(project):
+    repo = project({"cart.py": "RATE = 1\n"})
+    for rate in (2, 3):
+        repo.write({"cart.py": f"RATE = {rate}\n"})
+        repo.commit(f"Charge {rate}")
+    assert commit_id(repo.path, ":/Charge 2") == commit_id(repo.path, "HEAD~") != commit_id(repo.path, "HEAD")

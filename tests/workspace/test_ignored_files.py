@@ -1,6 +1,9 @@
 """Large folders that git ignores: overlaid where the sandbox can, else copied or refused."""
 
+import errno
+import os
 import shutil
+from types import SimpleNamespace
 
 import pytest
 from machines import LANDLOCK, NAMESPACES, under
@@ -51,3 +54,20 @@ def test_a_folder_with_source_is_copied_with_advice_or_refused_for_lack_of_room(
         copy_of(repo.path)
     lean = copy_of(repo.path, leave_out=["/data/"])
     assert ([file.name for file in (lean.root / "data/a,b:c").iterdir()], lean.warnings) == (["load.py"], [])
+
+
+@pytest.mark.parametrize("can_clone", [True, False])
+def test_ignored_files_share_blocks_where_they_can_on_any_python(project, copy_of, monkeypatch, can_clone):
+    """conda's Python has no `copy_file_range`, and files that share blocks count against no limit."""
+    repo, cloned = project(DATA), []
+
+    def ioctl(target, _, source):
+        if not can_clone:
+            raise OSError(errno.EOPNOTSUPP, "no clones here")
+        cloned.append(os.write(target, os.pread(source, 10_000, 0)))
+
+    monkeypatch.delattr(os, "copy_file_range", raising=False)
+    monkeypatch.setattr(ignored_files, "LARGE", 10_000)
+    monkeypatch.setattr(ignored_files, "fcntl", SimpleNamespace(ioctl=ioctl))
+    assert (copy_of(repo.path).root / "data/a,b:c/set.bin").read_bytes() == b"x" * 4000
+    assert cloned == [4000] * can_clone
