@@ -1,23 +1,26 @@
-"""The caps of one run, and waiting without outlasting them."""
+"""The caps of one run, and what each call is charged against them."""
 
-import contextvars
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, wait
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Self, TypeVar
+from pathlib import Path
+from typing import Self
 
 from ..domain.text import counted
 from ..domain.usage import Usage
-from ..errors import BudgetExhaustedError, CancelledError, OutOfTimeError
+from ..errors import BudgetExhaustedError, CancelledError, OutOfTimeError, UsageError
 from ..host.settings import Settings
-from .calls import Call
+from .calls import Call, read_calls
+from .pricing import price
+from .provider import Completion, Request
 
-T = TypeVar("T")
-
-POLL_SECONDS = 0.05
 NAME_THE_PRICE = "set input_price and output_price, in dollars per million tokens (0 for a free model)"
+_LONG_REPLY_TOKENS = 2000
+"""A shorter reply is let finish past the cap on cost, since little is saved by losing it."""
+_TOKENS_PER_SECOND = 40
+"""What a model is taken to have spent on reasoning that it does not show, when no bill comes."""
 
 
 @dataclass
@@ -62,9 +65,10 @@ class Budget:
         self,
         settings: Settings,
         usage: Usage,
+        log: Path,
         cap: CostCap,
         cancel: threading.Event | None,
-        seconds_spent: Callable[[], float] | None = None,
+        seconds_spent: Callable[[], float] | None,
     ) -> None:
         self._settings, self._usage, self.cap = settings, usage, cap
         self._cancel = cancel or threading.Event()
@@ -72,6 +76,9 @@ class Budget:
         self._seconds_spent = seconds_spent or (lambda: time.monotonic() - began)
         self._calls = 0
         self._lock = threading.Lock()
+        self._served_by: dict[str, str] = {}
+        self._billed: set[str] = set()
+        self._never_priced = _never_priced(log) if usage.cost_usd is None else set()
 
     @property
     def seconds_left(self) -> float:
@@ -83,7 +90,12 @@ class Budget:
             self._calls += 1
             self.cap.charge(call.cost_usd, max(1, call.prompt_tokens + call.completion_tokens))
 
-    def charge(self, call: Call) -> None:
+    def charge(self, call: Call, request: Request, completion: Completion) -> None:
+        """Fills in the call's tokens and cost."""
+        _count_tokens(call, request, completion)
+        call.cost_usd = self._cost_of(call, completion)
+        if call.cost_usd:
+            self._billed.add(call.model)
         self.count(call)
         with self._lock:
             usage = self._usage
@@ -101,38 +113,60 @@ class Budget:
         if self.seconds_left <= 0:
             raise OutOfTimeError(self._settings.max_time)
 
-    def check(self, is_free: Callable[[], bool]) -> None:
-        """Raises unless a further call may start. The cap on cost never stops a model that is free."""
+    def check(self, model: str) -> None:
+        """Raises unless a further call may go to it. The cap on cost never stops a model that is free."""
         self.check_time()
-        settings = self._settings
-        if self._calls >= settings.max_calls:
-            cap = counted(settings.max_calls, "model call")
+        if self._calls >= self._settings.max_calls:
+            cap = counted(self._settings.max_calls, "model call")
             raise BudgetExhaustedError(f"reached the cap of {cap} (--max-calls)")
-        if (objection := self.cap.objection()) and not is_free():
+        if not self.cap.unpriced_tokens and model in self._never_priced and self._rate(model) is None:
+            self.cap.refuse_unpriced()  # Its first reply came in an earlier run.
+        if (objection := self.cap.objection()) and (model in self._billed or self._rate(model) != 0):
             raise BudgetExhaustedError(objection)
 
-    def check_cost_so_far(self, cost: float | None) -> None:
+    def check_arriving(self, request: Request, completion: Completion) -> None:
         """Raises if a reply that is still arriving has used up what was left."""
-        if cost and self.cap.spent + cost >= self.cap.dollars:
-            raise BudgetExhaustedError(CostCap(self.cap.dollars, spent=self.cap.spent + cost).objection())
+        self.check_time()
+        if (written := completion.characters // 4) > _LONG_REPLY_TOKENS and not completion.is_whole:
+            read = completion.prompt_tokens or request.estimated_tokens
+            cost = price(self._settings, read, written, completion.cached_tokens, model=request.model)
+            if cost and self.cap.spent + cost >= self.cap.dollars:
+                raise BudgetExhaustedError(CostCap(self.cap.dollars, spent=self.cap.spent + cost).objection())
 
     def sleep(self, seconds: float) -> None:
         self._cancel.wait(max(0, min(seconds, self.seconds_left)))
         self.check_time()
 
+    def _rate(self, model: str) -> float | None:
+        return price(self._settings, 1000, 1000, model=model)
 
-def wait_for(work: Callable[[], T], check: Callable[[], None]) -> T:
-    """Does the work on a thread, which is left behind when `check` raises: that is called all the while."""
-    result: Future[T] = Future()
+    def _cost_of(self, call: Call, completion: Completion) -> float | None:
+        counts = call.prompt_tokens, call.completion_tokens, call.cached_tokens, call.cache_write_tokens
+        # A deployment or an alias has any name, but its reply tells the model behind it.
+        self._served_by[call.model] = completion.model or self._served_by.get(call.model, "")
+        for name in filter(None, (call.model, self._served_by[call.model])):
+            if (cost := price(self._settings, *counts, name, completion.cost_usd)) is not None:
+                return cost
+        # The price may have been in the part of the reply that is lost, so the run is not stopped for it.
+        return None if completion.is_whole or self.cap.unpriced_spent else 0
 
-    def run() -> None:
-        try:
-            result.set_result(work())
-        except BaseException as error:
-            result.set_exception(error)
 
-    # A pool's threads would keep the process from ending.
-    threading.Thread(target=contextvars.copy_context().run, args=[run], daemon=True).start()
-    while not wait([result], POLL_SECONDS).done:
-        check()
-    return result.result()
+def _count_tokens(call: Call, request: Request, completion: Completion) -> None:
+    """As the server counted them, or else by estimate."""
+    call.prompt_tokens = completion.prompt_tokens or request.estimated_tokens
+    call.completion_tokens = completion.completion_tokens or completion.characters // 4
+    if not completion.is_whole:
+        # A server bills what the model wrote until the line was lost, whether or not it arrived.
+        probable = max(completion.characters // 4, int(call.seconds * _TOKENS_PER_SECOND))
+        call.completion_tokens = max(call.completion_tokens, min(probable, request.max_tokens or probable))
+    call.cached_tokens = min(completion.cached_tokens, call.prompt_tokens)
+    call.cache_write_tokens = min(completion.cache_write_tokens, call.prompt_tokens - call.cached_tokens)
+
+
+def _never_priced(log: Path) -> set[str]:
+    """The models that have replied, and never with a price."""
+    with suppress(UsageError):
+        calls = read_calls(log)
+        priced = {call.model for call in calls if call.cost_usd or (call.cost_usd == 0 and not call.error)}
+        return {call.model for call in calls if call.cost_usd is None} - priced
+    return set()

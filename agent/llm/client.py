@@ -19,7 +19,7 @@ from ..host.masking import Masker
 from ..host.settings import Settings
 from .adaptations import Adaptation, adapted, remedy
 from .budget import NAME_THE_PRICE, Budget, CostCap
-from .calls import Call, Message, append_call, read_calls
+from .calls import Call, Message, append_call
 from .embedded import embedded_endpoint
 from .endpoint import DEFAULT_MODEL, Endpoint, choose_endpoint, choose_model, embedded_source
 from .faults import RequestFailedError, failure_in, is_cut_off
@@ -39,12 +39,8 @@ SMALL_WINDOW = 8192
 _SLOW_IMPORTS = (".providers.openai", "openai.resources.chat", "tenacity")
 _SMALLEST_WINDOW = 1000
 _LEAST_MORE_ROOM = 8192
-_LONG_REPLY_TOKENS = 2000
-"""A shorter reply is let finish past the cap on cost, since little is saved by losing it."""
-_TOKENS_PER_SECOND = 40
-"""What a model is taken to have spent on reasoning that it does not show, when no bill comes."""
-_STANDS_ALONE = ("check_test",)
-"""No other request begins as these do, so a schema costs them no cache."""
+_SHARES_NO_CACHE = ("check_test",)
+"""No other request begins as those with these purposes do, so a schema costs them no cache."""
 
 
 class ContextOverflowError(Exception):
@@ -92,14 +88,12 @@ class ModelClient:
         self._settings, self._log, self._notify = settings, log, notify
         self._masker = masker
         self._adaptations = [] if adaptations is None else adaptations
-        self._budget = Budget(settings, usage, cap or CostCap.of(settings), cancel, seconds_spent)
+        self._budget = Budget(settings, usage, log, cap or CostCap.of(settings), cancel, seconds_spent)
         for call in calls_made:
             self._budget.count(call)
         self._chat_model = chat_model
-        self._served: dict[str, str] = {}
         self._room: dict[str, int] = {}
-        self._billed: set[str] = set()
-        self._never_priced = _never_priced(log) if usage.cost_usd is None else set()
+        """By model, the limit on output to ask for, once a reply has been cut off."""
         self._said: set[str] = set()
         self._learnt_window: int | None = None
 
@@ -113,17 +107,6 @@ class ModelClient:
         price(self._settings, 0, 0, model=self.model)
         for module in () if self._chat_model else _SLOW_IMPORTS:
             import_module(module, __package__)
-
-    def check_budget(self, model: str = "") -> None:
-        """Raises unless a further call may go to this model, by default the main one."""
-        model, cap = model or self.model, self._budget.cap
-
-        def rate() -> float | None:
-            return price(self._settings, 1000, 1000, model=model)
-
-        if not cap.unpriced_tokens and model in self._never_priced and rate() is None:
-            cap.refuse_unpriced()  # Its first reply came in an earlier run.
-        self._budget.check(is_free=lambda: model not in self._billed and rate() == 0)
 
     def text(
         self,
@@ -145,7 +128,7 @@ class ModelClient:
         The prompt must state the form. Only a small model is also held to it by the server, because a
         request with a schema shares no cached start with any other.
         """
-        is_enforced = self._is_small or purpose in _STANDS_ALONE
+        is_enforced = self._is_small or purpose in _SHARES_NO_CACHE
         reply = self._ask(
             purpose, messages, "", None, max_tokens, strict_schema(schema) if is_enforced else None
         )
@@ -183,14 +166,12 @@ class ModelClient:
         self._budget.check_time()
         settings = self._settings
         model = choose_model(settings, model) if model else self._main_model()
-        self.check_budget(model)
+        self._budget.check(model)
         silence = settings.request_timeout
         if embedded_source(model):
             silence = settings.max_time  # It is slow and may have a queue, but it never stalls.
-            temperature, max_tokens = (
-                temperature or EMBEDDED_TEMPERATURE,
-                max_tokens or EMBEDDED_OUTPUT_TOKENS,
-            )
+            temperature = temperature or EMBEDDED_TEMPERATURE
+            max_tokens = max_tokens or EMBEDDED_OUTPUT_TOKENS
         else:
             temperature, max_tokens = None, 0
         request = Request(
@@ -252,11 +233,11 @@ class ModelClient:
         return retrying(self._attempt, provider, request)
 
     def _attempt(self, provider: Provider, request: Request) -> Reply:
-        self.check_budget(request.model)  # An attempt that failed may have been billed.
+        self._budget.check(request.model)  # An attempt that failed may have been billed.
         call = Call(purpose=request.purpose, model=request.model, messages=request.turns)
         completion, started, is_owed = Completion(), time.monotonic(), True
         try:
-            provider.complete(request, completion, lambda: self._watch(request, completion))
+            provider.complete(request, completion, lambda: self._budget.check_arriving(request, completion))
             return _reply_in(completion, request)
         except BaseException as error:
             call.error = self._mask(str(error)) or "interrupted"
@@ -267,17 +248,11 @@ class ModelClient:
             call.seconds = round(time.monotonic() - started, 3)
             call.reply, call.reply_id = self._mask(completion.text or ""), completion.id
             if is_owed:
-                self._charge(call, completion, request)
+                self._budget.charge(call, request, completion)
+                self._learn_from_bill(call, request.estimated_tokens)
             append_call(self._log, call)
             if is_cut_off(completion.reason):
                 self._make_room(request, completion)
-
-    def _watch(self, request: Request, completion: Completion) -> None:
-        self._budget.check_time()
-        if (written := completion.characters // 4) > _LONG_REPLY_TOKENS and not completion.is_whole:
-            read = completion.prompt_tokens or request.estimated_tokens
-            cost = price(self._settings, read, written, completion.cached_tokens, model=request.model)
-            self._budget.check_cost_so_far(cost)
 
     def _make_room(self, request: Request, cut_off: Completion) -> None:
         """Doubles the model's limit for later requests, as far as its window allows."""
@@ -291,20 +266,7 @@ class ModelClient:
         """A limit that the user or the caller chose is never raised."""
         return not request.max_tokens and self._room.get(request.model, 0) > (sent.max_tokens or 0)
 
-    def _charge(self, call: Call, completion: Completion, request: Request) -> None:
-        estimate = request.estimated_tokens
-        _count_tokens(call, completion, request)
-        counts = call.prompt_tokens, call.completion_tokens, call.cached_tokens, call.cache_write_tokens
-        # A deployment or an alias has any name, but its reply tells the model behind it.
-        self._served[call.model] = completion.model or self._served.get(call.model, "")
-        names = filter(None, (call.model, self._served[call.model]))
-        prices = (price(self._settings, *counts, name, completion.cost_usd) for name in names)
-        call.cost_usd = next((cost for cost in prices if cost is not None), None)
-        if call.cost_usd is None and not (completion.is_whole or self._budget.cap.unpriced_spent):
-            call.cost_usd = 0  # The price may have been in what is lost, so the run is not stopped for it.
-        self._budget.charge(call)
-        if call.cost_usd:
-            self._billed.add(call.model)
+    def _learn_from_bill(self, call: Call, estimate: int) -> None:
         if call.cost_usd is None and (tokens := self._budget.cap.unpriced_tokens):
             self._say_once(
                 f"the price of {call.model} is unknown, so its cap is {tokens:,} tokens; "
@@ -369,27 +331,6 @@ class ModelClient:
         if notice not in self._said:
             self._said.add(notice)
             self._notify(notice)
-
-
-def _count_tokens(call: Call, completion: Completion, request: Request) -> None:
-    """As the server counted them, or else by estimate."""
-    call.prompt_tokens = completion.prompt_tokens or request.estimated_tokens
-    call.completion_tokens = completion.completion_tokens or completion.characters // 4
-    if not completion.is_whole:
-        # A server bills what the model wrote until the line was lost, whether or not it arrived.
-        probable = max(completion.characters // 4, int(call.seconds * _TOKENS_PER_SECOND))
-        call.completion_tokens = max(call.completion_tokens, min(probable, request.max_tokens or probable))
-    call.cached_tokens = min(completion.cached_tokens, call.prompt_tokens)
-    call.cache_write_tokens = min(completion.cache_write_tokens, call.prompt_tokens - call.cached_tokens)
-
-
-def _never_priced(log: Path) -> set[str]:
-    """The models that have replied, and never with a price."""
-    with suppress(UsageError):
-        calls = read_calls(log)
-        priced = {call.model for call in calls if call.cost_usd or (call.cost_usd == 0 and not call.error)}
-        return {call.model for call in calls if call.cost_usd is None} - priced
-    return set()
 
 
 def _reply_in(completion: Completion, request: Request) -> Reply:

@@ -16,8 +16,8 @@ from pathlib import Path
 
 from ..domain.text import clip, printable
 from ..errors import ModelUnavailableError
-from .budget import POLL_SECONDS
 from .endpoint import Endpoint
+from .waiting import POLL_SECONDS
 
 
 @dataclass

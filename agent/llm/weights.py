@@ -13,7 +13,7 @@ from platformdirs import user_cache_path
 from ..domain.text import headline
 from ..errors import ModelUnavailableError
 from ..host.console import err, progress_meter
-from .budget import POLL_SECONDS, wait_for
+from .waiting import POLL_SECONDS, wait_for
 
 _HUB_PATH = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(?:/(?P<file>(?:\w[\w.-]*/)*\w[\w.-]*\.gguf))?")
 _PREFERRED = ("q4_k_m", "q4_0", "q8_0", "")

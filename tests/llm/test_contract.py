@@ -295,7 +295,7 @@ def test_a_reported_cost_is_charged_and_capped(vendor, server, client, usage, se
     assert asker.usage.cost_usd == pytest.approx(cost)
     if cost:
         with pytest.raises(BudgetExhaustedError):
-            asker.check_budget()
+            asker.text("change", ASK)
 
 
 @only(OpenRouter)

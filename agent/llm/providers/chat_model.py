@@ -9,9 +9,9 @@ from langchain_core.messages import AIMessage
 
 from ...errors import UsageError
 from ...host.settings import Settings
-from ..budget import wait_for
 from ..faults import Kind, RequestFailedError, failure_from
 from ..provider import CHAT_MODEL, Completion, Request
+from ..waiting import wait_for
 from .reading import at, count, name, read_bill, reported_cost
 
 _KINDS: dict[type[Exception], Kind] = {

@@ -12,10 +12,10 @@ from urllib.parse import parse_qsl
 import httpx2
 import openai
 
-from ..budget import POLL_SECONDS, wait_for
 from ..endpoint import Endpoint
 from ..faults import RequestFailedError, failure_from, too_large
 from ..provider import REPLY_LIMIT, Completion, Request
+from ..waiting import POLL_SECONDS, wait_for
 from .reading import at, items, name
 
 T = TypeVar("T")
