@@ -40,12 +40,7 @@ class LiveRun:
         run = session.loop
         if self._confidence_seen is None:
             model = run.setup.model or "of the server"
-            err.print(
-                plain(
-                    f"Session {run.id}, model {model}, prompts {run.setup.prompts}",
-                    "dim",
-                )
-            )
+            err.print(plain(f"Session {run.id}, model {model}, prompts {run.setup.prompts}", "dim"))
             self._confidence_seen = len(session.confidence_journey)
         events = session.timeline[self._events_seen : -1 if run.outcome else None]
         self._events_seen = len(session.timeline)
@@ -54,12 +49,9 @@ class LiveRun:
                 err.print(plain(event.event, _EVENT_STYLES.get(event.type, "")))
         draft = run.progress.draft
         is_new_step, self._node_seen = run.node != self._node_seen, run.node
-        if (
-            is_new_step
-            and run.node == "test"
-            and (diff := draft.plan.diff if draft.plan else draft.change.diff)
-        ):
-            err.print(plain(f"Change: {headline(run.progress.draft.change.description or '', 200)}", "bold"))
+        diff = draft.plan.diff if draft.plan else draft.change.diff
+        if is_new_step and run.node == "test" and diff:
+            err.print(plain(f"Change: {headline(draft.change.description or '', 200)}", "bold"))
             err.print(coloured_diff(diff))
         if len(session.confidence_journey) > self._confidence_seen:
             self._confidence_seen = len(session.confidence_journey)
@@ -70,10 +62,9 @@ class LiveRun:
     def _show_step(self, session: Session) -> None:
         run = session.loop
         looping = run.node not in ("write_test", "reproduce", "bisect", "locate", "conclude", "escalate")
-        count = (
-            f"[{min(run.progress.iteration, run.progress.limit)}/{run.progress.limit}] " if looping else ""
-        )
-        step = count + session.dashboard.current_step
+        step, limit = session.dashboard.current_step, run.progress.limit
+        if looping:
+            step = f"[{min(run.progress.iteration, limit)}/{limit}] {step}"
         if not err.is_terminal:
             err.print(plain(f"{step}..."))
             return
@@ -104,10 +95,8 @@ def summary(result: FixResult) -> Iterator[Text]:
     if commit := result.guilty_commit:
         yield labelled("Guilty commit", f"{commit.sha[:10]} {commit.subject}")
     if handover := result.handover:
-        yield from _section(
-            "Still failing" + (" with the partial patch" if result.partial_patch_file else ""),
-            handover.failing,
-        )
+        failing = "Still failing with the partial patch" if result.partial_patch_file else "Still failing"
+        yield from _section(failing, handover.failing)
         yield from _section("Tried", handover.tried)
         yield from _section("Ruled out", handover.ruled_out)
         yield from _section("Where to look next", handover.look_next)
@@ -119,10 +108,8 @@ def summary(result: FixResult) -> Iterator[Text]:
     if result.patch_file:
         yield labelled("Patch", _short(result.patch_file))
     if result.partial_patch_file and (best := session.loop.trees.best):
-        yield labelled(
-            "Partial patch",
-            f"{_short(result.partial_patch_file)} ({best.passing} of {len(best.targets)} targets pass)",
-        )
+        share = f"{best.passing} of {len(best.targets)} targets pass"
+        yield labelled("Partial patch", f"{_short(result.partial_patch_file)} ({share})")
     yield from delivery(result)
 
 
@@ -132,17 +119,15 @@ def warnings(result: "FixResult | Batch") -> Iterator[Text]:
 
 def delivery(result: "FixResult | Batch") -> Iterator[Text]:
     """What was done with the patch, and what to type next."""
-    for label, text in delivery_facts(
-        result.applied, result.branch, result.pull_request, result.delivery_error
-    ).items():
+    facts = delivery_facts(result.applied, result.branch, result.pull_request, result.delivery_error)
+    for label, text in facts.items():
         yield labelled(label, text, "bold red" if text == result.delivery_error else "bold green")
     for step in result.next_steps:
         yield labelled("Next", step, "bold cyan")
 
 
 def _spent(usage: Usage) -> str:
-    tokens = usage.prompt_tokens + usage.completion_tokens
-    return f"{counted(usage.calls, 'call')}, {tokens:,} tokens, {dollars(usage.cost_usd)}"
+    return f"{counted(usage.calls, 'call')}, {usage.tokens:,} tokens, {dollars(usage.cost_usd)}"
 
 
 def _section(title: str, lines: list[str]) -> Iterator[Text]:

@@ -63,10 +63,7 @@ def summary(batch: Batch) -> Iterator[Text]:
     heading = plain(f"\n{outcome.replace('_', ' ').capitalize()}. ", f"bold {_STYLES.get(outcome, 'red')}")
     yield heading + plain(batch.reason)
     if changes := batch.changes:
-        counts = (
-            f"{len(changes.new)} new, {len(changes.still_failing)} still failing, {len(changes.gone)} gone"
-        )
-        yield labelled(f"Since {changes.baseline}", counts)
+        yield labelled(f"Since {changes.baseline}", str(changes))
         yield from _listed("New", changes.new)
         yield from _listed("Gone", changes.gone)
     if batch.patch_file:

@@ -193,8 +193,8 @@ def resume(
         session = folder.load()
         session.loop.repo = str(project)
         if session.loop.outcome == "resolved":
-            opened, test_ban = open_for_delivery(project, session, to, settings, cancel)
-            return deliver(session, folder, opened, to, is_later=True, test_ban=test_ban)
+            opened, why_no_tests = open_for_delivery(project, session, to, settings, cancel)
+            return deliver(session, folder, opened, to, is_later=True, why_no_tests=why_no_tests)
         settings = (settings or settings_for(session)).changed(max_iterations=max_iterations)
         if not sessions and (start := session.loop.task.given_start):
             start.in_batch = False  # No batch will run the whole suite on this patch.
@@ -229,8 +229,8 @@ def apply(
                 else "it has no patch"
             )
             raise UsageError(f"session {folder.id} is not resolved: {other}")
-        opened, test_ban = open_for_delivery(project, session, to)
-        return deliver(session, folder, opened, to, partial=partial, is_later=True, test_ban=test_ban)
+        opened, why_no_tests = open_for_delivery(project, session, to)
+        return deliver(session, folder, opened, to, partial=partial, is_later=True, why_no_tests=why_no_tests)
 
 
 def _drive(session: Session, tools: Toolkit) -> Session:

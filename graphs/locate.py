@@ -7,11 +7,11 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from ..agent.domain.suspects import GuiltyCommit, Suspect, Variables
-from ..agent.errors import UsageError
 from ..agent.evidence import bisection
 from ..agent.evidence import locate as evidence
 from ..agent.evidence.codebase import Codebase
 from ..agent.frameworks.targets import choose_targets
+from ..agent.host.files import project_folder
 from ..agent.host.settings import Settings, load_settings
 from ..agent.loop.suspects import summary
 from ..agent.project import Project
@@ -47,8 +47,7 @@ def locate(
     `tests` chooses the targets (default: all that fail). The recent change is the uncommitted diff, or
     that since the revision `since`. Raises UsageError, UnrunnableTestsError or CancelledError.
     """
-    if not (repo := Path(repo).resolve()).is_dir():
-        raise UsageError(f"{repo} is not a folder")
+    repo = project_folder(repo)
     settings = settings or load_settings(repo)
     with Project(repo, settings, cancel=cancel) as project:
         workspace, masker = project.workspace, project.masker

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..agent.errors import UsageError
-from ..agent.host.files import state_folder
+from ..agent.host.files import project_folder, state_folder
 from ..agent.host.secrets import stored
 from ..agent.host.secrets.known import project_masker
 from ..agent.session import listing
@@ -15,16 +15,6 @@ from ..agent.session.schema import Metadata
 from ..agent.session.session import Session, session_schema
 from ..agent.session.store import SessionFolder, new_id, sessions_folder
 from ..agent.session.updates import read, updated
-
-__all__ = [
-    "Pruned",
-    "SessionSummary",
-    "create_session",
-    "list_sessions",
-    "prune",
-    "read_session",
-    "update_session",
-]
 
 
 @dataclass(frozen=True)
@@ -110,6 +100,4 @@ def prune(
 
 
 def _sessions_of(repo: Path | str) -> Path:
-    if not Path(repo).is_dir():
-        raise UsageError(f"{repo} is not a folder")
-    return sessions_folder(Path(repo))
+    return sessions_folder(project_folder(repo))

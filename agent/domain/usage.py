@@ -1,5 +1,7 @@
 """What a session has spent."""
 
+from collections.abc import Sequence
+
 from pydantic import BaseModel, ConfigDict
 
 
@@ -14,3 +16,12 @@ class Usage(BaseModel):
     completion_tokens: int = 0
     cost_usd: float | None = 0
     seconds: float = 0
+
+    @property
+    def tokens(self) -> int:
+        return self.prompt_tokens + self.completion_tokens
+
+
+def total_cost(costs: Sequence[float | None]) -> float | None:
+    """Unknown if any of them is."""
+    return None if None in costs else sum(filter(None, costs))

@@ -6,7 +6,7 @@ from itertools import combinations
 from statistics import fmean
 
 from ..domain.text import counted, headline
-from ..domain.usage import Usage
+from ..domain.usage import Usage, total_cost
 from ..llm.budget import NAME_THE_PRICE
 from . import inference
 from .folder import EvaluationFolder
@@ -24,7 +24,7 @@ def analyse(folder: EvaluationFolder, ending: Ending, unfinished: Sequence[Usage
     own = {v.name: [result for result in results if result.variant == v.name] for v in plan.variants}
     samples = {name: _by_case(results) for name, results in own.items()}
     pairs = list(combinations(samples, 2))
-    cost = _cost([*(result.usage for result in results), *unfinished])
+    cost = total_cost([usage.cost_usd for usage in (*(result.usage for result in results), *unfinished)])
     warnings = [warning for name in own for warning in _warnings(name, own[name])]
     if ending == "budget_exhausted" and cost is None:
         warnings.append(f"A cap on cost cannot be kept while a model's price is unknown: {NAME_THE_PRICE}.")
@@ -40,12 +40,12 @@ def analyse(folder: EvaluationFolder, ending: Ending, unfinished: Sequence[Usage
         cost_usd=cost,
         variants=[_summarise(variant, own[variant.name], plan) for variant in plan.variants],
         comparisons=[_compare(a, b, samples, len(pairs)) for a, b in pairs],
-        warnings=[*warnings, *_upgrade(folder)],
+        warnings=[*warnings, *_mixed_releases(folder)],
         results=results,
     )
 
 
-def _upgrade(folder: EvaluationFolder) -> Iterable[str]:
+def _mixed_releases(folder: EvaluationFolder) -> Iterable[str]:
     results = folder.results()
     others = Counter(
         r.variant for r in results if (r.case, r.variant, r.repeat) in folder.from_other_releases
@@ -71,11 +71,6 @@ def _mean(values: Iterable[float]) -> float | None:
     return fmean(listed) if (listed := list(values)) else None
 
 
-def _cost(usages: Sequence[Usage]) -> float | None:
-    costs = [usage.cost_usd for usage in usages]
-    return None if None in costs else sum(filter(None, costs))
-
-
 def _summarise(variant: Variant, results: list[Result], plan: Plan) -> VariantSummary:
     samples = _by_case(results)
     attempts = [result for result in results if result.is_sample]
@@ -86,7 +81,7 @@ def _summarise(variant: Variant, results: list[Result], plan: Plan) -> VariantSu
     deepest = min((tries for _, tries in tallies), default=0)
     checked = {case.id for case in plan.suite.cases if case.check}
     forecasts = [(result.confidence, result.fixed) for result in attempts if result.confidence is not None]
-    cost = _cost([result.usage for result in attempts])
+    cost = total_cost([result.usage.cost_usd for result in attempts])
     return VariantSummary(
         name=variant.name,
         model=next((result.model for result in attempts if result.model), variant.settings.model),
@@ -106,7 +101,7 @@ def _summarise(variant: Variant, results: list[Result], plan: Plan) -> VariantSu
         refused_edits=_mean(result.refused_edits for result in attempts),
         regressions=_mean(result.regressions for result in attempts),
         consults=_mean(result.consults for result in attempts),
-        tokens=_mean(result.usage.prompt_tokens + result.usage.completion_tokens for result in attempts),
+        tokens=_mean(result.usage.tokens for result in attempts),
         seconds=_mean(result.usage.seconds for result in attempts),
         cost_per_attempt=cost / len(attempts) if attempts and cost is not None else None,
         cost_per_fix=cost / len(fixes) if fixes and cost is not None else None,

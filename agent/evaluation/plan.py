@@ -13,6 +13,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ..domain.text import problems_in
+from ..domain.usage import total_cost
 from ..errors import UsageError
 from ..host.commands import as_flags, given_for
 from ..host.secrets.known import project_masker
@@ -164,7 +165,7 @@ class Plan:
             tokens += counts[variant.name] * (read + written)
             cost = price(settings, read, written)
             costs.append(None if cost is None else counts[variant.name] * min(cost, settings.max_cost))
-        return tokens, None if None in costs else sum(filter(None, costs))
+        return tokens, total_cost(costs)
 
 
 def _pinned(case: Case, suite: Suite) -> Case:

@@ -21,7 +21,7 @@ from .analysis import analyse
 from .checkout import Checkout, check_out
 from .folder import EvaluationFolder
 from .plan import Attempt, EvaluationOptions
-from .summary import Ending, Evaluation, Result, ResultStatus, settle
+from .summary import Ending, Evaluation, Result, ResultStatus, refresh_status
 
 PROVIDER_ERRORS_IN_A_ROW = 20
 _SLOW_SAVE_SECONDS = 1
@@ -80,7 +80,7 @@ class EvaluationRun:
         began = time.monotonic()
         evaluation = analyse(self.folder, ending, unfinished)
         evaluation.repo, evaluation.arguments = self.request.repo.resolve(), self._arguments
-        if settle(evaluation, held=True).state == "model_unavailable":
+        if refresh_status(evaluation, held=True).state == "model_unavailable":
             evaluation.ending = "model_unavailable"
         evaluation.save(self.folder.summary)
         took = time.monotonic() - began

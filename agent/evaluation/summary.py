@@ -1,6 +1,7 @@
 """What an evaluation found, as stored in eval.json, and where it now stands."""
 
 import json
+from collections import defaultdict
 from pathlib import Path
 from typing import Literal
 
@@ -164,6 +165,13 @@ class Evaluation(_Stored):
     def save(self, path: Path) -> None:
         write_atomically(path, json.dumps(self.model_dump(mode="json"), indent=1).encode(), PRIVATE)
 
+    def grid(self) -> dict[tuple[str, str], list[Result]]:
+        """The results of each case and variant."""
+        cells = defaultdict(list)
+        for result in self.results:
+            cells[result.case, result.variant].append(result)
+        return cells
+
     @property
     def worse_than_baseline(self) -> list[str]:
         """The variants that are significantly worse than the first."""
@@ -185,23 +193,21 @@ class Evaluation(_Stored):
         return 0
 
 
-def current(folder: Path) -> tuple[Evaluation, Status]:
+def load_with_status(folder: Path) -> tuple[Evaluation, Status]:
     held = has_writer(folder)
     evaluation = Evaluation.load(folder / "eval.json")
-    return evaluation, settle(evaluation, held)
+    return evaluation, refresh_status(evaluation, held)
 
 
-def settle(evaluation: Evaluation, held: bool = False) -> Status:
+def refresh_status(evaluation: Evaluation, held: bool = False) -> Status:
     """Bring `stage` and `next_steps` up to date."""
     state: State = evaluation.ending
-    statuses = {result.status for result in evaluation.results}
+    errors = [result.status for result in evaluation.results if result.is_error]
     if state == "running" and not held:
         state = "stopped"
-    elif state == "complete" and statuses and statuses <= {"provider_error", "setup_error"}:
-        state = "model_unavailable" if "provider_error" in statuses else "tests_unrunnable"
-    is_whole = len(evaluation.results) >= evaluation.planned and not any(
-        r.is_error for r in evaluation.results
-    )
+    elif state == "complete" and errors and len(errors) == len(evaluation.results):
+        state = "model_unavailable" if "provider_error" in errors else "tests_unrunnable"
+    is_whole = len(evaluation.results) >= evaluation.planned and not errors
     can_go_on = evaluation.arguments and state != "running" and not (state == "complete" and is_whole)
     again = command(evaluation.repo, "eval", *evaluation.arguments, "--out", str(evaluation.out))
     status = Status.of(state, [again] if can_go_on else [])

@@ -1,10 +1,10 @@
 """Fitting the evidence into a token budget: the failing tests, their errors, then the suspects by rank."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ..domain.ids import parse_id
+from ..domain.markdown import backticks
 from ..domain.results import Failure
 from ..domain.suspects import Evidence, Finding, MissingName, Suspect
 from ..domain.text import headline, listed
@@ -60,7 +60,7 @@ class PackedEvidence:
     @staticmethod
     def fence(text: object) -> str:
         """A run of backticks that nothing in this text, or in these parts, can close."""
-        return "`" * max([3, *(len(run) + 1 for run in re.findall("`+", str(text)))])
+        return backticks(str(text))
 
 
 def extra_tokens(evidence: Evidence, findings: Sequence[Finding]) -> int:

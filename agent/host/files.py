@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args
 from uuid import uuid4
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, RootModel, ValidationError
 
 from ..domain.text import problems_in
 from ..errors import UsageError
@@ -39,6 +39,13 @@ KEEP_OUT = {
 def shipped(name: Literal["configs", "examples", "prompts"]) -> Path:
     """A folder of data that is installed with debugloop."""
     return Path(__file__).parents[1].with_name(name)
+
+
+def project_folder(repo: Path | str) -> Path:
+    """The folder that a caller named, resolved. A UsageError if it is none."""
+    if not Path(repo).is_dir():
+        raise UsageError(f"{repo} is not a folder")
+    return Path(repo).resolve()
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -109,6 +116,12 @@ def read_stored(path: Path, limit: int, newest: int) -> object:
     document = parse_json(read_bytes(path, limit), path)
     refuse_newer(document, path, newest)
     return document
+
+
+def read_string_map(path: Path, limit: int, noun: str) -> dict[str, str]:
+    """A JSON object of strings that we wrote; empty if there is no such file."""
+    document = parse_json(read_bytes(path, limit), path) if path.exists() else {}
+    return validated(RootModel[dict[str, str]], document, path, noun).root
 
 
 def refuse_newer(document: object, path: Path, newest: int) -> None:

@@ -21,9 +21,9 @@ from ..session.status import status_of
 from ..session.store import ARTIFACT_LIMIT, SessionFolder
 from ..session.view import SessionView
 from ..workspace.commits import is_in
-from ..workspace.delivery import Deliverer, Delivery, Description, Destination, PlannedCommit
+from ..workspace.delivery import Delivery, Description, Destination, PlannedCommit
 from .journal import Journal
-from .retest import Retest
+from .retest import PassedPatch
 
 
 class FixResult(BaseModel):
@@ -70,28 +70,24 @@ def deliver(
     *,
     partial: bool = False,
     is_later: bool = False,
-    test_ban: str = "",
+    why_no_tests: str = "",
 ) -> FixResult:
     """Whatever is delivered has passed as delivered. `is_later`: the run ended before this call.
 
-    `test_ban` says why no test may be run: then whatever needs one is refused.
+    `why_no_tests` says why no test may be run: then whatever needs one is refused.
     """
     run, done, changed = session.loop, Delivery(), []
     whole = {"resolved": folder.fix_patch, "reproduced": folder.test_patch}.get(run.outcome or "")
     part = folder.partial_patch if not whole and folder.partial_patch.exists() else None
     if (file := whole or (part if partial else None)) and any(to):
-        deliverer, retest = _deliverer(session, folder, project, file, test_ban)
-        if to.apply:
-            untested = retest.changed(deliverer.patch)
-            done.error = project.masker.mask(retest.objection(deliverer.patch, untested))
-            changed = untested if retest.digests else []
-        if not done.error:
-            done = deliverer.deliver(to, _description(session, folder, project))
+        patch = _passed_patch(session, folder, project, file, why_no_tests)
+        changed = patch.changed_files if to.apply and patch.digests else []
+        done = patch.deliver(to, _description(session, folder, project))
         _record(session, done)
         folder.save(session)
     in_batch = not repo_holding(folder.path) or (run.task.given_start and run.task.given_start.in_batch)
     if (file := whole or part) and ci.is_ci() and not (to.pr or is_later or in_batch):
-        _deliverer(session, folder, project, file, test_ban)[0].test_request_now()
+        _passed_patch(session, folder, project, file, why_no_tests).deliverer.test_request_now()
     status = status_of(session, folder)
     return FixResult(
         session_id=folder.id,
@@ -115,9 +111,9 @@ def deliver(
     )
 
 
-def _deliverer(
-    session: Session, folder: SessionFolder, project: Project, file: Path, test_ban: str
-) -> tuple[Deliverer, Retest]:
+def _passed_patch(
+    session: Session, folder: SessionFolder, project: Project, file: Path, why_no_tests: str
+) -> PassedPatch:
     run, patch = session.loop, read_bytes(file, ARTIFACT_LIMIT)
     written, test = run.reproduction, b""
     if run.outcome == "reproduced" and written.start:
@@ -128,8 +124,9 @@ def _deliverer(
         targets = list(filter(tested.passed, tree.targets))
         if written.patch and patch == folder.patch(tree.patch):
             test = folder.patch(written.patch)
-    retest = Retest(project, folder, tested, targets, run.baseline.unstable, failing, test_ban)
-    return Deliverer(project.repo, patch, retest, project.masker, test), retest
+    return PassedPatch(
+        project, folder, patch, tested, targets, run.baseline.unstable, failing, why_no_tests, test
+    )
 
 
 def _record(session: Session, done: Delivery) -> None:
@@ -142,14 +139,14 @@ def _record(session: Session, done: Delivery) -> None:
 
 
 def _description(session: Session, folder: SessionFolder, project: Project) -> Description:
-    def body(draft: PlannedCommit) -> str:
+    def body(planned: PlannedCommit) -> str:
         """The commands for this machine, and how an earlier delivery went, are nothing to a reviewer."""
         shown = session.model_copy(deep=True)
         shown.loop.delivery = Delivered()
         view = SessionView.of(shown, folder)
-        if shown.guilty_commit and not is_in(project.repo, shown.guilty_commit.sha, draft.base.commit):
+        if shown.guilty_commit and not is_in(project.repo, shown.guilty_commit.sha, planned.base.commit):
             view.session.guilty_commit = None
-        if draft.left_out:
+        if planned.left_out:
             view = _without_diffs(view)
         return markdown_report(replace(view, status=view.status._replace(next_steps=[])))
 

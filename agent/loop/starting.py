@@ -10,7 +10,7 @@ from ..domain.text import clip, headline, printable
 from ..errors import UsageError
 from ..evidence.reported import title_of
 from ..host.commands import given_for
-from ..host.files import MEGABYTE, read_text, state_folder
+from ..host.files import MEGABYTE, project_folder, read_text, state_folder
 from ..host.secrets import stored
 from ..host.secrets.known import project_masker
 from ..session.run import Run, Task
@@ -35,9 +35,7 @@ def new_session(
     bug: str | Path | None = None,
 ) -> Session:
     """A session that is ready for the graph. Nothing is written yet. `bug` is a report, or its file."""
-    folder = Path(repo).resolve()
-    if not folder.is_dir():
-        raise UsageError(f"{repo} is not a folder")
+    folder = project_folder(repo)
     if max(map(len, (title, description, ticket))) > TEXT_LIMIT:
         raise UsageError(f"a title, description or ticket id may have at most {TEXT_LIMIT:,} characters")
     requested = [tests] if isinstance(tests, str) else list(tests)

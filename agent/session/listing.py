@@ -40,7 +40,7 @@ class SessionSummary(BaseModel, frozen=True, defer_build=True):
     next_steps: list[str] = []
 
 
-class _Ending(BaseModel, defer_build=True):
+class _RunHead(BaseModel, defer_build=True):
     outcome: Outcome | None = None
     delivery: Delivered = Field(default_factory=Delivered)
 
@@ -56,7 +56,7 @@ class _Head(BaseModel, defer_build=True):
     bug_summary: BugSummary = Field(alias="bugSummary")
     metadata: _Version
     usage: Usage
-    run: _Ending | None = None
+    run: _RunHead | None = None
 
 
 def summaries(sessions: Path) -> list[SessionSummary]:
@@ -107,9 +107,9 @@ def _head(folder: SessionFolder) -> Session:
     """Just the head where the next step does not depend on the rest, as for most."""
     with suppress(ValidationError):  # `load` has the last word on what is valid, and says best what is wrong.
         head = _Head.model_validate_json(read_bytes(folder.file, SESSION_LIMIT))
-        ending = head.run
-        if not ending or (ending.outcome in ("resolved", "nothing_to_fix") and not ending.delivery.error):
-            run = Run(id=folder.id, repo="", **dict(ending)) if ending else None
+        stored = head.run
+        if not stored or (stored.outcome in ("resolved", "nothing_to_fix") and not stored.delivery.error):
+            run = Run(id=folder.id, repo="", **dict(stored)) if stored else None
             return Session(dashboard=head.dashboard, bug_summary=head.bug_summary, usage=head.usage, run=run)
     return folder.load()
 

@@ -28,12 +28,12 @@ def _next_steps(state: State, run: Run, folder: SessionFolder) -> Iterator[list[
         if delivery.retry is not None:
             yield [*apply, *delivery.retry]
         elif delivery.error:
-            yield _afresh(run, folder)
+            yield _new_session(run, folder)
         elif not delivery.is_done:
             yield apply
     match state:
         case "escalated" if run.progress.iteration > ITERATION_CEILING:
-            yield _afresh(run, folder)
+            yield _new_session(run, folder)
         case "escalated" if (escalation := run.progress.escalation) and escalation.file:
             yield [*resume, "--allow-edit", escalation.file]
         case "budget_exhausted" | "tests_unrunnable" if run.resume_flags:
@@ -41,7 +41,8 @@ def _next_steps(state: State, run: Run, folder: SessionFolder) -> Iterator[list[
         case "budget_exhausted" if not run.setup.settings.get("max_cost"):
             yield [*resume, "--max-cost", "1"]
         case "tests_unrunnable" | "model_unavailable":
-            yield ["doctor", *as_flags({key: value for key, value in _flags(run) if key in _DOCTORS})]
+            checked = {name: value for name, value in _flags(run).items() if name in _CHECKED_BY_DOCTOR}
+            yield ["doctor", *as_flags(checked)]
             yield resume
         case "resolved" | "nothing_to_fix" | "running":
             pass
@@ -49,14 +50,14 @@ def _next_steps(state: State, run: Run, folder: SessionFolder) -> Iterator[list[
             yield resume
 
 
-_DOCTORS = ("test_cmd", "python", "profile", "model", "base_url")
+_CHECKED_BY_DOCTOR = ("test_cmd", "python", "profile", "model", "base_url")
 
 
-def _flags(run: Run) -> list[tuple[str, object]]:
-    return [(name, value) for name, value in run.setup.settings.items() if name in run.setup.flags]
+def _flags(run: Run) -> dict[str, object]:
+    return {name: value for name, value in run.setup.settings.items() if name in run.setup.flags}
 
 
-def _afresh(run: Run, folder: SessionFolder) -> list[str]:
+def _new_session(run: Run, folder: SessionFolder) -> list[str]:
     """A new session on the same task. A stored command or endpoint shows in it, for the user to see."""
     task = ["--bug", str(folder.bug)] if run.task.bug else run.task.requested
-    return ["fix", *task, *as_flags(dict(_flags(run)))]
+    return ["fix", *task, *as_flags(_flags(run))]

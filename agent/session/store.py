@@ -9,16 +9,14 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from pydantic import RootModel
-
 from ..domain.results import SuiteRun
 from ..domain.text import headline
 from ..errors import UsageError
 from ..host.files import (
     MEGABYTE,
-    parse_json,
     read_bytes,
     read_stored,
+    read_string_map,
     store_folder,
     validated,
     write_atomically,
@@ -135,12 +133,7 @@ class SessionFolder:
 
     def tested_files(self) -> dict[str, str]:
         """Their digests; none in a session of format version 1."""
-        stored = (
-            parse_json(read_bytes(self.digests, ARTIFACT_LIMIT), self.digests)
-            if self.digests.exists()
-            else {}
-        )
-        return validated(RootModel[dict[str, str]], stored, self.digests, "list of files").root
+        return read_string_map(self.digests, ARTIFACT_LIMIT, "list of files")
 
     def put_report(self, run: SuiteRun) -> str:
         return self._put(self.logs, json.dumps(run.model_dump(exclude_defaults=True)).encode(), ".json")

@@ -47,10 +47,10 @@ class SessionView:
     def of(cls, session: Session, folder: SessionFolder, held: bool = False) -> "SessionView":
         run = session.run
         # An evaluation keeps its sessions away from their projects.
-        is_away = run and not repo_holding(folder.path) and Path(run.repo).is_dir()
-        masker = (
-            project_masker(Path(run.repo), session=folder.path) if run and is_away else masker_at(folder.path)
-        )
+        if run and not repo_holding(folder.path) and Path(run.repo).is_dir():
+            masker = project_masker(Path(run.repo), session=folder.path)
+        else:
+            masker = masker_at(folder.path)
         if run and run.task.bug:
             masker.mask_report(run.task.bug)  # An earlier release may have stored what was pasted there.
         session = masker.mask_all(session)
@@ -90,10 +90,10 @@ class SessionView:
             return self.session.usage.seconds
         last = self.session.timeline[-1].timestamp if self.session.timeline else board.started_at
         ended = board.completed_at or (last if board.status == "complete" else datetime.now(UTC).isoformat())
-        began, end = (datetime.fromisoformat(each) for each in (board.started_at, ended))
-        return max(
-            0,
-            (
-                end.replace(tzinfo=end.tzinfo or UTC) - began.replace(tzinfo=began.tzinfo or UTC)
-            ).total_seconds(),
-        )
+        return max(0, (_moment(ended) - _moment(board.started_at)).total_seconds())
+
+
+def _moment(timestamp: str) -> datetime:
+    """Another agent may leave the time zone out."""
+    moment = datetime.fromisoformat(timestamp)
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from ..domain.results import Failure
 from ..domain.status import Stage
 from ..domain.suspects import GuiltyCommit, Suspect
+from ..domain.text import counted
 from ..domain.usage import Usage
 from ..errors import EXIT_STATUS, Outcome, UsageError
 from ..host.files import MEGABYTE, read_stored, store_folder, validated, write_atomically
@@ -70,6 +71,9 @@ class Changes(BaseModel):
     still_failing: list[str]
     gone: list[str]
 
+    def __str__(self) -> str:
+        return f"{len(self.new)} new, {len(self.still_failing)} still failing, {len(self.gone)} gone"
+
 
 class Batch(BaseModel):
     format_version: int = FORMAT_VERSION
@@ -117,6 +121,14 @@ class Batch(BaseModel):
         return sum(len(group.tests) for group in self.groups)
 
     @property
+    def summary(self) -> str:
+        return f"{counted(self.failing, 'failing test')} in {counted(len(self.groups), 'group')}"
+
+    @property
+    def fixed(self) -> list[Group]:
+        return [group for group in self.groups if group.outcome == "resolved"]
+
+    @property
     def waiting(self) -> list[Group]:
         return [group for group in self.groups if group.awaits_fix]
 
@@ -130,6 +142,9 @@ class Batch(BaseModel):
         if self.outcome is None or self.outcome == "failing":
             return 1
         return EXIT_STATUS[self.outcome] or int(bool(self.delivery_error))
+
+    def tests_of(self, *kinds: Kind) -> list[str]:
+        return sorted(test for group in self.groups if group.kind in kinds for test in group.tests)
 
     def charge(self, group: Group, usage: Usage) -> None:
         """`usage` is the total so far of the group's session; the batch's grows by what is new."""

@@ -34,17 +34,16 @@ def combine(triage: Triage) -> SuiteRun:
         file = SessionFolder.named(sessions, group.session_id).fix_patch if group.session_id else None
         if group.outcome in ("resolved", "dropped") and file and file.exists():
             patches[group.id] = file.read_bytes()
-    candidates = sorted(
-        (group for group in batch.groups if group.id in patches), key=lambda g: -len(g.clears)
-    )
+    candidates = [group for group in batch.groups if group.id in patches]
+    candidates.sort(key=lambda group: -len(group.clears))
     combination = _Combination(triage, Merger(triage.workspace), patches, suite, suite)
-    combination.ignored = {test for group in batch.groups if group.kind == "flaky" for test in group.tests}
+    combination.ignored = set(batch.tests_of("flaky"))
     if candidates:
         triage.announce(
             f"Running the suite with {len(candidates)} patch{'es' * (len(candidates) > 1)} combined"
         )
         combination.find(candidates)
-    _settle(triage, combination)
+    _record_outcomes(triage, combination)
     return combination.run
 
 
@@ -72,17 +71,13 @@ class _Combination:
             self.dropped.clear()
             self._learn_what_varies()
         for group in candidates:
-            settled = group in self.kept or group.id in self.dropped
-            if (
-                not settled
-                and not (self.kept and is_cleared(group, self.start, self.run))
-                and self._fits(self.kept, group)
-            ):
+            is_settled = group in self.kept or group.id in self.dropped
+            is_needless = self.kept and is_cleared(group, self.start, self.run)
+            if not (is_settled or is_needless) and self._fits(self.kept, group):
                 self.triage.announce(f"Running the suite with the patch of {group.id} added")
+                together = [*self.kept, group]
                 # Twice, so that no patch is blamed for a test that fails by chance.
-                if self._objection([*self.kept, group]) and (
-                    objection := self._objection([*self.kept, group])
-                ):
+                if self._objection(together) and (objection := self._objection(together)):
                     self.dropped[group.id] = objection
 
     def check_out(self, groups: list[Group]) -> None:
@@ -114,10 +109,8 @@ class _Combination:
             return (
                 f"With the other patches, its patch leaves {counted(len(broken), 'test')} broken: {broken[0]}"
             )
-        if (
-            not all(is_cleared(group, self.start, run) for group in groups)
-            or run.unreached > self.start.unreached
-        ):
+        all_clear = all(is_cleared(group, self.start, run) for group in groups)
+        if not all_clear or run.unreached > self.start.unreached:
             return "With the other patches, its patch keeps some tests from running."
         self.kept, self.run, self.output = groups, run, output
         return ""
@@ -129,7 +122,7 @@ class _Combination:
         self.ignored.update(test for test in self.start.having("passed") if again.failure_of(test))
 
 
-def _settle(triage: Triage, combination: _Combination) -> None:
+def _record_outcomes(triage: Triage, combination: _Combination) -> None:
     batch, kept, run = triage.batch, combination.kept, combination.run
     for group in list(batch.groups):
         if group in kept:

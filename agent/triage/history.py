@@ -52,8 +52,7 @@ def stopped_batch(repo: Path, fresh: Batch, failing: Collection[str]) -> Batch |
     if last.base == fresh.base:
         return last
     # A log or a summary written into the project changes the fingerprint, and must not cost the work done.
-    fixable = {test for group in last.groups if group.kind in FIXABLE for test in group.tests}
-    return last if fixable <= set(failing) <= _failing(last).keys() else None
+    return last if set(last.tests_of(*FIXABLE)) <= set(failing) <= _failing(last).keys() else None
 
 
 def delivered_sessions(repo: Path) -> dict[str, int]:
@@ -61,8 +60,8 @@ def delivered_sessions(repo: Path) -> dict[str, int]:
     return {
         group.session_id: group.usage.calls
         for batch in _recent(repo, limit=None)
-        for group in batch.groups
-        if batch.is_delivered and group.session_id and group.outcome == "resolved"
+        for group in batch.fixed
+        if batch.is_delivered and group.session_id
     }
 
 
@@ -78,14 +77,14 @@ def _recent(repo: Path, limit: int | None = _RECENT) -> Iterator[Batch]:
             yield Batch.load(file)
 
 
-def current(folder: Path) -> tuple[Batch, Status]:
+def load_with_status(folder: Path) -> tuple[Batch, Status]:
     """The stored batch, with each group as its session now stands."""
     held = has_writer(folder)
     batch = Batch.load(folder / "triage.json")
-    return batch, settle(batch, folder, held)
+    return batch, refresh_status(batch, folder, held)
 
 
-def settle(batch: Batch, folder: Path, held: bool = False) -> Status:
+def refresh_status(batch: Batch, folder: Path, held: bool = False) -> Status:
     """Bring the groups, `stage` and `next_steps` up to date."""
     repo, state = repo_holding(folder), batch.outcome or ("running" if held else "stopped")
     of_sessions = list(_follow_sessions(batch, repo)) if repo else []
@@ -120,7 +119,7 @@ def _next_steps(batch: Batch, state: State) -> Iterator[list[str]]:
     again = ["triage", *batch.arguments]
     if state in (*RESUMABLE, "stopped", "tests_unrunnable"):
         yield again if batch.arguments or not batch.fix else [*again, "--fix"]
-    elif state == "failing" and any(group.kind in FIXABLE for group in batch.groups):
+    elif state == "failing" and batch.tests_of(*FIXABLE):
         yield [*again, "--fix"]
     elif batch.retry is not None:
         yield ["apply", batch.id, *batch.retry]

@@ -4,11 +4,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ..domain.markdown import code, fenced, inline
+from ..domain.markdown import bullets, code, fenced, folded, inline, within_limit
 from ..domain.status import delivery_facts
 from ..domain.text import counted, dollars
 from ..errors import UsageError
-from ..session.markdown import within_limit
 from ..session.store import SessionFolder
 from .batch import Batch, Group
 
@@ -25,7 +24,7 @@ def request_body(batch: Batch, sessions: Path) -> str:
     left = counted(len(batch.remaining), "test") + " still failing" if batch.remaining else "all pass"
     blocks = [inline(batch.reason), *(f"> **Warning:** {inline(each)}" for each in batch.warnings)]
     blocks.append(f"With this patch, {code(batch.command)} was run: {left}.")
-    blocks.append(_folded("Still failing", _tests(batch.remaining)))
+    blocks.append(folded("Still failing", _tests(batch.remaining)))
     for group in batch.groups:
         cause = None
         with suppress(UsageError):
@@ -41,25 +40,22 @@ def request_body(batch: Batch, sessions: Path) -> str:
 def _blocks(batch: Batch) -> Iterator[str]:
     yield f"## Triage: {(batch.outcome or batch.stage or 'killed').replace('_', ' ')}"
     yield inline(batch.reason)
-    yield _bullets([f"**Warning:** {inline(warning, 500)}" for warning in batch.warnings])
+    yield _first_bullets([f"**Warning:** {inline(warning, 500)}" for warning in batch.warnings])
     done = delivery_facts(batch.applied, batch.branch, batch.pull_request, batch.delivery_error)
-    yield _bullets([f"**{label}:** {inline(text)}" for label, text in done.items()])
-    yield _bullets([f"**Next:** {code(step)}" for step in batch.next_steps])
+    yield bullets(f"**{label}:** {inline(text)}" for label, text in done.items())
+    yield _first_bullets([f"**Next:** {code(step)}" for step in batch.next_steps])
     shown = batch.groups[:GROUPS_SHOWN]
     if shown:
         yield _table(batch, shown)
     if len(batch.groups) > len(shown):
         yield f"The JSON output has {counted(len(batch.groups) - len(shown), 'further group')}."
     if changes := batch.changes:
-        yield (
-            f"Since {code(changes.baseline, 100)}: {len(changes.new)} new, "
-            f"{len(changes.still_failing)} still failing, {len(changes.gone)} gone."
-        )
-        yield _folded("New", _tests(changes.new))
-        yield _folded("Gone", _tests(changes.gone))
+        yield f"Since {code(changes.baseline, 100)}: {changes}."
+        yield folded("New", _tests(changes.new))
+        yield folded("Gone", _tests(changes.gone))
     if batch.patch_file:
         yield f"Combined patch: {code(batch.patch_file)}"
-        yield _folded("Still failing with it", _tests(batch.remaining))
+        yield folded("Still failing with it", _tests(batch.remaining))
     if batch.usage.calls:
         yield inline(f"Spent: {counted(batch.usage.calls, 'model call')}, {dollars(batch.usage.cost_usd)}")
     for group in shown:
@@ -85,22 +81,16 @@ def _group(group: Group) -> Iterator[str]:
         lines.append(f"**Guilty commit:** {code(commit.sha[:10])} {inline(commit.subject)}")
     if group.suspects:
         lines.append(f"**Suspects:** {', '.join(code(each.place, 300) for each in group.suspects[:3])}")
-    yield _bullets(lines)
+    yield bullets(lines)
     yield fenced(group.command, "sh", 2000) if group.command else ""
     trace = fenced(group.failure.text, "text", 1500) if group.failure and group.failure.text else ""
-    yield _folded(counted(len(group.tests), "test"), f"{_tests(group.tests)}\n\n{trace}".rstrip())
+    yield folded(counted(len(group.tests), "test"), _tests(group.tests), trace)
 
 
 def _tests(tests: Sequence[str]) -> str:
-    return _bullets([code(test, 300) for test in tests[:TESTS_SHOWN]], len(tests))
+    return _first_bullets([code(test, 300) for test in tests[:TESTS_SHOWN]], len(tests))
 
 
-def _bullets(lines: Sequence[str], total: int = 0) -> str:
+def _first_bullets(lines: Sequence[str], total: int = 0) -> str:
     left_out = max(total, len(lines)) - TESTS_SHOWN
-    return "\n".join(
-        f"- {line}" for line in [*lines[:TESTS_SHOWN], *[f"and {left_out} more"] * (left_out > 0)]
-    )
-
-
-def _folded(title: str, body: str) -> str:
-    return f"<details><summary>{title}</summary>\n\n{body}\n\n</details>" if body else ""
+    return bullets([*lines[:TESTS_SHOWN], f"and {left_out} more"] if left_out > 0 else lines)

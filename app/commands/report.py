@@ -47,13 +47,13 @@ def _written(repo: Path, name: str | None, form: str) -> str:
     from ...agent.session.store import SessionFolder, sessions_folder
     from ...agent.session.view import SessionView, masker_at
     from ...agent.triage.batch import folder_of
-    from ...agent.triage.history import current
+    from ...agent.triage.history import load_with_status
     from ...agent.triage.markdown import job_summary
     from ..dashboard.overview import triage_page
     from ..dashboard.pages import session_page
 
     if triage := folder_of(repo, name):
-        batch = masker_at(triage).mask_all(current(triage)[0])
+        batch = masker_at(triage).mask_all(load_with_status(triage)[0])
         if form == "github":
             return "".join(f"{line}\n" for line in _triage_annotations(batch, prefix_of(repo)))
         return job_summary(batch) if form == "markdown" else triage_page(triage, live=False)

@@ -2,7 +2,6 @@
 
 import csv
 import io
-from collections import defaultdict
 from pathlib import Path
 
 from ...agent.domain.text import printable
@@ -37,9 +36,6 @@ def write_reports(evaluation: Evaluation) -> Path:
 
 def as_html(evaluation: Evaluation) -> str:
     """One file, with no script and no outside request."""
-    grid: dict[tuple[str, str], list[Result]] = defaultdict(list)
-    for result in evaluation.results:
-        grid[result.case, result.variant].append(result)
     measured = [variant for variant in evaluation.variants if variant.attempts]
     # Without a price for every model, tokens are the only cost that all variants share.
     in_dollars = all(variant.cost_per_attempt for variant in measured)
@@ -49,7 +45,7 @@ def as_html(evaluation: Evaluation) -> str:
         live=False,
         evaluation=evaluation,
         wording=evaluation_view,
-        grid=grid,
+        grid=evaluation.grid(),
         differing={case.case for pair in evaluation.comparisons for case in pair.differing},
         costs=costs,
         cost_ticks=_ticks(max(costs.values(), default=0) or 4),

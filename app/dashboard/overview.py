@@ -77,25 +77,22 @@ def index_page(repo: Path, query: Mapping[str, str]) -> str:
 
 
 def triage_page(folder: Path, *, live: bool = True) -> str:
-    batch, status = triages.current(folder)
+    batch, status = triages.load_with_status(folder)
     masker = masker_at(folder)
     patch = read_patch(folder / "fix.patch", masker) if batch.patch_file else ""
     return render("triage.html", live=live, batch=masker.mask_all(batch), status=status, patch=patch)
 
 
 def evaluation_page(folder: Path) -> str:
-    evaluation, status = evaluations.current(folder)
+    evaluation, status = evaluations.load_with_status(folder)
     evaluation = masker_at(folder).mask_all(evaluation)
-    grid: dict[tuple[str, str], list[object]] = {}
-    for result in evaluation.results:
-        grid.setdefault((result.case, result.variant), []).append(result)
     report = folder.resolve() / "report.html"
     return render(
         "evaluation.html",
         name=folder.name,
         evaluation=evaluation,
         status=status,
-        grid=grid,
+        grid=evaluation.grid(),
         report=report if report.exists() else None,
     )
 
@@ -105,13 +102,12 @@ Describe = Callable[[Path], tuple[Status, str, float | None]]
 
 
 def _describe_triage(folder: Path) -> tuple[Status, str, float | None]:
-    batch, status = triages.current(folder)
-    text = f"{counted(batch.failing, 'failing test')} in {counted(len(batch.groups), 'group')}"
-    return status, text, batch.usage.cost_usd
+    batch, status = triages.load_with_status(folder)
+    return status, batch.summary, batch.usage.cost_usd
 
 
 def _describe_evaluation(folder: Path) -> tuple[Status, str, float | None]:
-    evaluation, status = evaluations.current(folder)
+    evaluation, status = evaluations.load_with_status(folder)
     names = " against ".join(variant.name for variant in evaluation.variants)
     return status, f"{names}, on {counted(len(evaluation.cases), 'case')}", evaluation.cost_usd
 
