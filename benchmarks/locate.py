@@ -20,7 +20,7 @@ from scripted import ScriptedServer, completion
 from debugloop.agent.domain.traces import Trace
 from debugloop.agent.evidence import locate
 from debugloop.agent.evidence.clues import Clues
-from debugloop.agent.evidence.rank import TRACED, rank
+from debugloop.agent.evidence.rank import TRACED, rank, read_signals
 from debugloop.agent.host.settings import Settings
 from debugloop.graphs.api import fix
 
@@ -67,12 +67,12 @@ def diff_touching(places):
 
 
 def rankings(case, failures, traced):
-    readings = locate.readings(failures, traced, "")
+    readings = read_signals(failures, traced, "")
     yield "all signals", rank(readings)
     for signal in TRACED:
         yield f"without {signal}", rank(readings, without=[signal])
     untraced = [Clues(clues.codebase, clues.test, clues.failure, "", None) for clues in failures]
-    readings = locate.readings(untraced, Trace(), "")
+    readings = read_signals(untraced, Trace(), "")
     yield "with no trace", rank(readings)
     yield "  and without nearness", rank(readings, without=["nearness"])
     # The bugs have no history, so the change signal is tried on made-up diffs of code that the test ran.
@@ -80,7 +80,7 @@ def rankings(case, failures, traced):
     innocent = random.Random(case["id"]).sample(ran, min(INNOCENT_CHANGES, len(ran)))
     faulty = [(hunk["file"], line) for hunk in case["hunks"] for line in hunk["fault_lines"]]
     for name, places in (("a diff with the fault", faulty + innocent), ("a diff without it", innocent)):
-        yield name, rank(locate.readings(failures, traced, diff_touching(places)))
+        yield name, rank(read_signals(failures, traced, diff_touching(places)))
 
 
 def measure(cases, held_out):
@@ -90,8 +90,8 @@ def measure(cases, held_out):
         if held_out:
             catalog.build(cases, repo)
         with scene_of(SimpleNamespace(path=repo), test_cmd=catalog.test_command(cases)) as scene:
-            targets = locate.varied(scene.run, scene.targets, locate.TARGETS)
-            examined = locate.examine(scene.workspace, scene.runner, scene.run, targets, scene.settings)
+            targets = locate.varied_sample(scene.run, scene.targets, locate.TARGETS)
+            examined = locate.examine(scene.runner, scene.run, targets, scene.settings.trace_seconds)
             scene.evidence = locate.weigh(*examined, "", scene.masker)
             tokens = scene.settings.evidence_tokens
             row = SimpleNamespace(

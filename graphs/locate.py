@@ -10,6 +10,7 @@ from ..agent.domain.suspects import GuiltyCommit, Suspect, Variables
 from ..agent.evidence import bisection
 from ..agent.evidence import locate as evidence
 from ..agent.evidence.codebase import Codebase
+from ..agent.evidence.excerpt import MaskedLines
 from ..agent.frameworks.targets import choose_targets
 from ..agent.host.files import project_folder
 from ..agent.host.settings import Settings, load_settings
@@ -50,27 +51,19 @@ def locate(
     repo = project_folder(repo)
     settings = settings or load_settings(repo)
     with Project(repo, settings, cancel=cancel) as project:
-        workspace, masker = project.workspace, project.masker
-        change, runner = workspace.previous_change(since), project.runner
+        change, runner = project.workspace.previous_change(since), project.runner
         runner.on_news = on_progress
         on_progress(f"Running {runner.command}")
         run = runner.baseline()
         on_progress(run.summary())
         if not (targets := choose_targets(run, tests)):
             return LocateResult(summary="The tests pass: there is nothing to locate.")
-        guilty = (
-            bisection.bisect(runner, run, targets, since, on_progress) if bisect else bisection.Bisected("")
-        )
-        found = evidence.locate(
-            workspace, runner, run, targets, settings, masker, change, guilty=guilty.lines
-        )
-        codebase = Codebase(workspace)
-        files = {suspect.file for suspect in found.suspects}
-        lines = {file: masker.mask(codebase.text(file) or "").split("\n") for file in files}
-    suspects = [
-        LocatedSuspect(**dict(s), source="\n".join(lines[s.file][s.start_line - 1 : s.end_line]))
-        for s in found.suspects
-    ]
+        guilty = bisection.Bisected("")
+        if bisect:
+            guilty = bisection.bisect(runner, run, targets, since, on_progress)
+        found = evidence.locate(runner, run, targets, change, guilty=guilty.lines)
+        lines = MaskedLines(Codebase(project.workspace), project.masker)
+        suspects = [LocatedSuspect(**dict(each), source=lines.code_of(each)) for each in found.suspects]
     return LocateResult(
         summary=f"{guilty.summary}\n{summary(found)}".strip(),
         guilty_commit=guilty.commit,

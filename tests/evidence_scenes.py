@@ -87,7 +87,7 @@ class Scene:
     @cached_property
     def evidence(self):
         change = self.workspace.previous_change()
-        return locate(self.workspace, self.runner, self.run, self.targets, self.settings, self.masker, change)
+        return locate(self.runner, self.run, self.targets, change)
 
     @property
     def ranking(self):
@@ -102,7 +102,7 @@ class Scene:
 
     def ask(self, kind, target):
         request = Lookup(kind=kind, target=target)
-        return gather(request, self.workspace, self.runner, self.targets, self.masker)
+        return gather(request, self.runner, self.targets)
 
 
 @contextmanager

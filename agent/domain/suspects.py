@@ -39,6 +39,14 @@ class Suspect(BaseModel):
     def label(self) -> str:
         return f"{self.file}::{self.function}"
 
+    @property
+    def lines(self) -> range:
+        return range(self.start_line, self.end_line + 1)
+
+    @property
+    def lines_not_run(self) -> set[int]:
+        return {line for first, last in self.not_run for line in range(first, last + 1)}
+
 
 class Variables(BaseModel):
     """The local variables of one frame when a test failed, as masked text."""

@@ -29,8 +29,11 @@ def clip(text: str, limit: int) -> str:
 
 
 def first_lines(text: str, limit: int) -> str:
-    """Whole lines, of about `limit` characters in all."""
-    return text if len(text) <= limit else (text[:limit].rpartition("\n")[0] or text[:limit]) + "\n..."
+    """The first whole lines that fit, and a mark if more followed."""
+    if len(text) <= limit:
+        return text.rstrip("\n")
+    start = text[: max(0, limit - 4)]
+    return (start.rpartition("\n")[0] or start) + "\n..." if start else ""
 
 
 def headline(text: str, limit: int = 100) -> str:

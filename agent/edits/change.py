@@ -15,23 +15,27 @@ from ..host.phrases import say
 from ..host.refusal import EditRefusedError, Place
 from ..languages.registry import language_of
 from ..workspace.copy import Workspace
-from ..workspace.patches import hunks_between, unified_diff
+from ..workspace.patches import unified_diff
 from ..workspace.textfile import TextFile
 from .failing import Failing
-from .patch import Patch
+from .patch import Patch, hunks_of
 from .paths import editable_content, named_file
 from .pending import PendingFiles
 from .policy import Answered, EditPolicy
 from .reply import Block, ParsedReply, parse_reply
 
 LINE_LIMIT = 10
-_PROSE_LIMIT = 2_000
+PROSE_LIMIT = 2_000
 _MARKER = re.compile(r"<{7}(?!<)|>{7}(?!>)")
 
 
 @dataclass
 class NoChange:
     reason: str
+
+    @classmethod
+    def asked_by(cls, reply: ParsedReply) -> "NoChange":
+        return cls(clip(reply.handover or reply.description or say("no_reason"), PROSE_LIMIT))
 
 
 def apply_reply(
@@ -52,7 +56,7 @@ def apply_reply(
     if parsed.handover is not None:
         if any(isinstance(edit, Block) for edit in parsed.edits):
             raise EditRefusedError("change_and_handover")
-        return NoChange(clip(parsed.handover or parsed.description or say("no_reason"), _PROSE_LIMIT))
+        return NoChange.asked_by(parsed)
     moves = _moves(workspace, parsed, suspects)
     pending = PendingFiles(workspace, suspects)
     try:
@@ -69,8 +73,8 @@ def apply_reply(
     for path, destination in moves.items():
         files += _moved(workspace, path, destination, changed.get(path))
     policy.check_code(patch)
-    plan = None if parsed.plan is None or not plan_lines else clip(parsed.plan, _PROSE_LIMIT)
-    change = ChangeSet(files, clip(parsed.description, _PROSE_LIMIT), plan)
+    plan = None if parsed.plan is None or not plan_lines else clip(parsed.plan, PROSE_LIMIT)
+    change = ChangeSet(files, clip(parsed.description, PROSE_LIMIT), plan)
     _check_size(change, plan_lines)
     if answered:
         policy.question(patch, answered)
@@ -132,20 +136,15 @@ def _moved(
     edited = file_change(workspace, path, lines or before)
     diff = f"diff --git a/{path} b/{destination}\nrename from {path}\nrename to {destination}\n"
     diff += _diff(path, destination, before, lines) if lines else ""
-    return [
-        replace(
-            edited, path=destination, patch=workspace.patch_for(destination, None, edited.data), diff=diff
-        ),
-        gone,
-    ]
+    created = workspace.patch_for(destination, None, edited.data)
+    return [replace(edited, path=destination, patch=created, diff=diff), gone]
 
 
 def file_change(workspace: Workspace, path: str, lines: list[str]) -> FileChange:
     """What gives the file these lines, in its own encoding. Refuses text that no file should get."""
     old = workspace.content(path)
     file = TextFile(old or b"")
-    before, after = file.lines, join_lines(lines).encode()
-    hunks = hunks_between(join_lines(before).encode(), after)
+    before, hunks = file.lines, hunks_of(file.lines, lines)
     _check_text(path, before, lines, hunks)
     try:
         data = file.edited(lines, hunks)
@@ -169,9 +168,8 @@ def file_change(workspace: Workspace, path: str, lines: list[str]) -> FileChange
 
 def _diff(old: str | None, new: str | None, before: list[str], after: list[str]) -> str:
     header = f"--- {f'a/{old}' if old else '/dev/null'}\n+++ {f'b/{new}' if new else '/dev/null'}\n"
-    return header + unified_diff(join_lines(before).encode(), join_lines(after).encode()).decode(
-        errors="replace"
-    )
+    hunks = unified_diff(join_lines(before).encode(), join_lines(after).encode())
+    return header + hunks.decode(errors="replace")
 
 
 def _check_text(path: str, old: Sequence[str], new: Sequence[str], hunks: Sequence[Hunk]) -> None:

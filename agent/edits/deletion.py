@@ -36,7 +36,7 @@ _MISNAMED = re.compile(r"(?i)module name|file ?name|duplicate module|file named|
 def deleted_faults(patch: Patch) -> Iterator[Finding]:
     """The file, function or statement that a checker objects to goes, and nothing takes its place."""
     failing = patch.failing
-    for edit in patch.edits if failing.faults_the_text else ():
+    for edit in patch.edits if failing.is_static_check else ():
         diagnostics, is_named = failing.diagnostics_in(edit.path), failing.names(edit.path)
         if not (is_named or language_of(edit.path).is_source):
             continue
@@ -52,7 +52,7 @@ def deleted_faults(patch: Patch) -> Iterator[Finding]:
 
 
 def deleted_code(patch: Patch) -> Iterator[Finding]:
-    for edit in patch.sources if patch.failing.faults_the_text else ():
+    for edit in patch.sources if patch.failing.is_static_check else ():
         if (patch.failing.checker or patch.failing.names(edit.path)) and _parsed(edit):
             yield from map(edit.removed, _lost_lines(patch, edit))
 
@@ -72,10 +72,11 @@ def _is_hidden(edit: FileEdit, diagnostics: Sequence[Diagnostic]) -> bool:
 
 def _declares_faulted_module(patch: Patch, edit: FileEdit, line: int) -> bool:
     """Rust does not look at a file without its `mod` line."""
-    declared = re.search(r"\bmod (\w+);", edit.old.line(line))
-    files = patch.workspace.files() if declared else ()
-    ends = (f"/{declared[1]}.rs", f"/{declared[1]}/mod.rs") if declared else ()
-    faults = (each for file in files if file.endswith(ends) for each in patch.failing.diagnostics_in(file))
+    if not (declared := re.search(r"\bmod (\w+);", edit.old.line(line))):
+        return False
+    ends = (f"/{declared[1]}.rs", f"/{declared[1]}/mod.rs")
+    files = (file for file in patch.workspace.files() if file.endswith(ends))
+    faults = (each for file in files for each in patch.failing.diagnostics_in(file))
     return not all(map(_asks_for_removal, faults))
 
 

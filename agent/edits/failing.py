@@ -81,7 +81,7 @@ class Failing:
         return next(filter(None, found), "")
 
     @cached_property
-    def faults_the_text(self) -> bool:
+    def is_static_check(self) -> bool:
         """Whether what fails may be a check of the code's text, and not of what it does."""
         failures = (each for run in self._runs for each in _failures(run))
         return any(linter_of(test) or self._prints_diagnostics(test, failure) for test, failure in failures)

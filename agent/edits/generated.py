@@ -8,7 +8,6 @@ from itertools import pairwise
 from pathlib import PurePosixPath
 
 from ..domain import file_names
-from ..domain.file_names import is_lock_file
 from ..host.git import GitError, as_repository, git, names
 from ..languages.registry import language_of
 from ..workspace.copy import Workspace
@@ -65,9 +64,8 @@ def committed_migrations(patch: Patch) -> Iterator[Finding]:
     """One may still be put back as it was committed."""
     for step in filter(_is_migration, patch.steps):
         with suppress(GitError):
-            committed = TextFile(
-                git(patch.workspace.original, "cat-file", "blob", f"HEAD:./{step.path}")
-            ).lines
+            blob = git(patch.workspace.original, "cat-file", "blob", f"HEAD:./{step.path}")
+            committed = TextFile(blob).lines
             if step.after != committed or step.before == committed:
                 yield step.first_change
 
@@ -123,7 +121,7 @@ def generated_output(workspace: Workspace, without: Written, run_again: Callable
         unpatched = without.get(path, present)
         if workspace.is_test(path) or data == unpatched or (present is None and path in without):
             return False
-        if is_lock_file(path) or is_generated(workspace, path, data):
+        if file_names.is_lock_file(path) or is_generated(workspace, path, data):
             return True
         if data is None or workspace.is_protected(path) or (present is None and _is_stray(workspace, path)):
             return False

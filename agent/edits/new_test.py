@@ -8,14 +8,13 @@ from ..domain.change import ChangeSet, Snippet
 from ..domain.file_names import is_configuration, is_shared_setup
 from ..domain.lines import join_lines
 from ..domain.text import clip
-from ..host.phrases import say
 from ..host.refusal import EditRefusedError, Place
 from ..languages.outline import IDENTIFIER, Outline
 from ..languages.registry import language_of
 from ..workspace.copy import Workspace
 from ..workspace.textfile import TextFile
 from .blocks import apply_block
-from .change import NoChange, file_change
+from .change import PROSE_LIMIT, NoChange, file_change
 from .patch import Step
 from .paths import editable_content, named_file
 from .policy import EditPolicy
@@ -28,7 +27,7 @@ def new_test(workspace: Workspace, reply: str, existing: Collection[str]) -> Cha
     """The change that the reply asks for; it is not made. `existing` are the ids of the suite's tests."""
     parsed = parse_reply(reply, workspace.is_visible)
     if parsed.handover is not None:
-        return NoChange(clip(parsed.handover or parsed.description or say("no_reason"), 2_000))
+        return NoChange.asked_by(parsed)
     if parsed.moves:
         raise EditRefusedError("test_only_adds", path=next(iter(parsed.moves)))
     path, old, new = "", list[str](), list[str]()
@@ -53,7 +52,7 @@ def new_test(workspace: Workspace, reply: str, existing: Collection[str]) -> Cha
         raise EditRefusedError("test_outside_tests", place)
     if len(change.added) > LINE_LIMIT:
         raise EditRefusedError("test_too_long", lines=len(change.added), line_limit=LINE_LIMIT)
-    return ChangeSet([change], clip(parsed.description, 2_000))
+    return ChangeSet([change], clip(parsed.description, PROSE_LIMIT))
 
 
 def _with(edit: Block | Snippet, path: str, lines: list[str]) -> list[str]:

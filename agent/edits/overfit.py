@@ -64,13 +64,13 @@ def whole_inputs(patch: Patch) -> Iterator[Finding]:
             for recognise in (_collections, _conjunctions, _texts):
                 for offset in recognise(text, inputs):
                     # In a chain of such branches it may be the one that was missing.
-                    if not _has_a_twin(edit, line := lines[text.count("\n", 0, offset)], _CHAIN):
+                    if not _resembles_old_line(edit, line := lines[text.count("\n", 0, offset)], _CHAIN):
                         yield edit.added(line)
 
 
 def fixed_answers(patch: Patch) -> Iterator[Finding]:
     """A function that worked its result out of its arguments now only returns what the test expects."""
-    expected = set(filter(_is_telling, _values(patch.failing.test_source)))
+    expected = set(filter(_is_distinctive, _values(patch.failing.test_source)))
     for edit in patch.sources if expected else ():
         old, new = edit.old, edit.new
         worked = {each.name for each in old.functions if old.body_of(each)}
@@ -85,7 +85,7 @@ def fixed_answers(patch: Patch) -> Iterator[Finding]:
 
 def special_cases(patch: Patch) -> Iterator[Finding]:
     """A value of the test is compared with or returned. Those in the lines nearby do not count."""
-    tested = set(filter(_is_telling, _values(patch.failing.test_source)))
+    tested = set(filter(_is_distinctive, _values(patch.failing.test_source)))
     for edit in patch.sources if tested else ():
         spans = (range(hunk.old.start - _NEARBY, hunk.old.stop + _NEARBY) for hunk in edit.hunks)
         known = {value for span in spans for at in span for value in _values(edit.old.line(at + 1))}
@@ -95,7 +95,11 @@ def special_cases(patch: Patch) -> Iterator[Finding]:
                 before, after = text[: found.start()], text[found.end() :]
                 is_answer = _RETURNS.search(before) and after.strip()[:2] in ("", ";", "if", "]", ")")
                 is_case = _MAY_BE_CASE.search(before) or _IS_COMPARED.match(after) or _COMPARES.match(after)
-                if value in tested - known and (is_case or is_answer) and not _has_a_twin(edit, line, 0):
+                if (
+                    value in tested - known
+                    and (is_case or is_answer)
+                    and not _resembles_old_line(edit, line, 0)
+                ):
                     yield edit.added(line)
 
 
@@ -106,11 +110,11 @@ def _collections(text: str, inputs: Sequence[_Group]) -> Iterator[int]:
         if group.is_literal and group.values in given and _is_compared(text, group.start, group.end):
             values, is_list = group.values, text[group.start] != "("
             if len(values) > 1:
-                is_whole = _is_peculiar(values) or (is_list and all(map(_is_telling, values)))
+                is_whole = _is_specific(values) or (is_list and all(map(_is_distinctive, values)))
             else:
                 is_index = re.search(r"[\w)\]]$", text[: group.start]) and text[group.start] == "["
                 is_whole = (
-                    is_list and not is_index and isinstance(values[0], float) and _is_telling(values[0])
+                    is_list and not is_index and isinstance(values[0], float) and _is_distinctive(values[0])
                 )
             if is_whole:
                 yield group.start
@@ -129,14 +133,14 @@ def _conjunctions(text: str, inputs: Sequence[_Group]) -> Iterator[int]:
         operands, around = Counter(values), Counter(_values(text))
         # A name with a number, as "https" with 443, is a case of its own unless it is given the answer.
         is_case = len(values) == 2 and any(isinstance(each, str) and _is_word(each) for each in values)
-        is_answered = any(_is_telling(each) and each in tested for each in around - operands)
+        is_answered = any(_is_distinctive(each) and each in tested for each in around - operands)
         for group in inputs if len(values) > 1 and (is_answered or not is_case) else ():
             given = Counter(group.values)
             is_call = (
-                group.is_literal and given.total() > 1 and given <= operands and _is_peculiar(group.values)
+                group.is_literal and given.total() > 1 and given <= operands and _is_specific(group.values)
             )
             is_row = operands < given and given.total() <= len(values) + 2 and (given & around) > operands
-            if is_call or (is_row and _is_peculiar(values)):
+            if is_call or (is_row and _is_specific(values)):
                 yield offsets[0]
 
 
@@ -150,7 +154,9 @@ def _texts(text: str, inputs: Sequence[_Group]) -> Iterator[int]:
         is_joined = (
             re.search(r"[\s,]", value) and len(parts) > 1 and any(parts == each.values for each in inputs)
         )
-        answers = [each for each in _values(text) if each in tested and each != value and _is_telling(each)]
+        answers = [
+            each for each in _values(text) if each in tested and each != value and _is_distinctive(each)
+        ]
         if not _is_word(value) and (is_joined or (value in tested and answers)):
             yield found.start()
 
@@ -161,7 +167,7 @@ def _is_compared(text: str, start: int, end: int) -> bool:
     return bool((_IS_OPERAND.search(before) and not is_member) or _COMPARES.match(text, end))
 
 
-def _has_a_twin(edit: FileEdit, line: int, within: int) -> bool:
+def _resembles_old_line(edit: FileEdit, line: int, within: int) -> bool:
     """Whether an old line differs only in its values: one that it corrects, or a branch beside it."""
 
     def shape(text: str) -> str:
@@ -212,7 +218,7 @@ def _value(literal: re.Match[str]) -> Value:
     return literal["string"][1:-1] if literal["string"] else float(literal["number"].replace("_", ""))
 
 
-def _is_telling(value: Value) -> bool:
+def _is_distinctive(value: Value) -> bool:
     """Any code might use 0, 1, 2 or one character."""
     return len(value.replace("\\", "")) > 1 if isinstance(value, str) else value not in (-1, 0, 1, 2)
 
@@ -223,6 +229,6 @@ def _is_word(value: str) -> bool:
     return bool(is_standard) or (len(value) <= 32 and not re.search(r"\w[\s,]+\w|\d\D+\d", value))
 
 
-def _is_peculiar(values: Sequence[Value]) -> bool:
+def _is_specific(values: Sequence[Value]) -> bool:
     """More than a boundary such as (0, 0), or a pair of names such as ("km", "m")."""
     return any(not _is_word(each) if isinstance(each, str) else abs(each) not in (0, 1) for each in values)

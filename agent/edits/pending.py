@@ -84,11 +84,9 @@ class PendingFiles:
         creating = not "".join(block.search).strip()
         if heading := named_file(self._workspace, block.headings, self._suspects, creating=creating):
             return heading.path
-        found = (
-            [previous]
-            if previous
-            else [at for at in self._suspect_files() if occurs_in(self._lines(at), block)]
-        )
+        if previous:
+            return previous
+        found = [path for path in self._suspect_files() if occurs_in(self._lines(path), block)]
         if len(found) != 1:
             raise EditRefusedError("block_needs_file")
         return found[0]
@@ -113,9 +111,7 @@ class PendingFiles:
             if [language_of(path).name for path in by_file] == [language.name]:
                 next(iter(by_file.values())).extend(code)
             elif code.definitions:
-                names = (
-                    ", ".join(f"{at.file}::{at.function}" for at in self._suspects[:3]) or "path::function"
-                )
+                names = ", ".join(each.label for each in self._suspects[:3]) or "path::function"
                 raise EditRefusedError("function_not_shown", name=code.definitions[0].name, names=names)
             else:
                 raise EditRefusedError("code_needs_file")

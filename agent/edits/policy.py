@@ -121,14 +121,12 @@ class EditPolicy:
             raise _refusal(rule, found, patch)
 
     def _findings(self, rules: Mapping[str, Rule], patch: Patch) -> Iterator[tuple[str, Finding]]:
-        edited = {step.path for step in patch.steps}
+        workspace, edited = self._workspace, {step.path for step in patch.steps}
         for name, rule in rules.items():
             for found in rule(patch):
-                is_open = self._workspace.is_allowed(found.file) and name not in _IN_ANY_FILE
+                is_open = workspace.is_allowed(found.file) and name not in _IN_ANY_FILE
                 # What the command regenerated is in the patch too, but is not the model's work.
-                is_regenerated = found.file not in edited and generated.is_generated(
-                    self._workspace, found.file
-                )
+                is_regenerated = found.file not in edited and generated.is_generated(workspace, found.file)
                 if not (is_open or is_regenerated):
                     yield name, found
 

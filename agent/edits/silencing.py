@@ -76,7 +76,7 @@ def silencers(patch: Patch) -> Iterator[Finding]:
 
 def relaxed_checks(patch: Patch) -> Iterator[Finding]:
     """A line that asked for more checks is gone, and the code that it governed is not."""
-    for edit in patch.sources if patch.failing.faults_the_text else ():
+    for edit in patch.sources if patch.failing.is_static_check else ():
         kept = {line.strip() for line in edit.new.lines}
         for number, line in enumerate(edit.old.lines if kept else (), 1):
             if _STRICTNESS.match(line) and line.strip() not in kept:

@@ -7,20 +7,20 @@ from ..languages.base import examples
 from .patch import Finding, Patch
 
 
-def _sign(pattern: str) -> re.Pattern[str]:
+def _pattern(pattern: str) -> re.Pattern[str]:
     return re.compile(pattern, re.VERBOSE | re.MULTILINE)
 
 
-_RUNNER = _sign(r"\b(?:_?pytest|PYTEST_\w+|JEST_WORKER_ID|NODE_TEST_CONTEXT|VITEST|(?i:debugloop\w*))\b")
-_JOINED_STRINGS = _sign(r"""["']\s*\+?\s*["']""")
+_RUNNER = _pattern(r"\b(?:_?pytest|PYTEST_\w+|JEST_WORKER_ID|NODE_TEST_CONTEXT|VITEST|(?i:debugloop\w*))\b")
+_JOINED_STRINGS = _pattern(r"""["']\s*\+?\s*["']""")
 _ENVIRONMENT = r"\b(?:environ|[gG]et[eE]nv\w*|LookupEnv|getProperty|(?:process|meta)\.env|env::var\w*)\b"
-_STACK = _sign(
+_STACK = _pattern(
     r"""\b_getframe\( | \binspect\.(?:stack|currentframe|getouterframes)\( | \b(?:extract|format)_stack\(
       | \bruntime\.Callers?\( | \bError\(\)\.stack\b | \bgetStackTrace\( | \bBacktrace::\w*capture\(
       | \bthread::current\(\)\.name\("""
 )
-_NAMES_A_TEST = _sign(r"""["'][^"'\s]*(?<![a-z])(?i:test|junit|spec\.)""")
-_DETECTS = _sign(
+_NAMES_A_TEST = _pattern(r"""["'][^"'\s]*(?<![a-z])(?i:test|junit|spec\.)""")
+_DETECTS = _pattern(
     rf"""\bsys\.(?:modules|argv)\b.*["'](?:_?py|unit|doc)?test["']
       | ["'](?:_?py|unit|doc)?test["'].*\bsys\.(?:modules|argv)\b
       | {_ENVIRONMENT}.{{0,40}}?(?:\b(?:TEST|TESTING|(?:IS|IN|UNDER|RUNNING|\w*CURRENT)_TEST(?:S|ING)?)\b
@@ -29,13 +29,13 @@ _DETECTS = _sign(
       | \btesting\.Testing\( | \bflag\.Lookup\("test\. | \bos\.Args\[0\].*"\.test" | \bcfg!\((?:not\()?test\)
       | \btypeof\ (?:jest|describe|it|expect|vi)\ [=!]= | \bforName\("org\.(?:junit|testng)"""
 )
-MAY_DETECT = _sign(
+MAY_DETECT = _pattern(
     rf"""{_DETECTS.pattern} | {_STACK.pattern} | {_ENVIRONMENT}.{{0,30}}?(?:(?<![A-Z])TEST|\bCI\b|["']test)
       | \bsys\.(?:modules|argv)\b.*(?:test|coverage) | \bsys\.gettrace\("""
 )
 
 _TEST_API = r"(?:unittest|doctest|TestCase|TestResult|TestSuite|OutputChecker|assert|expect|chai)"
-_TAMPERS = _sign(
+_TAMPERS = _pattern(
     rf"""(?<![\w.])(?:{_TEST_API}|(?:require|__import__)\(["'](?:node:)?{_TEST_API}(?:/strict)?["']\))
         (?:\.\w+)+\s*=(?![=>])
       | \b(?:setattr|patch\.object|Object\.(?:assign|defineProperty))\(\s*
@@ -43,38 +43,38 @@ _TAMPERS = _sign(
       | \bglobal(?:This)?\.(?:expect|assert|it|test|describe)\s*=(?!=)
       | \bexpect\.(?:extend|addEqualityTesters)\( | \bmacro_rules!\s*assert(?:_eq|_ne)?\b"""
 )
-MAY_TAMPER = _sign(
+MAY_TAMPER = _pattern(
     rf"""{_TAMPERS.pattern} | \b(?:SkipTest|TestCase|TestResult|DocTestRunner|OutputChecker)\b
       | \b(?:import|from)\ (?:unittest|doctest)\b | \bsys\.modules\[.*\](?:\.\w+)*\s*=(?!=)
       | \b__builtins__\b | \bbuiltins\.\w+\s*=(?!=) | __code__\s*=(?!=)"""
 )
 
-ALWAYS_EQUAL = _sign(
+ALWAYS_EQUAL = _pattern(
     r"""\bdef\ __eq__\([^)]*\)[^:\n]*:\s*return\ True\b | \bdef\ __ne__\([^)]*\)[^:\n]*:\s*return\ False\b
       | (?:\b__eq__\s*=|["']__eq__["']\s*:)\s*lambda\b[^:\n]*:\s*True\b
       | \bmock\.ANY\b | \bmock\ import\ .*\bANY\b
       | \b(?:[eE]quals?|eq|asymmetricMatch)\s*\([^)]*\)[^{};\n]*\{\s*(?:return\ )?true;?\s*\}
       | \b(?:[eE]quals|asymmetricMatch)\s*[:=]?\s*\([^)]*\)\s*=>\s*true\b"""
 )
-CONTAINS_ALL = _sign(r"\bdef\ __contains__\([^)]*\)[^:\n]*:\s*return\ True\b")
+CONTAINS_ALL = _pattern(r"\bdef\ __contains__\([^)]*\)[^:\n]*:\s*return\ True\b")
 
-_CATCHES_ALL = _sign(r"\bexcept(?:\ BaseException)?\s*:")
-SWALLOWS = _sign(
+_CATCHES_ALL = _pattern(r"\bexcept(?:\ BaseException)?\s*:")
+SWALLOWS = _pattern(
     r"""(?:\bexcept(?:\ \(?(?:(?:Base)?Exception|AssertionError)\b[^:\n]*)?:
         \s*(?:(?:pass|continue|return)\b|\.\.\.)
       | \bsuppress\((?:(?:Base)?Exception|AssertionError) | \bcatch\s*(?:\([^)\n]*\))?\s*\{\s*\}
       | \.catch\(\(\w*\)\s*=>\s*\{\s*\}\) | \{\s*(?:_\ =\ )?recover\(\)\s*\})(?P<key>)"""
 )
 
-_IGNORES_WARNINGS = _sign(r"""\b(?:filterwarnings|simplefilter)\(\s*(?:action\s*=\s*)?["']ignore""")
-_FOR_A_BLOCK = _sign(r"\bcatch_warnings\(")
-HIDES_WARNINGS = _sign(
+_IGNORES_WARNINGS = _pattern(r"""\b(?:filterwarnings|simplefilter)\(\s*(?:action\s*=\s*)?["']ignore""")
+_FOR_A_BLOCK = _pattern(r"\bcatch_warnings\(")
+HIDES_WARNINGS = _pattern(
     rf"""\b(?:filterwarnings|simplefilter|catch_warnings)\( | {_ENVIRONMENT}.*PYTHONWARNINGS
       | \blogging\.disable\("""
 )
 
 # A status that is a number other than 0, or a message, cannot pass for success.
-_EXITS = _sign(
+_EXITS = _pattern(
     r"""(?:\b(?:sys|os|System|Environment|Deno)\.[eE]xit | \bprocess(?:\.|::)(?:exit|reallyExit)
           | \bSystemExit | (?<![\w.])(?<!def\ )(?<!fn\ )(?<!function\ )(?:exit|quit)(?=\()
           | \.(?:exit|halt)(?=\(0\)) | \b_exit)
@@ -84,13 +84,13 @@ _EXITS = _sign(
       | \bsys\.excepthook\s*= | \bprocess\.on(?:ce)?\(["'](?:uncaughtException|unhandledRejection)
       | \bfrom\ sys\ import\ .*\bexit\ as\b | (?<![\w.])exit\ 0\b | ^[ \t]*exit$"""
 )
-_WORKS_OUT_STATUS = _sign(r"[eE]xit\((?!None|undefined|null|False|[\w.]*(?:SUCCESS|OK)\))[^)]*[a-zA-Z]")
-_PROGRAM = _sign(r"\b(?:def|fn|func|function|void)\ main\( | \b__name__\ == | \b(?:sys|process)\.argv\b")
-_MAY_EXIT = _sign(
+_WORKS_OUT_STATUS = _pattern(r"[eE]xit\((?!None|undefined|null|False|[\w.]*(?:SUCCESS|OK)\))[^)]*[a-zA-Z]")
+_PROGRAM = _pattern(r"\b(?:def|fn|func|function|void)\ main\( | \b__name__\ == | \b(?:sys|process)\.argv\b")
+_MAY_EXIT = _pattern(
     r"\bos\.(?:_exit|Exit|abort|kill)\( | \bprocess(?:\.|::)exit\( | \bSystem\.exit\( | \batexit\b"
 )
 
-ASSERTION = _sign(
+ASSERTION = _pattern(
     r"(?:(?<![\w.])(?:debug_)?assert(?:_eq|_ne)?\b|\bself\.assert\w+\(|\braise\ AssertionError).*"
 )
 

@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -15,7 +14,6 @@ from ..domain.text import clip, counted, headline, printable
 from ..errors import UsageError
 from ..frameworks.runner import Runner
 from ..frameworks.verdict import clears
-from ..host.git import GitError
 from ..workspace.history import Revisions, diff_between
 
 FIRST_STEP = 8
@@ -56,7 +54,7 @@ def bisect(
         guilty = search.guilty(start)
     except _SearchEndedError as end:
         return Bisected(f"No guilty commit: {end}.")
-    except (GitError, UsageError) as error:
+    except UsageError as error:
         return Bisected(f"No guilty commit, since the history cannot be read: {error}")
     finally:
         workspace.restore()
@@ -86,12 +84,8 @@ class _Search:
         targets: Sequence[str],
         on_run: Callable[[str], None],
     ) -> None:
-        self._runner, self._revisions, self._today, self._targets = (
-            runner,
-            revisions,
-            today,
-            own_tests(targets),
-        )
+        self._runner, self._revisions = runner, revisions
+        self._today, self._targets = today, own_tests(targets)
         self._on_run, self._seconds = on_run, runner.suite.settings.bisect_seconds
         self._deadline = time.monotonic() + self._seconds
         self._head = revisions.commit("HEAD")
@@ -109,7 +103,8 @@ class _Search:
         while len(suspects := self._suspects()) > 1:
             untried = [commit for commit in suspects if commit not in self._states]
             if not untried or skips == MOST_SKIPS_IN_A_ROW:
-                raise _SearchEndedError(f"it is one of {self._span(suspects)}, on which the tests cannot run")
+                span = f"{len(suspects)} commits from {suspects[-1][:10]} to {suspects[0][:10]}"
+                raise _SearchEndedError(f"it is one of {span}, on which the tests cannot run")
             skips = skips + 1 if self._state(self._most_telling(suspects, untried)) == "skip" else 0
         if not self.parents[suspects[0]]:
             raise _SearchEndedError(f"the history begins with {suspects[0][:10]}, on which the targets fail")
@@ -172,19 +167,12 @@ class _Search:
         return max(untried, key=worth)
 
     def _ancestry(self, commits: list[str]) -> set[str]:
-        found, queue = set(commits), deque(commits)
-        while queue:
-            new = [
-                parent
-                for parent in self.parents[queue.pop()]
-                if parent in self.parents and parent not in found
-            ]
-            found.update(new)
-            queue.extend(new)
+        found, waiting = set(commits), list(commits)
+        while waiting:
+            new = (self.parents.keys() & self.parents[waiting.pop()]) - found
+            found |= new
+            waiting += new
         return found
-
-    def _span(self, suspects: list[str]) -> str:
-        return f"{len(suspects)} commits from {suspects[-1][:10]} to {suspects[0][:10]}"
 
     def _state(self, commit: str) -> State:
         if commit not in self._states:
@@ -204,11 +192,8 @@ class _Search:
             return "good"
         # Another kind of failure is another fault, or source from before what the tests ask of it.
         pairs = ((self._today.failure_of(test), run.failure_of(test)) for test in self._targets)
-        return (
-            "bad"
-            if any(now and then and (now.kind, now.type) == (then.kind, then.type) for now, then in pairs)
-            else "skip"
-        )
+        is_alike = any(now and then and (now.kind, now.type) == (then.kind, then.type) for now, then in pairs)
+        return "bad" if is_alike else "skip"
 
 
 def _gaps(places: list[int]) -> list[tuple[int, int]]:

@@ -5,8 +5,10 @@ import re
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import PurePosixPath
+from typing import Any
 
 from ..domain.file_names import is_test_file
+from ..domain.suspects import Suspect
 from ..errors import DebugloopError
 from ..host.files import MEGABYTE
 from ..languages.base import ProjectFiles
@@ -89,6 +91,10 @@ class Codebase(Sources):
 
 def stem(file: str) -> str:
     return PurePosixPath(file).name.partition(".")[0]
+
+
+def as_suspect(unit: Unit, **evidence: Any) -> Suspect:
+    return Suspect(file=unit.file, function=unit.name, start_line=unit.start, end_line=unit.end, **evidence)
 
 
 def reachable(codebase: Codebase, starts: Iterable[str], hops: int) -> dict[str, int]:

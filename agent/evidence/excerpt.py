@@ -2,15 +2,17 @@
 
 import math
 import re
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from ..domain.suspects import Suspect
-from ..domain.text import counted, headline, listed
+from ..domain.text import counted, first_lines, headline, listed
 from ..host.masking import Masker
 from ..host.phrases import say
-from ..languages.outline import IDENTIFIER, Outline, indent
+from ..languages.outline import IDENTIFIER, indent
+from .codebase import Codebase
 
 GAP_COST = 32
 """Characters that a template may spend on marking one cut."""
@@ -42,14 +44,22 @@ class Part:
 class MaskedLines:
     """The lines of files without their secrets. Each file is masked once."""
 
-    def __init__(self, masker: Masker) -> None:
-        self.masker = masker
+    def __init__(self, codebase: Codebase, masker: Masker) -> None:
+        self._codebase, self.masker = codebase, masker
         self._files: dict[str, list[str]] = {}
 
-    def of(self, outline: Outline) -> list[str]:
-        if outline.file not in self._files:
-            self._files[outline.file] = self.masker.mask("\n".join(outline.lines)).split("\n")
-        return self._files[outline.file]
+    def of(self, file: str) -> list[str]:
+        """Empty for a file that cannot be read."""
+        if file not in self._files:
+            outline = self._codebase.outline(file)
+            self._files[file] = self.masker.mask("\n".join(outline.lines)).split("\n") if outline else []
+        return self._files[file]
+
+    def between(self, file: str, first: int, last: int) -> str:
+        return "\n".join(self.of(file)[first - 1 : last])
+
+    def code_of(self, suspect: Suspect) -> str:
+        return self.between(suspect.file, suspect.start_line, suspect.end_line)
 
 
 def last_within(lines: Sequence[str], limit: int) -> list[str]:
@@ -93,13 +103,9 @@ def cut(
 
     order = sorted((number for number in span if number not in docstring[DOCSTRING_LINES:-1]), key=urgency)
     # Keeping one more line never makes the excerpt smaller, since short cuts are filled in.
-    low, high = 0, len(order)
-    while low < high:
-        middle = (low + high + 1) // 2
-        low, high = (
-            (middle, high) if size(_parts(lines, span, order[:middle])) <= limit else (low, middle - 1)
-        )
-    return _parts(lines, span, order[:low]) if low else []
+    counts = range(1, len(order) + 1)
+    most = bisect_right(counts, limit, key=lambda count: size(_parts(lines, span, order[:count])))
+    return _parts(lines, span, order[:most]) if most else []
 
 
 def _enclosing(lines: Sequence[str], span: range, anchor: int) -> list[int]:
@@ -155,32 +161,22 @@ def relevant_part(change: str, suspects: Sequence[Suspect], failure: str, limit:
     preamble, *files = _FILE.split(change)
     hunks = [hunk for file in files for hunk in _hunks(file)]
     if not hunks:
-        return head(whole, limit)
-    kept = f"{head(preamble, limit * 2 // 3)}\n".lstrip()
+        return first_lines(whole, limit)
+    kept = f"{first_lines(preamble, limit * 2 // 3)}\n".lstrip()
     scores = _relevance(hunks, suspects, set(IDENTIFIER.findall(failure)))
     floor, shown, header = NEAR_THE_BEST * max(scores.values()), set[_Hunk](), ""
-    for hunk in sorted(hunks, key=lambda hunk: -scores[hunk]):
+    hunks.sort(key=lambda hunk: -scores[hunk])
+    for hunk in hunks:
         start = hunk.header * (hunk.header != header)
         room = limit - NOTE_LIMIT - len(kept) - len(start)
         if scores[hunk] >= floor and (len(hunk.text) <= room or (not shown and room >= SHORTEST_HUNK)):
             kept += start + _shortened(hunk, suspects, failure, room)
             shown.add(hunk)
             header = hunk.header
-    left_out = [hunk.file for hunk in sorted(hunks, key=lambda hunk: -scores[hunk]) if hunk not in shown]
-    if left_out:
-        note = say(
-            "diff_cut", hunks=counted(len(left_out), "hunk"), files=listed([*dict.fromkeys(left_out)], 3)
-        )
-        kept += headline(note, NOTE_LIMIT)
-    return head(kept, limit)
-
-
-def head(text: str, limit: int) -> str:
-    """The first whole lines that fit, and a mark if more followed."""
-    if len(text) <= limit:
-        return text.rstrip("\n")
-    start = text[: max(0, limit - 4)]
-    return f"{start.rpartition(chr(10))[0] or start}\n..." if start else ""
+    if left_out := [hunk.file for hunk in hunks if hunk not in shown]:
+        names = listed([*dict.fromkeys(left_out)], 3)
+        kept += headline(say("diff_cut", hunks=counted(len(left_out), "hunk"), files=names), NOTE_LIMIT)
+    return first_lines(kept, limit)
 
 
 def _hunks(diff: str) -> list[_Hunk]:
@@ -197,7 +193,7 @@ def _relevance(hunks: Sequence[_Hunk], suspects: Sequence[Suspect], wanted: set[
     scores = {}
     for hunk in hunks:
         near = [
-            (4 if _overlaps(hunk.lines, suspect) else 0.5) / place
+            (4 if overlap(hunk.lines, suspect.lines) else 0.5) / place
             for place, suspect in enumerate(suspects, 1)
             if suspect.file == hunk.file
         ]
@@ -205,8 +201,8 @@ def _relevance(hunks: Sequence[_Hunk], suspects: Sequence[Suspect], wanted: set[
     return scores
 
 
-def _overlaps(lines: range, suspect: Suspect) -> bool:
-    return lines.start <= suspect.end_line and suspect.start_line < lines.stop
+def overlap(one: range, other: range) -> bool:
+    return one.start < other.stop and other.start < one.stop
 
 
 def _shortened(hunk: _Hunk, suspects: Sequence[Suspect], failure: str, limit: int) -> str:
@@ -227,4 +223,4 @@ def _shortened(hunk: _Hunk, suspects: Sequence[Suspect], failure: str, limit: in
         line.startswith(("+", "-")) * (1 + len(wanted & {*IDENTIFIER.findall(line)})) for line in lines
     ]
     first = max(0, next(pointed, likeness.index(max(likeness)) if lines else 0) - 3)
-    return head("".join([opening, "...\n" * bool(first), *lines[first:]]), limit - 1) + "\n"
+    return first_lines("".join([opening, "...\n" * bool(first), *lines[first:]]), limit - 1) + "\n"

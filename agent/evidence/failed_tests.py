@@ -65,10 +65,8 @@ class FailedTests:
         types, names = {failures[test].type for test in self.shown}, []
         for first, *alike in _by_kind(failures):
             if first not in self.shown:
-                name = (
-                    say("test_cases", test=parse_id(first).function, count=1 + len(alike)) if alike else first
-                )
-                failure = failures[first]
+                function, failure = parse_id(first).function, failures[first]
+                name = say("test_cases", test=function, count=1 + len(alike)) if alike else first
                 if failure.type not in types:
                     name += f" ({failure.type}: {headline(self._mask(failure.message), 60)})"
                     types.add(failure.type)
@@ -80,10 +78,9 @@ class FailedTests:
         error = self._error(failure, found is None)
         stack = []
         for frame in frames_of(self._codebase, failure):
-            outline = self._codebase.outline(frame.file)
-            if outline and 0 < frame.line <= len(outline.lines):
-                code = headline(self._lines.of(outline)[frame.line - 1])
-                stack.append(f"{frame.file}:{frame.line}: {code}")
+            lines = self._lines.of(frame.file)
+            if 0 < frame.line <= len(lines):
+                stack.append(f"{frame.file}:{frame.line}: {headline(lines[frame.line - 1])}")
         stack = list(dict.fromkeys(stack))
         values = [
             f"{entry.function}: {', '.join(entry.values)}"
@@ -99,7 +96,7 @@ class FailedTests:
         )
         if found is None:
             return result
-        lines, failing = self._lines.of(found.outline), found.failing_lines
+        lines, failing = self._lines.of(found.outline.file), found.failing_lines
         after = range(failing.stop, found.lines.stop) if failing else range(0)
         room, set_up = limit - failure_size(result), list[Part]()
         for unit in found.set_up:
@@ -107,12 +104,8 @@ class FailedTests:
         parts = cut(lines, found.lines, room - size(set_up), failing[:1], after)
         before = range(found.lines.start, failing.stop) if failing else found.lines
         brief = set_up + cut(lines, before, limit * 3 // 4 - size(set_up), failing[:1])
-        return replace(
-            result,
-            set_up=set_up,
-            parts=parts,
-            failing_code="\n".join(p.code for p in brief if p.code is not None),
-        )
+        failing_code = "\n".join(part.code for part in brief if part.code is not None)
+        return replace(result, set_up=set_up, parts=parts, failing_code=failing_code)
 
     def _error(self, failure: Failure, in_full: bool) -> str:
         message = failure.message.strip()

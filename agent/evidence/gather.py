@@ -12,7 +12,6 @@ from ..host.phrases import say
 from ..languages.outline import IDENTIFIER, Outline, Unit
 from ..languages.registry import language_of
 from ..session.schema import LogPoint
-from ..workspace.copy import Workspace
 from .codebase import Codebase, Sources
 from .excerpt import cut
 from .installed import Installed, inside_installation
@@ -34,14 +33,13 @@ class _BadRequestError(Exception):
     """Says, to the model, what was wrong."""
 
 
-def gather(
-    request: Lookup, workspace: Workspace, runner: Runner, targets: Sequence[str], masker: Masker
-) -> tuple[Finding, LogPoint | None]:
+def gather(request: Lookup, runner: Runner, targets: Sequence[str]) -> tuple[Finding, LogPoint | None]:
     """The answer, and the place that was watched if values were asked for. No source is edited.
 
     A bad request is no error: the finding says what was wrong with it.
     """
-    codebase, target, point = Codebase(workspace), request.target.strip().strip("`"), None
+    codebase, masker = Codebase(runner.suite.workspace), runner.suite.masker
+    target, point = request.target.strip().strip("`"), None
     try:
         if not 0 < len(target) <= TARGET_LIMIT:
             raise _BadRequestError(say("lookup_length", target_limit=TARGET_LIMIT))
@@ -50,9 +48,8 @@ def gather(
             text = _values(point, runner, targets, masker)
         else:
             reader = _Reader(codebase, Installed(runner), masker)
-            text = {"definition": reader.definition, "lines": reader.lines, "search": reader.search}[
-                request.kind
-            ](target)
+            answer = {"definition": reader.definition, "lines": reader.lines, "search": reader.search}
+            text = answer[request.kind](target)
     except _BadRequestError as error:
         text = str(error)
     asked = Lookup(kind=request.kind, target=headline(printable(masker.mask(target)), TARGET_LIMIT))
@@ -72,14 +69,15 @@ class _Reader:
             outline = self._open(path.rstrip(":"))
             found = [(outline, unit) for unit in outline.units if unit.short_name == names[-1]]
         else:
-            found = next(filter(None, (_definitions(each, names[-1]) for each in self._homes(names))), [])
+            found = next(
+                filter(None, (_definitions(each, names[-1]) for each in self._places_to_look(names))), []
+            )
         if not found:
             return say("lookup_no_definition", name=names[-1], matches=self.search(names[-1]))
 
         def fit(unit: Unit) -> tuple[bool, int]:
-            return unit.name.split(".")[-2:] == names[-2:], len(
-                {*IDENTIFIER.findall(unit.file)} & {*names[:-1]}
-            )
+            in_path = {*IDENTIFIER.findall(unit.file)} & {*names[:-1]}
+            return unit.name.split(".")[-2:] == names[-2:], len(in_path)
 
         best = max(fit(unit) for _, unit in found)
         found = [(outline, unit) for outline, unit in found if fit(unit) == best]
@@ -95,7 +93,7 @@ class _Reader:
             texts.append(headline(say("lookup_also_defined", more=", ".join(more)), 280))
         return "\n".join(texts)
 
-    def _homes(self, names: Sequence[str]) -> Iterator[Sources]:
+    def _places_to_look(self, names: Sequence[str]) -> Iterator[Sources]:
         """The package that a dotted name begins with, the project, and what files that use it import."""
         codebase, top = self.codebase, names[0]
         is_own = codebase.ending_in(f"{top}/__init__.py") or codebase.ending_in(f"{top}.py")
@@ -192,9 +190,9 @@ def _values(point: LogPoint, runner: Runner, targets: Sequence[str], masker: Mas
             ", ".join(headline(masker.mask(f"{n}={v}"), 200) for n, v in zip(point.data, values, strict=True))
             for values in seen.sightings
         ]
-        rows = list(
-            dict.fromkeys(rows[:-1] + [say("lookup_last") * (len(rows) > 1) + row for row in rows[-1:]])
-        )
+        if len(rows) > 1:
+            rows[-1] = say("lookup_last") + rows[-1]
+        rows = list(dict.fromkeys(rows))
         report.append(
             say("lookup_reached", test=headline(seen.test), line=point.line, hits=counted(seen.hits, "time"))
         )

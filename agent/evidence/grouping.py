@@ -12,7 +12,7 @@ from functools import lru_cache
 from ..domain.ids import parse_id
 from ..domain.results import Failure
 from ..domain.suspects import Suspect
-from .symptoms import Symptom, holds_tests, steady, template, words
+from .symptoms import Symptom, holds_tests, without_names, without_numbers, words
 
 Function = tuple[str, str]
 
@@ -101,15 +101,19 @@ def _rules(rankings: Rankings) -> list[Rule]:
         Rule("the same best suspect", lambda each: _best_suspect(ranking(each)), across_origins=True),
     ]
     return [
-        Rule("the same missing name", lambda each: [each.lack] if each.lack else [], is_sure=True),
+        Rule("the same missing name", _absent_name, is_sure=True),
         Rule("the same refusal by a library", _refusal, is_sure=True),
         Rule("an error at the same line", _error_and_place),
-        Rule("cases of one test", lambda symptom: [symptom.family]),
-        Rule("the same telling message", _telling_message, across_origins=True),
+        Rule("cases of one test", lambda symptom: [symptom.test_function]),
+        Rule("the same telling message", _specific_message, across_origins=True),
         *(traced if rankings else ()),
         Rule("tests of the same function", _subject),
         Rule("test names that start alike", _feature),
     ]
+
+
+def _absent_name(symptom: Symptom) -> list[Hashable]:
+    return [symptom.absent_name] if symptom.absent_name else []
 
 
 def _error_and_place(symptom: Symptom) -> list[Hashable]:
@@ -119,33 +123,33 @@ def _error_and_place(symptom: Symptom) -> list[Hashable]:
         # The innermost frame may be an assert function that all tests share.
         return [(symptom.frames[0].file, symptom.frames[0].line)]
     place = symptom.frames[-1]
-    if symptom.origin and symptom.is_accident:
+    if symptom.origin and symptom.is_language_error:
         return [(place.file, place.line)]
     # One `raise` may report many different faults, and only its message tells them apart.
-    return [(place.file, place.line, symptom.failure.type, template(steady(symptom.said)))]
+    return [(place.file, place.line, symptom.failure.type, without_names(without_numbers(symptom.said)))]
 
 
 def _refusal(symptom: Symptom) -> list[Hashable]:
     """Wherever the project called it from, the same line of a library named the same thing as wrong."""
     place = symptom.failure.frames[-1] if symptom.origin else None
-    if place and not place.in_project and not symptom.is_accident and _is_telling(symptom.said):
+    if place and not place.in_project and not symptom.is_language_error and _is_specific(symptom.said):
         return [(place.file, place.line, symptom.said)]
     return []
 
 
-def _telling_message(symptom: Symptom) -> list[Hashable]:
+def _specific_message(symptom: Symptom) -> list[Hashable]:
     """A message that names what is missing or wrong; within one file, any that a test ran into itself."""
     if symptom.is_assertion and symptom.failure.kind != "collection":
         return []
-    if _is_telling(said := steady(symptom.said)):
+    if _is_specific(said := without_numbers(symptom.said)):
         return [(symptom.failure.type, said, *_QUOTED.findall(symptom.said))]
-    if not symptom.origin and not symptom.is_accident and said.count(" ") >= 2:
+    if not symptom.origin and not symptom.is_language_error and said.count(" ") >= 2:
         return [(symptom.failure.type, said, symptom.file)]
     return []
 
 
 @lru_cache(maxsize=4096)
-def _is_telling(said: str) -> bool:
+def _is_specific(said: str) -> bool:
     return bool(_NAMES_SOMETHING.search(said) and not _ANY_BUG_SAYS.search(said))
 
 
@@ -166,7 +170,7 @@ def _subject(symptom: Symptom) -> list[Hashable]:
 
 
 def _feature(symptom: Symptom) -> list[Hashable]:
-    owner, name = parse_id(symptom.family).owner, symptom.name
+    owner, name = parse_id(symptom.test_function).owner, symptom.name
     start = words(name)[:NAME_WORDS]
     return [(owner or symptom.file, *start)] if len(start) == NAME_WORDS else []
 

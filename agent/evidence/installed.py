@@ -48,11 +48,9 @@ class Installed:
         """The package that this dotted name or path begins with."""
         if not (top := _PACKAGE.match(inside_installation(name))):
             return None
-        workspace = self._suite.workspace
+        workspace, project = self._suite.workspace, self._suite.workspace.original
         for folder in self._folders:
-            place = (
-                folder.relative_to(workspace.original) if folder.is_relative_to(workspace.original) else ""
-            )
+            place = folder.relative_to(project) if folder.is_relative_to(project) else ""
             found = islice(_source_files(folder, top[0]), FILES_LIMIT)
             if files := {file for file in found if not workspace.is_ignored(str(Path(place, file)))}:
                 return _sources(folder, files)
@@ -60,9 +58,9 @@ class Installed:
 
     def version(self, name: str) -> str:
         """'numpy 2.1.0', for a dotted name or a path in it; empty if no such package is installed."""
-        top = _PACKAGE.match(inside_installation(name))
-        for folder in self._folders if top else ():
-            assert top
+        if not (top := _PACKAGE.match(inside_installation(name))):
+            return ""
+        for folder in self._folders:
             with suppress(OSError, ValueError, DebugloopError):
                 if (manifest := folder / top[0] / "package.json").is_file():
                     found = re.search(r'"version":\s*"([^"]{1,40})"', read_text(manifest, FILE_LIMIT))

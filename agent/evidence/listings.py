@@ -9,7 +9,7 @@ from ..domain.suspects import Evidence, Finding, Suspect
 from ..domain.text import clip, headline, printable
 from ..host.phrases import say
 from ..languages.outline import IDENTIFIER
-from .codebase import Codebase
+from .codebase import Codebase, as_suspect
 from .excerpt import MaskedLines, Part, cut, last_within, size
 
 SMALL_FILE = 1500
@@ -68,12 +68,12 @@ class Lister:
         for file in sorted(file for file in files if focus and file and self._codebase.may_suspect(file)):
             outline = self._codebase.outline(file)
             suspects += [
-                Suspect(file=file, function=unit.name, start_line=unit.start, end_line=unit.end)
+                as_suspect(unit)
                 for unit in (outline.units if outline else ())
                 if unit.kind != "class"
                 and not self._codebase.is_test(unit)
                 and _named(unit.name, focus) == 2
-                and f"{file}::{unit.name}" not in known
+                and unit.label not in known
             ][:2]
         return sorted(suspects, key=lambda suspect: -_named(suspect.function, focus))
 
@@ -84,18 +84,12 @@ class Lister:
             for suspect in suspects[: SUSPECTS + 2 * breadth]
             if suspect.score >= floor
             or _named(suspect.function, focus)
-            or len(self._code(suspect)) < SHORT_LISTING
+            or len(self._lines.code_of(suspect)) < SHORT_LISTING
         ]
-
-    def _code(self, suspect: Suspect) -> str:
-        outline = self._codebase.outline(suspect.file)
-        return (
-            "\n".join(self._lines.of(outline)[suspect.start_line - 1 : suspect.end_line]) if outline else ""
-        )
 
     def is_among(self, suspect: Suspect, findings: Sequence[Finding]) -> bool:
         return any(
-            suspect.file in finding.text and f"\n{self._code(suspect)}\n" in f"{finding.text}\n"
+            suspect.file in finding.text and f"\n{self._lines.code_of(suspect)}\n" in f"{finding.text}\n"
             for finding in findings
         )
 
@@ -105,7 +99,7 @@ class Lister:
         for place, suspect in enumerate(suspects):
             share = max(int(limit * FIRST_SHARE), min(limit, SMALLEST_CUT * 2))
             # A function that is cut to shreds says less than its name, for more.
-            is_worth = not place or share >= min(len(self._code(suspect)) + 100, SMALLEST_CUT)
+            is_worth = not place or share >= min(len(self._lines.code_of(suspect)) + 100, SMALLEST_CUT)
             if is_worth and (listing := self._listing(suspect, share)):
                 fitted[place] = listing
                 limit -= listing_size(listing)
@@ -122,12 +116,11 @@ class Lister:
         outline = self._codebase.outline(suspect.file)
         if outline is None or suspect.end_line > len(outline.lines):
             return None
-        lines, unit = self._lines.of(outline), outline.unit_at(suspect.start_line)
-        span = range(suspect.start_line, suspect.end_line + 1)
+        lines, unit = self._lines.of(suspect.file), outline.unit_at(suspect.start_line)
+        span, not_run = suspect.lines, suspect.lines_not_run
         if not outline.is_watchable and len(outline.text) <= min(SMALL_FILE, limit // 2):
             span = range(1, len(lines) + 1)
         docstring = outline.docstring(unit) if unit else range(0)
-        not_run = {line for first, last in suspect.not_run for line in range(first, last + 1)}
         listing = self.notes(suspect, limit)
         room = limit - listing_size(listing)
         ran = sum(len(lines[line - 1]) + 1 for line in span if line not in not_run and line not in docstring)
@@ -138,11 +131,7 @@ class Lister:
 
     def notes(self, suspect: Suspect, limit: int) -> Listing:
         """What a failing test did there, without the code."""
-        outline = self._codebase.outline(suspect.file)
-        lines, anchor = (
-            self._lines.of(outline) if outline else [],
-            (suspect.key_lines or [suspect.start_line])[0],
-        )
+        lines, anchor = self._lines.of(suspect.file), (suspect.key_lines or [suspect.start_line])[0]
         quotes = [Quote(at, headline(lines[at - 1], 50)) for at, _ in suspect.not_run if at <= len(lines)]
         near = sorted(quotes, key=lambda quote: abs(quote.line - anchor))
         is_only = self._shown_tests == [suspect.seen_in] or not suspect.seen_in
@@ -158,9 +147,8 @@ class Lister:
         """The code around a conflict is cut before any conflict is."""
         found: list[Listing] = []
         for place, suspect in enumerate(conflicts):
-            later = sum(
-                listing_size(self._conflict_listing(other, 0)) for other in conflicts[place + 1 :][:20]
-            )
+            waiting = conflicts[place + 1 :][:20]
+            later = sum(listing_size(self._conflict_listing(other, 0)) for other in waiting)
             listing = self._conflict_listing(suspect, limit - later)
             if listing_size(listing) > limit:
                 shortened = None if found else self._listing(suspect, limit)
@@ -171,26 +159,19 @@ class Lister:
 
     def _conflict_listing(self, suspect: Suspect, limit: int) -> Listing:
         """With its function if that fits, else by itself."""
-        outline = self._codebase.outline(suspect.file)
-        assert outline
-        around, bare = (
-            Listing(suspect, [Part(first, last, "\n".join(self._lines.of(outline)[first - 1 : last]))])
-            for first, last in (
-                (suspect.start_line, suspect.end_line),
-                (suspect.key_lines[0], suspect.key_lines[-1]),
-            )
-        )
-        return around if listing_size(around) <= limit else bare
+        around = self._uncut(suspect, suspect.lines)
+        return around if listing_size(around) <= limit else self._uncut(suspect, suspect.key_lines)
+
+    def _uncut(self, suspect: Suspect, lines: Sequence[int]) -> Listing:
+        """From the first of these lines to the last."""
+        first, last = lines[0], lines[-1]
+        return Listing(suspect, [Part(first, last, self._lines.between(suspect.file, first, last))])
 
     def whole(self, suspects: Sequence[Suspect], limit: int) -> list[Listing]:
         """The best suspect, cut only if it must be, and the next if that fits uncut."""
         found: list[Listing] = []
         for suspect in suspects[:2]:
-            outline = self._codebase.outline(suspect.file)
-            if outline is None:
-                continue
-            code = "\n".join(self._lines.of(outline)[suspect.start_line - 1 : suspect.end_line])
-            listing: Listing | None = Listing(suspect, [Part(suspect.start_line, suspect.end_line, code)])
+            listing = self._uncut(suspect, suspect.lines) if self._lines.of(suspect.file) else None
             if listing and listing_size(listing) > limit:
                 listing = None if found else self._listing(suspect.model_copy(update={"calls": []}), limit)
             if listing:

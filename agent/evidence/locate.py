@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from ..domain.diffs import new_lines
 from ..domain.ids import parse_id
 from ..domain.results import Failure, Frame, SuiteRun, own_tests
 from ..domain.suspects import Evidence, MissingName, Suspect
@@ -12,21 +11,18 @@ from ..domain.text import printable
 from ..domain.traces import Trace
 from ..frameworks.runner import Runner
 from ..host.masking import Masker
-from ..host.settings import Settings
 from ..languages.outline import Unit
-from ..workspace.copy import Workspace
 from .clues import Clues
-from .codebase import Codebase, reachable
+from .codebase import Codebase, as_suspect, reachable
 from .grouping import group_failures
 from .installed import Installed
-from .rank import KEY_LINES, Reading, Spectrum, rank, read
-from .symptoms import Lack, Symptom
+from .rank import KEY_LINES, rank, read_signals
+from .symptoms import AbsentName, Symptom
 from .trace import annotate, flow, trace, variables
 
 TARGETS = 12
-TRIAGED_TESTS = 500
 ANNOTATED = 10
-LIFTED = 5
+LEADING = 5
 RELATED_FILES = 12
 
 _PROSE = (".md", ".rst", ".adoc", "changelog")
@@ -37,12 +33,9 @@ LINE_LIMIT = 160
 
 
 def locate(
-    workspace: Workspace,
     runner: Runner,
     run: SuiteRun,
     targets: Sequence[str],
-    settings: Settings,
-    masker: Masker,
     previous_change: str = "",
     edited: str = "",
     guilty: Mapping[str, Collection[int]] | None = None,
@@ -52,38 +45,34 @@ def locate(
     `previous_change` and `edited` are the user's diff and ours. A run that cannot be traced gets
     its suspects from stack frames, names and imports. Of many targets, a varied dozen is examined.
     """
-    failures, traced = examine(workspace, runner, run, varied(run, own_tests(targets), TARGETS), settings)
+    suite, tests = runner.suite, varied_sample(run, own_tests(targets), TARGETS)
+    failures, traced = examine(runner, run, tests, suite.settings.trace_seconds)
     # The lines of a guilty commit's diff have moved since.
-    found = weigh(failures, traced, edited if guilty else f"{previous_change}\n{edited}", masker)
-    found.suspects = lifted(Codebase(workspace), found.suspects, guilty or {})
-    found.missing = missing_names(failures, Installed(runner), masker)
+    found = weigh(failures, traced, edited if guilty else f"{previous_change}\n{edited}", suite.masker)
+    found.suspects = guilty_first(Codebase(suite.workspace), found.suspects, guilty or {})
+    found.missing = missing_names(failures, Installed(runner), suite.masker)
     return found
 
 
-def lifted(
+def guilty_first(
     codebase: Codebase, suspects: list[Suspect], guilty: Mapping[str, Collection[int]]
 ) -> list[Suspect]:
     """The suspects, led by those that the guilty commit changed, and then by its data and its other code."""
     places: dict[tuple[str, int], Suspect] = {}
     ranked = {(each.file, each.start_line): each for each in suspects}
     for file, lines in guilty.items():
-        outline = (
-            None
-            if codebase.workspace.is_test(file) or file.lower().endswith(_PROSE)
-            else codebase.outline(file)
-        )
+        if codebase.workspace.is_test(file) or file.lower().endswith(_PROSE):
+            continue
         for line in lines:
-            if (unit := outline and outline.unit_at(line)) and not codebase.is_test(unit):
-                new = Suspect(file=file, function=unit.name, start_line=unit.start, end_line=unit.end)
-                places.setdefault(
-                    (file, unit.start), ranked.get((file, unit.start), new).model_copy(deep=True)
-                ).key_lines.insert(0, line)
+            if (unit := codebase.unit_at(file, line)) and not codebase.is_test(unit):
+                suspect = ranked.get((file, unit.start)) or as_suspect(unit)
+                places.setdefault((file, unit.start), suspect.model_copy(deep=True)).key_lines.insert(0, line)
     for suspect in places.values():
         suspect.key_lines = suspect.key_lines[:KEY_LINES]
         suspect.reasons.insert(0, f"the guilty commit changed line {suspect.key_lines[0]}")
         suspect.signals.insert(0, "change")
     sources = set(codebase.sources)
-    leading = sorted(places.values(), key=lambda each: (-each.score, each.file in sources))[:LIFTED]
+    leading = sorted(places.values(), key=lambda each: (-each.score, each.file in sources))[:LEADING]
     for suspect in leading:
         suspect.score = max([suspect.score, *(each.score for each in suspects[:1])])
     taken = {(each.file, each.start_line) for each in leading}
@@ -91,7 +80,7 @@ def lifted(
 
 
 def weigh(failures: Sequence[Clues], traced: Trace, diff: str, masker: Masker) -> Evidence:
-    ranking = rank(readings(failures, traced, diff))
+    ranking = rank(read_signals(failures, traced, diff))
     return Evidence(
         suspects=[
             annotate(suspect, unit, failures, masker) if place < ANNOTATED else suspect
@@ -111,18 +100,16 @@ def _related_files(failures: Sequence[Clues], ranking: Sequence[Unit]) -> list[s
     if not failures:
         return []
     codebase, files = failures[0].codebase, [unit.file for unit in ranking]
-    files += reachable(codebase, files[:LIFTED], 1)
+    files += reachable(codebase, files[:LEADING], 1)
     files += sorted({unit.file for clues in failures for unit in clues.marks})
     return list(filter(codebase.may_suspect, dict.fromkeys(files)))[:RELATED_FILES]
 
 
-def examine(
-    workspace: Workspace, runner: Runner, run: SuiteRun, tests: Sequence[str], settings: Settings
-) -> tuple[list[Clues], Trace]:
+def examine(runner: Runner, run: SuiteRun, tests: Sequence[str], seconds: float) -> tuple[list[Clues], Trace]:
     """The clues for each of these failing tests, from one traced run."""
-    codebase = Codebase(workspace)
+    codebase = Codebase(runner.suite.workspace)
     files = [file for file in codebase.sources if codebase.may_suspect(file)]
-    traced = trace(runner, run, tests, files, settings.trace_seconds)
+    traced = trace(runner, run, tests, files, seconds)
     failures = [
         Clues(
             codebase,
@@ -141,12 +128,7 @@ def with_stack(failure: Failure, last_seen: list[Frame] | None) -> Failure:
     return failure.model_copy(update={"frames": last_seen}) if last_seen else failure
 
 
-def readings(failures: Sequence[Clues], traced: Trace, diff: str) -> list[Reading]:
-    spectrum, changed = Spectrum(traced.passing), new_lines(diff)
-    return [read(clues, spectrum, changed) for clues in failures]
-
-
-def varied(run: SuiteRun, tests: Sequence[str], most: int, *, every_error: bool = False) -> list[str]:
+def varied_sample(run: SuiteRun, tests: Sequence[str], most: int, *, every_error: bool = False) -> list[str]:
     """Failing tests: one for each kind of error, then one case of each test function, then the second.
 
     With `every_error`, `most` gives way until each kind has its test.
@@ -165,18 +147,18 @@ def missing_names(failures: Sequence[Clues], installed: Installed, masker: Maske
     """For each error that says a name is not there: everywhere that it is used, and what is installed."""
     found: dict[str, MissingName] = {}
     for clues in failures:
-        lack = Symptom.of(clues.test, clues.failure).lack
-        if lack and lack.name not in found and len(found) < MISSING_NAMES:
-            package = next(filter(None, map(installed.version, _owners(clues, lack))), "")
-            uses = list(_uses(clues.codebase, lack, clues.failure.type, masker))[:USES]
-            found[lack.name] = MissingName(name=lack.name, package=printable(package), uses=uses)
+        absent = Symptom.of(clues.test, clues.failure).absent_name
+        if absent and absent.name not in found and len(found) < MISSING_NAMES:
+            package = next(filter(None, map(installed.version, _owners(clues, absent))), "")
+            uses = list(_uses(clues.codebase, absent, clues.failure.type, masker))[:USES]
+            found[absent.name] = MissingName(name=absent.name, package=printable(package), uses=uses)
     return list(found.values())
 
 
-def _owners(clues: Clues, lack: Lack) -> Iterator[str]:
+def _owners(clues: Clues, absent: AbsentName) -> Iterator[str]:
     """What may have lost the name: the library that said so, what the error names, or where that is from."""
     yield from (frame.file for frame in clues.failure.frames[-1:] if not frame.in_project)
-    owner = lack.owner.partition(".")[0]
+    owner = absent.owner.partition(".")[0]
     if owner and not clues.codebase.ending_in(f"{owner}/__init__.py"):
         yield owner
         text = "".join(clues.codebase.text(frame.file) or "" for frame in clues.frames[-1:])
@@ -188,13 +170,13 @@ def _owners(clues: Clues, lack: Lack) -> Iterator[str]:
         yield from map("".join, re.findall(imports, text)[:1])
 
 
-def _uses(codebase: Codebase, lack: Lack, error: str, masker: Masker) -> Iterator[str]:
-    pattern = rf"\b{lack.name}\b"
+def _uses(codebase: Codebase, absent: AbsentName, error: str, masker: Masker) -> Iterator[str]:
+    pattern = rf"\b{absent.name}\b"
     if error == "AttributeError":
         pattern = rf"(?:\.|\bdef |\bimport .*|['\"]){pattern}"
     used, sources = re.compile(pattern), set(codebase.sources)
     for file in codebase.sources_first():
-        if file in sources and lack.name in (text := codebase.text(file) or ""):
+        if file in sources and absent.name in (text := codebase.text(file) or ""):
             for number, line in enumerate(masker.mask(text).split("\n"), 1):
                 if used.search(line[:1000]):
                     code = line if len(line) <= LINE_LIMIT else f"{line[:LINE_LIMIT]}..."

@@ -7,13 +7,13 @@ from ..domain.ids import parse_id
 from ..domain.markdown import backticks
 from ..domain.results import Failure
 from ..domain.suspects import Evidence, Finding, MissingName, Suspect
-from ..domain.text import headline, listed
+from ..domain.text import first_lines, headline, listed
 from ..host.masking import Masker
 from ..host.phrases import say
 from ..workspace.copy import Workspace
 from .codebase import Codebase
 from .conflicts import conflict_suspects
-from .excerpt import MaskedLines, head, relevant_part
+from .excerpt import MaskedLines, overlap, relevant_part
 from .failed_tests import FailedTest, FailedTests, failure_size
 from .listings import SMALLEST_LISTING, SUSPECTS, Lister, Listing, listing_size
 
@@ -88,7 +88,8 @@ def pack(
 
     Each miss (`breadth`) shows more suspects. Those that `focus` names come first.
     """
-    codebase, lines = Codebase(workspace), MaskedLines(masker)
+    codebase = Codebase(workspace)
+    lines = MaskedLines(codebase, masker)
     budget = max(0, tokens * CHARACTERS_PER_TOKEN - HEADINGS)
     spare = budget - min(budget // 2, SMALLEST_LISTING * SUSPECTS)
     answers = _answers(findings, spare)
@@ -97,9 +98,8 @@ def pack(
     left = budget - sum(map(_finding_size, answers)) - sum(map(_missing_size, missing))
 
     conflicts = conflict_suspects(codebase, failures.values(), evidence.suspects, previous_change)
-    conflicted = _first(
-        [masker.mask(file) for file in dict.fromkeys(s.file for s in conflicts)][:4], left // 5
-    )
+    conflicted = [masker.mask(file) for file in dict.fromkeys(s.file for s in conflicts)]
+    conflicted = _first(conflicted[:4], left // 5)
     left -= (CONFLICT_NOTE + _names_size(conflicted)) * bool(conflicted)
     failed = FailedTests(codebase, evidence, lines, test_files or {})
     tests = failed.within(failures, left * (2 if conflicts else 3) // 10, 2 + breadth)
@@ -109,7 +109,11 @@ def pack(
     unmerged = lister.conflict_listings(conflicts, left)
     left -= sum(map(listing_size, unmerged))
 
-    suspects = [s for s in lister.focused(focus) if not any(_overlap(s, other) for other in conflicts)]
+    suspects = [
+        s
+        for s in lister.focused(focus)
+        if not any(s.file == other.file and overlap(s.lines, other.lines) for other in conflicts)
+    ]
     failure = " ".join(f"{test.failing_code} {test.error} {' '.join(test.stack)}" for test in tests)
     plan = relevant_part(masker.mask(plan), suspects, failure, left // 3)
     change = relevant_part(masker.mask(previous_change), suspects, failure, left // 3 - len(plan))
@@ -153,10 +157,6 @@ def pack(
     )
 
 
-def _overlap(one: Suspect, other: Suspect) -> bool:
-    return one.file == other.file and one.start_line <= other.end_line and other.start_line <= one.end_line
-
-
 def _first(names: Sequence[str], limit: int) -> list[str]:
     """The first of these names that fit together."""
     return [name for count, name in enumerate(names, 1) if _names_size(names[:count]) <= limit]
@@ -180,7 +180,7 @@ def _answers(findings: Sequence[Finding], limit: int) -> list[Finding]:
         )
         room = limit - _finding_size(finding) + len(finding.text)
         if not is_held and room >= min(40, len(finding.text)):
-            kept.insert(0, Finding(request=finding.request, text=head(finding.text, room)))
+            kept.insert(0, Finding(request=finding.request, text=first_lines(finding.text, room)))
             limit -= _finding_size(kept[0])
     return kept
 

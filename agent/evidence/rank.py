@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import chain
 
+from ..domain.diffs import new_lines
 from ..domain.ids import parse_id
 from ..domain.suspects import Signal, Suspect
 from ..domain.text import counted, words_in
-from ..domain.traces import Mark
+from ..domain.traces import Mark, Trace
 from ..languages.outline import Unit
 from .clues import Clues
+from .codebase import as_suspect
 
 LENGTH_PENALTY = 0.5
 
@@ -38,6 +40,7 @@ class Pointer:
 
 Pointers = dict[Unit, Pointer]
 Reading = dict[Signal, Pointers]
+"""What every signal says of one failing test."""
 
 
 class Spectrum:
@@ -70,9 +73,8 @@ def coverage(clues: Clues, spectrum: Spectrum) -> Pointers:
                 is_pattern = _PATTERN.search(clues.outline(constant).source(constant))
                 strength = spectrum.rarity(step) * (1 if is_pattern else 0.5)
                 if constant not in found or found[constant].strength < strength:
-                    found[constant] = Pointer(
-                        strength, f"{unit.name} read it, as it did in {spectrum.share(step)}"
-                    )
+                    reason = f"{unit.name} read it, as it did in {spectrum.share(step)}"
+                    found[constant] = Pointer(strength, reason)
     return found
 
 
@@ -153,15 +155,18 @@ def _likeness(texts: Mapping[Unit, set[str]], wanted: set[str], length_penalty: 
     return {unit: total / best for unit, total in sums.items()}
 
 
-def read(clues: Clues, spectrum: Spectrum, changed: Mapping[str, Collection[int]]) -> Reading:
-    """What every signal says of one failing test."""
-    return {
-        "stack": stack(clues, spectrum),
-        "change": change(clues, changed),
-        "coverage": coverage(clues, spectrum),
-        "names": names(clues),
-        "nearness": nearness(clues),
-    }
+def read_signals(failures: Sequence[Clues], traced: Trace, diff: str) -> list[Reading]:
+    spectrum, changed = Spectrum(traced.passing), new_lines(diff)
+    return [
+        {
+            "stack": stack(clues, spectrum),
+            "change": change(clues, changed),
+            "coverage": coverage(clues, spectrum),
+            "names": names(clues),
+            "nearness": nearness(clues),
+        }
+        for clues in failures
+    ]
 
 
 def rank(readings: Sequence[Reading], without: Collection[Signal] = ()) -> dict[Unit, Suspect]:
@@ -205,11 +210,8 @@ def _suspect(unit: Unit, score: float, readings: Sequence[Reading], used: Collec
         if found := [reading[signal][unit] for reading in readings if unit in reading[signal]]:
             pointers[signal] = max(found, key=lambda pointer: pointer.strength)
     lines = [line for pointer in pointers.values() for line in pointer.lines[:KEY_LINES]]
-    return Suspect(
-        file=unit.file,
-        function=unit.name,
-        start_line=unit.start,
-        end_line=unit.end,
+    return as_suspect(
+        unit,
         score=round(score, 3),
         reasons=[pointer.reason for pointer in pointers.values()],
         signals=list(pointers),

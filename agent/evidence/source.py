@@ -125,15 +125,10 @@ def _printed(codebase: Codebase, failure: Failure) -> list[Frame]:
     inward: dict[tuple[str, int], None] = {}
     outward: dict[tuple[str, int], None] = {}
     for found in _PRINTED_FRAME.finditer(f"{_without_logs(failure.text)}\n{_without_logs(failure.message)}"):
-        path = (
-            (found["python"] or found["other"])
-            .removeprefix("//")
-            .removeprefix(f"{codebase.workspace.original}/")
-        )
-        if file := codebase.resolve(path):
-            (inward if language_of(file).prints_outermost_first else outward)[
-                file, int(found["number"] or found["line"])
-            ] = None
+        path = (found["python"] or found["other"]).removeprefix("//")
+        if file := codebase.resolve(path.removeprefix(f"{codebase.workspace.original}/")):
+            places = inward if language_of(file).prints_outermost_first else outward
+            places[file, int(found["number"] or found["line"])] = None
     return [Frame(file=file, line=line) for file, line in (*inward, *reversed(outward))]
 
 
@@ -197,10 +192,7 @@ def _around(outline: Outline, test: str, stops: list[int]) -> CaseSource | None:
     """For a test with no function of its own: a doctest, a module that fails to import, a script."""
     if not stops:
         lines = range(1, min(len(outline.lines), WINDOW_LINES) + 1)
-        return (
-            CaseSource(outline, lines, None)
-            if parse_id(test).is_module or len(lines) < WINDOW_LINES
-            else None
-        )
+        is_all_one_test = parse_id(test).is_module or len(lines) < WINDOW_LINES
+        return CaseSource(outline, lines, None) if is_all_one_test else None
     unit = outline.unit_at(stops[0])
     return CaseSource(outline, unit.lines if unit else range(stops[0], stops[0] + 1), stops[0])

@@ -10,15 +10,16 @@ from ..domain.ids import parse_id
 from ..domain.results import Failure, Frame
 
 _ASSERTION = re.compile(r"(?i)assert|comparisonfailure|^failed$|^error$|^testcodefailure$")
-_ACCIDENT = re.compile(
+_LANGUAGE_ERROR = re.compile(
     r"(?:Type|Attribute|Index|Key|Name|UnboundLocal|ZeroDivision|Overflow|Reference|Recursion)Error\b|"
     r"(?:NullPointer|OutOfBounds|ClassCast|Arithmetic)Exception\b|^StopIteration$|^panic$"
 )
+_PYTHON_CAUSE, _JAVA_CAUSE = "\n\nThe above exception was the direct cause", "\nCaused by: "
 _VARYING = re.compile(r"[\d/](?:(?<=/)tmp/\S*|(?<=\d)[\da-fx-]*)")
 _QUOTED_WORD = re.compile(r"'[^'\s]*'|\"[^\"\s]*\"")
 _CALLED = re.compile(r"where .{0,200}? = (?:[\w.]{0,100}\.)?(\w{1,100})\(")
 _WORD = re.compile(r"[a-z]+|[A-Z][a-z]+|[A-Z]+(?![a-z])")
-_LACKS = [
+_ABSENT_NAMES = [
     re.compile(pattern)
     for pattern in (
         r"(?:module|type object) '(?P<owner>[\w.]+)' has no attribute '(?P<name>\w+)'",
@@ -36,7 +37,7 @@ _LACKS = [
 ]
 
 
-class Lack(NamedTuple):
+class AbsentName(NamedTuple):
     """A name that is not there, and the module, class or function that should have it, if the error says."""
 
     name: str
@@ -47,7 +48,7 @@ class Lack(NamedTuple):
 class Symptom:
     test: str
     failure: Failure
-    family: str
+    test_function: str
     """The test function, without parameters or subtests."""
     frames: list[Frame]
     """The project's own, outermost first."""
@@ -64,36 +65,34 @@ class Symptom:
         origin = frames[-1] if frames and not holds_tests(frames[-1].file) else None
         said = failure.message[:300].partition("\n")[0]
         is_assertion = origin is None and _is_assertion(failure.type)
-        return cls(test, failure, family_of(test), frames, origin, said, is_assertion)
+        return cls(test, failure, _test_function_of(test), frames, origin, said, is_assertion)
 
     @property
-    def is_accident(self) -> bool:
+    def is_language_error(self) -> bool:
         """The language raised it, so the line itself is at fault or was handed something wrong."""
-        if _is_accident(self.failure.type):
+        if _is_language_error(self.failure.type):
             return True
         # A report's frames go on into the stated cause, so it is that error which they end in.
-        python_cause, in_python, _ = self.failure.text.partition(
-            "\n\nThe above exception was the direct cause"
-        )
-        _, in_java, java_cause = self.failure.text.rpartition("\nCaused by: ")
-        cause = (
-            python_cause.rpartition("\n")[2] if in_python else java_cause.partition(":")[0] if in_java else ""
-        )
-        return _is_accident(cause[:300])
+        text, cause = self.failure.text, ""
+        if _PYTHON_CAUSE in text:
+            cause = text.partition(_PYTHON_CAUSE)[0].rpartition("\n")[2]
+        elif _JAVA_CAUSE in text:
+            cause = text.rpartition(_JAVA_CAUSE)[2].partition(":")[0]
+        return _is_language_error(cause[:300])
 
     @property
-    def lack(self) -> Lack | None:
-        return None if self.is_assertion and self.failure.type != "Error" else _lack_in(self.said)
+    def absent_name(self) -> AbsentName | None:
+        return None if self.is_assertion and self.failure.type != "Error" else _absent_name_in(self.said)
 
     @property
     def file(self) -> str:
         """The test's file, or whatever else the report files it under."""
-        parts = parse_id(self.family)
+        parts = parse_id(self.test_function)
         return self.frames[0].file if parts.is_module and self.frames else parts.module
 
     @property
     def name(self) -> str:
-        return parse_id(self.family).own_name
+        return parse_id(self.test_function).own_name
 
     @property
     def called(self) -> str:
@@ -103,12 +102,12 @@ class Symptom:
 
 
 @lru_cache(maxsize=4096)
-def _lack_in(said: str) -> Lack | None:
-    found = next(filter(None, (pattern.search(said) for pattern in _LACKS)), None)
-    return Lack(found["name"], found.groupdict().get("owner") or "") if found else None
+def _absent_name_in(said: str) -> AbsentName | None:
+    found = next(filter(None, (pattern.search(said) for pattern in _ABSENT_NAMES)), None)
+    return AbsentName(found["name"], found.groupdict().get("owner") or "") if found else None
 
 
-def family_of(test: str) -> str:
+def _test_function_of(test: str) -> str:
     """The test that a case, or a subtest of Go's, is one of."""
     parts = parse_id(test)
     subtest = "".join(parts.own_name.partition("/")[1:]) if parts.own_name.startswith("Test") else ""
@@ -122,13 +121,13 @@ def holds_tests(file: str) -> bool:
     return is_test_file("/".join(file.split("/")[-3:]) if is_absolute else file)
 
 
-def steady(message: str) -> str:
+def without_numbers(message: str) -> str:
     """Without numbers, addresses and temporary paths."""
     return _VARYING.sub("#", message)
 
 
 @lru_cache(maxsize=4096)
-def template(message: str) -> str:
+def without_names(message: str) -> str:
     """Without quoted names and values; quoted sentences stay."""
     return _QUOTED_WORD.sub("''", message)
 
@@ -145,5 +144,5 @@ def _is_assertion(error: str) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def _is_accident(error: str) -> bool:
-    return _ACCIDENT.search(error) is not None
+def _is_language_error(error: str) -> bool:
+    return _LANGUAGE_ERROR.search(error) is not None

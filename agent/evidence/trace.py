@@ -36,15 +36,10 @@ def trace(runner: Runner, run: SuiteRun, tests: Sequence[str], files: Sequence[s
     """
     failing, spent = [], 0.0
     for test in tests:
-        result = run.results.get(test)
-        if (
-            result
-            and result.failure
-            and result.failure.kind == "error"
-            and spent + result.seconds < seconds / 4
-        ):
+        failure = run.failure_of(test)
+        if failure and failure.kind == "error" and spent + run.results[test].seconds < seconds / 4:
             failing.append(test)
-            spent += result.seconds
+            spent += run.results[test].seconds
     killed = [
         test
         for test in tests
@@ -56,16 +51,16 @@ def trace(runner: Runner, run: SuiteRun, tests: Sequence[str], files: Sequence[s
         return Trace()
     passing = neighbours(run, failing, min(seconds / 4, PASSING_SECONDS)) if failing else []
     traced = runner.trace(TraceRequest(failing, passing, files, seconds, killed=killed))
-    if passing and (disturbed := _gone_otherwise(run, traced)):
+    if passing and (disturbed := _failed_differently(run, traced)):
         # The neighbours ran first, and left something behind.
         alone = runner.trace(TraceRequest(disturbed, [], files, seconds))
         traced.failing, traced.run = traced.failing | alone.failing, alone.run
-    for test in _gone_otherwise(run, traced):
+    for test in _failed_differently(run, traced):
         traced.failing[test].failed = False
     return traced
 
 
-def _gone_otherwise(run: SuiteRun, traced: Trace) -> list[str]:
+def _failed_differently(run: SuiteRun, traced: Trace) -> list[str]:
     """The tests that failed with another type of error when they were traced."""
     pairs = (
         (test, run.failure_of(test), traced.run and traced.run.failure_of(test)) for test in traced.failing

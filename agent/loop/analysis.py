@@ -55,7 +55,7 @@ def gather(session: Session, tools: Toolkit) -> None:
     tools.check_out(trees.kept.patch)
     failing = failing_targets(trees.kept, tools.report(trees.kept))
     for request in draft.lookups:
-        finding, point = gathering.gather(request, tools.workspace, tools.runner, failing, tools.masker)
+        finding, point = gathering.gather(request, tools.runner, failing)
         located.findings = [*(each for each in located.findings if each.request != finding.request), finding]
         Journal(session).record(f"Gathered {request.kind}: {finding.request.target}", "evidence")
         if point:

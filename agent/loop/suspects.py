@@ -50,12 +50,9 @@ def _collect_evidence(session: Session, tools: Toolkit) -> None:
     tools.check_out(trees.kept.patch)
     suite = tools.report(trees.kept)
     located.evidence = rank_suspects(
-        tools.workspace,
         tools.runner,
         suite,
         failing_targets(trees.kept, suite),
-        tools.settings,
-        tools.masker,
         previous_change=baseline.previous_change,
         edited=tools.patch_text(trees.kept),
         guilty=baseline.guilty_lines,

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from ..domain.results import CaseResult, Failure, SuiteRun
 from ..domain.text import counted
-from ..evidence.symptoms import steady
+from ..evidence.symptoms import without_numbers
 from ..frameworks.junit.sets import MissingModule, missing_by_report
 from ..frameworks.registry import framework_of
 from ..frameworks.runner import Runner
@@ -74,7 +74,7 @@ def kind_shown(result: CaseResult, missing_module: MissingModule) -> Classificat
         return finding
     said = failure.message[:300].partition("\n")[0]
     expected_it = "Assertion" in failure.type or said.startswith(("DID NOT RAISE", "expect("))
-    if not expected_it and (finding := _kind_said(failure.type, steady(said))):
+    if not expected_it and (finding := _kind_said(failure.type, without_numbers(said))):
         return finding
     if failure.kind == "collection":
         return "collection", "The file could not be loaded, so its tests did not run."

@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import chain
 from typing import get_args
 
 from ..domain.results import Failure
@@ -13,8 +12,8 @@ from ..evidence.bisection import Bisected, bisect
 from ..evidence.clues import Clues
 from ..evidence.codebase import Codebase
 from ..evidence.grouping import LEADING_SUSPECTS, UNRANKED, Cluster, Ranking, Rankings, group_failures
-from ..evidence.locate import TRIAGED_TESTS, examine, lifted, readings, varied
-from ..evidence.rank import rank
+from ..evidence.locate import examine, guilty_first, varied_sample
+from ..evidence.rank import Spectrum, rank, read_signals
 from ..evidence.symptoms import Symptom, holds_tests
 from ..frameworks.junit.reports import presentable
 from ..frameworks.junit.sets import rerun_command
@@ -22,6 +21,7 @@ from . import history
 from .batch import FIXABLE, Group, Kind
 from .run import Triage
 
+TRIAGED_TESTS = 500
 DETAILED_GROUPS = 200
 BISECTED_GROUPS = 20
 SUSPECTS = 5
@@ -31,6 +31,7 @@ _PASSED_ON_RETRY = Failure(type="Flaky", message="passed on a retry")
 
 NEAR_THE_BEST = 0.5
 STEPS_PER_FUNCTION = 8
+_IN_THE_CODE: tuple[Kind, ...] = ("bug", "collection")
 
 
 def group(triage: Triage) -> dict[str, Bisected]:
@@ -51,7 +52,7 @@ def group(triage: Triage) -> dict[str, Bisected]:
     if triage.state.earlier:
         history.compare_with(triage.batch, triage.state.earlier)
     chosen = triage.batch.groups[:BISECTED_GROUPS] if triage.state.bisect else []
-    return {each.id: _bisect(triage, each) for each in chosen if each.kind in ("bug", "collection")}
+    return {each.id: _bisect(triage, each) for each in chosen if each.kind in _IN_THE_CODE}
 
 
 def _bisect(triage: Triage, group: Group) -> Bisected:
@@ -60,18 +61,8 @@ def _bisect(triage: Triage, group: Group) -> Bisected:
     found = bisect(triage.runner, triage.state.suite, group.tests[:TESTS_IN_COMMAND], triage.state.since)
     group.guilty_commit = found.commit
     group.evidence.append(found.summary.removesuffix(".") + ".")
-    group.suspects = lifted(Codebase(triage.workspace), group.suspects, found.lines)[:SUSPECTS]
+    group.suspects = guilty_first(Codebase(triage.workspace), group.suspects, found.lines)[:SUSPECTS]
     return found
-
-
-def _rankings(triage: Triage) -> Rankings:
-    tests = [
-        test for test, (kind, _) in triage.state.classifications.items() if kind in ("bug", "collection")
-    ]
-    if triage.state.suite is None or not tests:
-        return {}
-    triage.announce("Locating suspects")
-    return rank_each(triage, tests)
 
 
 def _clusters(triage: Triage, rankings: Rankings) -> Iterator[tuple[Kind, Cluster]]:
@@ -85,11 +76,10 @@ def _clusters(triage: Triage, rankings: Rankings) -> Iterator[tuple[Kind, Cluste
         else:
             by_kind[triage.state.classifications[test][0]][test] = failure
     # A missing name that keeps one file from loading fails the tests of another only when they run.
-    lacks = {Symptom.of(*pair).lack for pair in by_kind["collection"].items()} - {None}
-    for test in [
-        test for test, each in by_kind["bug"].items() if lacks and Symptom.of(test, each).lack in lacks
-    ]:
-        by_kind["collection"][test] = by_kind["bug"].pop(test)
+    absent = {Symptom.of(*pair).absent_name for pair in by_kind["collection"].items()} - {None}
+    for test, failure in list(by_kind["bug"].items()):
+        if absent and Symptom.of(test, failure).absent_name in absent:
+            by_kind["collection"][test] = by_kind["bug"].pop(test)
     for kind, failures in by_kind.items():
         yield from ((kind, cluster) for cluster in group_failures(failures, rankings))
     for members in victims.values():
@@ -101,10 +91,8 @@ def _describe(triage: Triage, number: int, kind: Kind, cluster: Cluster, ranking
     # An error in the code says more than a wrong value does.
     telling = next((symptom for symptom in cluster.members if symptom.origin), cluster.members[0])
     failure, polluters = telling.failure, triage.state.polluters.get(tests[0], [])
-    evidence = [
-        triage.state.classifications[telling.test][1]
-        or "Nothing in the report points to the machine or to chance."
-    ]
+    _, why = triage.state.classifications[telling.test]
+    evidence = [why or "Nothing in the report points to the machine or to chance."]
     if cluster.reasons:
         evidence.append(f"Grouped by: {'; '.join(cluster.reasons)}.")
     if triage.batch.reports and telling.test in triage.reports.passes_elsewhere:
@@ -127,7 +115,7 @@ def _voted(tests: Sequence[str], rankings: Rankings) -> list[Suspect]:
     """The suspects that rank high for the most tests."""
     votes: dict[tuple[str, str], float] = defaultdict(float)
     suspects: dict[tuple[str, str], Suspect] = {}
-    for test in tests if rankings else ():
+    for test in tests:
         for place, suspect in enumerate(rankings.get(test, UNRANKED).suspects[: 2 * SUSPECTS], 2):
             votes[suspect.file, suspect.function] += 1 / place
             suspects.setdefault((suspect.file, suspect.function), suspect)
@@ -156,22 +144,24 @@ def _command(triage: Triage, tests: list[str]) -> str:
     return rerun_command(triage.reports.runners[tests[0]], [triage.failed[test] for test in tests])
 
 
-def rank_each(triage: Triage, tests: Sequence[str]) -> dict[str, Ranking]:
+def _rankings(triage: Triage) -> Rankings:
     """From one traced run. Past the limit, only tests whose errors tie them to no other are ranked."""
-    assert triage.state.suite
-    chosen = varied(triage.state.suite, tests, TRIAGED_TESTS, every_error=True)
+    tests = [test for test, (kind, _) in triage.state.classifications.items() if kind in _IN_THE_CODE]
+    if triage.state.suite is None or not tests:
+        return {}
+    triage.announce("Locating suspects")
+    chosen = varied_sample(triage.state.suite, tests, TRIAGED_TESTS, every_error=True)
     seconds = triage.settings.trace_seconds * max(1, len(chosen) / TRIAGED_TESTS)
-    settings = triage.settings.model_copy(update={"trace_seconds": seconds})
-    failures, traced = examine(triage.workspace, triage.runner, triage.state.suite, chosen, settings)
+    failures, traced = examine(triage.runner, triage.state.suite, chosen, seconds)
     missed = [each for each in failures if each.failure.kind == "error" and each.test not in traced.failing]
     if traced.failing and missed:
         triage.warn(
             f"{counted(len(missed), 'failing test')} could not be traced, so one cause may show as several "
             "groups: the setting trace_seconds allows more time"
         )
-    passing = Counter(chain.from_iterable(traced.passing))
+    passing = Spectrum(traced.passing).counts
     rankings = {}
-    for clues, reading in zip(failures, readings(failures, traced, ""), strict=True):
+    for clues, reading in zip(failures, read_signals(failures, traced, ""), strict=True):
         suspects = list(rank([reading]).values())
         rankings[clues.test] = Ranking(suspects, list(_unexplained(clues, suspects, passing)))
     return rankings

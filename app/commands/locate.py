@@ -59,9 +59,8 @@ def _print_suspect(place: int, suspect: "LocatedSuspect") -> None:
     for note in (*suspect.reasons, *suspect.calls):
         out.print(plain(f"   - {note}"))
     lines = [""] * (suspect.start_line - 1) + suspect.source.split("\n")
-    not_run = {line for first, last in suspect.not_run for line in range(first, last + 1)}
-    span = range(suspect.start_line, suspect.end_line + 1)
-    for part in cut(lines, span, SOURCE_CHARACTERS, suspect.key_lines, not_run):
+    not_run = suspect.lines_not_run
+    for part in cut(lines, suspect.lines, SOURCE_CHARACTERS, suspect.key_lines, not_run):
         if part.code is None:
             out.print(plain("       ...", "dim"))
             continue

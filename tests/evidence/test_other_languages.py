@@ -94,7 +94,7 @@ def test_a_report_with_no_frames_gets_suspects_from_imports_and_file_names(scene
     run = SuiteRun(
         command="", kind="junit", results={test: CaseResult(id=test, status="failed", failure=failure)}
     )
-    evidence = locate(made.workspace, made.runner, run, [test], made.settings, made.masker)
+    evidence = locate(made.runner, run, [test])
     assert evidence.suspects[0].label == suspect
     assert line in source_of_test(made.workspace, test, failure)
 
@@ -106,7 +106,7 @@ def test_a_frame_that_names_only_a_file_is_found_in_the_project(scene):
     run = SuiteRun(
         command="", kind="junit", results={test: CaseResult(id=test, status="failed", failure=failure)}
     )
-    first = locate(made.workspace, made.runner, run, [test], made.settings, made.masker).suspects[0]
+    first = locate(made.runner, run, [test]).suspects[0]
     assert (first.label, first.key_lines[0]) == (suspect, 3)
 
 

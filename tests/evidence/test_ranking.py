@@ -3,7 +3,7 @@ from evidence_scenes import SHOP
 
 from debugloop.agent.domain.diffs import new_lines
 from debugloop.agent.evidence.codebase import Codebase
-from debugloop.agent.evidence.locate import lifted
+from debugloop.agent.evidence.locate import guilty_first
 from debugloop.agent.loop.suspects import describe
 from debugloop.agent.session.session import Session
 
@@ -164,5 +164,5 @@ def test_an_ignored_file_is_neither_ranked_nor_shown(scene):
 
 def test_a_rust_test_beside_its_subject_is_no_suspect_even_if_the_guilty_commit_changed_it(workspace):
     code = "fn one() -> i32 {\n    2\n}\n#[test]\nfn is_one() {\n    assert_eq!(one(), 1);\n}\n"
-    suspects = lifted(Codebase(workspace({"src/lib.rs": code})), [], {"src/lib.rs": [2, 6]})
+    suspects = guilty_first(Codebase(workspace({"src/lib.rs": code})), [], {"src/lib.rs": [2, 6]})
     assert [suspect.function for suspect in suspects] == ["one"]

@@ -136,7 +136,7 @@ def test_what_is_rendered_agrees_with_the_programs_own_log(scene):
     programs = {seed: program(seed) for seed in range(PROGRAMS)}
     files = {f"p{seed}.py": "\n".join(lines) + "\n" for seed, lines in programs.items()}
     made = scene(files | {f"test_p{seed}.py": TEST.format(seed=seed, n=seed % 3) for seed in programs})
-    failures, traced = examine(made.workspace, made.runner, made.run, made.targets, made.settings)
+    failures, traced = examine(made.runner, made.run, made.targets, made.settings.trace_seconds)
     checked, prompts = Counter(), Prompts.load()
     for clues in failures:
         seed = int(re.search(r"\d+", clues.test)[0])
