@@ -80,18 +80,17 @@ def fix(
         raise UsageError("a bug report cannot be combined with --junit or --input, which name failing tests")
     session.loop.task.bisect = bisect
     session.loop.task.reports = [str(Path(each).absolute()) for each in junit]
-    project = Path(session.loop.repo)
-    folder = SessionFolder.named(sessions or sessions_folder(project), session.loop.id)
-    settings = settings or load_settings(project)
+    settings = settings or load_settings(session.loop.repo)
     given = caller_input.read_input(Path(input_file)) if input_file else None
     if given:
         settings = settings.changed(max_iterations=given.max_iterations)
+    to = Destination(apply, branch, pr)
     return begin(
         session,
-        folder,
         settings,
+        sessions,
         given,
-        to=Destination(apply, branch, pr),
+        to=to,
         on_progress=on_progress,
         cancel=cancel,
         chat_model=chat_model,
@@ -115,24 +114,15 @@ def reproduce(
 ) -> FixResult:
     """Like `fix` with a `bug`, but it stops once it has the failing test. `resume` goes on to the fix."""
     session = starting.new_session(repo, session_id=session_id, title=title, ticket=ticket, bug=bug)
-    session.loop.task.test_only, project = True, Path(session.loop.repo)
-    folder = SessionFolder.named(sessions_folder(project), session.loop.id)
-    settings = settings or load_settings(project)
-    return begin(
-        session,
-        folder,
-        settings,
-        to=Destination(apply, branch, pr),
-        on_progress=on_progress,
-        cancel=cancel,
-        chat_model=chat_model,
-    )
+    session.loop.task.test_only = True
+    settings, to = settings or load_settings(session.loop.repo), Destination(apply, branch, pr)
+    return begin(session, settings, to=to, on_progress=on_progress, cancel=cancel, chat_model=chat_model)
 
 
 def begin(
     session: Session,
-    folder: SessionFolder,
     settings: Settings,
+    sessions: Path | None = None,
     given: caller_input.CallerInput | None = None,
     *,
     to: Destination = _NOWHERE,
@@ -142,6 +132,7 @@ def begin(
 ) -> FixResult:
     """`fix`, for callers inside this package that make the session themselves."""
     project = Path(session.loop.repo)
+    folder = SessionFolder.named(sessions or sessions_folder(project), session.loop.id)
     to.check(project)
     with (
         Toolkit(session, folder, settings, on_progress, cancel, chat_model) as tools,
@@ -220,14 +211,9 @@ def apply(
     to.check(project)
     with folder.held():
         session = folder.load()
-        if session.loop.outcome not in ("resolved", "reproduced") and not (
-            partial and folder.partial_patch.exists()
-        ):
-            other = (
-                "apply its partial patch with --partial"
-                if folder.partial_patch.exists()
-                else "it has no patch"
-            )
+        has_partial = folder.partial_patch.exists()
+        if session.loop.outcome not in ("resolved", "reproduced") and not (partial and has_partial):
+            other = "apply its partial patch with --partial" if has_partial else "it has no patch"
             raise UsageError(f"session {folder.id} is not resolved: {other}")
         opened, why_no_tests = open_for_delivery(project, session, to)
         return deliver(session, folder, opened, to, partial=partial, is_later=True, why_no_tests=why_no_tests)

@@ -2,11 +2,11 @@
 
 import contextvars
 import threading
-from collections.abc import Callable
 from pathlib import Path
 
 from ..agent.batch.job import Job
 from ..agent.loop import starting
+from ..agent.loop.toolkit import OnProgress
 from ..agent.session.run import GivenStart
 from ..agent.session.session import Session
 from ..agent.session.store import SessionFolder
@@ -14,11 +14,7 @@ from . import api
 
 
 def drive(
-    job: Job,
-    repo: Path,
-    folder: SessionFolder,
-    on_progress: Callable[[Session], None],
-    cancel: threading.Event,
+    job: Job, repo: Path, folder: SessionFolder, on_progress: OnProgress, cancel: threading.Event
 ) -> Session:
     """The session is a run of its own, here as on a worker.
 
@@ -29,17 +25,17 @@ def drive(
 
 
 def _start_or_resume(
-    job: Job,
-    repo: Path,
-    folder: SessionFolder,
-    on_progress: Callable[[Session], None],
-    cancel: threading.Event,
+    job: Job, repo: Path, folder: SessionFolder, on_progress: OnProgress, cancel: threading.Event
 ) -> Session:
     settings = job.settings.changed(test_cmd=job.command(job.settings.test_cmd, Path()))
-    sessions = folder.path.parent
     if folder.file.exists():
         result = api.resume(
-            repo, job.id, settings=settings, sessions=sessions, on_progress=on_progress, cancel=cancel
+            repo,
+            job.id,
+            settings=settings,
+            sessions=folder.path.parent,
+            on_progress=on_progress,
+            cancel=cancel,
         )
     else:
         session = starting.new_session(
@@ -52,5 +48,5 @@ def _start_or_resume(
         if found := job.bisected:
             session.guilty_commit, session.loop.task.reported_change = found.commit, found.change
             session.loop.baseline.guilty_lines = found.lines
-        result = api.begin(session, folder, settings, on_progress=on_progress, cancel=cancel)
+        result = api.begin(session, settings, folder.path.parent, on_progress=on_progress, cancel=cancel)
     return result.session()

@@ -17,6 +17,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from ..agent.domain.text import problems_in
 from ..agent.errors import RunStoppedError, UsageError
+from ..agent.host.files import project_folder
 from ..agent.host.settings import Settings, load_settings
 from ..agent.triage import classify as classifying
 from ..agent.triage import collect as collecting
@@ -52,7 +53,7 @@ class Context(Resources):
     def open(self, state: TriageState) -> Triage:
         """The triage, ready for a step that begins with this state."""
         if self.triage:
-            self.triage.take_up(state)
+            self.triage.begin_step(state)
             return self.triage
         triage = Triage(
             state, self.settings or load_settings(state.repo), drive, self._cancel, self.on_progress
@@ -185,11 +186,9 @@ def triage(
     Wrong arguments and bad reports raise UsageError; every other ending is the batch's outcome. Setting
     `cancel` stops it, and the same call then resumes a batch that was being fixed.
     """
-    if not Path(repo).is_dir():
-        raise UsageError(f"{repo} is not a folder")
     try:
         request = TriageOptions(
-            repo=Path(repo),
+            repo=project_folder(repo),
             junit=[str(junit)] if isinstance(junit, str | Path) else list(map(str, junit)),
             run_suite=run_suite,
             explain=explain,

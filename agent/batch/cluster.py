@@ -7,7 +7,6 @@ import threading
 import time
 import warnings
 from collections import Counter
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -22,6 +21,7 @@ from ..host.files import write_atomically
 from ..host.git import top_of
 from ..llm.prompts import shipped_variants
 from ..loop import stored_settings
+from ..loop.toolkit import OnProgress
 from ..session.session import Session
 from ..session.store import SessionFolder
 from . import worker
@@ -36,13 +36,19 @@ _ANSWER_SECONDS = 5
 
 
 @dataclass
-class _Flight:
+class _Submitted:
     """A job that was handed to the cluster."""
 
     worker: str | None
     cancel: threading.Event
-    news: str = ""
-    spending_ban: str = ""
+    progress: str = ""
+    """Its session as JSON, if that has moved on since it was last passed on."""
+    budget_objection: str = ""
+
+    @property
+    def order(self) -> str:
+        """For its worker; empty if it is to go on."""
+        return worker.CANCEL if self.cancel.is_set() else self.budget_objection
 
 
 class Cluster:
@@ -60,7 +66,7 @@ class Cluster:
             raise
         self.slots: int = jobs if jobs > 1 else sum(self._threads.values())
         self._name = uuid4().hex
-        self._flights: dict[str, _Flight] = {}
+        self._submitted: dict[str, _Submitted] = {}
         self._archives: dict[tuple[str, Path], Any] = {}
         self._guard, self._packing = threading.Lock(), threading.Lock()
         self._closed = threading.Event()
@@ -74,18 +80,18 @@ class Cluster:
         self._client.close()
 
     def run(
-        self, job: Job, folder: SessionFolder, on_progress: Callable[[Session], None], cancel: threading.Event
+        self, job: Job, folder: SessionFolder, on_progress: OnProgress, cancel: threading.Event
     ) -> JobResult:
         job = job.model_copy(update={"repo": job.repo and job.repo.resolve()})
         with self._guard:
-            load = Counter(flight.worker for flight in self._flights.values())
+            load = Counter(task.worker for task in self._submitted.values())
             threads = self._threads
             idlest = min(threads, key=lambda name: load[name] / threads[name], default=None)
-            flight = self._flights[job.id] = _Flight(idlest, cancel)
+            task = self._submitted[job.id] = _Submitted(idlest, cancel)
         try:
             with folder.held():
                 try:
-                    return self._fly(job, folder, flight, on_progress)
+                    return self._submit(job, folder, task, on_progress)
                 finally:
                     if not folder.file.exists():
                         shutil.rmtree(folder.path)
@@ -93,14 +99,14 @@ class Cluster:
             return JobResult(id=job.id, error=described(error))
         finally:
             with self._guard:
-                del self._flights[job.id]
+                del self._submitted[job.id]
 
-    def _fly(
-        self, job: Job, folder: SessionFolder, flight: _Flight, on_progress: Callable[[Session], None]
+    def _submit(
+        self, job: Job, folder: SessionFolder, task: _Submitted, on_progress: OnProgress
     ) -> JobResult:
         session = pack_folder(folder.path) if folder.file.exists() else None
         # Left alone, Dask would queue every job on the one worker that already has the archives.
-        placement = {"workers": [flight.worker], "allow_other_workers": True} if flight.worker else {}
+        placement = {"workers": [task.worker], "allow_other_workers": True} if task.worker else {}
         future = self._client.submit(
             worker.work,
             self._drive,
@@ -112,7 +118,7 @@ class Cluster:
             **placement,
         )
         try:
-            if not self._wait(future, flight, on_progress):
+            if not self._wait(future, task, on_progress):
                 return JobResult(id=job.id, outcome="interrupted")
             result_json, session = future.result()
         except distributed.KilledWorker as error:
@@ -123,25 +129,25 @@ class Cluster:
         result.session = folder.path if session or folder.file.exists() else None
         if session:
             with suppress(BudgetExhaustedError):
-                on_progress(_bring_home(session, job, folder))
+                on_progress(_store_returned(session, job, folder))
         return result
 
-    def _wait(self, future: Any, flight: _Flight, on_progress: Callable[[Session], None]) -> bool:
+    def _wait(self, future: Any, task: _Submitted, on_progress: OnProgress) -> bool:
         """Pass on the job's progress until it is over. False if it was cancelled and no worker answers."""
         wanted = served = time.monotonic()
         while not future.done():
             time.sleep(_POLL_SECONDS / 5)
             with self._guard:
-                news, flight.news = flight.news, ""
+                progress, task.progress = task.progress, ""
             try:
-                if news:
-                    on_progress(Session.model_validate_json(news))
+                if progress:
+                    on_progress(Session.model_validate_json(progress))
             except BudgetExhaustedError as error:
                 with self._guard:
-                    for other in self._flights.values():
-                        other.spending_ban = str(error)
+                    for other in self._submitted.values():
+                        other.budget_objection = str(error)
             now = time.monotonic()
-            if not flight.cancel.is_set():
+            if not task.cancel.is_set():
                 wanted = now
             if self._threads:
                 served = now
@@ -154,10 +160,9 @@ class Cluster:
     def _archives_for(self, job: Job) -> dict[str, Any]:
         """Each folder is packed and sent once, and then passed between the workers."""
         prompts = job.settings.prompts
-        commands = job.setup + job.check + job.worker_setup + job.settings.test_cmd
         folders = {
             "repo": job.repo and top_of(job.repo),
-            "suite": job.check_dir if job.setup or "{suite}" in commands else None,
+            "suite": job.check_dir,
             "prompts": None if not prompts or prompts in shipped_variants() else Path(prompts).expanduser(),
         }
         wanted = [(role, folder.resolve()) for role, folder in folders.items() if folder]
@@ -174,14 +179,11 @@ class Cluster:
         """Workers give up the jobs of a client that they no longer hear from."""
         while not self._closed.wait(_POLL_SECONDS):
             with self._guard:
-                flights = dict(self._flights)
-            orders = {
-                job: worker.CANCEL if f.cancel.is_set() else f.spending_ban for job, f in flights.items()
-            }
-            news = self._exchange({job: order for job, order in orders.items() if order})
+                submitted = dict(self._submitted)
+            progress = self._exchange({job: task.order for job, task in submitted.items() if task.order})
             with self._guard:
-                for job in news.keys() & self._flights.keys():
-                    self._flights[job].news = news[job]
+                for job in progress.keys() & self._submitted.keys():
+                    self._submitted[job].progress = progress[job]
 
     def _exchange(self, orders: dict[str, str] | None) -> dict[str, str]:
         async def ask() -> Any:
@@ -220,7 +222,7 @@ def _connect(address: str) -> Any:
         raise UsageError(f"cannot reach a Dask scheduler at {address}: {error}") from error
 
 
-def _bring_home(archive: bytes, job: Job, folder: SessionFolder) -> Session:
+def _store_returned(archive: bytes, job: Job, folder: SessionFolder) -> Session:
     """Write the session's files, and last the document that names them, with this machine's paths."""
     with tempfile.TemporaryDirectory() as name:
         arrived = SessionFolder(Path(name))

@@ -16,6 +16,7 @@ from ..host.secrets.known import project_masker
 from ..host.settings import Settings
 from ..llm.budget import CostCap
 from ..llm.pricing import price
+from ..loop.toolkit import OnProgress
 from ..session.session import Session
 from ..session.store import SessionFolder
 from .job import Builds, Drive, Job, JobResult, is_about_to_spend, is_finished, run_job
@@ -29,7 +30,7 @@ class _Place(Protocol):
     slots: int
 
     def run(
-        self, job: Job, folder: SessionFolder, on_progress: Callable[[Session], None], cancel: threading.Event
+        self, job: Job, folder: SessionFolder, on_progress: OnProgress, cancel: threading.Event
     ) -> JobResult:
         """Stops the session, resumably, when `cancel` is set or `on_progress` raises BudgetExhaustedError."""
 
@@ -42,7 +43,7 @@ class _Here:
         self._builds = Builds()
 
     def run(
-        self, job: Job, folder: SessionFolder, on_progress: Callable[[Session], None], cancel: threading.Event
+        self, job: Job, folder: SessionFolder, on_progress: OnProgress, cancel: threading.Event
     ) -> JobResult:
         return run_job(
             self._drive, job, lambda: self._builds.repo_of(job, cancel), folder, on_progress, cancel

@@ -22,6 +22,7 @@ from ..evidence.bisection import Bisected
 from ..host.process import execute, inheritable
 from ..host.settings import Settings
 from ..host.temp import TempFolder
+from ..loop.toolkit import OnProgress
 from ..project import Project
 from ..session.session import Session
 from ..session.store import SessionFolder
@@ -58,7 +59,7 @@ class Job(BaseModel):
     check: str = ""
     """Judges the patched copy, by its exit status."""
     check_dir: Path | None = None
-    """The suite's folder."""
+    """The suite's folder, if a command needs it."""
     title: str = ""
     bisected: Bisected | None = None
     start: SharedStart | None = None
@@ -85,15 +86,12 @@ class JobResult(BaseModel):
     usage: Usage = Field(default_factory=Usage)
     check_passed: bool | None = None
     """None if there is no check, or no fix to judge."""
-    seconds: float = 0
 
     @classmethod
     def of(cls, session: Session, folder: Path) -> Self:
-        run, usage = session.loop, session.usage
+        run = session.loop
         error = run.reason if run.outcome in ("tests_unrunnable", "model_unavailable") else ""
-        return cls(
-            id=run.id, outcome=run.outcome, error=error, session=folder, usage=usage, seconds=usage.seconds
-        )
+        return cls(id=run.id, outcome=run.outcome, error=error, session=folder, usage=session.usage)
 
 
 def is_finished(session: Session) -> bool:
@@ -119,7 +117,7 @@ def passes_check(job: Job, repo: Path, folder: SessionFolder, cancel: threading.
     return run.exit_status == 0 and run.finished
 
 
-Drive = Callable[[Job, Path, SessionFolder, Callable[[Session], None], threading.Event], Session]
+Drive = Callable[[Job, Path, SessionFolder, OnProgress, threading.Event], Session]
 """Starts or resumes a job's session in this repository. It must be one that a worker can import."""
 
 
@@ -128,7 +126,7 @@ def run_job(
     job: Job,
     find_repo: Callable[[], Path],
     folder: SessionFolder,
-    on_progress: Callable[[Session], None],
+    on_progress: OnProgress,
     cancel: threading.Event,
 ) -> JobResult:
     """Start or resume the session unless it is finished, then judge its fix. Trouble is in the result."""
@@ -151,9 +149,9 @@ def run_job(
 
 def described(error: BaseException) -> str:
     """One job's trouble, even a fault of ours, must not cost the batch its other results."""
-    return (
-        str(error) if isinstance(error, DebugloopError) else headline(f"{type(error).__name__}: {error}", 500)
-    )
+    if isinstance(error, DebugloopError):
+        return str(error)
+    return headline(f"{type(error).__name__}: {error}", 500)
 
 
 class Builds:

@@ -25,17 +25,17 @@ Archive = tuple[str, bytes]
 
 
 @dataclass
-class _Visit:
+class _Client:
     """One client's use of this worker. It ends, with its files, when the client leaves or falls silent."""
 
     builds: Builds = field(default_factory=Builds)
-    heard: float = field(default_factory=time.monotonic)
+    last_heard: float = field(default_factory=time.monotonic)
     running: dict[str, threading.Event] = field(default_factory=dict)
     orders: Mapping[str, str] = field(default_factory=dict)
-    news: dict[str, str] = field(default_factory=dict)
+    progress: dict[str, str] = field(default_factory=dict)
 
 
-_visits: dict[str, _Visit] = {}
+_clients: dict[str, _Client] = {}
 _guard = threading.Lock()
 
 # Dask would log every poll, several times a second.
@@ -51,65 +51,65 @@ def work(
     if os.environ.get("PYTHONHASHSEED") == "6640":
         os.environ.pop("PYTHONHASHSEED", None)
     with _guard:
-        if client not in _visits:
-            _visits[client] = _Visit()
-            threading.Thread(target=_host, args=(client,), daemon=True).start()
-        visit = _visits[client]
-        visit.running[job.id] = cancel
+        if client not in _clients:
+            _clients[client] = _Client()
+            threading.Thread(target=_clean_up_after, args=(client,), daemon=True).start()
+        state = _clients[client]
+        state.running[job.id] = cancel
 
     def on_progress(session: Session) -> None:
         with _guard:
-            visit.news[job.id] = session.model_dump_json()
-        if (order := visit.orders.get(job.id, CANCEL)) != CANCEL and is_about_to_spend(session):
+            state.progress[job.id] = session.model_dump_json()
+        if (order := state.orders.get(job.id, CANCEL)) != CANCEL and is_about_to_spend(session):
             raise BudgetExhaustedError(order)
 
     try:
-        with tempfile.TemporaryDirectory(dir=visit.builds.once("sessions", Path.mkdir)) as sessions:
+        with tempfile.TemporaryDirectory(dir=state.builds.once("sessions", Path.mkdir)) as sessions:
             folder = SessionFolder.named(Path(sessions), job.id)
             if session:
                 unpack(session, folder.path)
-            job = _settled(job, archives, visit.builds)
+            job = _with_local_paths(job, archives, state.builds)
             result = run_job(
-                drive, job, lambda: _repo_of(job, visit.builds, cancel), folder, on_progress, cancel
+                drive, job, lambda: _repo_of(job, state.builds, cancel), folder, on_progress, cancel
             )
             return result.model_dump_json(), pack_folder(folder.path) if folder.file.exists() else None
     except Exception as error:
         return JobResult(id=job.id, error=described(error)).model_dump_json(), None
     finally:
         with _guard:
-            del visit.running[job.id]
-            visit.news.pop(job.id, None)
+            del state.running[job.id]
+            state.progress.pop(job.id, None)
 
 
 def exchange(client: str, orders: Mapping[str, str] | None) -> dict[str, str]:
     """Take the client's orders by job, or None when it leaves. Gives the sessions that have moved on."""
     with _guard:
-        if not (visit := _visits.get(client)):
+        if not (state := _clients.get(client)):
             return {}
-        visit.heard = time.monotonic() - (SILENCE_SECONDS if orders is None else 0)
-        visit.orders = orders or {}
-        for job, cancel in visit.running.items():
-            if visit.orders.get(job) == CANCEL:
+        state.last_heard = time.monotonic() - (SILENCE_SECONDS if orders is None else 0)
+        state.orders = orders or {}
+        for job, cancel in state.running.items():
+            if state.orders.get(job) == CANCEL:
                 cancel.set()
-        news, visit.news = visit.news, {}
-    return news
+        progress, state.progress = state.progress, {}
+    return progress
 
 
-def _host(client: str) -> None:
+def _clean_up_after(client: str) -> None:
     while True:
         time.sleep(0.2)
         with _guard:
-            visit = _visits[client]
-            if time.monotonic() - visit.heard >= SILENCE_SECONDS:
-                for cancel in visit.running.values():
+            state = _clients[client]
+            if time.monotonic() - state.last_heard >= SILENCE_SECONDS:
+                for cancel in state.running.values():
                     cancel.set()
-                if not visit.running:
-                    del _visits[client]
+                if not state.running:
+                    del _clients[client]
                     break
-    visit.builds.close()
+    state.builds.close()
 
 
-def _settled(job: Job, archives: dict[str, Archive], builds: Builds) -> Job:
+def _with_local_paths(job: Job, archives: dict[str, Archive], builds: Builds) -> Job:
     """The job with this machine's paths in place of the client's."""
 
     def unpacked(role: str) -> Path:

@@ -12,6 +12,7 @@ from ..host.relocation import Relocation
 from ..host.settings import Settings
 from ..python_env.interpreter import GENERATED, find_interpreter
 from ..python_env.virtualenv import clone_virtualenv, copied_installs, overlay
+from ..workspace.listing import ignored_entries
 
 # Ignored files that tests commonly need: generated modules, built extensions, installed metadata.
 # Other ignored folders stay behind, since build output holds today's code, and with it the fix.
@@ -77,15 +78,10 @@ def _write_commit(top: Path, rev: str, tests_from: str, copy: Path) -> None:
 
 
 def _copy_needed_files(top: Path, copy: Path) -> None:
-    ignored = names(git(top, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"))
-    for name in ignored:
+    for name in ignored_entries(top):
         source, target = top / name, copy / name
-        if (
-            name.endswith(_NEEDED)
-            and source.exists()
-            and target.parent.is_dir()
-            and not os.path.lexists(target)
-        ):
+        has_room = target.parent.is_dir() and not os.path.lexists(target)
+        if name.endswith(_NEEDED) and source.exists() and has_room:
             if source.is_dir():
                 shutil.copytree(source, target, symlinks=True)
             else:

@@ -45,9 +45,9 @@ class _Line(BaseModel):
     """The conditions of the attempt. Version 1 had plain values."""
 
     def conditions_for(self, variant: Variant) -> Conditions:
-        return (
-            self.basis if isinstance(self.basis, Conditions) else conditions_of_version_1(self.basis, variant)
-        )
+        if isinstance(self.basis, Conditions):
+            return self.basis
+        return conditions_of_version_1(self.basis, variant)
 
 
 class EvaluationFolder:
@@ -74,9 +74,8 @@ class EvaluationFolder:
         suite = Suite.load(request.suite)
         # Cases that have results there stay in the evaluation, though only those asked for are run.
         earlier = _cases_in(out) & {case.id for case in suite.cases} if request.cases else set()
-        return cls(
-            out, Plan.of(suite.only([*request.cases, *earlier]), variants, request.repeats), request.cases
-        )
+        plan = Plan.of(suite.only([*request.cases, *earlier]), variants, request.repeats)
+        return cls(out, plan, request.cases)
 
     def results(self) -> list[Result]:
         """The latest result of each attempt that has one, in running order."""

@@ -39,9 +39,8 @@ def candidates(repo: Path, rev: str, max_commits: int, max_lines: int) -> list[C
     for entry in re.split("\0\0(?=[0-9a-f]{40,64}\0)", log)[1:]:
         commit, parent, subject, *changes = entry.split("\0")
         has_tests, lines = False, 0
-        for added, removed, path in (
-            change.lstrip("\n").split("\t", 2) for change in changes if change.strip()
-        ):
+        for change in filter(str.strip, changes):
+            added, removed, path = change.lstrip("\n").split("\t", 2)
             if is_test_file(path):
                 has_tests = True
             elif not (_PROSE.search(path) or is_configuration(path)):
@@ -52,7 +51,7 @@ def candidates(repo: Path, rev: str, max_commits: int, max_lines: int) -> list[C
     return found
 
 
-def mended_tests(repo: Path, commit: Commit, settings: Settings) -> list[str]:
+def fixed_tests(repo: Path, commit: Commit, settings: Settings) -> list[str]:
     """The tests that fail twice on the parent's source and pass on the commit's.
 
     Empty if the command gives no report, and as a whole goes from failing to passing.
@@ -61,12 +60,12 @@ def mended_tests(repo: Path, commit: Commit, settings: Settings) -> list[str]:
     if not before.having("failed"):
         raise UnfitCommitError("its tests do not fail without its source change")
     after = _run(repo, commit.id, "", settings)
-    mended = [test for test in before.having("failed") if _passes(test, before, after)]
-    if not mended:
+    fixed = [test for test in before.having("failed") if _passes(test, before, after)]
+    if not fixed:
         raise UnfitCommitError("the tests that fail before it do not pass after it")
     if broken := [test for test in before.having("passed") if after.failure_of(test)]:
         raise UnfitCommitError(f"it breaks {broken[0]}")
-    return mended if framework_of(before).itemizes else []
+    return fixed if framework_of(before).itemizes else []
 
 
 def _passes(test: str, before: SuiteRun, after: SuiteRun) -> bool:
@@ -82,13 +81,9 @@ def _run(repo: Path, rev: str, tests_from: str, settings: Settings) -> SuiteRun:
     try:
         checkout = check_out(repo, rev, tests_from, folder.path, settings)
         with Project(checkout.root, checkout.adapt(settings)) as project:
-            runner = project.runner
-            run = runner.baseline()
-            if (
-                tests_from
-                and (failed := run.having("failed"))
-                and any(map(runner.run(failed).passed, failed))
-            ):
+            run = project.runner.baseline()
+            failed = run.having("failed")
+            if tests_from and failed and any(map(project.runner.run(failed).passed, failed)):
                 raise UnfitCommitError("its tests fail only sometimes, or only within the whole suite")
             return run
     except (UnrunnableTestsError, UsageError) as error:

@@ -119,6 +119,7 @@ class EvaluationRun:
             checkout = self._checkout(attempt)
             repo, settings = checkout.root, checkout.adapt(settings)
         worker_setup = case.worker_setup or self.request.worker_setup
+        needs_suite = case.setup or "{suite}" in case.check + case.test_cmd + worker_setup
         return Job(
             id=attempt.session_id,
             repo=repo,
@@ -128,9 +129,7 @@ class EvaluationRun:
             bug=case.bug,
             settings=settings,
             check=case.check,
-            check_dir=suite.folder
-            if case.setup or "{suite}" in case.check + case.test_cmd + worker_setup
-            else None,
+            check_dir=suite.folder if needs_suite else None,
         )
 
     def _checkout(self, attempt: Attempt) -> Checkout:

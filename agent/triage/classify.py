@@ -19,7 +19,7 @@ _TIMEOUT = re.compile(
     r"^Failed: Timeout [>(]|"
     r"TestTimedOutException|TimeoutException: .*timed out after|^testTimeoutFailure|^test timeout"
 )
-_SURROUNDINGS = {
+_MACHINE_FAULTS = {
     "a service or host cannot be reached": (
         r"connection ?refused|econnrefused|\benotfound|eai_again|gaierror|unknownhostexception|"
         "name or service not known|failure in name resolution|no such host|network is unreachable|"
@@ -34,7 +34,7 @@ _SURROUNDINGS = {
     ),
     "an environment variable is not set": r"environment variable.{0,60}(?:not set|missing|required)",
 }
-_ANY_SURROUNDING = re.compile("|".join(f"({pattern})" for pattern in _SURROUNDINGS.values()))
+_ANY_MACHINE_FAULT = re.compile("|".join(f"({pattern})" for pattern in _MACHINE_FAULTS.values()))
 
 MAX_BISECTIONS = 10
 MAX_BISECTION_RUNS = 60
@@ -86,8 +86,8 @@ def _kind_said(error: str, said: str) -> Classification | None:
     text = f"{error}: {said}"
     if _TIMEOUT.search(text):
         return "timeout", "The test runner stopped it for taking too long."
-    if found := _ANY_SURROUNDING.search(text.lower()):
-        return "environment", f"Its error says that {list(_SURROUNDINGS)[(found.lastindex or 1) - 1]}."
+    if found := _ANY_MACHINE_FAULT.search(text.lower()):
+        return "environment", f"Its error says that {list(_MACHINE_FAULTS)[(found.lastindex or 1) - 1]}."
     return None
 
 

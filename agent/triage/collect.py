@@ -86,11 +86,8 @@ def _run_suite(triage: Triage) -> SuiteRun:
 def _failures_elsewhere(triage: Triage, suite: SuiteRun) -> dict[str, str]:
     """The tests that fail in a report and not here, each with a sentence on that."""
     # A framework that we drive needs no report of its own, so one that is given comes from elsewhere.
-    if (
-        not framework_of(suite).selects
-        or triage.own_reports
-        or not any(map(files_matching, triage.state.junit))
-    ):
+    is_foreign = framework_of(suite).selects and not triage.own_reports
+    if not (is_foreign and any(map(files_matching, triage.state.junit))):
         return {}
     if not triage.batch.reports:
         _read_reports(triage)

@@ -28,7 +28,10 @@ class Fixer:
             if job := self._begin(group):
                 attempted.append(group.id)
                 self.triage.show()
-                self._end(group, self.triage.executor.run(job))
+                result = self.triage.executor.run(job)
+                with self.triage.lock:
+                    _record(self.triage, group, result)
+                    self.triage.save()
                 self.triage.show()
 
         return attempted, self._queue.drain(fix)
@@ -57,11 +60,6 @@ class Fixer:
             start=self._start,
             bisected=triage.state.bisected.get(group.id),
         )
-
-    def _end(self, group: Group, result: JobResult) -> None:
-        with self.triage.lock:
-            _record(self.triage, group, result)
-            self.triage.save()
 
 
 def _record(triage: Triage, group: Group, result: JobResult) -> None:

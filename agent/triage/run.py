@@ -57,12 +57,11 @@ class Triage:
         """For the diagnoses and the sessions together."""
         self.lock = threading.RLock()
         """Held while the batch is changed or saved, since sessions end on their own threads."""
-        self.take_up(state)
+        self.begin_step(state)
         if state.batch and state.fix:
             self.hold()
 
-    def take_up(self, state: TriageState) -> None:
-        """Begin a step."""
+    def begin_step(self, state: TriageState) -> None:
         self.state, self.stop = state, state.stop
         self.batch = state.batch.working_copy() if state.batch else Batch(id=new_id(), fix=state.fix)
 

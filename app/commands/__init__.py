@@ -1,1 +1,1 @@
-"""One module per command; each has a `register` function and imports heavy code lazily."""
+"""The commands, which `cli.py` lists. Each imports what it needs when it is called."""

@@ -118,7 +118,7 @@ def cases(
     as_json: options.Json = False,
 ) -> None:
     """Make a suite for `eval` from commits that fixed a bug and tested the fix."""
-    from ...agent.evaluation.history import UnfitCommitError, candidates, mended_tests
+    from ...agent.evaluation.history import UnfitCommitError, candidates, fixed_tests
     from ...agent.evaluation.suite import Case
     from ...agent.host.files import state_folder
     from ...agent.host.settings import load_settings
@@ -137,7 +137,7 @@ def cases(
     for number, commit in enumerate(commits, 1):
         place = plain(f"[{number}/{len(commits)}] {commit.id[:10]} {headline(commit.subject, 60)}: ")
         try:
-            tests = mended_tests(repo, commit, settings)
+            tests = fixed_tests(repo, commit, settings)
         except UnfitCommitError as error:
             dropped.append({"commit": commit.id, "reason": str(error)})
             err.print(place + plain(f"dropped, {error}", "dim"))

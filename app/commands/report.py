@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from ...agent.domain.lines import join_lines
 from ...agent.domain.text import headline, printable
 from .. import options
 from ..terminal import err, plain
 
 if TYPE_CHECKING:
+    from ...agent.domain.suspects import Suspect
     from ...agent.session.session import Session
     from ...agent.triage.batch import Batch
 
@@ -55,14 +57,14 @@ def _written(repo: Path, name: str | None, form: str) -> str:
     if triage := folder_of(repo, name):
         batch = masker_at(triage).mask_all(load_with_status(triage)[0])
         if form == "github":
-            return "".join(f"{line}\n" for line in _triage_annotations(batch, prefix_of(repo)))
+            return join_lines([*_triage_annotations(batch, prefix_of(repo))])
         return job_summary(batch) if form == "markdown" else triage_page(triage, live=False)
     folder = SessionFolder.find(sessions_folder(repo), name)
     if form == "html":
         return session_page(folder, live=False)
     view = SessionView.load(folder)
     if form == "github":
-        return "".join(f"{line}\n" for line in _session_annotations(view.session, prefix_of(repo)))
+        return join_lines([*_session_annotations(view.session, prefix_of(repo))])
     return markdown_report(view)
 
 
@@ -72,19 +74,18 @@ def _session_annotations(session: "Session", prefix: str) -> Iterator[str]:
     if cause := session.root_cause:
         line = (cause.line_numbers or "1").partition("-")[0]
         yield _annotation(prefix + cause.file, line, "Cause", cause.explanation)
-    for suspect in [] if cause else suspects[:3]:
-        text = "; ".join([session.bug_summary.title, *suspect.reasons])
-        yield _annotation(
-            prefix + suspect.file, str(suspect.start_line), f"Suspect: {suspect.function}", text
-        )
+    else:
+        for suspect in suspects[:3]:
+            yield _on_suspect(suspect, prefix, "; ".join([session.bug_summary.title, *suspect.reasons]))
 
 
 def _triage_annotations(batch: "Batch", prefix: str) -> Iterator[str]:
     for group in [group for group in batch.groups if group.suspects][:MOST_ANNOTATIONS]:
-        suspect, text = group.suspects[0], f"{group.title} ({group.tests[0]}) {group.diagnosis}"
-        yield _annotation(
-            prefix + suspect.file, str(suspect.start_line), f"Suspect: {suspect.function}", text
-        )
+        yield _on_suspect(group.suspects[0], prefix, f"{group.title} ({group.tests[0]}) {group.diagnosis}")
+
+
+def _on_suspect(suspect: "Suspect", prefix: str, text: str) -> str:
+    return _annotation(prefix + suspect.file, str(suspect.start_line), f"Suspect: {suspect.function}", text)
 
 
 def _annotation(file: str, line: str, title: str, text: str) -> str:

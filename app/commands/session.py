@@ -9,6 +9,8 @@ from ...agent.domain.text import counted, headline, listed
 from .. import options
 from ..terminal import COLOURS, err, out, plain, print_json
 
+AlwaysJson = Annotated[bool, typer.Option("--json", help="It is JSON with or without this.")]
+
 
 def list_(repo: options.Repo = Path(), as_json: options.Json = False) -> None:
     """List the sessions, the latest first."""
@@ -36,7 +38,7 @@ def create(
     session_id: Annotated[str, typer.Argument(metavar="ID")],
     data: Annotated[str, typer.Argument(metavar="[JSON]", help="First values, as for update.")] = "{}",
     repo: options.Repo = Path(),
-    _as_json: Annotated[bool, typer.Option("--json", help="It is JSON with or without this.")] = False,
+    _as_json: AlwaysJson = False,
 ) -> None:
     """Start a session that you or another agent keep, and print it."""
     from ...graphs.sessions import create_session, read_session
@@ -60,7 +62,7 @@ def show(
         str, typer.Argument(metavar="[PATH]", help="Such as dashboard.progress or $schema. Default: all.")
     ] = "",
     repo: options.Repo = Path(),
-    _as_json: Annotated[bool, typer.Option("--json", help="It is JSON with or without this.")] = False,
+    _as_json: AlwaysJson = False,
 ) -> None:
     """Print a session, or the value at a path in it, as JSON."""
     from ...graphs.sessions import read_session

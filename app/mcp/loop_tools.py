@@ -1,13 +1,14 @@
 """The MCP tools that run tests: they report progress, and can be cancelled."""
 
 import asyncio
+import inspect
 import threading
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Self
 
 from mcp.server import MCPServer
 from mcp.server.mcpserver import Context
@@ -24,7 +25,7 @@ from ...graphs import api
 from ...graphs.locate import locate as locate_fault
 from .server import SessionId, refusals_explained
 
-T = TypeVar("T")
+Answer = dict[str, Any]
 AT_A_TIME = 8
 HEARTBEAT_SECONDS = 10
 
@@ -57,7 +58,7 @@ class ToolCall:
     def follow(self, session: Session) -> None:
         self.say(f"{session.dashboard.current_step} (session {session.loop.id})")
 
-    async def run(self, work: Callable[[], T]) -> T:
+    async def run(self, work: Callable[[], Answer]) -> Answer:
         """If the request is cancelled, the work stops as at Ctrl-C: saved, with no process left."""
         future = self._loop.run_in_executor(self._pool, work)
         future.add_done_callback(lambda _: self._steps.put_nowait(None))
@@ -87,10 +88,20 @@ class ToolCalls:
         self._pool = ThreadPoolExecutor(AT_A_TIME)
         self._cancels: list[threading.Event] = []
 
-    def new(self, context: Context) -> ToolCall:
-        call = ToolCall(context, self._pool)
-        self._cancels = [call.cancel, *(cancel for cancel in self._cancels if not cancel.is_set())]
-        return call
+    def served(self, tool: Callable[..., Answer]) -> Callable[..., Awaitable[Answer]]:
+        """The blocking tool as the SDK wants it: async, with the request's context in place of `call`."""
+
+        async def serve(context: Context, **arguments: Any) -> Answer:
+            call = ToolCall(context, self._pool)
+            self._cancels = [call.cancel, *(cancel for cancel in self._cancels if not cancel.is_set())]
+            return await call.run(lambda: tool(call, **arguments))
+
+        # The SDK reads a tool's arguments from its signature.
+        context, _ = inspect.signature(serve).parameters.values()
+        _, *own = inspect.signature(tool).parameters.values()
+        vars(serve)["__signature__"] = inspect.signature(serve).replace(parameters=[context, *own])
+        serve.__name__, serve.__doc__ = tool.__name__, tool.__doc__
+        return serve
 
     def __enter__(self) -> Self:
         return self
@@ -103,35 +114,26 @@ class ToolCalls:
 
 
 def add_loop_tools(server: MCPServer, repo: Path, calls: ToolCalls) -> None:
-    @server.tool(annotations=_RUNS_CODE)
-    async def locate(
-        context: Context,
+    def locate(
+        call: ToolCall,
         tests: Tests = None,
         test_cmd: TestCmd = None,
         limit: Limit = 5,
         bisect: Bisect = False,
-    ) -> dict[str, Any]:
+    ) -> Answer:
         """Run the tests in a private copy and rank the functions that may make them fail, with their source.
 
         Calls no model and changes no file.
         """
-        call = calls.new(context)
-        found = await call.run(
-            lambda: locate_fault(
-                repo,
-                tests or (),
-                settings=load_settings(repo, test_cmd=test_cmd),
-                bisect=bisect,
-                on_progress=call.say,
-                cancel=call.cancel,
-            )
+        settings = load_settings(repo, test_cmd=test_cmd)
+        found = locate_fault(
+            repo, tests or (), settings=settings, bisect=bisect, on_progress=call.say, cancel=call.cancel
         )
         del found.suspects[limit:]
         return found.model_dump(mode="json")
 
-    @server.tool(annotations=_RUNS_CODE)
-    async def triage(
-        context: Context,
+    def triage(
+        call: ToolCall,
         junit: Annotated[list[str] | None, Field(description="JUnit XML to read instead of a run.")] = None,
         test_cmd: TestCmd = None,
         fix: Annotated[bool, Field(description="Also patch each group, with debugloop's model.")] = False,
@@ -139,30 +141,24 @@ def add_loop_tools(server: MCPServer, repo: Path, calls: ToolCalls) -> None:
         max_cost: MaxCost = None,
         limit: Limit = 10,
         bisect: Bisect = False,
-    ) -> dict[str, Any]:
+    ) -> Answer:
         """Group failing tests by cause, most important first, each with its kind, suspects and command."""
-        call = calls.new(context)
+        from ...graphs.triage import triage
 
-        def work() -> dict[str, Any]:
-            from ...graphs.triage import triage
+        batch = triage(
+            repo,
+            junit or (),
+            settings=load_settings(repo, test_cmd=test_cmd, max_cost=max_cost),
+            fix=fix,
+            bisect=bisect,
+            apply=apply,
+            on_progress=lambda batch: call.say(batch.step),
+            cancel=call.cancel,
+        )
+        return _abridged(batch, limit)
 
-            batch = triage(
-                repo,
-                junit or (),
-                settings=load_settings(repo, test_cmd=test_cmd, max_cost=max_cost),
-                fix=fix,
-                bisect=bisect,
-                apply=apply,
-                on_progress=lambda batch: call.say(batch.step),
-                cancel=call.cancel,
-            )
-            return _abridged(batch, limit)
-
-        return await call.run(work)
-
-    @server.tool(annotations=_RUNS_CODE)
-    async def fix(
-        context: Context,
+    def fix(
+        call: ToolCall,
         tests: Tests = None,
         test_cmd: TestCmd = None,
         description: Annotated[str, Field(description="What you know about the bug.")] = "",
@@ -171,81 +167,65 @@ def add_loop_tools(server: MCPServer, repo: Path, calls: ToolCalls) -> None:
         max_cost: MaxCost = None,
         bug: Annotated[str | None, Field(description="A bug report's text, if no test fails yet.")] = None,
         bisect: Bisect = False,
-    ) -> dict[str, Any]:
+    ) -> Answer:
         """Find a small patch that makes failing tests pass, in a private copy, with debugloop's model.
 
         The tests pass only if the outcome is resolved or nothing_to_fix; escalated comes with a hand-over.
         """
-        call = calls.new(context)
+        result = api.fix(
+            repo,
+            tests or (),
+            settings=load_settings(repo, test_cmd=test_cmd, max_iterations=max_iterations, max_cost=max_cost),
+            description=description,
+            bug=bug,
+            bisect=bisect,
+            apply=apply,
+            on_progress=call.follow,
+            cancel=call.cancel,
+        )
+        return _with_patch(result)
 
-        def work() -> dict[str, Any]:
-            result = api.fix(
-                repo,
-                tests or (),
-                settings=load_settings(
-                    repo, test_cmd=test_cmd, max_iterations=max_iterations, max_cost=max_cost
-                ),
-                description=description,
-                bug=bug,
-                bisect=bisect,
-                apply=apply,
-                on_progress=call.follow,
-                cancel=call.cancel,
-            )
-            return _with_patch(result)
-
-        return await call.run(work)
-
-    @server.tool(annotations=_RUNS_CODE)
-    async def reproduce(
-        context: Context,
+    def reproduce(
+        call: ToolCall,
         bug: Annotated[str, Field(description="The bug report's text.")],
         test_cmd: TestCmd = None,
         apply: Apply = False,
         max_cost: MaxCost = None,
-    ) -> dict[str, Any]:
+    ) -> Answer:
         """Write a test that fails as a bug report says, with debugloop's model. `resume` then fixes it."""
-        call = calls.new(context)
-
-        def work() -> dict[str, Any]:
-            settings = load_settings(repo, test_cmd=test_cmd, max_cost=max_cost)
-            return _with_patch(
-                api.reproduce(
-                    repo, bug=bug, settings=settings, apply=apply, on_progress=call.follow, cancel=call.cancel
-                )
+        settings = load_settings(repo, test_cmd=test_cmd, max_cost=max_cost)
+        return _with_patch(
+            api.reproduce(
+                repo, bug=bug, settings=settings, apply=apply, on_progress=call.follow, cancel=call.cancel
             )
+        )
 
-        return await call.run(work)
-
-    @server.tool(annotations=_RUNS_CODE)
-    async def resume(
-        context: Context,
+    def resume(
+        call: ToolCall,
         session_id: SessionId,
         hint: Annotated[str, Field(description="What you know that the model did not.")] = "",
         apply: Apply = False,
         max_cost: MaxCost = None,
-    ) -> dict[str, Any]:
+    ) -> Answer:
         """Go on with a fix that was stopped or escalated. Of a resolved one, return or apply the patch."""
-        call = calls.new(context)
+        session = SessionFolder.find(sessions_folder(repo), session_id).load()
+        session.loop.repo = str(repo)
+        result = api.resume(
+            repo,
+            session_id,
+            hint=hint,
+            settings=settings_for(session, max_cost=max_cost),
+            apply=apply,
+            on_progress=call.follow,
+            cancel=call.cancel,
+        )
+        return _with_patch(result)
 
-        def work() -> dict[str, Any]:
-            session = SessionFolder.find(sessions_folder(repo), session_id).load()
-            session.loop.repo = str(repo)
-            result = api.resume(
-                repo,
-                session_id,
-                hint=hint,
-                settings=settings_for(session, max_cost=max_cost),
-                apply=apply,
-                on_progress=call.follow,
-                cancel=call.cancel,
-            )
-            return _with_patch(result)
-
-        return await call.run(work)
+    for tool in (locate, triage, fix, reproduce, resume):
+        server.add_tool(calls.served(tool), annotations=_RUNS_CODE)
 
 
-def _with_patch(result: api.FixResult) -> dict[str, Any]:
+def _with_patch(result: api.FixResult) -> Answer:
     """The caller may have no way to read our files."""
     masker = masker_at(result.session_file.parent)
     cause = masker.mask_all(result.session().root_cause)
@@ -255,7 +235,7 @@ def _with_patch(result: api.FixResult) -> dict[str, Any]:
     }
 
 
-def _abridged(batch: Batch, limit: int) -> dict[str, Any]:
+def _abridged(batch: Batch, limit: int) -> Answer:
     """A wall of red would fill the caller's context."""
     patch = Path(batch.patch_file) if batch.patch_file else None
     groups = [
