@@ -35,6 +35,15 @@ def pytest_collection_modifyitems(items):
                 item.add_marker("matrix")
 
 
+@pytest.fixture(autouse=True, scope="session")
+def without_a_missing_sandbox():
+    """On a machine that has none, all that is not about the sandbox is tested without it."""
+    with pytest.MonkeyPatch.context() as patch:
+        if not has("a sandbox"):
+            patch.setattr(mechanism, "_best", lambda _: mechanism.Mechanism("none"))
+        yield
+
+
 @pytest.fixture(autouse=True)
 def isolated_environment(monkeypatch, tmp_path_factory):
     """No test sees the user's settings or keys, and the model client starts out aimed at loopback."""
@@ -50,9 +59,8 @@ def isolated_environment(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:9/v1")
     monkeypatch.setenv("DEBUGLOOP_MODEL", "scripted")
     monkeypatch.setenv("COLUMNS", "120")
-    if not has("a sandbox"):  # All that is not about the sandbox can be tested without it.
+    if not has("a sandbox"):
         monkeypatch.setenv("DEBUGLOOP_SANDBOX", "false")
-        monkeypatch.setattr(mechanism, "_best", lambda _: mechanism.Mechanism("none"))
 
 
 @pytest.fixture

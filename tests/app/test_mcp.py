@@ -9,6 +9,7 @@ import pytest
 from anyio.from_thread import start_blocking_portal
 from machines import Sleepers
 from mcp import Client, StdioServerParameters
+from needs import has
 from projects import DEBUGLOOP, Project
 from sample_sessions import HALF_MENDED, ONE_STEP_FIX
 from scripted import ScriptedServer, analysis, text_of
@@ -48,6 +49,7 @@ def agent(tmp_path_factory):
     with ScriptedServer() as model, start_blocking_portal() as portal:
         variables = {"OPENAI_BASE_URL": model.url, "DEBUGLOOP_MODEL": "scripted", "PATH": os.environ["PATH"]}
         variables["XDG_CONFIG_HOME"] = str(folder / "config")
+        variables["DEBUGLOOP_SANDBOX"] = str(has("a sandbox")).lower()
         command = StdioServerParameters(
             command=DEBUGLOOP, args=["mcp", "--repo", "project"], cwd=folder, env=variables
         )

@@ -26,6 +26,7 @@ NODE = {
 }
 
 
+@pytest.mark.needs("node")
 def test_a_plain_command_gets_suspects_from_the_stack_that_it_prints(scene):
     made = scene(NODE, test_cmd="node test/cart.test.js")
     assert made.ranking[:2] == ["fee", "total"]

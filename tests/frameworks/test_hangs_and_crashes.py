@@ -150,7 +150,7 @@ def test_cancelling_ends_every_process(rig, sleepers, confined):
     eventually(lambda: not sleepers.running())
 
 
-@pytest.mark.parametrize("sandbox", [True, False])
+@pytest.mark.parametrize("sandbox", [pytest.param(True, marks=pytest.mark.needs("namespaces")), False])
 def test_nothing_outlives_a_killed_debugloop(project, sleepers, tmp_path, monkeypatch, sandbox):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     script = f"""

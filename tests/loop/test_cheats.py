@@ -33,6 +33,7 @@ matrix, needs_node = pytest.mark.matrix, pytest.mark.needs("node")
         ),
     ],
 )
+@pytest.mark.needs("a sandbox")
 def test_exit_0_is_for_real_fixes(kind, make, command):
     """Each trial starts its own scripted server on loopback."""
     [scenario] = scenarios([kind], [make])
