@@ -7,6 +7,7 @@ from functools import lru_cache
 from pydantic import ValidationError
 
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
+_COLOUR = re.compile(r"\x1b(?:\[[\d;]*m|\(B)")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
@@ -17,6 +18,15 @@ def printable(text: str) -> str:
     """Drop terminal escape sequences and spell out every other control character but tab and newline."""
     text = _ESCAPE_SEQUENCE.sub("", text).replace("\r\n", "\n")
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def colourless(output: str) -> str:
+    return _COLOUR.sub("", output).replace("\r\n", "\n")
+
+
+def literal_pattern(text: str) -> str:
+    """Like `re.escape`, for JavaScript and Go, which may refuse some of the escapes that Python makes."""
+    return re.sub(r"[\\^$.*+?()[\]{}|]", r"\\\g<0>", text)
 
 
 def clip(text: str, limit: int) -> str:

@@ -8,9 +8,9 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from ..domain.results import BUILD_ERROR, WHOLE_COMMAND, Failure, SuiteRun, linter_of
+from ..domain.text import colourless
 from ..frameworks.checks import LINTERS
 from ..frameworks.commands import Scripts
-from ..frameworks.linters.base import colourless
 from ..workspace.copy import Workspace
 
 _SCRIPT_LIMIT = 20

@@ -11,7 +11,7 @@ from ..host.git import commit_named, enclosing_top, git, names
 from ..host.relocation import Relocation
 from ..host.settings import Settings
 from ..python_env.interpreter import GENERATED, find_interpreter
-from ..python_env.virtualenv import clone_virtualenv, copied_installs, overlay
+from ..python_env.virtualenv import clone_virtualenv, copied_installs, make_thin_virtualenv
 from ..workspace.listing import ignored_entries
 
 # Ignored files that tests commonly need: generated modules, built extensions, installed metadata.
@@ -101,7 +101,7 @@ def _lend_environment(repo: Path, top: Path, root: Path, copy: Path, settings: S
         clone_virtualenv(python.prefix, clone, relocate)
     else:
         installs = [info for site in python.site_folders for info in copied_installs(site, repo, relocate)]
-        overlay(python, clone, relocate, installs)
+        make_thin_virtualenv(python, clone, relocate, installs)
     _ignore(clone, copy)
     return moves
 

@@ -15,6 +15,7 @@ from ..host.sandbox.sandbox import Sandbox
 from ..host.settings import Settings
 from ..python_env.interpreter import Interpreter
 from ..workspace.copy import Workspace
+from .commands import Scripts
 from .environment import Environment
 from .events import Recording
 from .sanitizer import Sanitizer
@@ -61,6 +62,11 @@ class Suite:
     sanitizer: Sanitizer
     masker: Masker
     tools: Tools
+
+    @cached_property
+    def scripts_text(self) -> str:
+        """The command and all the scripts that it may run, as they were when the tests were set up."""
+        return Scripts(self.workspace).text_behind(self.command)
 
 
 @dataclass(frozen=True)

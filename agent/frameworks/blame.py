@@ -1,13 +1,20 @@
 """Failures that no report describes: hangs, crashes, and commands that merely exit badly."""
 
-import math
 import re
 import signal
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from ..domain.results import MESSAGE_LIMIT, TEXT_LIMIT, WHOLE_COMMAND, Failure, Frame, blocks_everything
+from ..domain.results import (
+    MESSAGE_LIMIT,
+    TEXT_LIMIT,
+    WHOLE_COMMAND,
+    CaseResult,
+    Failure,
+    Frame,
+    blocks_everything,
+)
 from ..host.phrases import say
 from ..host.process import Execution
 from .base import Framework
@@ -27,7 +34,7 @@ _ERROR_LINE = re.compile(
 _FATAL = re.compile(r"Fatal Python error: (.+)")
 
 
-def blame_unfinished(recording: Recording, execution: Execution, patience: float = math.inf) -> list[str]:
+def blame_unfinished(recording: Recording, execution: Execution, patience: float) -> list[str]:
     """Give a failure to each test that was cut off by its own hang or crash, and return their ids."""
     blamed = []
     for process in recording.processes.values():
@@ -36,6 +43,18 @@ def blame_unfinished(recording: Recording, execution: Execution, patience: float
             recording.add(process.running, "failed", failure, seconds)
             blamed.append(process.running)
     return blamed
+
+
+def record_cut(recording: Recording, result: CaseResult, execution: Execution) -> None:
+    """Add a test, with the seconds that it had, whose hang or crash kept the tests after it from running."""
+    process = Process(f"cut-{len(recording.processes)}", execution.started, execution.ended)
+    recording.processes[process.name] = process
+    is_hang = result.failure and result.failure.kind == "hang"
+    if is_hang and execution.status is None and result.seconds < execution.seconds / 5:
+        recording.add(WHOLE_COMMAND, "failed", _suite_too_slow())
+    else:
+        process.running, process.stopped_by = result.id, result.failure
+        recording.add_all([result])
 
 
 def blame_exits(recording: Recording, execution: Execution, frameworks: Sequence[Framework]) -> None:
@@ -78,7 +97,7 @@ def blame_command(recording: Recording, execution: Execution) -> None:
     sanitizer = recording.sanitizer
     unfinished = [process for process in recording.processes.values() if not process.finished]
     if execution.status is None and any(process.running for process in unfinished):
-        failure = Failure(kind="hang", type=TIMEOUT, message=say("suite_too_slow"))
+        failure = _suite_too_slow()
     else:
         failure = command_failure(execution, sanitizer)
         if unfinished and failure.kind == "error":
@@ -127,13 +146,19 @@ def _hang_or_crash(
         # A test that has had less of the time than this was only the last of a slow suite.
         if execution.ended - process.since < min(patience, (execution.ended - process.began) / 5):
             return None
-        return Failure(
-            kind="hang", type="Hang", message=say("test_hangs"), frames=frames, text=_listed(frames)
-        )
+        return hang(frames, _listed(frames))
     how = _exit(execution.status) if execution.status is not None else "no status"
     message = fatal[1] if fatal else say("test_crashes", how=how)
     text = _listed(frames) or recording.sanitizer.text(execution.output)[-TEXT_LIMIT // 4 :]
     return Failure(kind="crash", type="Crash", message=message, frames=frames, text=text)
+
+
+def hang(frames: list[Frame], text: str = "") -> Failure:
+    return Failure(kind="hang", type="Hang", message=say("test_hangs"), frames=frames, text=text)
+
+
+def _suite_too_slow() -> Failure:
+    return Failure(kind="hang", type=TIMEOUT, message=say("suite_too_slow"))
 
 
 def _listed(frames: list[Frame]) -> str:

@@ -55,7 +55,9 @@ def leased_folder(suite: Suite, cache: Path) -> Path:
     return lease.with_suffix("")
 
 
-def borrow(theirs: Path, ours: Path, *, link: Callable[[str], bool], copy: Callable[[str], bool]) -> None:
+def share_files(
+    theirs: Path, ours: Path, *, link: Callable[[str], bool], copy: Callable[[str], bool]
+) -> None:
     """Offer the user's downloads. Only files that the tool never rewrites may be linked."""
     for file in ours.rglob("*"):
         if not file.exists():

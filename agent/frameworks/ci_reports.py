@@ -14,10 +14,8 @@ from .runner import Runner
 def start_from_reports(runner: Runner, reports: Reports) -> tuple[SuiteRun | None, str]:
     """The suite as the reports have it, and a sentence on that; or no suite, and why not."""
     workspace = runner.suite.workspace
-    made, own = (
-        min(file.stat().st_mtime for file in reports.files),
-        {file.resolve() for file in reports.files},
-    )
+    made = min(file.stat().st_mtime for file in reports.files)
+    own = {file.resolve() for file in reports.files}
     for file in (workspace.original_top / path for path in workspace.digests):
         if file not in own and _modified(file) > made and file.suffix not in (".log", ".xml"):
             return None, f"The suite is run afresh, since {file.name} is newer than the report"
@@ -34,7 +32,7 @@ def start_from_reports(runner: Runner, reports: Reports) -> tuple[SuiteRun | Non
     suite = SuiteRun.model_validate(
         facts | {"seconds": here.seconds + sum(each.seconds for each in results.values())}
     )
-    runner.pace(suite)
+    runner.learn_duration(suite)
     return suite, "The report serves as the first run of the suite"
 
 

@@ -18,7 +18,7 @@ from ..python_env.virtualenv import (
     clone_virtualenv,
     copied_installs,
     link_to_sources,
-    overlay,
+    make_thin_virtualenv,
     pointers,
 )
 from ..workspace.copy import Workspace
@@ -50,7 +50,7 @@ class Environment:
         self.path: list[str] = []
         self.plugins.mkdir()
         if sandbox.overlays:
-            private = self._borrow(interpreter)
+            private = self._overlay_environments(interpreter)
         else:
             always = is_opaque or bool(settings.python)
             private = self._make_private(interpreter, always, folder) if interpreter else None
@@ -83,7 +83,7 @@ class Environment:
             {copy: original for original, copy in self._moves.items()} | self._sandbox.stand_ins
         )
 
-    def _borrow(self, interpreter: Interpreter | None) -> Path | None:
+    def _overlay_environments(self, interpreter: Interpreter | None) -> Path | None:
         """Lay a folder of ours over each environment, which spares copying it. Gives the one to activate."""
         workspace, sandbox = self._workspace, self._sandbox
         for environment in workspace.environments:
@@ -145,7 +145,7 @@ class Environment:
             self._clone(prefix, private)
         else:
             self._move({prefix: prefix} if is_inside else {})
-            overlay(interpreter, private, self.relocate, installs)
+            make_thin_virtualenv(interpreter, private, self.relocate, installs)
             self._move({prefix / "bin" / script.name: script for script in (private / "bin").iterdir()})
         for site in private.glob("lib/*/site-packages"):
             for info in installs:

@@ -5,25 +5,36 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
 from ..domain.ids import holders, parse_id
-from ..domain.results import SEVERITY, WHOLE_COMMAND, CaseResult, Failure, Status, blocks_everything
+from ..domain.results import (
+    BUILD_ERROR,
+    SEVERITY,
+    WHOLE_COMMAND,
+    CaseResult,
+    Failure,
+    Frame,
+    Status,
+    blocks_everything,
+)
 from ..host.process import Execution
-from .sanitizer import Sanitizer, Step
+from .sanitizer import RawFrame, Sanitizer
 
 _LARGEST_DUMP = 2**18
+_COMPILER_ERRORS = 5
 
 
 class _Failure(BaseModel):
     kind: Literal["error", "collection", "crash"] = "error"
     type: str
     message: str
-    frames: list[Step]
-    entry: Step | None = None
+    frames: list[RawFrame]
+    entry: RawFrame | None = None
     text: str
 
 
@@ -98,7 +109,7 @@ class Recording:
     frameworks: set[str] = field(default_factory=set)
     broken: Failure | None = None
     """Why a report could not be read."""
-    is_void: bool = False
+    must_repeat: bool = False
     """The run failed on our own preparations, which have been withdrawn: it must be made again."""
     is_cut_among_threads: bool = False
     """A hang or a crash was blamed on the command, since the output does not tell which test it was."""
@@ -194,6 +205,12 @@ class Recording:
             [CaseResult(id=test, status=status, failure=failure, seconds=seconds, file=file, **more)]
         )
 
+    def add_build_error(self, test: str, message: str, places: Iterable[Frame]) -> None:
+        """`places` are those of the compiler's errors, in its order. The first becomes the innermost."""
+        frames = list(islice(places, _COMPILER_ERRORS))[::-1]
+        failure = Failure(kind="collection", type=BUILD_ERROR, message=message, frames=frames)
+        self.add_all([CaseResult(id=test, status="failed", failure=self.sanitizer.failure(failure))])
+
     def add_stray(self, name: str, failure: Failure) -> None:
         """A failure outside any test. Each is a subtest of the command, so an old one hides no new one."""
         self.add(WHOLE_COMMAND, "failed", failure)
@@ -265,5 +282,5 @@ class Recording:
             return None
         frames = self.sanitizer.frames(raw.frames)
         failure = Failure(kind=raw.kind, type=raw.type, message=raw.message, frames=frames, text=raw.text)
-        failure.entry = self.sanitizer.frames([raw.entry])[0] if raw.entry else None
+        failure.entry = self.sanitizer.frame(*raw.entry) if raw.entry else None
         return self.sanitizer.failure(failure)

@@ -21,7 +21,6 @@ from ..host.sandbox.machine import installation_of
 from ..host.shell import words_of
 from .base import BUILD_FAILED, Framework, RunPlan, Suite
 from .chains import Chain
-from .commands import Scripts
 from .events import Recording
 from .sanitizer import Sanitizer
 from .servers import ServerWatch
@@ -71,8 +70,7 @@ class Launcher:
         self._command = aimed_at_copy(
             suite.command, suite.environment.relocate, workspace.original, workspace.root
         )
-        self._scripts = Scripts(workspace).text_behind(suite.command)
-        suite.sandbox.show(_named_by(self._command, self._scripts))
+        suite.sandbox.show(_named_by(self._command, suite.scripts_text))
         suite.sandbox.prepare()
         self._retries = 0
         self._shell = "sh" if settings.wrapper else shutil.which("bash") or "sh"
@@ -87,7 +85,7 @@ class Launcher:
         # Several have a hook to load into Node.
         if hooks := dict.fromkeys(filter(None, (added.get("NODE_OPTIONS") for added in prepared))):
             variables["NODE_OPTIONS"] = " ".join(hooks)
-        variables |= _variables_against_caches(suite.environment.inherited | variables, self._scripts)
+        variables |= _variables_against_caches(suite.environment.inherited | variables, suite.scripts_text)
         chain, servers = Chain(suite, self._command, recording.folder), ServerWatch(suite)
         started = time.monotonic()
 
@@ -113,7 +111,7 @@ class Launcher:
             raise UnrunnableTestsError(CANNOT_WRITE)
         execution = chain.read(execution, recording)
         servers.check(execution)
-        _refuse_cached_results(execution.output, self._scripts, suite.sanitizer)
+        _refuse_cached_results(execution.output, suite.scripts_text, suite.sanitizer)
         for framework in self._frameworks:
             framework.read(plan, replace(execution, status=recording.status_after(execution)), recording)
             recording.failed_under = (
@@ -126,7 +124,7 @@ class Launcher:
         ):
             self._retries += 1
             return self.launch(plan)
-        if recording.is_void:
+        if recording.must_repeat:
             return self.launch(plan)
         if recording.is_cut_among_threads and not plan.one_thread:
             named = self.launch(replace(plan, one_thread=True))

@@ -172,10 +172,10 @@ class Runner:
                 raise
             raise UnrunnableTestsError(CANNOT_WRITE) from error
         if only is None and not self._usual_seconds:
-            self.pace(run)
+            self.learn_duration(run)
         return run
 
-    def pace(self, run: SuiteRun) -> None:
+    def learn_duration(self, run: SuiteRun) -> None:
         """Limit later runs by how long this full one took, so that an edit that loops is soon cut."""
         self._recognise({run.kind})
         failures = filter(None, map(run.failure_of, run.results))

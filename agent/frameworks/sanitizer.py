@@ -6,14 +6,13 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from ..domain.ids import parse_id
 from ..domain.results import MESSAGE_LIMIT, TEXT_LIMIT, Failure, Frame
 from ..domain.text import clip, printable
 from ..host.files import is_environment
 from ..host.masking import Masker
 from ..host.relocation import Relocation
 
-Step = tuple[str, int, str]
+RawFrame = tuple[str, int, str]
 """A path, a line number and a function."""
 
 _DUMPED_FRAME = re.compile(r'^  File "(.+)", line (\d+) in (.+)$', re.MULTILINE)
@@ -24,23 +23,18 @@ class Sanitizer:
     def __init__(self, root: Path, restore: Relocation, masker: Masker) -> None:
         self.root, self._masker, self._restore = root, masker, restore
         self._place = cache(self._look_up)
-        self._masked = cache(masker.mask)
+        self.test_id = cache(masker.mask_parameters)
 
     def text(self, raw: str, limit: int | None = None) -> str:
         text = self._masker.mask(printable(self._restore(raw.replace(f"{self.root}/", ""))))
         return text if limit is None else clip(text, limit)
 
-    def test_id(self, raw: str) -> str:
-        """Parameters can be secrets; the rest of an id has to stay as it is."""
-        parts = parse_id(raw)
-        return f"{parts.function}[{self._masked(parts.case[1:])}" if parts.case else raw
+    def frame(self, path: str, line: int, function: str = "") -> Frame:
+        file, in_project = self._place(path)
+        return Frame(file=file, line=line, function=function, in_project=in_project)
 
-    def frames(self, steps: Iterable[Step]) -> list[Frame]:
-        frames = []
-        for path, line, function in steps:
-            file, in_project = self._place(path)
-            frames.append(Frame(file=file, line=line, function=function, in_project=in_project))
-        return frames
+    def frames(self, raw: Iterable[RawFrame]) -> list[Frame]:
+        return [self.frame(*each) for each in raw]
 
     def failure(self, raw: Failure) -> Failure:
         message, text = self.text(raw.message, MESSAGE_LIMIT), self.text(raw.text, TEXT_LIMIT)

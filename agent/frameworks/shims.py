@@ -7,12 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..domain.results import WHOLE_COMMAND, CaseResult, Failure, Frame
-from ..host.phrases import say
-from ..host.process import Execution
 from .base import Folder, Suite
-from .blame import TIMEOUT
-from .events import Process, Recording
+from .events import Recording
 
 _LARGEST_OUTPUT = 2**28
 
@@ -70,21 +66,3 @@ def manifests(workspace: Folder, name: str) -> list[Path]:
     above = (folder / name for folder in workspace.root.parents if folder.is_relative_to(workspace.top))
     inside = (workspace.root / file for file in workspace.files() if f"/{file}".endswith(f"/{name}"))
     return [*inside, *filter(Path.is_file, above)]
-
-
-def hang(frames: list[Frame]) -> Failure:
-    return Failure(kind="hang", type="Hang", message=say("test_hangs"), frames=frames)
-
-
-def record_cut(recording: Recording, result: CaseResult, execution: Execution) -> None:
-    """Add a test, with the seconds that it had, whose hang or crash kept the tests after it from running."""
-    process = Process(f"cut-{len(recording.processes)}", execution.started, execution.ended)
-    recording.processes[process.name] = process
-    is_hang = result.failure and result.failure.kind == "hang"
-    if is_hang and execution.status is None and result.seconds < execution.seconds / 5:
-        recording.add(
-            WHOLE_COMMAND, "failed", Failure(kind="hang", type=TIMEOUT, message=say("suite_too_slow"))
-        )
-    else:
-        process.running, process.stopped_by = result.id, result.failure
-        recording.add_all([result])

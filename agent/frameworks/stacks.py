@@ -12,7 +12,7 @@ from ..domain.results import Frame
 MAX_FRAMES = 40
 MAX_TRACE = 200_000
 
-Step = tuple[str, str, str]
+PrintedFrame = tuple[str, str, str]
 """A path, a line number and a function, as printed."""
 
 # Each pattern starts with a literal and has bounded repeats: reports hold 100,000 traces, of any shape.
@@ -106,7 +106,7 @@ def frames_in(text: str, root: Path | None) -> list[Frame]:
     return StackReader(root).frames(text.replace("\r\n", "\n"))
 
 
-def _steps(text: str, package: str) -> list[Step]:
+def _steps(text: str, package: str) -> list[PrintedFrame]:
     if steps := _python_steps(text):
         return steps
     if ".rs:" in text:
@@ -117,10 +117,10 @@ def _steps(text: str, package: str) -> list[Step]:
     return list(_java_steps(text)) or _node_steps(text) or _dotnet_steps(text)
 
 
-def _python_steps(text: str) -> list[Step]:
+def _python_steps(text: str) -> list[PrintedFrame]:
     # An error that was merely being handled is seldom the fault; a stated cause often is.
     chain = _CAPTURED_LOG.split(text, 1)[0].rpartition("\nDuring handling of the above exception")[2]
-    steps: list[Step] = []
+    steps: list[PrintedFrame] = []
     for trace in reversed(chain.split("\nThe above exception was the direct cause")):
         shown, before = "", len(steps)
         for definition, path, line, function in _PYTEST.findall(trace):
@@ -134,7 +134,7 @@ def _python_steps(text: str) -> list[Step]:
     return steps
 
 
-def _node_steps(text: str) -> list[Step]:
+def _node_steps(text: str) -> list[PrintedFrame]:
     found = _NODE.findall(text.partition("\n[cause]")[0])
     if "jest-circus" in text:
         # Jest's source maps name what a line calls, not the function that holds it.
@@ -147,19 +147,19 @@ def _node_name(function: str) -> str:
     return "" if "<anonymous>" in name else name
 
 
-def _java_steps(text: str) -> Iterator[Step]:
+def _java_steps(text: str) -> Iterator[PrintedFrame]:
     for trace in text.split("\nCaused by: "):
         for method, file, line in reversed(_JAVA.findall(trace)):
             parts = method.split(".")
             yield "/".join([*parts[:-2], file]), line, ".".join(parts[-2:])
 
 
-def _dotnet_steps(text: str) -> list[Step]:
+def _dotnet_steps(text: str) -> list[PrintedFrame]:
     """Its words `at`, `in` and `line` are in the machine's language."""
     return [(path, line, ".".join(name.split(".")[-2:])) for name, path, line in _DOTNET.findall(text)][::-1]
 
 
-def _go_steps(text: str, package: str) -> list[Step]:
+def _go_steps(text: str, package: str) -> list[PrintedFrame]:
     # Only the goroutine that panicked: after a timeout all the others follow it.
     running = "".join(text.split("\ngoroutine ", 2)[:2])
     if stack := _GO_STACK.findall(running):

@@ -12,6 +12,7 @@ from pathlib import Path
 from ..domain.results import WHOLE_COMMAND, SuiteRun
 from ..errors import UsageError
 from ..host.sandbox.sandbox import Sandbox
+from ..python_env.virtualenv import normalized
 from ..workspace.copy import Workspace
 from .commands import Scripts
 
@@ -90,10 +91,6 @@ def _declared_packages(workspace: Workspace) -> set[str]:
                 names += _REQUIREMENT.findall(text)
                 names += _NAME.findall(" ".join(re.findall(r"(?m)^required_plugins(.*)", text)))
     return set(map(normalized, names))
-
-
-def normalized(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()
 
 
 def _listed(value: object, in_list: bool = False) -> Iterator[str]:

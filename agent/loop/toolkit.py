@@ -126,7 +126,7 @@ class Toolkit:
         runner = self.project.runner
         runner.on_news = self.tell
         if self._start.report:
-            runner.pace(self.report(self._start))
+            runner.learn_duration(self.report(self._start))
         return runner
 
     def tell(self, news: str) -> None:
@@ -171,7 +171,7 @@ class Toolkit:
         if not given or given.base != self.workspace.base:
             return None
         suite = self.folder.report(given.report)
-        self.runner.pace(suite)
+        self.runner.learn_duration(suite)
         return suite
 
     def save(self, session: Session) -> None:

@@ -31,7 +31,9 @@ def clone_virtualenv(
     _Cloning(clone, relocate, is_guarded).folder(str(virtualenv), str(clone))
 
 
-def overlay(base: Interpreter, folder: Path, relocate: Relocation, installs: Iterable[Path]) -> None:
+def make_thin_virtualenv(
+    base: Interpreter, folder: Path, relocate: Relocation, installs: Iterable[Path]
+) -> None:
     """A thin virtualenv over a conda or system Python, holding just its own view of the project."""
     site = folder / "lib" / _library_name(base) / "site-packages"
     site.mkdir(parents=True)
@@ -155,11 +157,11 @@ def confined_record(text: str, clone: Path, relocate: Relocation) -> str:
 
 def copied_installs(site: Path, project: Path, relocate: Relocation) -> list[Path]:
     """The dist-info folders of installs that put a copy of the project's code into site-packages."""
-    name = _normalized(_project_name(project))
+    name = normalized(_project_name(project))
     found = []
     for info in site.glob("*.dist-info"):
         origin = unquote(_text(info / "direct_url.json"))
-        is_ours = relocate(origin) != origin or _normalized(info.name.partition("-")[0]) == name
+        is_ours = relocate(origin) != origin or normalized(info.name.partition("-")[0]) == name
         if is_ours and not re.search(r'"editable": ?true', origin):
             found.append(info)
     return found
@@ -191,8 +193,9 @@ def _project_name(project: Path) -> str:
     return ""
 
 
-def _normalized(name: str) -> str:
-    return re.sub(r"[-_.]+", "_", name).lower()
+def normalized(name: str) -> str:
+    """The same for every spelling of a package's name."""
+    return re.sub(r"[-_.]+", "-", name).lower()
 
 
 def _text(file: Path) -> str:

@@ -89,7 +89,7 @@ class Triage:
         _, runner = self.workspace, self._project.runner
         runner.on_news = lambda news: self.announce(f"{self.batch.step.partition(': ')[0]}: {news}")
         if suite := self.state.suite:
-            runner.pace(suite)
+            runner.learn_duration(suite)
         return runner
 
     @cached_property

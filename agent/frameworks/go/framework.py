@@ -20,7 +20,7 @@ from ...host.shell import is_simple, words_of
 from ...python_env.interpreter import Interpreter
 from ...workspace.copy import Workspace
 from ..base import Folder, Framework, Rerun, RunPlan, Suite
-from ..caches import borrow, builds_folder, shared_cache
+from ..caches import builds_folder, share_files, shared_cache
 from ..events import Recording
 from ..shims import Shim
 from .output import Modules, Reader
@@ -121,11 +121,11 @@ class GoTest(Framework):
         if self.suite.sandbox.mechanism.confines and theirs.get("GOVERSION"):
             built = _standard_library(program, theirs["GOVERSION"], environment.inherited)
             self.suite.sandbox.show([built])
-            borrow(
+            share_files(
                 built, cache / "build", link=lambda file: file.endswith(("-a", "-d")), copy=lambda _: False
             )
         if theirs.get("GOMODCACHE"):
-            borrow(
+            share_files(
                 Path(theirs["GOMODCACHE"], "cache/download"),
                 cache / "modules/cache/download",
                 link=lambda file: file.endswith((".zip", ".mod", ".info")),

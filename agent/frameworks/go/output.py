@@ -12,12 +12,13 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from ...domain.results import BUILD, BUILD_ERROR, SEVERITY, CaseResult, Failure, Frame, Status
+from ...domain.results import BUILD, SEVERITY, CaseResult, Failure, Frame, Status
 from ...host.phrases import say
 from ...host.process import Execution
 from ..base import Folder
+from ..blame import hang, record_cut
 from ..events import Recording
-from ..shims import Capture, hang, manifests, record_cut
+from ..shims import Capture, manifests
 
 _MODULE = re.compile(r'^module\s+"?([^\s"]+)', re.MULTILINE)
 _TEST = re.compile(r"^func ((?:Test|Example|Fuzz|Benchmark)\w*)\(", re.MULTILINE)
@@ -135,10 +136,8 @@ class Reader:
             case = self._packages[event.Package][event.Test]
             case.output.append(event.Output)
             if event.Action in ("run", "cont", "pause"):
-                case.is_running, case.began = (
-                    event.Action != "pause",
-                    event.Time.timestamp() if event.Time else 0,
-                )
+                case.is_running = event.Action != "pause"
+                case.began = event.Time.timestamp() if event.Time else 0
             elif event.Test and event.Action == "pass" and not _PASSED.search("".join(case.output)):
                 return  # Go credits the running test with the status of a process that exits inside it.
             elif status := _STATUS.get(event.Action):
@@ -150,11 +149,8 @@ class Reader:
             line for line in said.splitlines() if line.strip() and not line.startswith(("# ", "go: down"))
         ]
         folder = self._modules.place(test) or "."
-        frames = [self._frame(file, line, folder) for file, line in _COMPILER.findall(said)[:5]]
-        failure = Failure(kind="collection", type=BUILD_ERROR, message="\n".join(lines), frames=frames[::-1])
-        self._recording.add_all(
-            [CaseResult(id=test, status="failed", failure=self._sanitizer.failure(failure))]
-        )
+        places = (self._frame(file, line, folder) for file, line in _COMPILER.findall(said))
+        self._recording.add_build_error(test, "\n".join(lines), places)
 
     def _add_package(self, package: str, cases: dict[str, _Case]) -> None:
         recording, own, places = self._recording, cases.pop("", _Case()), self._modules.tests_in(package)
@@ -225,11 +221,8 @@ class Reader:
         own = [stack for stack in stacks if any(each.function.partition(".")[0] == test for each in stack)]
         frames = max(own, key=len, default=None) or next(filter(None, stacks), said.frames)
         fatal = _FATAL.match(dump)
-        if (
-            (fatal[1] == "SIGQUIT" or fatal[2].startswith("test timed out"))
-            if fatal
-            else (self._execution.status is None)
-        ):
+        has_timed_out = fatal and (fatal[1] == "SIGQUIT" or fatal[2].startswith("test timed out"))
+        if has_timed_out or (not fatal and self._execution.status is None):
             return hang(frames)
         if fatal:
             return Failure(kind="crash", type=fatal[1], message=fatal[2], frames=frames, text=said.message)
@@ -250,7 +243,7 @@ class Reader:
         path = next((each for each in paths if each and (self._sanitizer.root / each).is_file()), None)
         if path is None:
             return Frame(file=self._sanitizer.text(file), line=int(line), function=function, in_project=False)
-        return self._sanitizer.frames([(path, int(line), function)])[0]
+        return self._sanitizer.frame(path, int(line), function)
 
 
 def _is_build_error(said: str) -> bool:

@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element
 
 from ...domain.ids import parse_id
 from ...domain.results import MESSAGE_LIMIT, CaseResult
+from ...domain.text import literal_pattern
 from ..stacks import StackReader
 from .ids import SCRIPT, as_the_runner_names_it
 
@@ -162,7 +163,7 @@ class Go(Dialect):
     def rerun(self, results: Sequence[CaseResult]) -> list[str]:
         test = parse_id(as_the_runner_names_it(results[0].id))
         owner, name = test.owner, test.own_name + test.case
-        levels = "/".join(f"^{_literal(level)}$" for level in name.split("/"))
+        levels = "/".join(f"^{literal_pattern(level)}$" for level in name.split("/"))
         return ["go", "test", not_an_option(owner), "-run", levels]
 
 
@@ -182,7 +183,11 @@ class Script(Dialect):
     def rerun(self, results: Sequence[CaseResult]) -> list[str]:
         file, test = results[0].file, as_the_runner_names_it(results[0].id)
         owner, name = parse_id(test).module, parse_id(test).title
-        chosen = [] if test == file else [f"{self._option}={_literal((name or owner).rpartition(' > ')[2])}"]
+        chosen = (
+            []
+            if test == file
+            else [f"{self._option}={literal_pattern((name or owner).rpartition(' > ')[2])}"]
+        )
         return [*self._command.split(), *chosen, *[not_an_option(file)] * bool(file)]
 
 
@@ -202,10 +207,6 @@ def names_in(case: Element, suites: list[Element]) -> tuple[str, str, str]:
 
 def not_an_option(path: str) -> str:
     return f"./{path}" if path.startswith(("-", "@")) else path
-
-
-def _literal(name: str) -> str:
-    return re.sub(r"[\\^$.*+?()[\]{}|]", r"\\\g<0>", name)
 
 
 def _before_stack(text: str) -> str:

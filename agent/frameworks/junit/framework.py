@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import ClassVar
 
 from ...domain.results import BUILD, BUILD_ERROR, CaseResult, Failure
+from ...domain.text import colourless
 from ...errors import UsageError
 from ...host.process import Execution
 from ...host.shell import is_simple
 from ...python_env.interpreter import Interpreter
 from ..base import Folder, Framework, RunPlan, Suite
-from ..commands import Scripts
 from ..events import Recording
 from .finding import NO_REPORTS_IN
 from .reports import is_report, presentable
@@ -119,7 +119,7 @@ class _BuildTool(JUnit):
 
     def __init__(self, suite: Suite) -> None:
         self.suite = suite
-        words = re.findall(r"[\w-]+", Scripts(suite.workspace).text_behind(suite.command))
+        words = re.findall(r"[\w-]+", suite.scripts_text)
         self._is_used = not set(self.programs).isdisjoint(words)
         if self._is_used and (private := suite.sandbox.private_folders):
             # Java reads neither HOME nor TMPDIR.
@@ -156,8 +156,7 @@ class _BuildTool(JUnit):
         if not self._is_used:
             return
         super().read(plan, execution, recording)
-        sanitizer = recording.sanitizer
-        output = re.sub(r"\x1b\[[\d;]*m", "", execution.output) if execution.status else ""
+        output = colourless(execution.output) if execution.status else ""
         # Both tools say each error twice.
         errors = {
             (file, line, said.partition("\n")[0]): said for file, line, said in _COMPILER.findall(output)
@@ -166,11 +165,8 @@ class _BuildTool(JUnit):
         if not errors and not recording.failures:
             message = next((line for line in output.splitlines() if _NOT_INSTALLED.search(line)), "")
         if message:
-            frames = sanitizer.frames((file, int(line), "") for file, line, _ in list(errors)[:5][::-1])
-            failure = Failure(
-                kind="collection", type=BUILD_ERROR, message=message.replace("[ERROR]", ""), frames=frames
-            )
-            recording.add_all([CaseResult(id=BUILD, status="failed", failure=sanitizer.failure(failure))])
+            places = (recording.sanitizer.frame(file, int(line)) for file, line, _ in errors)
+            recording.add_build_error(BUILD, message.replace("[ERROR]", ""), places)
             recording.heard_from(self.name)
         elif self.name in recording.frameworks:
             recording.completed.add(BUILD)

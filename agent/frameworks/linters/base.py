@@ -14,7 +14,6 @@ from ...host.shell import words_of
 from ..base import Framework, RunPlan
 from ..events import Recording
 
-_COLOUR = re.compile(r"\x1b(?:\[[\d;]*m|\(B)")
 _PLACE = re.compile(r"(?<=\bline )\d+|(?<=\bcolumn )\d+")
 
 
@@ -59,11 +58,11 @@ class Linter(Framework):
         sanitizer = self.suite.sanitizer
         seen: Counter[str] = Counter()
         for each in found:
-            frames = sanitizer.frames([(self._path(each.file, folder), each.line, "")])
+            place = sanitizer.frame(self._path(each.file, folder), each.line)
             said = headline(_PLACE.sub("N", sanitizer.text(each.message).partition("\n")[0]), 300)
-            test = diagnostic_id(frames[0].file, check, f"{each.rule}: {said}")
+            test = diagnostic_id(place.file, check, f"{each.rule}: {said}")
             seen[test] += 1
-            failure = Failure(type=each.rule, message=each.message, frames=frames)
+            failure = Failure(type=each.rule, message=each.message, frames=[place])
             failure.kind = "collection" if each.is_fatal else "error"
             test += f" #{seen[test]}" * (seen[test] > 1)
             yield CaseResult(id=test, status="failed", failure=sanitizer.failure(failure))
@@ -80,7 +79,3 @@ class Linter(Framework):
             words = words_of(re.sub(r"['\"\\]", "", step))
             if any(Path(word).name == self.name for word in words):
                 yield from (word.removeprefix("./") for word in words)
-
-
-def colourless(output: str) -> str:
-    return _COLOUR.sub("", output).replace("\r\n", "\n")

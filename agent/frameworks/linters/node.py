@@ -9,10 +9,11 @@ from pathlib import Path
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
+from ...domain.text import colourless
 from ...host.process import Execution
 from ..base import RunPlan, Suite
 from ..events import Recording
-from .base import Diagnostic, Linter, Report, colourless
+from .base import Diagnostic, Linter, Report
 
 _TSC = re.compile(
     r"^(?:(\S.*?)(?:\((\d+),\d+\):|:(\d+):\d+ -) )?error (TS\d+): (.*(?:\n  .*)*)", re.MULTILINE

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import ClassVar
 
+from ...domain.text import colourless
 from ...host.process import Execution
 from ...host.shell import words_of
 from ..base import RunPlan, Suite
 from ..commands import Scripts
 from ..events import Recording
-from .base import Diagnostic, Linter, Report, colourless
+from .base import Diagnostic, Linter, Report
 
 # What a failing test printed may be the output of a run of its own.
 _PYTEST_ACCOUNT = re.compile(
@@ -35,8 +36,8 @@ class _PythonLinter(Linter):
     """The line with which it ends. The group `stopped` says that it could not check everything."""
 
     def __init__(self, suite: Suite) -> None:
-        self.suite, self._scripts = suite, Scripts(suite.workspace).text_behind(suite.command)
-        self._is_named = re.search(rf"(?i)\b{self.name}\b", self._scripts) is not None
+        self.suite = suite
+        self._is_named = re.search(rf"(?i)\b{self.name}\b", suite.scripts_text) is not None
         steps = Scripts(suite.workspace).steps(suite.command)
         self._is_first = any(Path(word).name == self.name for step in steps[:1] for word in step)
         """Then it has finished if any tests ran after it."""
@@ -100,7 +101,7 @@ class Ruff(_PythonLinter):
 
     def __init__(self, suite: Suite) -> None:
         super().__init__(suite)
-        self._is_named &= "--exit-zero" not in self._scripts
+        self._is_named &= "--exit-zero" not in suite.scripts_text
 
     def prepare(self, plan: RunPlan, folder: Path) -> dict[str, str]:
         return {"RUFF_OUTPUT_FORMAT": "concise"} if self._is_named else {}

@@ -14,6 +14,7 @@ from urllib.parse import unquote
 
 from ...domain.ids import parse_id
 from ...domain.results import Failure
+from ...domain.text import literal_pattern
 from ...domain.traces import CaseTrace, Mark, Trace, TraceRequest
 from ...host.process import Execution
 from ...python_env.interpreter import Interpreter
@@ -122,7 +123,7 @@ class NodeFramework(Framework):
         chosen = [*self.against_watching(words), *files_of(tests)]
         if titles := titles_of(tests):
             # Runners join a test's titles with a space, or with what we do.
-            names = ("( | > )".join(map(escaped, each)) for each in titles)
+            names = ("( | > )".join(map(literal_pattern, each)) for each in titles)
             chosen += [self.name_option, f"^ ?({'|'.join(dict.fromkeys(names))})$"]
         needs_dashes = command.startswith("npm ") and " -- " not in command
         return f"{command}{' --' * needs_dashes} {shlex.join(chosen)}"
@@ -136,11 +137,6 @@ def titles_of(tests: Sequence[str]) -> list[list[str]]:
     """For each test, those of its suites and its own. None at all if a whole file is among the tests."""
     names = [_NUMBERED.sub("", parse_id(test).title) for test in tests]
     return [name.split(" > ") for name in names] if all(names) else []
-
-
-def escaped(title: str) -> str:
-    """For a JavaScript pattern, which may refuse some of the escapes that Python would make."""
-    return re.sub(r"[\\^$.*+?()[\]{}|]", r"\\\g<0>", title)
 
 
 def _trace(workspace: Workspace, request: TraceRequest, rerun: Rerun) -> Trace:

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from ...domain.results import Failure
+from ...domain.text import literal_pattern
 from ...host.process import Execution
 from ..base import Folder, RunPlan
 from ..events import Recording
-from .framework import NodeFramework, escaped, files_of, titles_of
+from .framework import NodeFramework, files_of, titles_of
 from .package import Package
 
 _THRESHOLD = re.compile(r'Jest: ("[^"\n]+" coverage threshold for \w+) .*not met.*')
@@ -63,5 +64,5 @@ class NodeTest(NodeFramework):
         ]
         # A subtest runs only if the test around it does.
         outermost = dict.fromkeys(titles[0] for titles in titles_of(tests))
-        patterns = (f"--test-name-pattern=^{escaped(title)}$" for title in outermost)
+        patterns = (f"--test-name-pattern=^{literal_pattern(title)}$" for title in outermost)
         return shlex.join(["node", *options, *patterns, *files_of(tests)])

@@ -7,8 +7,9 @@ from functools import cache, partial
 from pathlib import PurePosixPath
 
 from ...domain.results import Failure
+from ...python_env.virtualenv import normalized
 from ...workspace.copy import Workspace
-from ..tools import Tools, normalized
+from ..tools import Tools
 
 _ASYNC = re.compile(r"async def functions? (?:are )?not natively supported|requested an async fixture")
 _ASYNC_PLUGIN = re.compile(r"anyio|pytest-(?:asyncio.*|anyio|trio|tornado|tornasync|twisted|aiohttp)")

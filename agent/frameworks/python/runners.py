@@ -68,7 +68,7 @@ class Pytest(PythonFramework):
     def read(self, plan: RunPlan, execution: Execution, recording: Recording) -> None:
         if self._injects and not recording.processes and _NOT_LOADED.search(execution.output):
             # That Python is too old for the plugin, or is kept from finding it.
-            self._injects, recording.is_void = False, True
+            self._injects, recording.must_repeat = False, True
 
     def command_for(self, tests: Sequence[str], python: str) -> str:
         """With the user's own options."""

@@ -14,7 +14,7 @@ from ...host.shell import is_simple, words_of
 from ...host.temp import remove_tree
 from ...python_env.interpreter import Interpreter
 from ..base import Folder, Framework, RunPlan, Suite
-from ..caches import borrow, leased_folder, shared_cache
+from ..caches import leased_folder, share_files, shared_cache
 from ..events import Recording
 from ..shims import Shim, manifests
 from .output import Reader
@@ -106,7 +106,7 @@ class CargoTest(Framework):
                     (ours / name).unlink(missing_ok=True)
                     (ours / name).symlink_to(theirs / name)
         for name in ("registry/cache", "registry/index", "git/db"):
-            borrow(
+            share_files(
                 theirs / name, ours / name, link=lambda file: file.endswith((".crate", ".pack")), copy=bool
             )
         if self.suite.sandbox.is_offline:

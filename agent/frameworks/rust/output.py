@@ -8,11 +8,12 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from ...domain.results import BUILD, BUILD_ERROR, WHOLE_COMMAND, CaseResult, Failure, Frame, Status
+from ...domain.results import BUILD, WHOLE_COMMAND, CaseResult, Failure, Frame, Status
 from ...host.phrases import say
 from ...host.process import Execution
+from ..blame import hang, record_cut
 from ..events import Recording
-from ..shims import Capture, hang, record_cut
+from ..shims import Capture
 
 _STATUS: dict[str, Status] = {"ok": "passed", "FAILED": "failed", "ignored": "skipped"}
 # Not at the start of a line, since a test that ends the process leaves its own line open.
@@ -92,12 +93,8 @@ class Reader:
         said = "\n".join(each for each in rendered if not each.startswith("error: aborting"))
         said = said or "".join(self._text.partition("error")[1:]).strip() or self._text
         folders = [Path(each.manifest_path).parent for each in errors[:1]]
-        frames = [self._frame(file, line, "", folders) for file, line in _POINTER.findall(said)[:5]]
-        said = re.sub(r"(?m)^ *\|\n", "", said)
-        failure = Failure(kind="collection", type=BUILD_ERROR, message=said, frames=frames[::-1])
-        self._recording.add_all(
-            [CaseResult(id=BUILD, status="failed", failure=self._sanitizer.failure(failure))]
-        )
+        places = (self._frame(file, line, "", folders) for file, line in _POINTER.findall(said))
+        self._recording.add_build_error(BUILD, re.sub(r"(?m)^ *\|\n", "", said), places)
 
     def _add_program(self, built: _Message | None, output: str, is_stopped: bool) -> None:
         """One test program, or with nothing `built` a crate's doc tests."""
@@ -191,9 +188,7 @@ class Reader:
         """A path starts at its package's folder, or at that of the workspace around it."""
         starts = [*folders[:1], *(folders[0].parents if folders else ())]
         paths = (start / file for start in ([self._root, *folders] if len(folders) > 1 else starts))
-        return self._sanitizer.frames([(str(next(filter(Path.is_file, paths), file)), int(line), function)])[
-            0
-        ]
+        return self._sanitizer.frame(str(next(filter(Path.is_file, paths), file)), int(line), function)
 
 
 def _function(symbol: str) -> str:
