@@ -9,7 +9,7 @@ from ..domain.file_names import is_test_file
 from ..errors import DebugloopError
 from ..languages.base import INLINE
 from ..languages.registry import language_of
-from ..languages.usage import Usage
+from ..languages.usage import FileUses
 from ..workspace.copy import MISNAMED, WHOLE_FILE, Workspace
 from ..workspace.textfile import TextFile
 
@@ -102,8 +102,8 @@ class Learner:
         return new
 
     @cached_property
-    def _usage(self) -> Usage:
-        return Usage(self._workspace.files(), self._text)
+    def _usage(self) -> FileUses:
+        return FileUses(self._workspace.files(), self._text)
 
     def _text(self, path: str) -> str:
         with suppress(DebugloopError):

@@ -108,11 +108,11 @@ def execute(
         start_new_session=True,
     )
     assert process.stdin and process.stdout
-    spool = _Spool(os.dup(process.stdout.fileno()))
+    reader = _OutputReader(os.dup(process.stdout.fileno()))
     process.stdout.close()
     waiter = threading.Thread(target=process.wait, daemon=True)
     try:
-        spool.start()
+        reader.start()
         waiter.start()
         while waiter.is_alive() and not overdue():
             if cancel.is_set():
@@ -130,8 +130,8 @@ def execute(
         end_strays(mark)
         process.stdin.close()
         process.wait()
-    spool.join(1)
-    return Execution(status, spool.text(), started, ended)
+    reader.join(1)
+    return Execution(status, reader.text(), started, ended)
 
 
 def end_strays(scratch: Path) -> None:
@@ -187,7 +187,7 @@ def _ask_for_stacks(pid: int) -> None:
     time.sleep(_STACK_SECONDS if pythons or go_tests else 0)
 
 
-class _Spool(threading.Thread):
+class _OutputReader(threading.Thread):
     """Drains a pipe, keeping its first and last bytes."""
 
     def __init__(self, pipe: int) -> None:

@@ -38,7 +38,7 @@ class _Part(NamedTuple):
     is_inline_test: bool = False
 
 
-class Usage:
+class FileUses:
     """It parses only the files that look made for testing, and those that mention them."""
 
     def __init__(self, files: Iterable[str], text: Callable[[str], str]) -> None:

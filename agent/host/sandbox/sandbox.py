@@ -196,10 +196,8 @@ class Sandbox:
         """This run's rules and variables. Its temporary folder begins empty."""
         self.prepare()
         self._is_prepared = False
-        rules, added = (
-            dict(self._rules),
-            {"GIT_CONFIG_SYSTEM": str(self._git_settings)} if self._hides else {},
-        )
+        rules = dict(self._rules)
+        added = {"GIT_CONFIG_SYSTEM": str(self._git_settings)} if self._hides else {}
         remove_tree(self._temporary)
         self._temporary.unlink(missing_ok=True)
         self._temporary.mkdir()
@@ -238,7 +236,7 @@ class Sandbox:
         wanted: dict[str, Rule] = {path: ("hide", path, "", "") for path in (*hidden, *private)}
         vetoed = {path: wanted[path] for path in self._credentials & private}
         for path in (*self._tools, *self._shown, *machine.homes(), *self._granted):
-            *links, real = _trail(str(path))
+            *links, real = _links_and_target(str(path))
             is_passed_over = real in hidden or kind_at(real, vetoed)
             if os.path.exists(real) and real != "/":
                 wanted |= {link: ("link", link, os.readlink(link), "") for link in links}
@@ -274,7 +272,7 @@ def _is_needed(rule: Rule, enclosing: str) -> bool:
     return True
 
 
-def _trail(path: str) -> list[str]:
+def _links_and_target(path: str) -> list[str]:
     """The links on the way to a path, and then where it really is."""
     links, real, left = list[str](), "", path.split("/")[::-1]
     while left and len(links) < _MOST_LINKS:

@@ -17,10 +17,12 @@ from ..functions import Code, EditableFile, Splice, narrowed, splice_into, with_
 from .syntax import (
     Definition,
     Function,
+    Import,
     assigned_name,
     definitions,
     docstring_of,
     free_names,
+    imported_name,
     names_in,
     parse,
     span_of,
@@ -29,7 +31,6 @@ from .syntax import (
 LABELS = ("python", "py", "python3", "py3", "")
 _DEFINES = re.compile(r"\s*(?:async def|def|class) \w+ ?[(:\[]")
 _INDENTED = "if 'indented':"
-Import = ast.Import | ast.ImportFrom
 
 
 def only_declares(snippet: Snippet) -> bool:
@@ -323,15 +324,11 @@ def _with_imports(lines: list[str], imports: Sequence[Import], used: set[str]) -
     """Add each imported name that the new code uses and the file lacks."""
     for statement in imports:
         for alias in statement.names:
-            name = _bound_by(alias)
+            name = imported_name(alias)
             is_future = _module_of(statement) == "__future__"
             if (name in used or is_future) and not _has(parse(lines), lines, statement, alias):
                 lines = _added(lines, statement, alias)
     return lines
-
-
-def _bound_by(alias: ast.alias) -> str:
-    return alias.asname or alias.name.partition(".")[0]
 
 
 def _module_of(statement: Import) -> str | None:
@@ -347,8 +344,8 @@ def _at_module_level(node: ast.AST) -> Iterator[Import]:
 
 
 def _has(module: ast.Module, lines: list[str], statement: Import, alias: ast.alias) -> bool:
-    name = _bound_by(alias)
-    others = [(old, at) for old in _at_module_level(module) for at in old.names if _bound_by(at) == name]
+    name = imported_name(alias)
+    others = [(old, at) for old in _at_module_level(module) for at in old.names if imported_name(at) == name]
     if any(_origin(*other) == _origin(statement, alias) for other in others):
         return True
     if others and not (isinstance(statement, ast.Import) and isinstance(others[0][0], ast.Import)):

@@ -15,7 +15,7 @@ from ..base import INLINE, Fault, Language, ProjectFiles
 from ..functions import Code
 from ..outline import UNNAMED, Outline, Unit
 from . import functions, tests
-from .syntax import Definition, Function, docstring_of, parse, span
+from .syntax import Definition, Function, Import, docstring_of, lines_of, parse
 
 _RUNNER_MODULES = re.compile(
     r"_?pytest|pytest_.*|py|pluggy|iniconfig|packaging|pygments|exceptiongroup|tomli|xdist|execnet"
@@ -150,14 +150,14 @@ class PythonOutline(Outline):
 
     def docstring(self, unit: Unit) -> range:
         found = docstring_of(self.nodes[unit]) if unit.kind == "function" else None
-        return span(found) if found else range(0)
+        return lines_of(found) if found else range(0)
 
     def body_start(self, unit: Unit) -> int:
         node = self.nodes[unit]
-        return span(node.body[0])[0] if isinstance(node, Function) else unit.start
+        return lines_of(node.body[0])[0] if isinstance(node, Function) else unit.start
 
     def extent(self, unit: Unit) -> range:
-        return span(self.nodes[unit])
+        return lines_of(self.nodes[unit])
 
     def not_run(self, unit: Unit, ran: set[int]) -> Iterable[tuple[int, int]]:
         return _not_run(self.nodes[unit], ran) if unit.kind == "function" else ()
@@ -165,32 +165,32 @@ class PythonOutline(Outline):
     def statement_at(self, line: int) -> range:
         unit = self.unit_at(line)
         nodes = ast.walk(self.nodes[unit]) if unit in self.nodes else ()
-        spans = (span(node) for node in nodes if isinstance(node, ast.stmt) and line in span(node))
+        spans = (lines_of(node) for node in nodes if isinstance(node, ast.stmt) and line in lines_of(node))
         return min(spans, key=len, default=range(line, line + 1))
 
     @cached_property
-    def imports(self) -> list[ast.Import | ast.ImportFrom]:
+    def imports(self) -> list[Import]:
         """Python's import statements, those inside functions too."""
         statements = list(self.tree.body)
         for node in statements:
             if hasattr(node, "body"):
                 statements += (inner for block in _blocks(node) for inner in block)
-        return [node for node in statements if isinstance(node, ast.Import | ast.ImportFrom)]
+        return [node for node in statements if isinstance(node, Import)]
 
     def _python_units(self, body: list[ast.stmt], owner: str) -> Iterator[tuple[Unit, ast.stmt]]:
         for node in body:
-            lines = span(node)
+            lines = lines_of(node)
             if isinstance(node, Function):
                 yield Unit(self.file, lines[0], lines[-1], owner + node.name, "function"), node
             elif isinstance(node, ast.ClassDef):
-                last = max(node.lineno, span(node.body[0])[0] - 1)
+                last = max(node.lineno, lines_of(node.body[0])[0] - 1)
                 yield Unit(self.file, lines[0], last, owner + node.name, "class"), node
                 yield from self._python_units(node.body, f"{owner}{node.name}.")
-            elif isinstance(node, ast.If | ast.Try | ast.With) and _defines_something(node):
+            elif isinstance(node, ast.If | ast.Try | ast.With) and _holds_definition(node):
                 for block in _blocks(node):
                     yield from self._python_units(block, owner)
             elif not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)):
-                name = owner + (_assigned_name(node) or UNNAMED)
+                name = owner + (_variable_set_by(node) or UNNAMED)
                 yield Unit(self.file, lines[0], lines[-1], name, "statement"), node
 
 
@@ -204,18 +204,18 @@ def _blocks(node: ast.stmt) -> list[list[ast.stmt]]:
 def _not_run(node: ast.stmt, ran: set[int]) -> Iterator[tuple[int, int]]:
     for block in _blocks(node):
         for statement in block:
-            rest = range(span(statement)[0], span(block[-1]).stop)
+            rest = range(lines_of(statement)[0], lines_of(block[-1]).stop)
             if ran.isdisjoint(rest):
                 yield rest[0], rest[-1]
                 break
             yield from _not_run(statement, ran)
 
 
-def _defines_something(node: ast.stmt) -> bool:
+def _holds_definition(node: ast.stmt) -> bool:
     return any(isinstance(inner, Function | ast.ClassDef) for inner in ast.walk(node))
 
 
-def _assigned_name(node: ast.stmt) -> str:
+def _variable_set_by(node: ast.stmt) -> str:
     """The variable that the statement sets or fills, as `RATES = ...` and `RATES["a"] = ...` do."""
     if isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign | ast.If | ast.Try | ast.For):
         for inner in ast.walk(node):

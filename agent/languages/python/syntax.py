@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from ...domain.lines import indent_of, join_lines
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
+Import = ast.Import | ast.ImportFrom
 _FILE_NAME = "<debugloop edit>"
 
 # An odd escape in the project's code is not ours to report, and `catch_warnings` is not thread-safe.
@@ -59,10 +60,10 @@ class Definition:
 
     def repeats(self, old: "Definition") -> bool:
         """Whether this is `old` again, but for layout, comments, the docstring and decorators left out."""
-        return _essence(self.node) == _essence(old.node) and self.decorators in ([], old.decorators)
+        return _comparable(self.node) == _comparable(old.node) and self.decorators in ([], old.decorators)
 
 
-def span(node: ast.stmt) -> range:
+def lines_of(node: ast.stmt) -> range:
     """The statement's line numbers, decorators included."""
     first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
     return range(first, (node.end_lineno or node.lineno) + 1)
@@ -70,7 +71,7 @@ def span(node: ast.stmt) -> range:
 
 def span_of(node: ast.stmt, source: Sequence[str]) -> range:
     """The node's lines, from 0, with its decorators and any comments that end its body."""
-    start, stop = span(node)[0] - 1, span(node)[-1]
+    start, stop = lines_of(node)[0] - 1, lines_of(node)[-1]
     depth = len(indent_of(source[start]))
     for at in range(stop, len(source) if isinstance(node, Function) else 0):
         if source[at].lstrip().startswith("#") and len(indent_of(source[at])) > depth:
@@ -100,6 +101,10 @@ def assigned_name(node: ast.stmt) -> str:
     return ""
 
 
+def imported_name(alias: ast.alias) -> str:
+    return alias.asname or alias.name.partition(".")[0]
+
+
 def names_in(node: ast.AST) -> set[str]:
     """The variables and attributes that the code mentions."""
     parts = (part for part in ast.walk(node) if isinstance(part, ast.Name | ast.Attribute))
@@ -120,7 +125,7 @@ def docstring_of(node: ast.AST) -> ast.stmt | None:
     return None
 
 
-def _essence(node: ast.stmt) -> list[str]:
+def _comparable(node: ast.stmt) -> list[str]:
     if not isinstance(node, Function):
         return [ast.dump(node)]
     parts = [node.args, *filter(None, [node.returns]), *node.body[bool(docstring_of(node)) :]]

@@ -7,7 +7,7 @@ from itertools import chain
 
 from ...domain.lines import join_lines, split_lines
 from ..base import ANYTHING, Piece, examples, first_altered
-from .syntax import Function, definitions, docstring_of, names_in, parse, span
+from .syntax import Function, Import, definitions, docstring_of, imported_name, lines_of, names_in, parse
 
 _PLUGIN_NAME = re.compile(
     r"pytest_\w+|pytestmark|__test__|(?:set|tear)_?(?:up|down)_?(?:module|function)", re.I
@@ -33,7 +33,7 @@ def names_of_tests(lines: Sequence[str], seen: Collection[str]) -> tuple[set[str
         body = parse(lines).body
     except SyntaxError:
         return set(seen), True
-    names = {*seen, *_evident(body), *_plugin_names(body)}
+    names = {*seen, *_obvious_tests(body), *_plugin_names(body)}
     hooks = {name for name in names if name.startswith("pytest_")}
     uses = {node: (set(_bound(node)), names_in(node)) for node in body}
 
@@ -44,7 +44,7 @@ def names_of_tests(lines: Sequence[str], seen: Collection[str]) -> tuple[set[str
 
     while more := {name for node in body for name in uses[node][0] - names if only_serves_tests(node, name)}:
         names |= more
-    defined = {name for node in body if not _is_import(node) for name in uses[node][0]}
+    defined = {name for node in body if not isinstance(node, Import) for name in uses[node][0]}
     return names, any(not name.startswith("__") for name in defined - names)
 
 
@@ -56,7 +56,7 @@ def alters_tests(old: Sequence[str], new: Sequence[str], names: Collection[str])
         return first_altered(old, new, *([*_test_blocks(lines), *examples(lines)] for lines in (old, new)))
     plugin = [*_plugin_names(after.body), *_plugin_methods(after.body)] if names else []
     # In a file that no run took tests from, a function with parameters is source, whatever it is called.
-    guarded = {*names, *_evident(before.body, has_fixtures=False), *plugin}
+    guarded = {*names, *_obvious_tests(before.body, has_fixtures=False), *plugin}
     was, now = list(_statements_on(before, guarded)), list(_statements_on(after, guarded))
     doctests, words = _doctests(after, new), set(re.findall(r"\w+", join_lines(new)))
     for name, found in _doctests(before, old).items():
@@ -85,7 +85,7 @@ def checks(text: str) -> set[str]:
     found = {
         node.name: node for node in body if isinstance(node, Function | ast.ClassDef) and _is_check(node)
     }
-    if is_framed and not any(chain(_evident(body), _plugin_names(body), _plugin_methods(body))):
+    if is_framed and not any(chain(_obvious_tests(body), _plugin_names(body), _plugin_methods(body))):
         return {ANYTHING}
     # What the module's own code calls is a guard of that code.
     rest = (node for node in body if found and node not in found.values())
@@ -137,7 +137,7 @@ def _is_effect(node: ast.AST) -> bool:
     return False
 
 
-def _evident(body: Sequence[ast.stmt], *, has_fixtures: bool = True) -> Iterator[str]:
+def _obvious_tests(body: Sequence[ast.stmt], *, has_fixtures: bool = True) -> Iterator[str]:
     """Tests that can be told without a run, which may not have got as far as collecting them."""
 
     def is_test(function: Function) -> bool:
@@ -179,16 +179,12 @@ def _plugin_methods(body: Sequence[ast.stmt]) -> Iterator[str]:
             yield from (f"{node.name}.{name}" for name in _plugin_names(node.body))
 
 
-def _is_import(node: ast.stmt) -> bool:
-    return isinstance(node, ast.Import | ast.ImportFrom)
-
-
 def _bound(node: ast.AST) -> Iterator[str]:
     match node:
         case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
             yield node.name
         case ast.alias():
-            yield node.asname or node.name.partition(".")[0]
+            yield imported_name(node)
         case ast.Name(ctx=ast.Store() | ast.Del()):
             yield node.id
         case _:
@@ -198,18 +194,18 @@ def _bound(node: ast.AST) -> Iterator[str]:
 def _statements_on(module: ast.Module, names: Collection[str]) -> Iterator[Piece]:
     """Those that bind one of the names or, outside any definition, do something to one."""
     for node in module.body:
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            aliases = (alias for alias in node.names if next(_bound(alias)) in names)
+        if isinstance(node, Import):
+            aliases = (alias for alias in node.names if imported_name(alias) in names)
             yield from (
-                Piece(span(node), (getattr(node, "module", ""), ast.dump(alias))) for alias in aliases
+                Piece(lines_of(node), (getattr(node, "module", ""), ast.dump(alias))) for alias in aliases
             )
             continue
         touched = {*_bound(node), *(() if isinstance(node, Function | ast.ClassDef) else names_in(node))}
         if not touched.isdisjoint(names):
-            yield Piece(span(node), ast.dump(node))
+            yield Piece(lines_of(node), ast.dump(node))
         elif isinstance(node, ast.ClassDef):
             members = (each for each in node.body if any(f"{node.name}.{at}" in names for at in _bound(each)))
-            yield from (Piece(span(each), ast.dump(each)) for each in members)
+            yield from (Piece(lines_of(each), ast.dump(each)) for each in members)
 
 
 def _doctests(module: ast.Module, lines: Sequence[str]) -> dict[str, list[Piece]]:

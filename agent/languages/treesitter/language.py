@@ -27,10 +27,8 @@ class TreeSitter(Language):
         self.grammar, self.name = grammar, grammar.name
         self.suffixes, self.labels, self.constructors = grammar.suffixes, grammar.labels, grammar.constructors
         self.implied_calls = grammar.implied_calls
-        self.has_inline_tests, self.tests_beside_source = (
-            grammar.has_inline_tests,
-            grammar.tests_beside_source,
-        )
+        self.has_inline_tests = grammar.has_inline_tests
+        self.tests_beside_source = grammar.tests_beside_source
 
     def outline(self, file: str, text: str) -> Outline:
         outline = GrammarOutline(self.grammar, file, text)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Literal
 
 from ...domain.lines import indent_of, join_lines
@@ -135,10 +135,8 @@ class Definition:
         return f".{self.name}".endswith(f".{name}")
 
     def repeats(self, old: Definition) -> bool:
-        return tokens(old.node) == tokens(self.node) and tokens(*self.attributes) in (
-            [],
-            tokens(*old.attributes),
-        )
+        keeps_attributes = tokens(*self.attributes) in ([], tokens(*old.attributes))
+        return keeps_attributes and tokens(old.node) == tokens(self.node)
 
 
 class Source:
@@ -235,8 +233,7 @@ class Source:
 def _load(loader: str) -> tree_sitter.Language:
     from tree_sitter import Language
 
-    module, _, function = loader.partition(":")
-    return Language(getattr(import_module(module), function)())
+    return Language(resolve_name(loader)())
 
 
 def _field(node: Node, *names: str) -> Node | None:

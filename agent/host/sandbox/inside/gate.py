@@ -81,10 +81,8 @@ class Gate:
                 call("ioctl", self._listener, _RECEIVE, request)
                 key, pid, _, number, _, _, *arguments = struct.unpack("QIIiIQ6Q", request)
                 try:
-                    error, flags = (
-                        0,
-                        0 if self._answer(_NAMES[number], Caller(pid, tuple(arguments))) else _GO_ON,
-                    )
+                    is_made = self._answer(_NAMES[number], Caller(pid, tuple(arguments)))
+                    error, flags = 0, 0 if is_made else _GO_ON
                 except (OSError, ValueError, OverflowError, struct.error) as refusal:
                     error, flags = getattr(refusal, "errno", None) or errno.EINVAL, 0
                 call("ioctl", self._listener, _SEND, struct.pack("QqiI", key, 0, -error, flags))

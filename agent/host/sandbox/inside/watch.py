@@ -54,8 +54,5 @@ class Watch:
     def _is_hidden(self, path: str) -> bool:
         if self._is_landlock and path.startswith(self._home):
             return not os.path.lexists(path)
-        return (
-            kind_at(os.path.normpath(path), self._rules)
-            == "hide"
-            == kind_at(os.path.realpath(path), self._rules)
-        )
+        spellings = os.path.normpath, os.path.realpath
+        return all(kind_at(spelled(path), self._rules) == "hide" for spelled in spellings)
