@@ -15,7 +15,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from ..domain.text import problems_in
 from ..domain.usage import total_cost
 from ..errors import UsageError
-from ..host.commands import as_flags, given_for
+from ..host.commands import as_flags, as_options, from_anywhere, given_for
 from ..host.secrets.known import project_masker
 from ..host.settings import Settings, load_settings
 from ..llm.pricing import price
@@ -64,18 +64,13 @@ class EvaluationOptions(BaseModel):
 
     def arguments(self, plan: "Plan") -> list[str]:
         """Of a command that runs what is missing of the plan."""
-
-        def absolute(name: str) -> str:
-            return str(Path(name).resolve()) if Path(name).exists() else name
-
-        words = [absolute(self.suite)]
-        words += [word for each in self.variants for word in ("--variant", absolute(each))]
-        words += [word for case in plan.suite.cases if self.cases for word in ("--case", case.id)]
+        variants = list(map(from_anywhere, self.variants))
+        cases = [case.id for case in plan.suite.cases if self.cases]
         chosen = self.model_dump(
             exclude_defaults=True, include={"repeats", "jobs", "scheduler", "worker_setup"}
         )
-        for name, value in (chosen | ({"max_cost": self.max_cost} if self.max_cost else {})).items():
-            words += [f"--{name.replace('_', '-')}", str(value)]
+        chosen |= {"max_cost": self.max_cost} if self.max_cost else {}
+        words = [from_anywhere(self.suite), *as_options({"variant": variants, "case": cases, **chosen})]
         given = given_for(self.repo, self.settings) if self.settings else {}
         flags = as_flags({name: value for name, value in given.items() if name not in NOT_FLAGS})
         return list(map(project_masker(self.repo, self.settings).mask, [*words, *flags]))

@@ -41,6 +41,21 @@ def as_flags(values: Mapping[str, object]) -> list[str]:
     return words
 
 
+def as_options(values: Mapping[str, object]) -> list[str]:
+    """For a command's own options, as opposed to settings. A list gives its flag once for each item."""
+    words = []
+    for name, value in values.items():
+        flag = "--" + name.replace("_", "-")
+        for each in value if isinstance(value, list) else [value]:
+            words += [flag] if each is True else [flag, str(each)]
+    return words
+
+
+def from_anywhere(name: str) -> str:
+    """For an argument that may be a path, or the name of something that we ship or store."""
+    return str(Path(name).resolve()) if Path(name).exists() else name
+
+
 def given_for(repo: Path, settings: Settings) -> dict[str, object]:
     """The settings that no file or variable accounts for."""
     with suppress(UsageError):  # A caller who brings settings is not held to the repository's file.

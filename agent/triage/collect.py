@@ -21,7 +21,7 @@ def collect(triage: Triage) -> TriageState:
     found = triage.state.model_copy()
     _check_request(triage)
     flags = as_flags(given_for(triage.repo, triage.settings))
-    triage.batch.arguments = list(map(triage.masker.mask, [*found.arguments, *flags]))
+    triage.batch.arguments = list(map(triage.masker.mask, [*found.arguments(triage.own_reports), *flags]))
     if found.baseline:
         found.earlier = history.find_baseline(triage.repo, found.baseline)
     # A report that the command itself writes may not be there yet.

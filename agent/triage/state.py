@@ -1,6 +1,8 @@
 """What a triage was asked to do, and what it has found so far: the state of its graph."""
 
+import glob
 import operator
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +13,7 @@ from ..batch.job import SharedStart
 from ..domain.results import SuiteRun
 from ..errors import Outcome
 from ..evidence.bisection import Bisected
+from ..host.commands import as_options, from_anywhere
 from ..llm.budget import CostCap
 from ..workspace.delivery import Destination
 from .batch import Batch, Kind
@@ -44,19 +47,26 @@ class TriageOptions(BaseModel):
     def destination(self) -> Destination:
         return Destination(self.apply, self.branch, self.pr)
 
-    @property
-    def arguments(self) -> list[str]:
-        reports = (str(Path(report).absolute()) if Path(report).exists() else report for report in self.junit)
-        words = [word for report in reports for word in ("--junit", report)]
+    def arguments(self, own_reports: Collection[str]) -> list[str]:
+        """Of a command that asks for the same from any folder.
+
+        A report that the test command writes stays as that command names it, which is how it is recognised.
+        """
+        reports = [each if self.run_suite and each in own_reports else _absolute(each) for each in self.junit]
         flags = TriageOptions.model_fields.keys() - {"repo", "junit", "run_suite"}
-        chosen = self.model_dump(exclude_defaults=True, include=flags)
-        for name, value in chosen.items():
-            words += [f"--{name.replace('_', '-')}", *[str(value)] * (value is not True)]
-        return words
+        chosen = {"junit": reports, **self.model_dump(exclude_defaults=True, include=flags)}
+        if self.baseline:
+            chosen["baseline"] = from_anywhere(self.baseline)
+        return as_options(chosen)
 
     @property
     def reads_reports_only(self) -> bool:
         return bool(self.junit) and not (self.run_suite or self.fix or self.bisect)
+
+
+def _absolute(pattern: str) -> str:
+    path = Path(pattern).expanduser()
+    return str(path.absolute() if path.exists() else glob.escape(str(Path.cwd())) / path)
 
 
 class TriageState(TriageOptions):

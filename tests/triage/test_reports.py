@@ -140,6 +140,29 @@ def test_new_still_failing_and_gone():
     assert "1 new, 1 still failing, 1 gone" in job_summary(batch)
 
 
+def test_the_suggested_command_finds_its_glob_and_baseline_from_any_folder(tmp_path, monkeypatch):
+    project = tmp_path / "build [1]"
+    report(project / "reports/a.xml", test_x="KeyError: 1")
+    monkeypatch.chdir(project)
+    Path("saved.json").write_text(triage(junit=["reports/*.xml"]).model_dump_json())
+    batch = triage(junit=["reports/*.xml"], baseline="saved.json")
+
+    done = debugloop("triage", *batch.arguments, "--json", cwd=tmp_path)
+    assert done.status == 1, done.stderr
+    assert names(done.json["changes"]["still_failing"]) == "test_x"
+
+
+def test_the_suggested_command_still_knows_the_report_that_the_tests_write(tmp_path):
+    report("fresh.txt", test_x="KeyError: 1", test_y=None)
+    report("out.xml", test_x=None, test_y="OSError: from an earlier run")
+    arguments = "--junit", "out.xml", "--test-cmd", "cp fresh.txt out.xml; exit 1"
+    first = debugloop("triage", *arguments, "--json", cwd=tmp_path).json
+
+    again = debugloop("triage", *first["arguments"], "--json", cwd=tmp_path).json
+    assert [names(group["tests"]) for each in (first, again) for group in each["groups"]] == ["test_x"] * 2
+    assert again["arguments"] == list(arguments)
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [('{"format_version": 2}', "upgrade debugloop"), ("[]", "not a triage"), ("{", "not valid JSON")],
