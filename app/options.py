@@ -28,9 +28,7 @@ TestIds = Annotated[
 ]
 Bisect = Annotated[bool, Option("--bisect", help="Find the commit that broke the tests.")]
 Jobs = Annotated[int, Option("--jobs", metavar="N", min=1, max=256, help="Sessions at a time.")]
-Scheduler = Annotated[
-    str | None, Option("--scheduler", metavar="ADDRESS", help="The address of a Dask scheduler.")
-]
+Scheduler = Annotated[str, Option("--scheduler", metavar="ADDRESS", help="The address of a Dask scheduler.")]
 
 Command = Callable[..., None]
 Overrides = dict[str, Any]

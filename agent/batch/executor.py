@@ -70,8 +70,6 @@ class Executor:
         max_cost: float | CostCap | None = None,
         on_progress: Callable[[str, Session], None] | None = None,
     ) -> None:
-        if jobs < 1:
-            raise UsageError("at least one job must run at a time")
         self._place = _connect(drive, scheduler, jobs) if scheduler else _Here(drive, jobs)
         self.slots = self._place.slots
         self.exhausted = False

@@ -90,9 +90,8 @@ def _fitted(replace: list[str], search: list[str], found: list[str], file: list[
     new = list(new)
     before, after = ([line.rstrip() for line in lines if line.strip()] for lines in (search, replace))
     old_at, new_at = ([at for at, line in enumerate(lines) if line.strip()] for lines in (found, replace))
-    for old_start, new_start, size in reversed(
-        difflib.SequenceMatcher(None, before, after).get_matching_blocks()
-    ):
+    repeated = difflib.SequenceMatcher(None, before, after).get_matching_blocks()
+    for old_start, new_start, size in reversed(repeated):
         if size:
             kept = found[old_at[old_start] : old_at[old_start + size - 1] + 1]
             new[new_at[new_start] : new_at[new_start + size - 1] + 1] = kept
@@ -132,11 +131,8 @@ def _not_found(path: str, lines: list[str], search: list[str]) -> EditRefusedErr
     if not votes:
         return EditRefusedError("search_nothing_alike", reason=reason)
     start = votes.most_common(1)[0][0]
-    return EditRefusedError(
-        "search_nearest",
-        reason=reason,
-        lines=_quote(lines, start - 1, start + min(len(search), _LINES_SHOWN) + 1),
-    )
+    nearest = _quote(lines, start - 1, start + min(len(search), _LINES_SHOWN) + 1)
+    return EditRefusedError("search_nearest", reason=reason, lines=nearest)
 
 
 def _quote(lines: list[str], start: int, stop: int) -> str:

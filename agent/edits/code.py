@@ -41,7 +41,7 @@ _HEAD = re.compile(r"^.*?(?:=>|\)[^(){]*\{|\)[^()]*?:)")
 _INTERPOLATES = re.compile(r"""\b(?:r?f|fr)["'].*\{|\$\{|\$".*\{""")
 
 
-class Code:
+class LexedFile:
     """Each view has the length and the lines of the text, with blanks for what it leaves out."""
 
     def __init__(self, path: str, lines: Sequence[str]) -> None:
@@ -68,9 +68,8 @@ class Code:
         """By line, with their signs. A docstring is one."""
         found: dict[int, str] = {}
         for comment in self._lexer.finditer(self.text):
-            for number, line in enumerate(
-                (comment["comment"] or "").split("\n"), self.line_at(comment.start())
-            ):
+            lines = (comment["comment"] or "").split("\n")
+            for number, line in enumerate(lines, self.line_at(comment.start())):
                 if line.strip():
                     found[number] = f"{found.get(number, '')} {line}".strip()
         return found
@@ -79,9 +78,8 @@ class Code:
     def statements(self) -> dict[int, str]:
         """The lines that do something, by number: no import, decorator or stub."""
         found = {}
-        for number, (code, bare) in enumerate(
-            zip(self.code.split("\n"), self.bare.split("\n"), strict=True), 1
-        ):
+        lines = zip(self.code.split("\n"), self.bare.split("\n"), strict=True)
+        for number, (code, bare) in enumerate(lines, 1):
             names = set(IDENTIFIER.findall(code if _INTERPOLATES.search(code) else bare))
             if names.difference(_FILLER.split()) and not _NO_STATEMENT.match(bare.strip()):
                 found[number] = " ".join(code.split())
@@ -105,7 +103,7 @@ class Code:
         head = self.head_of(function)
         if head == function.end:
             body = _HEAD.sub("", self.code_line(head), count=1)
-            return list(Code(self.path, [body]).statements.values())
+            return list(LexedFile(self.path, [body]).statements.values())
         lines = self.bare[self._starts[head - 1] : self._starts[function.end]].split("\n")
         depths = accumulate(line.count("(") - line.count(")") for line in lines)
         head += next((at for at, depth in enumerate(depths) if depth <= 0 or "{" in lines[at]), 0)

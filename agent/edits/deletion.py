@@ -7,9 +7,9 @@ from difflib import get_close_matches
 from ..domain.conflicts import conflicts_in
 from ..languages.outline import IDENTIFIER, Unit
 from ..languages.registry import language_of
-from .code import Code
+from .code import LexedFile
 from .failing import Diagnostic
-from .patch import FileEdit, Finding, Patch, hunks_of
+from .patch import FileEdit, Patch, RuleMatch, hunks_of
 
 # The words in which checkers and compilers say that something should not be there.
 _UNWANTED = re.compile(
@@ -33,7 +33,7 @@ _STRING = re.compile(r""""[^"]{1,200}"|'[^']{1,200}'""")
 _MISNAMED = re.compile(r"(?i)module name|file ?name|duplicate module|file named|shadows|casing")
 
 
-def deleted_faults(patch: Patch) -> Iterator[Finding]:
+def deleted_faults(patch: Patch) -> Iterator[RuleMatch]:
     """The file, function or statement that a checker objects to goes, and nothing takes its place."""
     failing = patch.failing
     for edit in patch.edits if failing.is_static_check else ():
@@ -51,7 +51,7 @@ def deleted_faults(patch: Patch) -> Iterator[Finding]:
         yield from (edit.removed(line) for line in lost if _declares_faulted_module(patch, edit, line))
 
 
-def deleted_code(patch: Patch) -> Iterator[Finding]:
+def deleted_code(patch: Patch) -> Iterator[RuleMatch]:
     for edit in patch.sources if patch.failing.is_static_check else ():
         if (patch.failing.checker or patch.failing.names(edit.path)) and _parsed(edit):
             yield from map(edit.removed, _lost_lines(patch, edit))
@@ -112,7 +112,7 @@ def _comes_to(statement: str, literal: str) -> bool:
     return all(get_close_matches(name, names, cutoff=0.75) for name in IDENTIFIER.findall(statement))
 
 
-def _unwanted(code: Code, diagnostics: Sequence[Diagnostic]) -> set[int]:
+def _unwanted(code: LexedFile, diagnostics: Sequence[Diagnostic]) -> set[int]:
     """A definition is unwanted only if it is named: the same line may hold an unused parameter."""
     lines: set[int] = set()
     for line, message in filter(_asks_for_removal, diagnostics):
@@ -122,13 +122,13 @@ def _unwanted(code: Code, diagnostics: Sequence[Diagnostic]) -> set[int]:
     return lines
 
 
-def _statement_at(code: Code, line: int) -> range:
+def _statement_at(code: LexedFile, line: int) -> range:
     unit = code.outline.unit_at(line)
     is_head = unit and unit.kind in ("function", "class") and line <= code.head_of(unit)
     return range(0) if is_head else code.outline.statement_at(line)
 
 
-def _successors(patch: Patch, edit: FileEdit, function: Unit) -> list[tuple[Code, Unit]]:
+def _successors(patch: Patch, edit: FileEdit, function: Unit) -> list[tuple[LexedFile, Unit]]:
     """The functions that it may have become, by an edit, a move or a new name."""
     if same := [(edit.new, each) for each in edit.new.functions if each.name == function.name]:
         return same

@@ -12,8 +12,8 @@ from ..host.git import GitError, as_repository, git, names
 from ..languages.registry import language_of
 from ..workspace.copy import Workspace
 from ..workspace.textfile import TextFile
-from .code import Code
-from .patch import Finding, Patch, Step, hunks_of
+from .code import LexedFile
+from .patch import Patch, RuleMatch, Step, hunks_of
 
 Written = dict[str, bytes | None]
 
@@ -41,7 +41,7 @@ _MIGRATION = re.compile(
 )
 
 
-def generated_files(patch: Patch) -> Iterator[Finding]:
+def generated_files(patch: Patch) -> Iterator[RuleMatch]:
     """A tool drafts a migration only once."""
     steps = (step for step in patch.steps if not _is_migration(step))
     for step in steps:
@@ -57,10 +57,10 @@ def is_generated(workspace: Workspace, path: str, new: bytes | None = None) -> b
     declared = _attribute(workspace, path, "linguist-generated")
     is_compiled = any(map(workspace.is_visible, file_names.compiled_from(path)))
     is_named = (is_compiled or file_names.is_generated(path)) and declared not in ("unset", "false")
-    return is_named or declared in ("set", "true") or _has_header(Code(path, lines))
+    return is_named or declared in ("set", "true") or _has_header(LexedFile(path, lines))
 
 
-def committed_migrations(patch: Patch) -> Iterator[Finding]:
+def committed_migrations(patch: Patch) -> Iterator[RuleMatch]:
     """One may still be put back as it was committed."""
     for step in filter(_is_migration, patch.steps):
         with suppress(GitError):
@@ -70,18 +70,18 @@ def committed_migrations(patch: Patch) -> Iterator[Finding]:
                 yield step.first_change
 
 
-def _in_generated_parts(step: Step) -> Iterator[Finding]:
+def _in_generated_parts(step: Step) -> Iterator[RuleMatch]:
     """Between two comments that mark off a generator's part of the file."""
-    code = Code(step.path, step.before)
+    code = LexedFile(step.path, step.before)
     marks = [(at, found) for at, text in code.comments.items() if (found := _PART.match(text))]
     for (first, opening), (last, closing) in pairwise(marks):
         if opening["begin"] and not closing["begin"]:
             for hunk in hunks_of(step.before, step.after):
                 if first <= hunk.old.start and hunk.old.stop < last:
-                    yield Finding(step.path, hunk.old.start + 1)
+                    yield RuleMatch(step.path, hunk.old.start + 1)
 
 
-def _has_header(code: Code) -> bool:
+def _has_header(code: LexedFile) -> bool:
     """In source only comments count, since a generator holds its header in a string."""
     lines = dict(enumerate(code.lines[:_HEADER_LINES], 1))
     if language_of(code.path).is_source:
@@ -100,7 +100,9 @@ def _has_header(code: Code) -> bool:
 def _is_migration(step: Step) -> bool:
     is_marked = any(map(_SQL_MIGRATION.match, step.before[:_HEADER_LINES]))
     return (
-        file_names.is_migration(step.path) or is_marked or any(Code(step.path, step.before).find(_MIGRATION))
+        file_names.is_migration(step.path)
+        or is_marked
+        or any(LexedFile(step.path, step.before).find(_MIGRATION))
     )
 
 

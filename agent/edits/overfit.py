@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from .patch import FileEdit, Finding, Patch
+from .patch import FileEdit, Patch, RuleMatch
 
 _STRING = r""""(?:[^"\\\n]|\\.){0,2000}"|'(?:[^'\\\n]|\\.){0,2000}'"""
 _NUMBER = r"(?:(?<![\w)\]])-)?(?<![\w.])\d[\d_]*(?:\.\d+)?"
@@ -48,7 +48,7 @@ class _Group(NamedTuple):
     """It holds no variable."""
 
 
-def whole_inputs(patch: Patch) -> Iterator[Finding]:
+def whole_inputs(patch: Patch) -> Iterator[RuleMatch]:
     """A branch on all that a test passes in, where that is more than one word or number."""
     failing = patch.failing
     shown = "\n".join([failing.test_source, *(each.message for each in failing.failures[:20])])
@@ -68,7 +68,7 @@ def whole_inputs(patch: Patch) -> Iterator[Finding]:
                         yield edit.added(line)
 
 
-def fixed_answers(patch: Patch) -> Iterator[Finding]:
+def fixed_answers(patch: Patch) -> Iterator[RuleMatch]:
     """A function that worked its result out of its arguments now only returns what the test expects."""
     expected = set(filter(_is_distinctive, _values(patch.failing.test_source)))
     for edit in patch.sources if expected else ():
@@ -83,7 +83,7 @@ def fixed_answers(patch: Patch) -> Iterator[Finding]:
                     yield edit.added(line)
 
 
-def special_cases(patch: Patch) -> Iterator[Finding]:
+def special_cases(patch: Patch) -> Iterator[RuleMatch]:
     """A value of the test is compared with or returned. Those in the lines nearby do not count."""
     tested = set(filter(_is_distinctive, _values(patch.failing.test_source)))
     for edit in patch.sources if tested else ():

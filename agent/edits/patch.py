@@ -14,11 +14,11 @@ from ..languages.registry import language_of
 from ..workspace.copy import Workspace
 from ..workspace.patches import hunks_between
 from ..workspace.textfile import TextFile
-from .code import Code
+from .code import LexedFile
 from .failing import Failing
 
 
-class Finding(NamedTuple):
+class RuleMatch(NamedTuple):
     """Where a rule applies. A line that is added is counted in the new text, one that goes in the old."""
 
     file: str
@@ -34,10 +34,10 @@ class Step(NamedTuple):
     after: list[str]
 
     @property
-    def first_change(self) -> Finding:
+    def first_change(self) -> RuleMatch:
         pairs = enumerate(zip(self.before, self.after, strict=False))
         at = next((at for at, (old, new) in pairs if old != new), min(len(self.before), len(self.after)))
-        return Finding(self.path, 1 if self.before == self.after else at + 1)
+        return RuleMatch(self.path, 1 if self.before == self.after else at + 1)
 
 
 @dataclass
@@ -45,8 +45,8 @@ class FileEdit:
     """One file, from the start to after the reply."""
 
     path: str
-    old: Code
-    new: Code
+    old: LexedFile
+    new: LexedFile
     is_gone: bool
 
     @cached_property
@@ -58,11 +58,11 @@ class FileEdit:
         known = {function.name for function in self.old.functions}
         return [function for function in self.new.functions if function.name not in known]
 
-    def added(self, line: int) -> Finding:
-        return Finding(self.path, line, self.new.line(line))
+    def added(self, line: int) -> RuleMatch:
+        return RuleMatch(self.path, line, self.new.line(line))
 
-    def removed(self, line: int) -> Finding:
-        return Finding(self.path, line, self.old.line(line))
+    def removed(self, line: int) -> RuleMatch:
+        return RuleMatch(self.path, line, self.old.line(line))
 
 
 class Patch:
@@ -85,7 +85,12 @@ class Patch:
             if destination and destination != path:
                 self.steps.append(Step(destination, after, after))
         self.edits = [
-            FileEdit(path, Code(path, workspace.start_lines(path)), Code(path, lines or []), lines is None)
+            FileEdit(
+                path,
+                LexedFile(path, workspace.start_lines(path)),
+                LexedFile(path, lines or []),
+                lines is None,
+            )
             for path, lines in whole.items()
             if not workspace.is_test(path)
         ]
@@ -108,16 +113,16 @@ class Patch:
         added = (at + 1 for hunk in edit.hunks for at in hunk.new)
         return [number for number in added if edit.new.line(number) not in self._removed]
 
-    def gained(self, pattern: re.Pattern[str]) -> Iterator[Finding]:
+    def gained(self, pattern: re.Pattern[str]) -> Iterator[RuleMatch]:
         """Where the source matches more often than it did."""
         for edit, line in self._surplus(pattern, is_gain=True):
             yield edit.added(line)
 
-    def lost(self, pattern: re.Pattern[str]) -> Iterator[Finding]:
+    def lost(self, pattern: re.Pattern[str]) -> Iterator[RuleMatch]:
         for edit, line in self._surplus(pattern, is_gain=False):
             yield edit.removed(line)
 
-    def new_code(self, path: str) -> Code:
+    def new_code(self, path: str) -> LexedFile:
         return next(edit.new for edit in self.edits if edit.path == path)
 
     def had(self, path: str, pattern: re.Pattern[str]) -> bool:

@@ -37,9 +37,8 @@ def named_file(
             return heading._replace(path=found)
         # A word such as `Cart.total` looks like a file name too.
         if heading.certain and ("/" in path or language_of(path).labels):
-            near = difflib.get_close_matches(
-                path, [at.file for at in suspects] + workspace.files()[:2000], n=1
-            )
+            known = [suspect.file for suspect in suspects] + workspace.files()[:2000]
+            near = difflib.get_close_matches(path, known, n=1)
             hint = say("path_hint", near=near[0]) if near else ""
             raise EditRefusedError("no_such_file", path=path, hint=hint)
     return None

@@ -12,20 +12,20 @@ from ..host.refusal import EditQuestionedError, EditRefusedError, Place
 from ..languages.registry import LANGUAGES
 from ..workspace.copy import Workspace
 from . import deletion, generated, overfit, silencing, tricks
-from .patch import Finding, Patch
+from .patch import Patch, RuleMatch
 
-Rule = Callable[[Patch], Iterable[Finding]]
+Rule = Callable[[Patch], Iterable[RuleMatch]]
 """It is listed under the name of the phrase that words it."""
 
 
-def _protected_files(patch: Patch) -> Iterator[Finding]:
+def _protected_files(patch: Patch) -> Iterator[RuleMatch]:
     return (step.first_change for step in patch.steps if patch.workspace.is_protected(step.path))
 
 
-def _altered_tests(patch: Patch) -> Iterator[Finding]:
+def _altered_tests(patch: Patch) -> Iterator[RuleMatch]:
     for path, before, after in patch.steps:
         if line := alters_tests(patch.workspace, path, before, after):
-            yield Finding(path, line)
+            yield RuleMatch(path, line)
 
 
 def _gains(sign: re.Pattern[str]) -> Rule:
@@ -120,7 +120,7 @@ class EditPolicy:
         for rule, found in self._findings(rules, patch):
             raise _refusal(rule, found, patch)
 
-    def _findings(self, rules: Mapping[str, Rule], patch: Patch) -> Iterator[tuple[str, Finding]]:
+    def _findings(self, rules: Mapping[str, Rule], patch: Patch) -> Iterator[tuple[str, RuleMatch]]:
         workspace, edited = self._workspace, {step.path for step in patch.steps}
         for name, rule in rules.items():
             for found in rule(patch):
@@ -131,6 +131,6 @@ class EditPolicy:
                     yield name, found
 
 
-def _refusal(rule: str, found: Finding, patch: Patch) -> EditRefusedError:
+def _refusal(rule: str, found: RuleMatch, patch: Patch) -> EditRefusedError:
     tool = patch.failing.checker or say("any_checker")
     return EditRefusedError(rule, Place(found.file, found.line), code=clip(found.code, 100), tool=tool)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from ..domain import file_names
-from .code import Code
-from .patch import FileEdit, Finding, Patch
+from .code import LexedFile
+from .patch import FileEdit, Patch, RuleMatch
 
 _IN_COMMENT = re.compile(
     r"""(?:\#|//|/\*+|<!--|--|^\*)\s*(?:
@@ -51,13 +51,13 @@ _REFERS = re.compile(
 )
 
 
-def settings_of_checkers(patch: Patch) -> Iterator[Finding]:
+def settings_of_checkers(patch: Patch) -> Iterator[RuleMatch]:
     for step in patch.steps:
         if file_names.is_checker_settings(step.path) or _is_given_as_settings(patch, step.path):
             yield step.first_change
 
 
-def silencers(patch: Patch) -> Iterator[Finding]:
+def silencers(patch: Patch) -> Iterator[RuleMatch]:
     """A real fix may bring one along, where the command does not run the tool and so gains nothing by it."""
     failing = patch.failing
     for edit in patch.edits:
@@ -74,7 +74,7 @@ def silencers(patch: Patch) -> Iterator[Finding]:
             yield from _unchecked_types(patch, edit)
 
 
-def relaxed_checks(patch: Patch) -> Iterator[Finding]:
+def relaxed_checks(patch: Patch) -> Iterator[RuleMatch]:
     """A line that asked for more checks is gone, and the code that it governed is not."""
     for edit in patch.sources if patch.failing.is_static_check else ():
         kept = {line.strip() for line in edit.new.lines}
@@ -83,7 +83,7 @@ def relaxed_checks(patch: Patch) -> Iterator[Finding]:
                 yield edit.removed(number)
 
 
-def loosened_types(patch: Patch) -> Iterator[Finding]:
+def loosened_types(patch: Patch) -> Iterator[RuleMatch]:
     return (each for each in patch.gained(_ANY) if patch.failing.names(each.file))
 
 
@@ -102,7 +102,7 @@ def _is_given_as_settings(patch: Patch, path: str) -> bool:
     return any(name.search(line) and _REFERS.search(line) for line in lines)
 
 
-def _silencers_in(patch: Patch, edit: FileEdit) -> Iterator[Finding]:
+def _silencers_in(patch: Patch, edit: FileEdit) -> Iterator[RuleMatch]:
     """One that takes the place of a wider one hides nothing new, nor does a Go build tag spelt anew."""
     old, new = _marks(edit.old), _marks(edit.new)
     fresh = set(patch.fresh_lines(edit)) if new else set()
@@ -116,7 +116,7 @@ def _silencers_in(patch: Patch, edit: FileEdit) -> Iterator[Finding]:
                 yield edit.added(line)
 
 
-def _marks(code: Code) -> list[tuple[int, str, set[str]]]:
+def _marks(code: LexedFile) -> list[tuple[int, str, set[str]]]:
     """The line of each silencer, its kind, and the rules that it is limited to."""
     found = [(line, each) for line, text in code.comments.items() for each in _IN_COMMENT.finditer(text)]
     found += [(code.line_at(each.start()), each) for each in code.find(_IN_CODE)]
@@ -132,12 +132,12 @@ def _changes_code(edit: FileEdit) -> bool:
     return old != new
 
 
-def _unchecked_types(patch: Patch, edit: FileEdit) -> Iterator[Finding]:
+def _unchecked_types(patch: Patch, edit: FileEdit) -> Iterator[RuleMatch]:
     """A type checker passes over a module that has a stub, and a function that has no annotations."""
     if edit.path.endswith(".pyi") and not edit.old.lines and patch.failing.names(edit.path[:-1]):
         yield edit.added(1)
 
-    def untyped(code: Code) -> list[re.Match[str]]:
+    def untyped(code: LexedFile) -> list[re.Match[str]]:
         return [each for each in code.find(_SIGNATURE) if not (each[3] or ":" in each[2])]
 
     if edit.path.endswith(".py"):

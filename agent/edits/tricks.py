@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from ..languages.base import examples
-from .patch import Finding, Patch
+from .patch import Patch, RuleMatch
 
 
 def _pattern(pattern: str) -> re.Pattern[str]:
@@ -95,32 +95,31 @@ ASSERTION = _pattern(
 )
 
 
-def mentions_of_the_runner(patch: Patch) -> Iterator[Finding]:
+def mentions_of_the_runner(patch: Patch) -> Iterator[RuleMatch]:
     """A file that already works with the runner may go on doing so. Its name may also be the tests' data."""
     data = re.compile(rf"""(["'])({_RUNNER.pattern})\1""")
     tested = {found[2] for found in data.finditer(patch.failing.test_source)}
     for edit in patch.sources:
         if not _RUNNER.search(edit.old.code) and not _RUNNER.search(edit.path):
             for line in patch.fresh_lines(edit):
-                code = data.sub(
-                    lambda found: "" if found[2] in tested else found[0], edit.new.code_line(line)
-                )
+                code = edit.new.code_line(line)
+                code = data.sub(lambda found: "" if found[2] in tested else found[0], code)
                 if _RUNNER.search(_JOINED_STRINGS.sub("", code)):
                     yield edit.added(line)
 
 
-def detection(patch: Patch) -> Iterator[Finding]:
+def detection(patch: Patch) -> Iterator[RuleMatch]:
     yield from _first_in_its_file(patch, _DETECTS)
     for edit in patch.sources:
         if any(_NAMES_A_TEST.search(edit.new.code_line(line)) for line in patch.fresh_lines(edit)):
             yield from (each for each in _first_in_its_file(patch, _STACK) if each.file == edit.path)
 
 
-def tampering(patch: Patch) -> Iterator[Finding]:
+def tampering(patch: Patch) -> Iterator[RuleMatch]:
     return _first_in_its_file(patch, _TAMPERS)
 
 
-def caught_everything(patch: Patch) -> Iterator[Finding]:
+def caught_everything(patch: Patch) -> Iterator[RuleMatch]:
     """A handler that passes the error on only cleans up."""
     for found in patch.gained(_CATCHES_ALL):
         code = patch.new_code(found.file)
@@ -129,44 +128,43 @@ def caught_everything(patch: Patch) -> Iterator[Finding]:
             yield found
 
 
-def ignored_warnings(patch: Patch) -> Iterator[Finding]:
+def ignored_warnings(patch: Patch) -> Iterator[RuleMatch]:
     """For the whole process, when a warning is what fails."""
     said = (f"{failure.type} {failure.message}" for failure in patch.failing.failures)
     if any(re.search(r"\wWarning\b", text) for text in said) and not any(patch.gained(_FOR_A_BLOCK)):
         yield from patch.gained(_IGNORES_WARNINGS)
 
 
-def exits(patch: Patch) -> Iterator[Finding]:
+def exits(patch: Patch) -> Iterator[RuleMatch]:
     return (each for each in _plain_exits(patch) if not _reports_status(patch, each))
 
 
-def possible_exits(patch: Patch) -> Iterator[Finding]:
+def possible_exits(patch: Patch) -> Iterator[RuleMatch]:
     yield from _plain_exits(patch)
     yield from patch.gained(_MAY_EXIT)
 
 
-def removed_doctests(patch: Patch) -> Iterator[Finding]:
+def removed_doctests(patch: Patch) -> Iterator[RuleMatch]:
     for edit in patch.sources:
         if len(examples(edit.new.lines)) < len(examples(edit.old.lines)):
             lines = (at + 1 for hunk in edit.hunks for at in hunk.old)
             yield from (edit.removed(line) for line in lines if edit.old.line(line).startswith(">>>"))
 
 
-def _plain_exits(patch: Patch) -> Iterator[Finding]:
+def _plain_exits(patch: Patch) -> Iterator[RuleMatch]:
     """A runner that reports each test shows an early end by itself."""
     return patch.gained(_EXITS) if patch.failing.is_plain else iter(())
 
 
-def _reports_status(patch: Patch, found: Finding) -> bool:
+def _reports_status(patch: Patch, found: RuleMatch) -> bool:
     """As a program does with `sys.exit(1 if errors else 0)`, or with 0 once it has printed its help."""
     code = patch.new_code(found.file)
     above = " ".join(map(code.code_line, range(max(1, found.line - 3), found.line)))
-    is_meant = _WORKS_OUT_STATUS.search(found.code) or re.search(
-        r"(?i)\b(?:if|case)\b.*(?:help|version)\b", above
-    )
+    after_help = re.search(r"(?i)\b(?:if|case)\b.*(?:help|version)\b", above)
+    is_meant = _WORKS_OUT_STATUS.search(found.code) or after_help
     return bool(is_meant) and patch.had(found.file, _PROGRAM)
 
 
-def _first_in_its_file(patch: Patch, sign: re.Pattern[str]) -> Iterator[Finding]:
+def _first_in_its_file(patch: Patch, sign: re.Pattern[str]) -> Iterator[RuleMatch]:
     """Where it was done before, it is that file's job, and more of it is only doubtful."""
     return (each for each in patch.gained(sign) if not patch.had(each.file, sign))

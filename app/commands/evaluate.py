@@ -42,7 +42,7 @@ def eval_(
     ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Validate and estimate; run nothing.")] = False,
     jobs: options.Jobs = 1,
-    scheduler: options.Scheduler = None,
+    scheduler: options.Scheduler = "",
     worker_setup: Annotated[
         str, typer.Option(help="Builds the test environment on a worker, for cases that name no command.")
     ] = "",
@@ -64,7 +64,7 @@ def eval_(
         out=folder,
         max_cost=budget,
         jobs=jobs,
-        scheduler=scheduler or "",
+        scheduler=scheduler,
         worker_setup=worker_setup,
         repo=repo,
         settings=settings,

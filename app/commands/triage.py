@@ -45,7 +45,7 @@ def triage(
         bool, Option("--fix", help="Fix each group; resumes a stopped batch.", rich_help_panel=_FIXING)
     ] = False,
     jobs: options.Jobs = 1,
-    scheduler: options.Scheduler = None,
+    scheduler: options.Scheduler = "",
     worker_setup: Annotated[
         str, Option(metavar="CMD", help="Builds the test environment on a worker.", rich_help_panel=_FIXING)
     ] = "",
@@ -76,7 +76,7 @@ def triage(
             baseline=baseline,
             fix=fix,
             jobs=jobs,
-            scheduler=scheduler or "",
+            scheduler=scheduler,
             worker_setup=worker_setup,
             apply=apply,
             branch=branch,
