@@ -229,6 +229,8 @@ class Recording:
         self.imported |= later.imported
         for file, names in later.test_code.items():
             self.test_code[file] |= names
+        for file, modules in later.readers.items():
+            self.readers[file] |= modules
         self.completed |= later.completed
         self.frameworks |= later.frameworks
         self.started_steps |= later.started_steps

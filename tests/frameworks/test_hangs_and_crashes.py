@@ -173,3 +173,14 @@ def test_nothing_outlives_a_killed_debugloop(project, sleepers, tmp_path, monkey
     assert len(sleepers.running()) == (not sandbox)
     end_strays(tmp_path)
     eventually(lambda: not sleepers.running())
+
+
+def test_what_tests_read_after_a_crash_is_still_known_for_their_expected_output(rig):
+    tests = """
+        import os, shop
+        def test_a(): os._exit(3)
+        def test_b(): assert shop.bill() == open("bill.html").read()
+    """
+    runner = rig({"shop.py": "def bill(): return '7'\n", "test_a.py": tests, "bill.html": "8"})
+    assert runner.baseline().failure_of("test_a.py::test_b").type == "AssertionError"
+    assert runner.workspace.is_protected("bill.html")
