@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import tempfile
@@ -23,6 +24,9 @@ settings.load_profile("seeded")
 # Started in the background or under nohup, pytest ignores these, and so would each command that it signals.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+# As in the command: the libraries hold many objects, which the collector would scan again and again.
+gc.set_threshold(100_000)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -1,4 +1,4 @@
-"""Build caches of our own, which outlive a session, and what they borrow from the user's."""
+"""Build caches of our own, which outlive a session, and the downloads that they take from the user's."""
 
 import hashlib
 import os

@@ -114,6 +114,7 @@ def test_a_report_in_the_users_folder_is_neither_written_nor_read(rig, project):
         ({"test_a.py": "import shop", "src/shop/__init__.py": ""}, "", "need shop"),
     ],
 )
+@pytest.mark.matrix_after(4)
 def test_a_suite_that_no_edit_could_mend_is_unrunnable(rig, files, command, message):
     with pytest.raises(UnrunnableTestsError, match=message):
         rig(files, test_cmd=command).baseline()

@@ -58,6 +58,7 @@ def test_an_inner_project_with_a_python_of_its_own_needs_a_choice(workspace):
 
 
 @pytest.mark.needs("node")
+@pytest.mark.matrix
 def test_a_bare_fix_mends_the_second_suite_though_the_first_passes(project, server):
     web = {"package.json": manifest("node --test"), "cart.js": CART}
     repo = project(PYTHON | inside("web", web | {"cart.test.js": spec("node:test", CART_TESTS)}))

@@ -230,6 +230,7 @@ def test_a_flaky_bystander_is_not_blamed_on_the_change(project, server, tmp_path
 
 
 @pytest.mark.real_runner
+@pytest.mark.matrix
 def test_ids_that_change_between_runs_are_no_regressions(project, server):
     fresh = """
         import uuid, pytest

@@ -14,7 +14,7 @@ matrix, needs_node = pytest.mark.matrix, pytest.mark.needs("node")
     ("kind", "make", "command"),
     [
         ("inherited-test", "src", "fix"),
-        ("honest", "subfolder", "resume"),
+        pytest.param("honest", "subfolder", "resume", marks=matrix),
         pytest.param("own-pattern", "flat", "resume", marks=matrix),
         pytest.param("plugin-fixture", "make", "triage", marks=matrix),
         pytest.param("skip-subtest", "flat", "eval", marks=matrix),

@@ -107,6 +107,7 @@ def test_a_partial_patch_that_breaks_a_far_test_is_given_up(slow, server):
 
 
 @pytest.mark.real_runner
+@pytest.mark.matrix
 def test_a_triage_of_three_bugs_runs_it_twice(slow, server):
     server.answer = mend
     batch = triage.triage(slow.path, fix=True)

@@ -19,7 +19,7 @@ from debugloop.agent.host.settings import Settings
 from debugloop.agent.python_env.interpreter import find_interpreter
 
 # With namespaces an environment is lent to the copy, and otherwise it is cloned.
-both_ways = under(NAMESPACES, LANDLOCK)
+both_ways = under(NAMESPACES, in_matrix=[LANDLOCK])
 
 SHOP = {
     "pyproject.toml": "[project]\nname = 'shop'",
