@@ -41,6 +41,7 @@ def asked(request, tmp_path, monkeypatch):
     )
 
 
+@pytest.mark.needs("a sandbox")
 def test_an_evaluation_goes_on_under_todays_defaults_and_says_so(server, asked):
     server.answer = answer
     before = EvaluationFolder.of(asked()).results()
@@ -99,6 +100,7 @@ def test_a_setting_that_came_later_counts_only_if_the_user_sets_it():
 
 
 @pytest.mark.parametrize("sample", stopped("triage"))
+@pytest.mark.needs("a sandbox")
 def test_a_triage_goes_on_where_it_stopped(sample, tmp_path, server):
     repo = Project.create(tmp_path / "moved", LOGIN).path
     [stored] = (shutil.copytree(sample, repo / ".debugloop") / "triage").iterdir()
