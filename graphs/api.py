@@ -227,7 +227,7 @@ def _drive(session: Session, tools: Toolkit) -> Session:
         from .running import invoke
 
         with ThreadPoolExecutor(1) as pool, Context() as context:
-            context.given = tools
+            context.tools = tools
             pool.submit(tools.client.warm_up)  # Its imports overlap the first test run.
             invoke(graph, {}, context, tools.settings, STEP_LIMIT)
     except (RunStoppedError, KeyboardInterrupt) as stop:

@@ -46,7 +46,7 @@ class Context(Resources):
         self.run: EvaluationRun | None = None
 
     def open(self, state: State) -> EvaluationRun:
-        with self._opening:
+        with self.lock:
             self.run = self.run or self._exits.enter_context(
                 EvaluationRun.opened(drive, state, self.on_result)
             )

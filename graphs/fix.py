@@ -1,7 +1,7 @@
 """The debug loop as a LangGraph graph. Its state is the session, and its edges are the decision tree."""
 
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
@@ -12,7 +12,7 @@ from langgraph.runtime import Runtime
 from langgraph.types import Send
 from pydantic import BaseModel
 
-from ..agent.errors import RunStoppedError
+from ..agent.errors import CancelledError, RunStoppedError, UsageError
 from ..agent.loop import (
     analysis,
     change,
@@ -22,6 +22,7 @@ from ..agent.loop import (
     hypotheses,
     policy,
     reproduction,
+    resuming,
     starting,
     suspects,
     trial,
@@ -94,23 +95,33 @@ class Context(Resources):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.given: Toolkit | None = None
-        """From the API, which has made or loaded the session, and holds it until the patch is delivered."""
-        self._tools: Toolkit | None = None
+        self.tools: Toolkit | None = None
+        """The API brings its own, with a session that it made or loaded. Else the first node opens one."""
 
-    @contextmanager
-    def open(self, session: Session) -> Iterator[Toolkit]:
-        """For one node. Between nodes the session is not held, so that a person can resume it elsewhere."""
-        if self.given:
-            yield self.given
-            return
+    def open(self, session: Session) -> Toolkit:
+        """Hold the session until the run ends or pauses. After a pause, much may have happened to it."""
         folder = SessionFolder.named(sessions_folder(Path(session.loop.repo)), session.loop.id)
-        with starting.held(session, folder):
-            if not self._tools:
-                self._tools = self._exits.enter_context(Toolkit(session, folder, settings_for(session)))
-                starting.record_setup(session, self._tools)
-                self._tools.save(session.model_copy(deep=True))
-            yield self._tools
+        self._exits.enter_context(starting.held(session, folder))
+        if folder.file.exists():
+            session = resuming.after_pause(session, folder.load())
+        tools = self._exits.enter_context(Toolkit(session, folder, settings_for(session)))
+        if resuming.is_outdated(session, tools):
+            raise UsageError(
+                "the project or its test command changed during the pause: "
+                f"`debugloop resume {folder.id}` tests it afresh"
+            )
+        starting.record_setup(session, tools)
+        tools.save(session)
+        self._exits.callback(_leave, tools, self.lock)
+        self.tools = tools
+        return tools
+
+
+def _leave(tools: Toolkit, node_running: AbstractContextManager[object]) -> None:
+    """A cancelled task leaves its node running on a thread, so that is stopped and waited for."""
+    tools.cancel.set()
+    with node_running:
+        tools.record_stop(CancelledError("its caller paused or left the graph"))
 
 
 def write_test(state: Start, runtime: Runtime[Context]) -> Update:
@@ -185,8 +196,10 @@ _NODES: tuple[Callable[..., Update], ...] = (
 
 def _perform(step: Callable[[Session, Toolkit], None], state: Session, runtime: Runtime[Context]) -> Update:
     """Let the step work on a copy of the session, and save that with the name of the node that comes next."""
-    session = _working_copy(state, runtime.context, step.__name__)
-    with runtime.context.open(session) as tools:
+    context = runtime.context
+    with context.lock:
+        tools = context.tools or context.open(_session_for(step.__name__, state, context.repo))
+        session = tools.session.model_copy(deep=True)
         try:
             with tools.working():
                 step(session, tools)
@@ -199,19 +212,17 @@ def _perform(step: Callable[[Session, Toolkit], None], state: Session, runtime: 
     return changed(state, **dict(session))
 
 
-def _working_copy(state: Session, context: Context, node: str) -> Session:
-    """The first node gets its session from the API, or starts one, even on a thread that had another."""
-    if not state.run and context.given:
-        state = context.given.session
-    elif isinstance(state, Start) and (state.tests or state.bug or not state.run or state.run.node != node):
-        return starting.new_session(context.repo, state.tests, bug=state.bug)
+def _session_for(node: str, state: Session, repo: str) -> Session:
+    """The one that was paused; or a new one for a request, even on a thread that has had another."""
+    if isinstance(state, Start) and (state.tests or state.bug or not state.run or state.run.node != node):
+        return starting.new_session(repo, state.tests, bug=state.bug)
     return Session(**{key: getattr(state, key) for key in Session.model_fields}).model_copy(deep=True)
 
 
 def _entry(state: Request, runtime: Runtime[Context]) -> str | Send:
     """A session that the API brings, new or stored, enters at the node that it records."""
-    if given := runtime.context.given:
-        return Send(given.session.loop.node, Session())
+    if tools := runtime.context.tools:
+        return Send(tools.session.loop.node, Session())
     return "reproduce" if state.bug is None else "write_test"
 
 

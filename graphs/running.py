@@ -25,7 +25,7 @@ class Resources:
     """The base of a context. One that is given to a graph as an object is for its maker to close."""
 
     def __post_init__(self) -> None:
-        self._exits, self._opening = ExitStack(), threading.RLock()
+        self._exits, self.lock = ExitStack(), threading.RLock()
         self._close = weakref.finalize(self, _close_if_in, os.getpid(), self._exits)
 
     def __enter__(self) -> Self:

@@ -61,7 +61,10 @@ def update_session(session_id: str, updates: Mapping[str, Any], *, repo: Path | 
     folder = SessionFolder.find(_sessions_of(repo), session_id)
     masker = project_masker(Path(repo))
     with folder.held():
-        folder.save(updated(folder.load(), updates, masker))
+        session = updated(folder.load(), updates, masker)
+        if session.run:
+            session.run.updates += 1
+        folder.save(session)
         stored.add(folder.path, masker.reported)
 
 

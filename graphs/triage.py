@@ -59,6 +59,7 @@ class Context(Resources):
             state, self.settings or load_settings(state.repo), drive, self._cancel, self.on_progress
         )
         self._exits.callback(triage.close)
+        triage.check_after_pause()
         self.triage = triage
         return triage
 
@@ -70,7 +71,7 @@ class Context(Resources):
 
     def fixer(self, state: TriageState) -> Fixer:
         """The one that all branches share."""
-        with self._opening:
+        with self.lock:
             self._fixer = self._fixer or Fixer(self.open(state))
             return self._fixer
 

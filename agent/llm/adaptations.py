@@ -70,7 +70,7 @@ def adapted(request: Request, steps: set[Adaptation]) -> Request:
 def remedy(failure: RequestFailedError, sent: Request, tried: set[Adaptation]) -> Adaptation | None:
     """What to try next after a refusal of `sent`. Never one that was tried, so the steps come to an end."""
     said = failure.details.lower()
-    options = []
+    options = [Adaptation.NO_STREAM] if failure.kind == "garbled" else []
     if failure.kind in ("refused", "missing") and _RESPONSES_ONLY.search(said):
         options += [Adaptation.RESPONSES]
     if failure.kind == "refused" and failure.status:

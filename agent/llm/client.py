@@ -241,7 +241,7 @@ class ModelClient:
             return _reply_in(completion, request)
         except BaseException as error:
             call.error = self._mask(str(error)) or "interrupted"
-            if isinstance(error, RequestFailedError) and error.kind not in ("stalled", "broken"):
+            if isinstance(error, RequestFailedError) and error.kind not in ("stalled", "broken", "garbled"):
                 is_owed = bool(completion.is_whole or completion.characters or completion.prompt_tokens)
             raise
         finally:

@@ -118,7 +118,7 @@ def choose_endpoint(settings: Settings, model: str = "") -> Endpoint:
         url = resource.removesuffix("/v1").removesuffix("/openai") + ("/openai" if is_dated else "/openai/v1")
     if model and model == settings.consult_model != settings.model:
         deployment = ""
-    headers = () if has_own_key(profile) and profile != "azure" else _openai_headers()
+    headers = () if has_own_key(profile) else _openai_headers()
     return Endpoint(url, key, provider, query, unquote(deployment), headers)
 
 

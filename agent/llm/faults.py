@@ -12,12 +12,19 @@ from ..domain.text import clip, printable
 from ..host.files import MEGABYTE
 
 Kind = Literal[
-    "unreachable", "environment", "stalled", "broken", "transient", "rate_limit", "credit", "key", "missing",
-    "refused", "filtered", "no_room",
+    "unreachable", "environment", "stalled", "broken", "garbled", "transient", "rate_limit", "credit", "key",
+    "missing", "refused", "filtered", "no_room",
 ]  # fmt: skip
 
 LONGEST_WAIT = 300
-_ATTEMPTS: dict[Kind, int] = {"unreachable": 2, "stalled": 2, "broken": 3, "transient": 5, "rate_limit": 8}
+_ATTEMPTS: dict[Kind, int] = {
+    "unreachable": 2,
+    "stalled": 2,
+    "broken": 3,
+    "garbled": 2,
+    "transient": 5,
+    "rate_limit": 8,
+}
 _CODES: dict[Kind, str] = {
     "credit": r"insufficient_quota|credit_balance_\w+|billing_(?:error|hard_limit_reached)|"
     r"(?:organization|project|enforced)_(?:spend|usage)_limit_\w+",
@@ -83,6 +90,7 @@ class RequestFailedError(Exception):
             "environment": ("cannot be reached", "check the variables *_PROXY and SSL_CERT_*"),
             "stalled": ("has fallen silent", "try again later, or raise request_timeout"),
             "broken": ("keeps breaking off its reply", "try again later, and check any proxy's time limit"),
+            "garbled": ("sends no whole reply", "try again later, and check any proxy"),
             "transient": (f"keeps failing{wait}", "try again later"),
             "rate_limit": (f"limits the rate of requests{wait}", "try again later"),
             "credit": ("says that the credit is spent", "add credit or raise the account's limit"),

@@ -86,16 +86,36 @@ def _adopt_persons_hypothesis(session: Session) -> None:
 
 def _entry(session: Session, tools: Toolkit) -> Node:
     run = session.loop
-    if run.node == "write_test":
-        return run.node
-    if run.node in ("reproduce", "end"):  # At the end already if nothing failed: that may have changed.
+    if run.node == "end":  # Nothing failed, which may have changed.
         return "reproduce"
-    present = stored_settings.storable(tools.settings, tools.masker)
-    same_tests = all(run.setup.settings.get(key) == present[key] for key in ("test_cmd", "python", "junit"))
-    if same_tests and tools.workspace.base == run.baseline.base:
+    if not is_outdated(session, tools):
         return run.node
     Journal(session).note(
         "The project or its test command changed since the last run, so it is tested afresh"
     )
     run.progress.escalation = None
     return "reproduce"
+
+
+def is_outdated(session: Session, tools: Toolkit) -> bool:
+    """Whether the next node would rely on test runs that were made on other files, or in another way."""
+    run = session.loop
+    if run.node in ("write_test", "reproduce"):
+        return False
+    present = stored_settings.storable(tools.settings, tools.masker)
+    same_tests = all(run.setup.settings.get(key) == present[key] for key in ("test_cmd", "python", "junit"))
+    return not same_tests or tools.workspace.base != run.baseline.base
+
+
+def after_pause(paused: Session, stored: Session) -> Session:
+    """What a graph goes on with, given its checkpoint's session and the one on disk."""
+    ours, theirs = paused.loop, stored.loop
+    if (ours.node, ours.progress, ours.delivery) != (theirs.node, theirs.progress, theirs.delivery):
+        raise UsageError(
+            f"session {ours.id} has gone on since this checkpoint: use `debugloop resume`, or start a new run"
+        )
+    session = paused if ours.updates == theirs.updates else stored
+    session.usage, session.timeline = stored.usage, stored.timeline
+    session.loop.outcome, session.loop.reason, session.loop.resume_flags = None, "", []
+    Journal(session).enter(ours.node)
+    return session

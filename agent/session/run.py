@@ -318,6 +318,8 @@ class Run(Section):
     """Those that lift what stopped it."""
     handover: Handover | None = None
     warnings: list[Caveat] = []
+    updates: int = 0
+    """How often a person has updated the session. A paused graph tells by it whether its state is stale."""
     delivery: Delivered = Field(default_factory=Delivered)
 
     task: Task = Field(default_factory=Task)

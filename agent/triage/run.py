@@ -61,6 +61,14 @@ class Triage:
         if state.batch and state.fix:
             self.hold()
 
+    def check_after_pause(self) -> None:
+        """Raises UsageError if the state that this was opened from no longer holds."""
+        state, file = self.state, self.folder / "triage.json"
+        if state.batch and file.exists() and Batch.load(file).outcome in ("resolved", "escalated", "failing"):
+            raise UsageError(f"triage {self.batch.id} has ended since this checkpoint: start it again")
+        if state.start and state.start.base != self.workspace.base:
+            raise UsageError("the project changed during the pause: start the triage again")
+
     def begin_step(self, state: TriageState) -> None:
         self.state, self.stop = state, state.stop
         self.batch = state.batch.working_copy() if state.batch else Batch(id=new_id(), fix=state.fix)

@@ -126,6 +126,25 @@ def test_a_reports_secrets_stay_out_of_the_state_and_a_thread_can_be_used_again(
         graph.invoke(None, THREAD)
 
 
+@pytest.mark.parametrize("node", ["combine", "finish"])
+def test_a_triage_whose_project_changed_during_a_pause_applies_nothing(shop, node):
+    graph = with_checkpointer(triage.graph, [node])
+    graph.invoke({"repo": str(shop), "fix": True, "apply": True}, THREAD)
+    (shop / "new.py").write_text("NEW = 1\n")
+    before = {file: file.read_text() for file in shop.glob("*.py")}
+    with pytest.raises(UsageError, match="changed during the pause"):
+        graph.invoke(None, THREAD)
+    assert {file: file.read_text() for file in shop.glob("*.py")} == before
+
+
+def test_a_triage_that_ended_meanwhile_is_not_overwritten(shop):
+    graph = with_checkpointer(triage.graph, ["fix_groups"])
+    paused = graph.invoke({"repo": str(shop), "fix": True}, THREAD)["batch"]
+    assert triage.triage(shop, fix=True).id == paused.id
+    with pytest.raises(UsageError, match="has ended since this checkpoint"):
+        graph.invoke(None, THREAD)
+
+
 def test_a_dropped_stream_and_a_dropped_context_leave_nothing_open(shop, temporary):
     request = {"repo": str(shop), "fix": True}
     for make_context in (dict, triage.Context):

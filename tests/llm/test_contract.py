@@ -69,6 +69,27 @@ def test_a_capable_model_gets_one_form_of_request_for_every_purpose(vendor, serv
     assert later == [first, first]
 
 
+@only(OpenAI)
+@pytest.mark.parametrize(
+    ("body", "kind"),
+    [
+        ('data: {"choices": [{"delta": {"content": "ok"}}]}\n\ndata: [DONE]\n\n', "text/event-stream"),
+        ('data: {"choices": [{"delta": {"content": "ok"}}]}\n\n', "application/json"),
+        ('{"choices": [{"message": {"content": "ok"}}]}', "text/event-stream"),
+    ],
+    ids=["no reason for its end", "a stream called JSON", "JSON called a stream"],
+)
+def test_a_server_that_streams_badly_is_asked_for_whole_replies(vendor, server, client, body, kind):
+    bad = Raw(200, body.encode(), {"Content-Type": kind})
+    server.answer = lambda request: (
+        bad if request.get("stream") else vendor.reply("ok", streams=False)(request)
+    )
+    asker = client(**PRICES)
+    assert [asker.text("change", ASK).text for _ in range(2)] == ["ok", "ok"]
+    assert [request.get("stream") for request in server.requests] == [True, True, None, None]
+    assert asker.usage.calls == 4
+
+
 @only(OpenAI, Responses, Anthropic)
 def test_a_stream_that_breaks_off_is_charged_and_asked_for_again(vendor, server, client):
     def half(request):

@@ -194,7 +194,12 @@ def test_openais_variables_become_headers_for_it_alone(server, connect, monkeypa
 
 @pytest.mark.parametrize(
     ("profile", "own"),
-    [("ollama", set()), ("gemini", {"authorization"}), ("anthropic", {"x-api-key", "anthropic-version"})],
+    [
+        ("ollama", set()),
+        ("gemini", {"authorization"}),
+        ("azure", {"authorization"}),
+        ("anthropic", {"x-api-key", "anthropic-version"}),
+    ],
 )
 def test_the_sdk_adds_nothing_from_the_environment_or_about_the_machine(
     server, connect, monkeypatch, profile, own
@@ -204,6 +209,7 @@ def test_the_sdk_adds_nothing_from_the_environment_or_about_the_machine(
     monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "Authorization: for-openai\nX-Team: for-openai")
     monkeypatch.setenv("GEMINI_API_KEY", "its-own")
     monkeypatch.setenv("ANTHROPIC_API_KEY", "its-own")
+    monkeypatch.setenv("AZURE_OPENAI_API_KEY", "its-own")
     with pytest.raises(ModelUnavailableError, match="no more replies"):
         connect(profile=profile, base_url=server.url).check()
     headers = server.requests[0]["headers"]

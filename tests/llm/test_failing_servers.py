@@ -158,7 +158,7 @@ def test_a_wait_does_not_outlast_the_cap_on_time(server, connect):
         (error(503), 5, "HTTP 503"),
         (error(503, headers={"x-should-retry": "false"}), 1, "HTTP 503"),
         (error(400, headers={"x-should-retry": "true"}), 5, "HTTP 400"),
-        (Events([said("Half")]), 3, "breaking off"),
+        (Events([said("Half")]), 4, "no whole reply"),
         (Events([b"data: <html>\n\n"]), 3, "breaking off"),
         (Events([said("x" * 2**20)] * 5), 1, "limit of 4 MB"),
         (Raw(body=None), 5, "keeps failing"),

@@ -1,8 +1,12 @@
 """The compiled graph as a caller embeds it: streamed, paused, resumed, on threads and after a fork."""
 
+import asyncio
+import gc
 import multiprocessing
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any, TypedDict
 
 import pytest
@@ -11,10 +15,10 @@ from langgraph.graph import START, StateGraph
 from scripted import Raw, analysis, conclusion, purpose_of
 from shop import FILES, FIX, useless
 
-from debugloop.agent.errors import BudgetExhaustedError, ModelUnavailableError
+from debugloop.agent.errors import BudgetExhaustedError, ModelUnavailableError, UsageError
 from debugloop.graphs import api
 from debugloop.graphs.fix import graph
-from debugloop.graphs.sessions import list_sessions, read_session
+from debugloop.graphs.sessions import list_sessions, read_session, update_session
 
 pytestmark = pytest.mark.usefixtures("toy")
 
@@ -63,13 +67,64 @@ def test_the_input_is_a_request_and_the_output_a_whole_session(context, server):
 def test_a_pause_holds_nothing_and_spends_no_time(context, temporary, monkeypatch, again):
     paused = pausing("test")
     assert paused.invoke({}, THREAD, context=context)["run"].node == "test"
-    assert (list(temporary.glob("dl-copy-*")), list_sessions(context["repo"])[0].state) == ([], "stopped")
+    assert (list(temporary.glob("dl-copy-*")), list_sessions(context["repo"])[0].state) == ([], "interrupted")
 
     monotonic = time.monotonic
     monkeypatch.setattr(time, "monotonic", lambda: monotonic() + 2 * api.Settings().max_time)
     final = paused.invoke(None, THREAD, context=context if again else None)
     assert (final["run"].outcome, final["usage"].calls) == ("resolved", 3)
     assert list(temporary.glob("dl-copy-*")) == []
+
+
+@pytest.mark.parametrize("node", ["test", "conclude"])
+def test_files_that_changed_during_a_pause_are_left_to_resume(context, node):
+    paused = pausing(node)
+    paused.invoke({}, THREAD, context=context)
+    Path(context["repo"], "tests/test_new.py").write_text("def test_new():\n    assert False\n")
+    with pytest.raises(UsageError, match=r"changed during the pause: `debugloop resume \S+` tests it afresh"):
+        paused.invoke(None, THREAD)
+    assert read_session(path="run.outcome", repo=context["repo"]) == "interrupted"
+
+
+def test_a_stale_checkpoint_does_not_overwrite_the_session(context):
+    paused = pausing("test")
+    paused.invoke({}, THREAD, context=context)
+    assert api.resume(context["repo"], branch="mended").branch == "mended"
+    stored = read_session(repo=context["repo"])
+    with pytest.raises(UsageError, match="has gone on since this checkpoint"):
+        paused.invoke(None, THREAD)
+    assert read_session(repo=context["repo"]) == stored
+
+
+@pytest.mark.parametrize("where", ["in the session", "in the checkpoint"])
+def test_an_update_during_a_pause_is_kept(context, where):
+    paused = pausing("test")
+    state = paused.invoke({}, THREAD, context=context)
+    if where == "in the session":
+        update_session(state["run"].id, {"bugSummary.impact": "Critical"}, repo=context["repo"])
+    else:
+        paused.update_state(
+            THREAD, {"bug_summary": state["bug_summary"].model_copy(update={"impact": "Critical"})}
+        )
+    final = paused.invoke(None, THREAD)
+    assert (final["run"].outcome, final["bug_summary"].impact) == ("resolved", "Critical")
+    assert api.Session(**final).document() == read_session(repo=context["repo"])
+
+
+def test_a_cancelled_task_stops_the_model_call(context, server, temporary):
+    asked, over = threading.Event(), threading.Event()
+    server.script(lambda _: asked.set() or (over.wait(60) and analysis()))
+
+    async def cancelled():
+        task = asyncio.create_task(graph.ainvoke({}, context=context))
+        await asyncio.to_thread(asked.wait, 60)
+        task.cancel()
+        await asyncio.gather(task, return_exceptions=True)
+
+    asyncio.run(cancelled())
+    over.set()
+    run = read_session(path="run", repo=context["repo"])
+    assert (run["outcome"], run["node"], list(temporary.glob("dl-copy-*"))) == ("interrupted", "analyze", [])
 
 
 def test_a_reader_that_is_slow_spends_no_time(context, monkeypatch):
@@ -127,6 +182,7 @@ def test_two_threads_share_nothing(context):
 def test_a_forked_child_runs_its_own_fix_and_leaves_the_parents_alone(context, temporary):
     def in_child():
         stream.close()
+        gc.collect()
         raise SystemExit(api.fix(context["repo"]).exit_status)
 
     stream = graph.stream({}, context=context)
@@ -138,4 +194,5 @@ def test_a_forked_child_runs_its_own_fix_and_leaves_the_parents_alone(context, t
     child.join(120)
     child.kill()
     assert (child.exitcode, copy.exists()) == (0, True)
+    assert sorted(each.state for each in list_sessions(context["repo"])) == ["resolved", "running"]
     assert list(stream)[-1]["conclude"]["run"].outcome == "resolved"

@@ -75,7 +75,8 @@ class SdkProvider:
                 if not _is_stream(response):
                     if not self.read_body(await _whole_body(response), reply):
                         message = f"its answer is not of the {self.api} API; is the base URL right?"
-                        raise RequestFailedError("transient", message)
+                        is_stream = response.content.startswith((b"data:", b"event:"))
+                        raise RequestFailedError("garbled" if is_stream else "transient", message)
                     reply.is_whole = True
                     return
             with _as_faults(request.silence, has_begun=True):
@@ -83,7 +84,7 @@ class SdkProvider:
                 async for event in openai.AsyncStream(cast_to=object, response=response, client=sdk):
                     self.read_event(event, reply)
         if not reply.is_whole:
-            raise RequestFailedError("broken", "the stream ended before the reply did")
+            raise RequestFailedError("garbled", "the stream ended before the reply did")
 
     async def _models(self) -> object:
         async with self._sdk("models", LISTING_SECONDS) as sdk:
