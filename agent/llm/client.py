@@ -90,7 +90,8 @@ class ModelClient:
         self._adaptations = [] if adaptations is None else adaptations
         self._budget = Budget(settings, usage, log, cap or CostCap.of(settings), cancel, seconds_spent)
         for call in calls_made:
-            self._budget.count(call)
+            if call.prompt_tokens:  # The log also has the attempts that were refused, and cost nothing.
+                self._budget.count(call)
         self._chat_model = chat_model
         self._room: dict[str, int] = {}
         """By model, the limit on output to ask for, once a reply has been cut off."""

@@ -138,15 +138,13 @@ def test_a_reader_that_is_slow_spends_no_time(context, monkeypatch):
 
 def test_the_caps_count_across_pauses_until_a_person_resumes(context, server, monkeypatch):
     monkeypatch.setenv("DEBUGLOOP_MAX_CALLS", "3")
-    server.script(analysis(), useless(1))
+    server.script(Raw(429, {"error": "slow down"}, {"retry-after": "0"}), analysis(), useless(1))
     paused = pausing("test")
     paused.invoke({}, THREAD, context=context)
     with pytest.raises(BudgetExhaustedError):
         paused.invoke(None, THREAD, context=context)
-    assert (len(server.requests), read_session(path="run.outcome", repo=context["repo"])) == (
-        3,
-        "budget_exhausted",
-    )
+    stored = read_session(repo=context["repo"])
+    assert (stored["usage"]["calls"], stored["run"]["outcome"]) == (3, "budget_exhausted")
     assert api.resume(context["repo"]).outcome == "resolved"
 
 
