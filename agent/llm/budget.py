@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -69,6 +69,7 @@ class Budget:
         cap: CostCap,
         cancel: threading.Event | None,
         seconds_spent: Callable[[], float] | None,
+        calls_made: Sequence[Call],
     ) -> None:
         self._settings, self._usage, self.cap = settings, usage, cap
         self._cancel = cancel or threading.Event()
@@ -79,13 +80,16 @@ class Budget:
         self._served_by: dict[str, str] = {}
         self._billed: set[str] = set()
         self._never_priced = _never_priced(log) if usage.cost_usd is None else set()
+        for call in calls_made:
+            if call.prompt_tokens:  # The log also has the attempts that were refused, and cost nothing.
+                self._count(call)
 
     @property
     def seconds_left(self) -> float:
         return self._settings.max_time - self._seconds_spent()
 
-    def count(self, call: Call) -> None:
-        """Against the caps alone, for a call that `usage` already holds."""
+    def _count(self, call: Call) -> None:
+        """Against the caps alone."""
         with self._lock:
             self._calls += 1
             self.cap.charge(call.cost_usd, max(1, call.prompt_tokens + call.completion_tokens))
@@ -96,7 +100,7 @@ class Budget:
         call.cost_usd = self._cost_of(call, completion)
         if call.cost_usd:
             self._billed.add(call.model)
-        self.count(call)
+        self._count(call)
         with self._lock:
             usage = self._usage
             usage.calls += 1

@@ -88,10 +88,8 @@ class ModelClient:
         self._settings, self._log, self._notify = settings, log, notify
         self._masker = masker
         self._adaptations = [] if adaptations is None else adaptations
-        self._budget = Budget(settings, usage, log, cap or CostCap.of(settings), cancel, seconds_spent)
-        for call in calls_made:
-            if call.prompt_tokens:  # The log also has the attempts that were refused, and cost nothing.
-                self._budget.count(call)
+        cap = cap or CostCap.of(settings)
+        self._budget = Budget(settings, usage, log, cap, cancel, seconds_spent, calls_made)
         self._chat_model = chat_model
         self._room: dict[str, int] = {}
         """By model, the limit on output to ask for, once a reply has been cut off."""

@@ -195,9 +195,9 @@ class Toolkit:
     def record_stop(self, stop: RunStoppedError | KeyboardInterrupt) -> None:
         """The saved session still stands before the step that was stopped, so `resume` repeats only that."""
         session = self.session.model_copy(deep=True)
-        if session.loop.outcome is None and isinstance(stop, RunStoppedError):
+        if isinstance(stop, KeyboardInterrupt):
+            stop = CancelledError("stopped on request")
+        if session.loop.outcome is None:
             Journal(session).finish(stop.outcome, self.masker.mask(str(stop)))
             session.loop.resume_flags = list(stop.flags)
-        elif session.loop.outcome is None:
-            Journal(session).finish("interrupted", "stopped on request")
         self.save(session)
