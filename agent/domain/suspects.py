@@ -7,6 +7,8 @@ from pydantic import BaseModel
 from .results import Frame
 
 Signal = Literal["coverage", "stack", "change", "names", "nearness"]
+Gap = Literal["out_of_time", "too_much", "not_traced", "passed_when_traced"]
+"""Why what the failing tests did is known only in part, or not at all."""
 
 
 class Suspect(BaseModel):
@@ -85,6 +87,7 @@ class Evidence(BaseModel):
     """The stacks of tests that were killed."""
     traced_failing: int = 0
     traced_passing: int = 0
+    gaps: list[Gap] = []
 
 
 class GuiltyCommit(BaseModel):
