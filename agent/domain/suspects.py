@@ -100,7 +100,7 @@ class GuiltyCommit(BaseModel):
 class Lookup(BaseModel):
     """Something that the model wants to see. Every field is required, as strict schemas demand."""
 
-    kind: Literal["definition", "lines", "search", "values"]
+    kind: Literal["definition", "lines", "search", "values", "outline", "uses", "calls"]
     target: str
     """A name; `file:first-last`; the text to find; or `file:line name, name`."""
 
