@@ -100,9 +100,9 @@ class Scene:
     def text(self, variant="default", **more):
         return Prompts.load(variant).render("evidence", dossier=self.pack(**more))
 
-    def ask(self, kind, target):
+    def ask(self, kind, target, **more):
         request = Lookup(kind=kind, target=target)
-        return gather(request, self.runner, self.targets)
+        return gather(request, self.runner, self.targets, **more)
 
 
 @contextmanager

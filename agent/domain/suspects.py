@@ -102,7 +102,7 @@ class Lookup(BaseModel):
 
     kind: Literal["definition", "lines", "search", "values", "outline", "uses", "calls"]
     target: str
-    """A name; `file:first-last`; the text to find; or `file:line name, name`."""
+    """A name; `file:first-last`; the text or pattern to find; or `file:line name, name`."""
 
 
 class Finding(BaseModel):
@@ -110,3 +110,5 @@ class Finding(BaseModel):
 
     request: Lookup
     text: str
+    lines: dict[str, list[tuple[int, int]]] = {}
+    """By file, the first and last line of each piece of code that it shows."""

@@ -97,7 +97,7 @@ class Outline:
             for number, line in enumerate(() if self.is_parsed else self.lines, 1)
             if (found := _TEST_CALL.search(line[:300])) and test.endswith(found[2])
         ]
-        return range(start := max(titled)[1], self._end_of_block(start) + 1) if titled else None
+        return range(start := max(titled)[1], self.end_of_block(start) + 1) if titled else None
 
     def source(self, unit: Unit) -> str:
         return "\n".join(self.lines[unit.start - 1 : unit.end])
@@ -136,14 +136,14 @@ class Outline:
         while number <= len(self.lines):
             declared = _DECLARATION.search(self.line(number)[:200].strip())
             if declared:
-                end = self._end_of_block(number)
+                end = self.end_of_block(number)
                 yield from self._windows(loose, number - 1)
                 yield Unit(self.file, number, end, declared[declared.lastindex or 0], "function")
                 number, loose = end, end + 1
             number += 1
         yield from self._windows(loose, len(self.lines))
 
-    def _end_of_block(self, start: int) -> int:
+    def end_of_block(self, start: int) -> int:
         end, depth = start, indent(self.line(start))
         for number in range(start + 1, len(self.lines) + 1):
             text = "" if number in self._markers else self.line(number).strip()
