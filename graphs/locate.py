@@ -11,7 +11,7 @@ from ..agent.evidence import bisection
 from ..agent.evidence import locate as evidence
 from ..agent.evidence.codebase import Codebase
 from ..agent.evidence.excerpt import MaskedLines
-from ..agent.frameworks.targets import choose_targets
+from ..agent.frameworks.targets import choose_targets, modules_named
 from ..agent.host.files import project_folder
 from ..agent.host.settings import Settings, load_settings
 from ..agent.loop.suspects import summary
@@ -45,8 +45,9 @@ def locate(
 ) -> LocateResult:
     """Run the tests in a private copy and rank what may make them fail. Nothing is written to `repo`.
 
-    `tests` chooses the targets (default: all that fail). The recent change is the uncommitted diff, or
-    that since the revision `since`. Raises UsageError, UnrunnableTestsError or CancelledError.
+    `tests` chooses the targets (default: all that fail), and then only their files are run. The recent change
+    is the uncommitted diff, or that since the revision `since`.
+    Raises UsageError, UnrunnableTestsError or CancelledError.
     """
     repo = project_folder(repo)
     settings = settings or load_settings(repo)
@@ -54,7 +55,7 @@ def locate(
         change, runner = project.workspace.previous_change(since), project.runner
         runner.on_news = on_progress
         on_progress(f"Running {runner.command}")
-        run = runner.baseline()
+        run = runner.baseline(modules_named(project.workspace, tests))
         on_progress(run.summary())
         if not (targets := choose_targets(run, tests)):
             return LocateResult(summary="The tests pass: there is nothing to locate.")

@@ -41,6 +41,8 @@ class RunPlan:
     """Only to name a test that hung or crashed among others: it would hide a race."""
     watches: bool = False
     """The sandbox notes the files that it withholds."""
+    is_rerun: bool = False
+    """Only some results are wanted of it, even if it takes the whole command to get them."""
     build: str = ""
     """A shell command to run first. If it fails, the run ends with the status BUILD_FAILED."""
 

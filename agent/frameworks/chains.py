@@ -9,17 +9,21 @@ import os
 import re
 import shlex
 import signal
+from bisect import bisect
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from operator import itemgetter
 from pathlib import Path
 
+from ..domain.ids import parse_id
 from ..host.process import HEAD_BYTES, TAIL_BYTES, Execution
 from ..host.shell import Step, steps_of
-from .base import Suite
-from .checks import is_check, names_check, runs_code, shell_string
+from .base import RunPlan, Suite
+from .checks import is_build, is_check, is_runner, names_check, runs_code, shell_string
 from .commands import DEPTH, Script, Scripts
 from .events import Recording, StepRun
 from .shims import shell_source
+from .sparing import Place, Sparing
 
 _ANY_STATUS, _NO_STATUS = "*", "none"
 _TSC_HAS_EMITTED = "2"
@@ -31,9 +35,12 @@ _COMPARERS = ("grep", "diff", "cmp")
 class Chain:
     """For one run, whose files go into `folder`."""
 
-    def __init__(self, suite: Suite, command: str, folder: Path) -> None:
+    def __init__(self, suite: Suite, command: str, folder: Path, plan: RunPlan, sparing: Sparing) -> None:
         self._suite, self._folder, self._scripts = suite, folder, Scripts(suite.workspace)
-        self._numbers: dict[tuple[Script, int], int] = {}
+        self._numbers: dict[Place, int] = {}
+        self._needless = sparing.needless(plan.only)
+        self.skips = False
+        """Whether a check is left out."""
         self._steps: list[Step] = []
         self._swaps: dict[Script, str] = {}
         self._word = shlex.quote(str(folder / "step"))
@@ -41,10 +48,12 @@ class Chain:
         steps = self._scripts.steps(command)
         is_read = not any(map(self._scripts.may_call_more, steps))
         self._has_one_program = is_read and sum(runs_code(words) or is_check(words) for words in steps) == 1
+        self._has_check = any(map(is_check, steps))
         self._top = Script(command, ".")
         if is_read and len(steps) == 1:
             return
         self._write("step", f"#!/bin/sh\nrun={shlex.quote(str(folder))}\n{shell_source('nested', 'step')}")
+        self._build_word = sparing.build_word(folder, plan)
         for series in self._scripts.of_packages():
             self._offer(series, 0)
         self.command = self._watched(self._top, (), 0)
@@ -65,6 +74,17 @@ class Chain:
                 ran = Execution(int(status), output, started, ended)
                 recording.steps.append(StepRun(self._label(number), ran, (folder / "passed-over").exists()))
         return execution
+
+    def reported(self, recording: Recording) -> dict[Place, set[str]]:
+        """For each step that ended, the modules whose results came while it ran."""
+        places, found = list(self._numbers), dict[Place, set[str]]()
+        for folder in self._folder.glob("step-*"):
+            edges = [_text(folder / name).strip() for name in ("started", "ended")]
+            if all(map(str.isdecimal, edges)):
+                first, last = (bisect(recording.reported, int(each), key=itemgetter(0)) for each in edges)
+                modules = (parse_id(test).module for _, test in recording.reported[first:last])
+                found.setdefault(places[int(folder.name.split("-")[1])], set()).update(modules)
+        return found
 
     def _label(self, number: int) -> str:
         step = self._steps[number]
@@ -93,7 +113,11 @@ class Chain:
                 program, rest = self._inlined(step, called[0], depth + 1, program, rest)
             else:
                 self._offer(called, depth + 1)
-            if passable := self._passable(script, step, steps):
+            if self._is_build(script, step, called):
+                program = f"{self._build_word} {step.start} {program}"
+            if self._is_skipped(script, step, steps):
+                program, self.skips = f"{self._word} skip {program}", True
+            elif passable := self._passable(script, step, steps):
                 program = f"{self._word} {self._number(script, step)} {shlex.quote(passable)} {program}"
             text = text[: step.start] + program + rest
         expected = [str(number) for each in (script, *following) for number in self._certain_checks(each)]
@@ -123,8 +147,23 @@ class Chain:
     def _certain_checks(self, script: Script) -> Iterator[int]:
         steps = steps_of(script.text, script.folder)
         for step in steps if script.is_exact else ():
-            if step.is_certain and self._passable(script, step, steps) == _ANY_STATUS:
+            is_due = step.is_certain and not self._is_skipped(script, step, steps)
+            if is_due and self._passable(script, step, steps) == _ANY_STATUS:
                 yield self._number(script, step)
+
+    def _is_build(self, script: Script, step: Step, called: Sequence[Script]) -> bool:
+        """One that can be known by its files: the tests are elsewhere, and nothing reads what it prints."""
+        if not self._has_check or step.operator in ("|", "&") or step.is_asked:
+            return False
+        inner = (words for each in called for words in self._scripts.steps(each.text, each.folder))
+        return is_build(step.words, script.name) and not any(map(is_check, inner))
+
+    def _is_skipped(self, script: Script, step: Step, steps: Sequence[Step]) -> bool:
+        """On other files, a check that is no plain runner may build what the chosen tests use."""
+        is_sure = self._needless.get((script, step.start))
+        if is_sure is None or step.operator == "|" or self._passable(script, step, steps) != _ANY_STATUS:
+            return False
+        return is_sure or is_runner(step.words)
 
     def _number(self, script: Script, step: Step) -> int:
         number = self._numbers.setdefault((script, step.start), len(self._steps))

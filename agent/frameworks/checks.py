@@ -37,6 +37,13 @@ _MAKES = re.compile(
     r"(?i)(?<![a-z])(?:build|compile|gen|generate|make|create|set-?up|prepare|install|add|sync|seed|migrate|"
     r"start|serve|server|up)(?![a-z])"
 )
+_BUNDLERS = _names(
+    "tsc tsup tsdown swc babel rollup rolldown webpack esbuild unbuild microbundle vite parcel"
+)
+_BUILDS = re.compile(r"(?i)(?<![a-z])(?:build|compile|bundle|transpile)(?![a-z])")
+_DOES_MORE = re.compile(
+    r"(?i)(?<![a-z])(?:start|serve|server|up|watch|dev|docker|install|mvnw?|gradlew?)(?![a-z])|\s"
+)
 _SCRIPT = re.compile(r"[^-].*\.(?:py|[cm]?[jt]s|sh|bash|rb|pl|java)")
 # Nothing else may stand before the shell: behind `docker` or `ssh` it runs where our files are not.
 _SHELL_WITH_STRING = re.compile(
@@ -69,6 +76,23 @@ def is_check(words: Sequence[str]) -> bool:
         return any(map(names_check, tasks)) and not any(map(_MAKES.search, tasks))
     scripts = (word for word in words if _SCRIPT.fullmatch(word) or word.startswith("./"))
     return names_check(next(scripts, "") or "".join(words[2:3] if words[1:2] == ["-m"] else ()))
+
+
+def is_build(words: Sequence[str], script: str = "") -> bool:
+    """Whether all that it does is to make files from the source. `script` is the name of its npm script."""
+    names = [PurePosixPath(word).name for word in words]
+    if is_check(words) or any(_DOES_MORE.search(each) or _JUDGES.search(each) for each in (script, *names)):
+        return False
+    if not runs_code(words):
+        return names[0] in _BUNDLERS
+    return not _BUNDLERS.isdisjoint(names[:3]) or any(map(_BUILDS.search, [script, *names[:4]]))
+
+
+def is_runner(words: Sequence[str]) -> bool:
+    """Whether it starts a test runner itself, with no script between."""
+    return is_check(words) and (
+        "--test" in words or any(PurePosixPath(word).name in RUNNERS for word in words)
+    )
 
 
 def names_check(name: str) -> bool:

@@ -120,6 +120,8 @@ class Recording:
     expected_steps: dict[int, str] = field(default_factory=dict)
     started_steps: set[int] = field(default_factory=set)
     steps: list[StepRun] = field(default_factory=list)
+    reported: list[tuple[int, str]] = field(default_factory=list)
+    """For each result among the events, where its line ends in their file, and its test."""
     _files: dict[str, str] = field(default_factory=dict)
     _offset: int = 0
 
@@ -161,6 +163,7 @@ class Recording:
                     process.running = test if event.event == "start" else ""
                 case "result":
                     process.running = ""
+                    self.reported.append((self._offset, test))
                     subtests = {self.sanitizer.text(name): each for name, each in event.subtests.items()}
                     self.add(
                         test, event.status, self._failure(event.failure), event.seconds, subtests=subtests

@@ -24,6 +24,7 @@ from .chains import Chain
 from .events import Recording
 from .sanitizer import Sanitizer
 from .servers import ServerWatch
+from .sparing import Sparing
 
 CANNOT_WRITE = (
     "the test run cannot write its results: free some space in the temporary folder, or lift the cap on "
@@ -72,7 +73,7 @@ class Launcher:
         )
         suite.sandbox.show(_named_by(self._command, suite.scripts_text))
         suite.sandbox.prepare()
-        self._retries = 0
+        self._retries, self.sparing = 0, Sparing(suite)
         self._shell = "sh" if settings.wrapper else shutil.which("bash") or "sh"
 
     def launch(self, plan: RunPlan) -> tuple[Execution, Recording]:
@@ -86,7 +87,9 @@ class Launcher:
         if hooks := dict.fromkeys(filter(None, (added.get("NODE_OPTIONS") for added in prepared))):
             variables["NODE_OPTIONS"] = " ".join(hooks)
         variables |= _variables_against_caches(suite.environment.inherited | variables, suite.scripts_text)
-        chain, servers = Chain(suite, self._command, recording.folder), ServerWatch(suite)
+        if not suite.workspace.runs.has_run:
+            self.sparing.forget_tree()
+        chain, servers = Chain(suite, self._command, recording.folder, plan, self.sparing), ServerWatch(suite)
         started = time.monotonic()
 
         def overdue() -> bool:
@@ -97,9 +100,10 @@ class Launcher:
             return now - started > plan.seconds or is_silent or recording.longest_silence() > plan.patience
 
         # No framework hears of our own build, whose checks are not the user's tests.
-        build = plan.build and (
-            f"({self._script(suite.environment.variables, plan.build)}) || exit {BUILD_FAILED}\n"
+        build = (
+            plan.build and f"{self.sparing.build_word(recording.folder)} - sh -c {shlex.quote(plan.build)}"
         )
+        build = build and f"({self._script(suite.environment.variables, build)}) || exit {BUILD_FAILED}\n"
         arguments = [self._shell, "-c", build + self._script(variables | chain.variables, chain.command)]
         root, inherited = suite.workspace.root, suite.environment.inherited
         execution = suite.sandbox.execute(
@@ -124,6 +128,10 @@ class Launcher:
         ):
             self._retries += 1
             return self.launch(plan)
+        if plan.only is None and not plan.done:
+            self.sparing.learn(chain.reported(recording))
+        elif chain.skips and execution.status is not None and not (recording.results or recording.collected):
+            self.sparing.is_safe, recording.must_repeat = False, True
         if recording.must_repeat:
             return self.launch(plan)
         if recording.is_cut_among_threads and not plan.one_thread:

@@ -2,15 +2,17 @@
 
 import errno
 import math
+import posixpath
 import re
 import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import filterfalse
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
-from ..domain.results import WHOLE_COMMAND, Failure, Status, SuiteRun, blocks_everything
+from ..domain.results import BUILD, WHOLE_COMMAND, Failure, Status, SuiteRun, blocks_everything
 from ..domain.text import clip, counted
 from ..domain.traces import Trace, TraceRequest
 from ..errors import OutOfTimeError, UnrunnableTestsError
@@ -26,6 +28,7 @@ from . import registry, runnable, sandbox_failures, suites, testcode
 from .base import Framework, PlainCommand, RunPlan, Suite
 from .blame import blame_command, blame_exits, blame_unfinished
 from .builds import Builds
+from .checks import LINTERS, is_build, runs_code
 from .commands import Scripts
 from .environment import Environment
 from .events import Recording
@@ -85,9 +88,10 @@ class Runner:
         self._learner = testcode.Learner(workspace)
         self.builds = Builds(workspace)
         self._cleared: set[str] = set()
+        self._watched: set[str] = set()
         self._blocked: dict[str, Blocked] = {}
         self._unreached_steps: dict[str, list[str]] = {}
-        """Both are by the log of each run."""
+        """All four are by the log of each run."""
         self._reporters: dict[str, str] = {}
         """For each test that has failed, the name of its framework."""
 
@@ -98,11 +102,31 @@ class Runner:
         is_used = kind == "python" or (not kind and sources_among(self._workspace.files()))
         return self.suite.tools.interpreter if is_used else ""
 
-    def baseline(self) -> SuiteRun:
-        """The full run, or an UnrunnableTestsError if it shows that no edit could make the tests pass."""
-        self._usual_seconds = 0
-        run = self.run()
+    def baseline(self, modules: Sequence[str] = ()) -> SuiteRun:
+        """The full run, or an UnrunnableTestsError if it shows that no edit could make the tests pass.
+
+        It is just that of `modules`, if these hold tests.
+        """
+        run = self.first_run(modules or None)
+        if modules and self.framework.selects and not run.results:
+            run = self.first_run()
         self.check_runnable(run)
+        return run
+
+    def first_run(self, only: Sequence[str] | None = None) -> SuiteRun:
+        """Of the user's files. It is watched where `check_sandbox` would else have to repeat much of it."""
+        self._usual_seconds = 0
+        names = {"--test", *(each.name for each in self._frameworks if each.selects)}
+
+        def is_spared(words: list[str]) -> bool:
+            return not runs_code(words) or not (names | LINTERS).isdisjoint(map(posixpath.basename, words))
+
+        steps = [] if self._is_alone else Scripts(self._workspace).steps(self.command)
+        costly = (
+            is_build(words) or not (is_spared(words) or Scripts.may_call_more(words)) for words in steps
+        )
+        run = self.run(only, watches=(watches := any(costly)))
+        self._watched.update([run.log] * watches)
         return run
 
     def check_runnable(self, run: SuiteRun) -> None:
@@ -114,6 +138,9 @@ class Runner:
         """Raises UnrunnableTestsError if the sandbox made a test of the user's own files fail."""
 
         def rerun(tests: Sequence[str] | None, watches: bool) -> tuple[SuiteRun, Blocked]:
+            if watches and run.log in self._watched:
+                return run, self._blocked[run.log]
+            self._launcher.sparing.forget_builds()  # It may be a build that misses something.
             again = self.run(tests, watches=watches)
             (self._logs / again.log).unlink()  # It may quote a file that is otherwise hidden.
             return again, self._blocked.pop(again.log)
@@ -151,6 +178,7 @@ class Runner:
         Whatever the tests do becomes a result. Raises only CancelledError, OutOfTimeError, and
         UnrunnableTestsError if the tests cannot write their results or imported the user's own files.
         """
+        is_rerun = only is not None and BUILD not in only
         if only is not None and any(map(blocks_everything, only)):
             only = None
         settings = self._settings
@@ -162,6 +190,7 @@ class Runner:
             probe,
             silence=silence,
             watches=watches,
+            is_rerun=is_rerun,
         )
         try:
             run = self.builds.current(
@@ -187,6 +216,14 @@ class Runner:
             self._usual_seconds = max(self._usual_seconds, run.seconds)
 
     def trace(self, request: TraceRequest) -> Trace:
+        """Of the tests that can be run apart from the suite."""
+        request = replace(
+            request,
+            failing=list(filterfalse(blocks_everything, request.failing)),
+            passing=list(filterfalse(blocks_everything, request.passing)),
+        )
+        if not (request.failing or request.killed):
+            return Trace()
         return (self._framework_of(request.failing) or self.framework).trace(
             request, lambda tests, probe: self.run(tests, probe=probe, timeout=request.seconds, in_order=True)
         )

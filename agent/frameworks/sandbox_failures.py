@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..domain.results import WHOLE_COMMAND, Failure, SuiteRun, signature
+from ..domain.results import WHOLE_COMMAND, Failure, SuiteRun, own_tests, signature
 from ..domain.text import counted, headline, listed
 from ..errors import UnrunnableTestsError
 from ..host.process import Blocked
@@ -108,6 +108,9 @@ class SandboxCheck:
         is_hinted = any(_saying(words, failures) for words in (_NO_FILE, _NO_WRITE))
         if not (failed and (is_hinted or matches_in(workspace.original, _LEAVES_THE_PROJECT))):
             return
+        # What fails outside any test takes the whole suite to repeat, so it needs a hint of its own.
+        if (whole := failures.get(WHOLE_COMMAND)) and not _NO_FILE.search(_text(whole)):
+            failed = own_tests(failed)
         chosen = failed if self.selects else None
         watched, blocked = self.rerun(chosen, True)
         for test, failure in failures.items():

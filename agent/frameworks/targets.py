@@ -1,6 +1,7 @@
 """Choosing the tests that a fix has to make pass."""
 
 import difflib
+import os
 import posixpath
 import re
 from collections.abc import Sequence
@@ -9,6 +10,7 @@ from ..domain.ids import holders, parse_id
 from ..domain.results import SuiteRun, blocks_everything
 from ..domain.text import counted, headline
 from ..errors import UnrunnableTestsError, UsageError
+from ..workspace.copy import Workspace
 
 
 def choose_targets(run: SuiteRun, requested: Sequence[str]) -> list[str]:
@@ -22,6 +24,24 @@ def choose_targets(run: SuiteRun, requested: Sequence[str]) -> list[str]:
             raise UnrunnableTestsError(f"{request} is skipped, so it cannot show that a fix works")
         chosen.update(tests)
     return [test for test in run.having("failed", "flaky") if test in chosen]
+
+
+def modules_named(workspace: Workspace, requested: Sequence[str]) -> list[str]:
+    """What to choose so that the files of these tests run; nothing unless each names a file or folder."""
+    files = []
+    for request in requested:
+        written = parse_id(request.strip()).module.replace("\\", "/").removesuffix("/...")
+        path = os.path.relpath(workspace.original / written, workspace.original)
+        within = [
+            file for file in workspace.files() if file.startswith(f"{path}/") and workspace.is_test(file)
+        ]
+        if not (found := [path] if workspace.is_visible(path) else within):
+            return []
+        files += found
+    # unittest knows a file by its module, from whichever folder it starts in.
+    packages = (file.removesuffix(".py").split("/") for file in files if file.endswith(".py"))
+    dotted = [".".join(parts[start:]) for parts in packages for start in range(len(parts))]
+    return list(dict.fromkeys([*files, *dotted]))
 
 
 def _tests_named(run: SuiteRun, request: str) -> list[str]:

@@ -14,7 +14,7 @@ from ..frameworks.verdict import Verdict, cleared, compare, unstable_ids
 from ..session.run import Tree
 from ..session.session import Session
 from .journal import Journal
-from .nearest_tests import nearest_tests, overlaid
+from .nearest_tests import can_run_apart, module_of, nearest_tests, overlaid, with_earlier
 from .toolkit import Toolkit
 
 QUICK_TARGETS_SECONDS = 5
@@ -35,28 +35,35 @@ class Judge:
         self.baseline, self.trees = session.loop.baseline, session.loop.trees
 
     def flaky_targets(self, first: SuiteRun, targets: Sequence[str]) -> list[str]:
-        """Rerun the failing targets. Gives those that vary, and notes if they fail only in the suite."""
-        runner, targets = self.tools.runner, own_tests(targets)
-        if any(map(first.hangs, targets)):
-            return []  # Each rerun would cost a whole timeout; `verify` still repeats any pass.
-        reruns = self.tools.settings.reruns
-        whole: list[SuiteRun] = []
-        alone = [runner.run(targets) for _ in range(self._repeats(first, targets))]
-        if any(_error(again, test) != _error(first, test) for again in alone for test in targets):
-            self.baseline.needs_order = True
-            whole = [runner.run() for _ in range(reruns + 1)]
-            alone.append(runner.run(targets))
-        for again in whole:
-            self._note_unstable(first, again)
-        flaky = [
-            test
-            for test in targets
-            if any(not again.failure_of(test) for again in whole)
-            or len({again.passed(test) for again in alone}) > 1
-        ]
-        if self.baseline.needs_order and not flaky:
-            self.journal.note("The targets behave differently alone, so they are run within the whole suite")
-        return flaky
+        """Rerun the failing targets. Gives those that vary, and notes which other tests they need.
+
+        The whole suite is not run again: where it takes that, `passing_unchanged` makes up for it.
+        """
+        baseline, targets = self.baseline, own_tests(targets)
+        # The rerun of a hang would cost a whole timeout; `verify` still repeats any pass.
+        if any(map(first.hangs, targets)) or self._takes_whole_suite(first, targets):
+            return []
+        repeats, widened = self._repeats(first, targets), with_earlier(first, targets)
+        for tests in [targets, widened][: 1 + (len(widened) > len(targets))]:
+            baseline.needs_earlier = tests is widened
+            runs = [self.tools.runner.run(tests) for _ in range(repeats)]
+            if all(_error(again, test) == _error(first, test) for again in runs for test in targets):
+                if baseline.needs_earlier:
+                    self.journal.note("The targets need the earlier tests of their files, so those run too")
+                return []
+            runs.append(self.tools.runner.run(tests))
+            if flaky := [test for test in targets if len({again.passed(test) for again in runs}) > 1]:
+                return flaky
+        if all(_fails_alike(first, runs, test) for test in targets):
+            return []
+        # With no other file to blame for the first failure, it was chance.
+        if len(set(map(module_of, first.results.values()))) == 1 and (
+            flaky := list(filter(runs[0].passed, targets))
+        ):
+            return flaky
+        baseline.needs_order = True
+        self.journal.note("The targets behave differently alone, so they are run within the whole suite")
+        return []
 
     def try_nearest(self) -> tuple[SuiteRun, Verdict]:
         """Test the copy as it is: the targets and what the change can reach, or all if that is as quick."""
@@ -69,7 +76,8 @@ class Judge:
     def probe(self) -> tuple[SuiteRun, Verdict]:
         """One run as in `try_nearest`, taken at its word."""
         before, targets = self.tools.report(self.trees.kept), own_tests(self.trees.kept.targets)
-        tests = None if self.baseline.needs_order else nearest_tests(self.tools.workspace, before, targets)
+        chosen = self._chosen(targets)
+        tests = chosen and nearest_tests(self.tools.workspace, before, chosen)
         after = overlaid(before, tests, self.tools.runner.run(tests)) if tests else self.tools.runner.run()
         return after, self.judge(after)
 
@@ -143,14 +151,25 @@ class Judge:
         # A hang need only outlast the pass on `tree`.
         hangs = any(map(start.hangs, targets))
         timeout = LEAST_WAIT_FOR_HANG + 2 * tools.report(tree).seconds if hangs else None
+        # These are the reruns that `flaky_targets` left out.
+        owed = self._repeats(start, targets) if self._takes_whole_suite(start, targets) and not hangs else 0
         with self._visiting(self.trees.start.patch):
-            now = self.run_targets(targets, timeout)
-            return cleared(start, now, targets), tools.workspace.written()
+            runs = (self.run_targets(targets, timeout) for _ in range(1 + owed))
+            passing = next(filter(None, (cleared(start, now, targets) for now in runs)), [])
+            return passing, tools.workspace.written()
 
     def run_targets(self, targets: Sequence[str], timeout: float | None = None) -> SuiteRun:
-        return self.tools.runner.run(
-            None if self.baseline.needs_order else own_tests(targets), timeout=timeout
-        )
+        return self.tools.runner.run(self._chosen(own_tests(targets)), timeout=timeout)
+
+    def _chosen(self, targets: list[str]) -> list[str] | None:
+        """The tests to run for the sake of these; None for all."""
+        if self.baseline.needs_order:
+            return None
+        start = self.tools.report(self.trees.start)
+        return with_earlier(start, targets) if self.baseline.needs_earlier else targets
+
+    def _takes_whole_suite(self, suite: SuiteRun, targets: Sequence[str]) -> bool:
+        return self.baseline.needs_order or not can_run_apart(suite, targets)
 
     def _repeats(self, suite: SuiteRun, targets: Sequence[str]) -> int:
         """Reruns are spent where they can tell something: on code that shows some way to vary."""
@@ -168,8 +187,8 @@ class Judge:
         files.update(self.tools.workspace.edited())
         if framework_of(suite).selects and not any(self._may_vary(file) for file in files):
             return max(1, reruns - 1)
-        alone = framework_of(suite).selects and not self.baseline.needs_order
-        seconds = sum(result.seconds for result in results) if alone else suite.seconds
+        is_whole = self._takes_whole_suite(suite, targets)
+        seconds = suite.seconds if is_whole else sum(result.seconds for result in results)
         return 2 * reruns if seconds < QUICK_TARGETS_SECONDS else reruns
 
     def _may_vary(self, file: str) -> bool:
@@ -217,6 +236,13 @@ def _lost_a_test(after: SuiteRun, verdict: Verdict) -> bool:
     return after.finished and any(
         test not in after.results and not after.cause_of(test) for test in verdict.regressed
     )
+
+
+def _fails_alike(first: SuiteRun, runs: Sequence[SuiteRun], test: str) -> bool:
+    """With the same error each time, or with one whose message is never the same twice."""
+    errors = [_error(each, test) for each in (first, *runs)]
+    places = {error and error.partition(": ")[0] for error in errors}
+    return len(places) == 1 and len(set(errors)) in (1, len(errors))
 
 
 def _error(suite: SuiteRun, test: str) -> str | None:

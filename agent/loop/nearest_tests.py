@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from functools import cache
 
-from ..domain.results import SuiteRun, blocks_everything
+from ..domain.ids import parse_id
+from ..domain.results import CaseResult, SuiteRun, blocks_everything
 from ..evidence.codebase import REACHABLE_FILES, Codebase, reachable
 from ..frameworks.registry import framework_of
 from ..workspace.copy import Workspace
@@ -15,16 +16,35 @@ START_UP_SECONDS = 4
 IMPORT_DEPTH = 6
 
 
+def can_run_apart(suite: SuiteRun, tests: Sequence[str]) -> bool:
+    return framework_of(suite).selects and not any(map(blocks_everything, tests))
+
+
+def module_of(result: CaseResult) -> str:
+    """The file or package whose tests share their state."""
+    test = parse_id(result.id)
+    return result.file if test.is_module else test.module
+
+
+def with_earlier(suite: SuiteRun, targets: Sequence[str]) -> list[str]:
+    """The targets, and the tests of their modules that ran to their end before them."""
+    wanted, modules, earlier = set(targets), set[str](), []
+    for test, result in reversed(suite.results.items()):
+        if test in wanted:
+            modules.add(module_of(result))
+        elif module_of(result) in modules and (not result.failure or result.failure.kind == "error"):
+            earlier.append(test)
+    return [*reversed(earlier), *targets]
+
+
 def nearest_tests(workspace: Workspace, suite: SuiteRun, targets: Sequence[str]) -> list[str] | None:
     """The targets, and the quickest passing tests that import an edited file. None if all are as quick."""
     own = {suite.results[test].file for test in targets if test in suite.results}
     others = [suite.results[test] for test in suite.results.keys() - targets]
     spent_otherwise = suite.seconds - sum(each.seconds for each in suite.results.values())
     is_quick = len(others) <= MOST_TESTS and sum(each.seconds for each in others) <= LEAST_SECONDS
-    if (
-        (is_quick and spent_otherwise < START_UP_SECONDS and not suite.part)
-        or not framework_of(suite).selects
-        or any(map(blocks_everything, targets))
+    if (is_quick and spent_otherwise < START_UP_SECONDS and not suite.part) or not can_run_apart(
+        suite, targets
     ):
         return None
     codebase, edited = Codebase(workspace), set(workspace.edited())
@@ -56,5 +76,7 @@ def overlaid(before: SuiteRun, tests: Sequence[str], part: SuiteRun) -> SuiteRun
     )
     facts = {name: getattr(part, name) for name in SuiteRun.model_fields}
     facts |= {"results": results | part.results, "exit_status": before.exit_status, "seconds": before.seconds}
+    packages = {each for each in before.completed if before.within(each) and not part.failure_of(each)}
+    facts |= {"completed": sorted({*part.completed, *packages})}
     facts |= {"kind": before.kind, "is_borrowed": before.is_borrowed}
     return SuiteRun.model_validate(facts | {"part": f"{part.summary()}, of the tests nearest the change"})

@@ -67,7 +67,8 @@ def reproduce(session: Session, tools: Toolkit) -> None:
     earlier_best = trees.best
     trees.start = tools.tested_tree(suite, targets)
     trees.last_gain = trees.best = progress.repair = None
-    progress.draft, trees.dead_ends, baseline.needs_order = Draft(), [], False
+    progress.draft, trees.dead_ends = Draft(), []
+    baseline.needs_order = baseline.needs_earlier = False
     keep(trees, tools, trees.start)
     _summarize(session, tools, suite)
     judge = Judge(session, tools)

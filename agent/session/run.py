@@ -254,6 +254,8 @@ class Baseline(Section):
     """Tests whose results say nothing about a change: they vary, or their ids do."""
     needs_order: bool = False
     """The targets fail only within the whole suite, so they are never run alone."""
+    needs_earlier: bool = False
+    """The targets fail as they did only after the earlier tests of their files, which so run with them."""
 
 
 class Trees(Section):

@@ -72,7 +72,7 @@ def _run_suite(triage: Triage) -> SuiteRun:
     if triage.batch.reports and triage.state.fix:
         suite, said = start_from_reports(triage.runner, triage.reports)
         triage.announce(said)
-    suite = suite or triage.runner.run()
+    suite = suite or triage.runner.first_run()
     triage.batch.command, triage.batch.base = suite.command, triage.workspace.base
     try:
         triage.runner.check_runnable(suite)

@@ -1,10 +1,11 @@
 """`go test`. An id is the package's import path and the test's name: `example.com/shop::TestTotal`."""
 
 import json
+import posixpath
 import re
 import shlex
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
@@ -13,17 +14,17 @@ from tempfile import TemporaryDirectory
 from filelock import FileLock
 
 from ...domain.ids import parse_id
-from ...domain.results import BUILD_ERROR, Failure
-from ...domain.traces import CaseTrace, Mark, Trace, TraceRequest
+from ...domain.results import BUILD_ERROR, Failure, Status
+from ...domain.traces import Trace, TraceRequest
 from ...host.process import Execution
 from ...host.shell import is_simple, words_of
 from ...python_env.interpreter import Interpreter
-from ...workspace.copy import Workspace
 from ..base import Folder, Framework, Rerun, RunPlan, Suite
 from ..caches import builds_folder, share_files, shared_cache
 from ..events import Recording
 from ..shims import Shim
 from .output import Modules, Reader
+from .tracing import trace
 
 _NOT_INSTALLED = re.compile(
     r"(?:no required module provides package|cannot find module providing package|"
@@ -37,7 +38,7 @@ _TAKES_VALUE = re.compile(
 )
 _EMPTY_TEST = 'package empty\n\nimport "testing"\n\nfunc TestNothing(*testing.T) {}\n'
 
-_RAN = re.compile(r"^(.+):(\d+)\.\d+,(\d+)\.\d+ \d+ [1-9]", re.MULTILINE)
+_MAY_BE_OURS = re.compile(r"::(?:Test|Example|Fuzz)\w*$|^command-line-arguments")
 
 
 class GoTest(Framework):
@@ -47,6 +48,8 @@ class GoTest(Framework):
 
     def __init__(self, suite: Suite) -> None:
         self.suite, self._modules = suite, Modules(Folder(suite.workspace))
+        self._subtests: dict[str, Mapping[str, Status]] = {}
+        """Of each test, when it last failed."""
         self._shim = Shim(suite, "go") if self._modules.folders else None
         if self._shim:
             self._use_own_caches(self._shim.program)
@@ -73,14 +76,32 @@ class GoTest(Framework):
             return {}
         covered = ",".join(f"{module}/..." for module in self._modules.folders)
         tracer = str(plan.probe) if plan.probe and plan.probe.suffix == ".sh" else ""
-        return self._shim.variables(folder, only=_pattern(plan.only or ()), tracer=tracer, covered=covered)
+        chosen = [test for test in plan.only or () if self._package_of(test)]
+        # A run of another framework's tests needs none of ours, unless their package cannot be told.
+        is_other = plan.only and not any(chosen or (_MAY_BE_OURS.search(test) for test in plan.only))
+        return self._shim.variables(
+            folder,
+            only="^$" if is_other else _pattern(chosen or plan.only or ()),
+            packages="\n".join(dict.fromkeys(map(str, map(self._package_of, chosen)))),
+            tracer=tracer,
+            covered=covered,
+        )
+
+    def _package_of(self, test: str) -> Path | None:
+        """Its folder. A test file stands for its package."""
+        module, root = parse_id(test).module, self.suite.workspace.root
+        place = (
+            posixpath.dirname(module) or "." if module.endswith("_test.go") else self._modules.place(module)
+        )
+        return (root / place).resolve() if place else None
 
     def read(self, plan: RunPlan, execution: Execution, recording: Recording) -> None:
         for capture in self._shim.captures(recording) if self._shim else ():
             Reader(self._modules, execution, recording).read(capture)
+        self._subtests |= {test: recording.results[test].subtests for test in recording.failures}
 
     def trace(self, request: TraceRequest, rerun: Rerun) -> Trace:
-        return _trace(self.suite.workspace, self._modules, request, rerun)
+        return trace(self.suite.workspace, self._modules, self._subtests, request, rerun)
 
     def command_for(self, tests: Sequence[str], python: str) -> str:
         """With the user's own options."""
@@ -168,39 +189,3 @@ def _pattern(tests: Sequence[str]) -> str:
     return (
         f"^({'|'.join(names)})$" if names and all(map(str.isidentifier, names)) and len(names) < 1000 else ""
     )
-
-
-def _trace(workspace: Workspace, modules: Modules, request: TraceRequest, rerun: Rerun) -> Trace:
-    """The lines that each test ran, from a cover profile of its own.
-
-    `go test` builds each package once, and hands the program to a script that runs it for each test.
-    """
-    tests = [test for test in (*request.failing, *request.passing) if not parse_id(test).is_module]
-    found, files = Trace(), set(request.files)
-    if request.watch or not tests:
-        return found
-    with TemporaryDirectory(dir=workspace.scratch) as folder:
-        lines = []
-        for number, test in enumerate(tests):
-            package, name = parse_id(test).module, parse_id(test).title
-            if place := modules.place(package):
-                flags = shlex.join([f"-test.run=^{name}$", f"-test.coverprofile={folder}/{number}"])
-                lines.append(
-                    f'[ . -ef {shlex.quote(str(workspace.root / place))} ] && "$1" {flags} >/dev/null'
-                )
-        Path(folder, "tracer.sh").write_text("\n".join([*lines, "exit 0\n"]))
-        rerun(tests, Path(folder, "tracer.sh"))
-        for number, test in enumerate(tests):
-            profile = Path(folder, str(number))
-            blocks = _RAN.findall(profile.read_text(errors="replace")) if profile.exists() else []
-            marks: list[Mark] = [
-                (file, line, int(first))
-                for name, first, last in blocks
-                if (file := modules.place(name)) and file in files
-                for line in range(int(first), int(last) + 1)
-            ]
-            if marks and test in request.failing:
-                found.failing[test] = CaseTrace(steps=[(0, marks)], calls=[], edges=[])
-            elif marks:
-                found.passing.append(marks)
-    return found

@@ -23,6 +23,9 @@ from ..base import Folder, Framework, Rerun, RunPlan, Suite
 from ..events import Recording
 from .package import NOT_FOUND, Package, is_missing, packages
 
+OTHER_FILES = 2
+"""How many test files without a failing test are traced."""
+
 _QUIET_NPM = {"npm_config_update_notifier": "false", "npm_config_logs_max": "0"}
 """Or npm would write to the user's cache."""
 _STEADY_PNPM = {
@@ -150,7 +153,11 @@ def _trace(workspace: Workspace, request: TraceRequest, rerun: Rerun) -> Trace:
         deadlines = {"root": str(workspace.root), "deadline": 0, "passing_deadline": 0}
         probe.write_text(json.dumps(asdict(request) | deadlines))
         _lines_beside(probe).touch()
-        rerun([*request.passing, *request.failing], probe)
+        # Each file loads the project anew, which takes longer than its tests. So the failing ones go first.
+        own = files_of(request.failing)
+        modules = {*own, *[file for file in files_of(request.passing) if file not in own][:OTHER_FILES]}
+        passing = [test for test in request.passing if parse_id(test).module in modules]
+        found.run = rerun([*request.failing, *passing], probe)
         text = _lines_beside(probe).read_text(encoding="utf-8")
     files = set(request.files)
     # A line without its newline is one that a timeout cut short.
@@ -159,7 +166,8 @@ def _trace(workspace: Workspace, request: TraceRequest, rerun: Rerun) -> Trace:
         if record["test"] in request.passing:
             found.passing.append(list(dict.fromkeys(marks)))
         elif record["test"] in request.failing and marks:
-            found.failing[record["test"]] = CaseTrace(steps=[(0, marks)], calls=[], edges=[])
+            failed = not found.run.passed(record["test"])
+            found.failing[record["test"]] = CaseTrace(steps=[(0, marks)], calls=[], edges=[], failed=failed)
     return found
 
 

@@ -1,6 +1,12 @@
 
 # step expect NUMBER...             These steps are to run.
 # step NUMBER STATUS COMMAND...     Runs one. If it fails with a status like STATUS, the script goes on.
+# step skip COMMAND...              Leaves one out.
+if [ "$1" = skip ]; then
+  shift
+  ! is_nested || exec "$@"
+  exit 0
+fi
 if [ "$1" = expect ]; then
   shift
   is_nested || echo "$@" >>"$run/expected"
@@ -12,9 +18,11 @@ shift 2
 
 # Files, since a pipe would wait for the children that a test leaves, or be closed early by `head`.
 folder=$(mktemp -d "$run/step-$number-XXXXXX") || exit 126
-: >"$folder/started"
+events() { wc -c 2>/dev/null <"$run/events" || echo 0; }
+events >"$folder/started"
 "$@" >"$folder/output" 2>"$folder/errors"
 status=$?
+events >"$folder/ended"
 cat "$folder/output"
 cat "$folder/errors" >&2
 echo $status >"$folder/status"

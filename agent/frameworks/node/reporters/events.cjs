@@ -54,6 +54,13 @@ const isWanted = (id) => !only || only.has(id) || only.has(id.split("::")[0]);
 const holdsWanted = (start) => !only || plan.only.some((id) => id.startsWith(start));
 const isWantedFile = (file) => isWanted(file) || holdsWanted(`${file}::`);
 
+/** Those whose files hold chosen tests, in the order of these. */
+function chosenFirstToLast(items, fileOf) {
+  const files = plan.only.map((id) => id.split("::")[0]);
+  const placed = items.map((item) => [files.indexOf(relative(fileOf(item))), item]).filter(([place]) => place >= 0);
+  return placed.sort(([a], [b]) => a - b).map(([, item]) => item);
+}
+
 /** Gives a function from a file and titles to an id, which numbers those that it has seen before. */
 function namer() {
   const seen = new Map();
@@ -166,5 +173,6 @@ function lead(framework) {
 }
 
 module.exports = {
-  Channel, append, enterTests, holdsWanted, isNested, isWanted, isWantedFile, lead, namer, plan, relative,
+  Channel, append, chosenFirstToLast, enterTests, holdsWanted, isNested, isWanted, isWantedFile, lead, namer, plan,
+  relative,
 };

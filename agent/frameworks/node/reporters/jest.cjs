@@ -1,7 +1,7 @@
 // Jest's main process: its settings, as they are after the project has had its say, gain our parts.
 "use strict";
 
-const { enterTests, isWantedFile, lead, plan, relative } = require("./events.cjs");
+const { chosenFirstToLast, enterTests, lead, plan, relative } = require("./events.cjs");
 const { failureOf } = require("./failures.cjs");
 
 let channel;
@@ -62,7 +62,7 @@ module.exports = class {
   }
 
   sort(tests) {
-    return tests.filter(({ path }) => isWantedFile(relative(path)));
+    return chosenFirstToLast(tests, ({ path }) => path);
   }
 
   shard(tests) {

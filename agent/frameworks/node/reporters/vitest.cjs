@@ -4,13 +4,14 @@
 const { createRequire } = require("node:module");
 const path = require("node:path");
 const { pathToFileURL } = require("node:url");
-const { enterTests, lead, namer, plan, relative } = require("./events.cjs");
+const { chosenFirstToLast, enterTests, lead, namer, plan, relative } = require("./events.cjs");
 const { failureOf } = require("./failures.cjs");
 
 const UNWANTED = /^(?:-u|-w|--ui|--(?:update|watch)(?:=.*)?)$/;
+const COVERAGE = /^--(?:no-)?coverage(?:\.enabled)?(?:=.*)?$/;
 
 function join(program) {
-  const words = process.argv.slice(2).filter((word) => !UNWANTED.test(word));
+  const words = process.argv.slice(2).filter((word) => !UNWANTED.test(word) && !(plan.only && COVERAGE.test(word)));
   if (["bench", "init", "list"].includes(words[0]) || words.some((word) => /^(?:-[hv]|--help|--version)$/.test(word))) {
     return;
   }
@@ -18,7 +19,7 @@ function join(program) {
   const ours = ["--watch=false", `--reporter=${path.join(__dirname, "vitest-reporter.mjs")}`];
   if (plan.only) {
     const files = new Set(plan.only.map((id) => path.resolve(plan.root, id.split("::")[0])));
-    ours.push(...files, ...(words.includes("--passWithNoTests") ? [] : ["--passWithNoTests"]));
+    ours.push(...files, "--coverage.enabled=false", ...(words.includes("--passWithNoTests") ? [] : ["--passWithNoTests"]));
   }
   words.splice(words.includes("--") ? words.indexOf("--") : words.length, 0, ...ours);
   process.argv.splice(2, Infinity, ...words);
@@ -53,6 +54,17 @@ function outcome({ result, fails }) {
   return result.retryCount ? ["flaky", failure] : ["passed"];
 }
 
+/** The files that the script itself names are added to ours, and are left out here. */
+class Sequencer {
+  sort(specifications) {
+    return chosenFirstToLast(specifications, (each) => each.moduleId ?? each[1]);
+  }
+
+  shard(specifications) {
+    return specifications;
+  }
+}
+
 class Reporter {
   async onInit(vitest) {
     this.channel = lead("vitest");
@@ -62,10 +74,10 @@ class Reporter {
     for (const config of new Set([vitest.config, ...vitest.projects.map((project) => project.config)])) {
       config.bail = 0;
       config.snapshotOptions.updateSnapshot = "none";
-      if (plan.only && config.coverage) config.coverage.thresholds = undefined;
       if (!config.browser?.enabled) config.runner ??= path.join(__dirname, "vitest-worker.mjs");
       this.channel.testCode([config.setupFiles, config.globalSetup, config.snapshotSerializers]);
     }
+    if (plan.only) vitest.config.sequence.sequencer = Sequencer;
     if (vitest.reporters.length > 1) return; // The command line names some, which overrule the settings.
     const configured = [server.config.test?.reporters ?? []].flat();
     for (const entry of configured.length ? configured : ["default"]) {
