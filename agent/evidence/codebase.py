@@ -30,6 +30,7 @@ class Sources(ProjectFiles):
     def __init__(self, files: Iterable[str], text: Callable[[str], str | None]) -> None:
         super().__init__(files, text)
         self._outlines: dict[str, Outline | None] = {}
+        self._imports: dict[str, list[str]] = {}
 
     @cached_property
     def sources(self) -> list[str]:
@@ -48,6 +49,14 @@ class Sources(ProjectFiles):
             text = self.text(file)
             self._outlines[file] = None if text is None else language_of(file).outline(file, text)
         return self._outlines[file]
+
+    def imports(self, file: str) -> list[str]:
+        """The other files that it names."""
+        if file not in self._imports:
+            outline = self.outline(file)
+            found = language_of(file).imports(outline, self) if outline else ()
+            self._imports[file] = [each for each in dict.fromkeys(found) if each != file]
+        return self._imports[file]
 
     def resolve(self, path: str) -> str | None:
         """The one file that a stack frame or a model means by this path, which may be partial."""
@@ -102,17 +111,12 @@ def reachable(codebase: Codebase, starts: Iterable[str], hops: int) -> dict[str,
     distances = dict.fromkeys(starts, 0)
     queue = list(distances)
     for file in queue:
-        if distances[file] < hops and (outline := codebase.outline(file)):
-            for found in imported_by(codebase, outline):
+        if distances[file] < hops and len(distances) < REACHABLE_FILES:
+            for found in codebase.imports(file):
                 if found not in distances and len(distances) < REACHABLE_FILES:
                     distances[found] = distances[file] + 1
                     queue.append(found)
     return distances
-
-
-def imported_by(codebase: Codebase, outline: Outline) -> list[str]:
-    found = language_of(outline.file).imports(outline, codebase)
-    return [file for file in dict.fromkeys(found) if file != outline.file]
 
 
 def subjects_of(codebase: Codebase, test: Outline) -> list[str]:

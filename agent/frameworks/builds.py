@@ -20,6 +20,10 @@ _BUILD_FOLDER = r"_?(?:dist|build|out|lib|cjs|esm?|bin|public|static|target|\.ou
 _SUFFIXES = "(?:py|[cm]?[jt]sx?|go|rs|java|[ch])"
 _CODE = rf".*\.{_SUFFIXES}"
 _HEADER_BYTES = 500
+_STUB_BYTES = 2000
+_HANDED_ON = re.compile(
+    r"""(?:module\.exports = require\(|export \* from )["']([./][^"']+\.[cm]?[jt]sx?)["']"""
+)
 
 
 @dataclass(frozen=True)
@@ -135,9 +139,21 @@ class Builds:
         file, workspace = self._workspace.original_top / path, self._workspace
         if file.is_symlink() or not file.is_file() or not (file.suffix or os.access(file, os.X_OK)):
             return False
+        if self._leads_to_source(path):
+            return False
         # Go projects keep their tools beside their own programs, each of which names its source files.
         place = "/".join((workspace.original / source).parts[-2:])
         return not source.endswith(".go") or os.fsencode(place) in file.read_bytes()
+
+    def _leads_to_source(self, path: str) -> bool:
+        """Whether it only hands on the source as it is now, as workspace tools have a package's entry do."""
+        top = self._workspace.original_top
+        if not path.endswith("js") or (top / path).stat().st_size > _STUB_BYTES:
+            return False
+        code = re.sub(r"(?ms)^\s*(?://.*?$|/\*.*?\*/)", "", (top / path).read_text(errors="replace"))
+        named = (os.path.normpath((top / path).parent / each) for each in _HANDED_ON.findall(code))
+        is_source = (os.path.relpath(each, top) in self._workspace.digests for each in named)
+        return any(is_source) and not re.search(r"\b(?:function|class|exports\.\w+ =)|=>", code)
 
     def _was_read(self, path: str) -> bool:
         file = self._workspace.top / path

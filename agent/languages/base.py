@@ -33,6 +33,8 @@ class ProjectFiles:
 
     def __init__(self, files: Iterable[str], text: Callable[[str], str | None]) -> None:
         self.files, self.text = frozenset(files), lru_cache(maxsize=256)(text)
+        self.settings: dict[str, dict[str, Any]] = {}
+        """The JSON files that imports depend on, each as it was first parsed."""
 
     def ending_in(self, tail: str) -> list[str]:
         """The files whose last path components are these, shortest first."""

@@ -148,6 +148,43 @@ def test_the_trace_has_the_lines_that_each_test_ran(rig):
     assert 6 in failing - passing and 12 in passing - failing
 
 
+ROWS = """package cart
+
+import "testing"
+
+func TestRows(t *testing.T) {
+\tfor _, row := range []struct { name string; prices []int; want int }{
+\t\t{"none", nil, 0}, {"one (of 2)", []int{2}, 2}, {"none again", []int{}, 0},
+\t} {
+\t\tt.Run(row.name, func(t *testing.T) {
+\t\t\tif row.want == 0 { Count(nil) }
+\t\t\tif Total(row.prices) != row.want { t.Error("wrong") }
+\t\t})
+\t}
+}
+"""
+
+
+@matrix
+def test_the_row_that_fails_is_traced_apart_from_the_rows_that_pass(rig):
+    suite = rig(SHOP | {"cart/cart_test.go": ROWS})
+    [test] = suite.baseline().having("failed")
+    trace = suite.runner.trace(TraceRequest([test], [], ["cart/cart.go"], 60))
+    failing, *passing = (
+        {line for _, line, _ in marks} & {6, 12}
+        for marks in (trace.failing[test].steps[0][1], *trace.passing)
+    )
+    assert (failing, passing) == ({6}, [{12}, {12}])
+
+
+@matrix
+@pytest.mark.parametrize("chosen", [TOTAL, "cart/cart_test.go"])
+def test_a_rerun_builds_no_other_package(rig, chosen):
+    suite = rig(SHOP | {"far/far_test.go": 'package far\nimport "testing"\nfunc TestTotal(*testing.T) {}\n'})
+    run = suite.run([chosen])
+    assert run.having("failed") == [TOTAL] and "far" not in run.output
+
+
 @matrix
 def test_beside_pytest(rig):
     suite = rig(SHOP | {"test_a.py": "def test_a(): pass"}, test_cmd="python -m pytest && go test ./...")

@@ -5,7 +5,7 @@ from debugloop.agent.domain.results import Failure, Frame
 from debugloop.agent.domain.suspects import Suspect
 from debugloop.agent.edits.change import EditRefusedError, apply_reply
 from debugloop.agent.evidence.clues import Clues
-from debugloop.agent.evidence.codebase import Codebase, imported_by
+from debugloop.agent.evidence.codebase import Codebase
 from debugloop.agent.evidence.source import source_of_test
 from debugloop.agent.frameworks.testcode import Learner
 from debugloop.agent.languages.registry import language_of
@@ -339,7 +339,7 @@ IMPORTS = {
 )
 def test_imports_lead_to_the_project_s_files(workspace, path, found):
     codebase = Codebase(workspace(IMPORTS))
-    assert imported_by(codebase, codebase.outline(path)) == found.split()
+    assert codebase.imports(path) == found.split()
 
 
 TESTS = {

@@ -322,6 +322,16 @@ def test_a_build_that_cannot_be_made_again_stops_the_run(project, server, build,
     assert result.exit_status == 3 and said in result.reason and "dist/cart.js" in result.reason
 
 
+@pytest.mark.real_runner
+@pytest.mark.needs("node")
+@pytest.mark.matrix
+def test_an_entry_that_only_hands_on_the_source_is_no_build(project, server):
+    repo = built_project(project, FROM_BUILD, build="false")
+    repo.write({"dist/cart.js": '// For development\nmodule.exports = require("../src/cart.js");\n'})
+    result = fix(repo, server, JS_RIGHT)
+    assert (result.exit_status, result.warnings) == (0, [])
+
+
 @pytest.mark.parametrize("glance", ["", 'try { require("fs").readFileSync("dist/cart.js") } catch {}'])
 @pytest.mark.real_runner
 @pytest.mark.needs("node")

@@ -4,6 +4,7 @@ import json
 import posixpath
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -86,9 +87,9 @@ def _aliased(file: str, target: str, project: ProjectFiles) -> Iterator[str]:
 
 def _in_workspace(target: str, project: ProjectFiles) -> Iterator[str]:
     for manifest in project.ending_in("package.json"):
-        package, folder = _json(project, manifest), posixpath.dirname(manifest)
+        package = _json(project, manifest)
         if f"{target}/".startswith(f"{package.get('name')}/"):
-            rest = "." + target.removeprefix(str(package["name"]))
+            folder, rest = posixpath.dirname(manifest), "." + target.removeprefix(str(package["name"]))
             yield from (_join(folder, at) for at in _strings(_table(package.get("exports")).get(rest)))
             yield from (_join(folder, rest), _join(folder, "src", rest))
 
@@ -187,11 +188,13 @@ def _json(project: ProjectFiles, file: str) -> dict[str, Any]:
     """With the comments and trailing commas that TypeScript allows."""
     if file not in project.files:
         return {}
-    text = project.text(file) or ""
-    try:
-        return _table(json.loads(_JSON_EXTRAS.sub(r"\1", _JSON_EXTRAS.sub(r"\1", text))))
-    except (ValueError, RecursionError):
-        return {}
+    if file not in project.settings:
+        text, project.settings[file] = project.text(file) or "", {}
+        with suppress(ValueError, RecursionError):
+            project.settings[file] = _table(
+                json.loads(_JSON_EXTRAS.sub(r"\1", _JSON_EXTRAS.sub(r"\1", text)))
+            )
+    return project.settings[file]
 
 
 def _table(value: object) -> dict[str, Any]:
