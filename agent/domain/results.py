@@ -19,6 +19,7 @@ SEVERITY: dict[Status, int] = {"skipped": 0, "passed": 1, "flaky": 2, "failed": 
 
 MESSAGE_LIMIT = 2_000
 TEXT_LIMIT = 8_000
+INPUT_LIMIT = 400
 
 WHOLE_COMMAND = "(test command)"
 """The id of a result that belongs to no single test: there is no report, or it does not explain the exit."""
@@ -61,6 +62,10 @@ class Failure(BaseModel):
     """The framework's account of the failure, with captured output."""
     entry: Frame | None = None
     """Where the test entered the source by a name that is not in its code, as a view by its URL."""
+    difference: str = ""
+    """A diff of the two values that the test compared, unless both are short."""
+    inputs: list[str] = []
+    """Texts that the test's own frames held, by which its case can be found."""
 
 
 class CaseResult(BaseModel):

@@ -74,6 +74,21 @@ def size(parts: Sequence[Part]) -> int:
     return sum(GAP_COST if part.code is None else len(part.code) + 1 for part in parts)
 
 
+def joined(parts: Sequence[Part]) -> list[Part]:
+    """These parts of one file, which are in order, with a cut wherever lines lie between two of them."""
+    found = list(parts[:1])
+    for part in parts[1:]:
+        if part.first > (start := found[-1].last + 1):
+            found.append(Part(start, part.first - 1, None))
+        found.append(part)
+    return found
+
+
+def without(lines: Sequence[str], span: range, dropped: Collection[int]) -> list[Part]:
+    """The `span` of a file's lines, less those of `dropped` that are worth a mark."""
+    return _parts(lines, span, [number for number in span if number not in dropped])
+
+
 def cut(
     lines: Sequence[str],
     span: range,

@@ -8,19 +8,20 @@ from ..domain.ids import parse_id
 from ..domain.suspects import Evidence, Finding, Suspect
 from ..domain.text import clip, headline, printable
 from ..host.phrases import say
-from ..languages.outline import IDENTIFIER
+from ..languages.outline import IDENTIFIER, Unit
 from .codebase import Codebase, as_suspect
-from .excerpt import MaskedLines, Part, cut, last_within, size
+from .excerpt import DOCSTRING_LINES, SHORT_DOCSTRING, MaskedLines, Part, cut, last_within, size, without
 
 SMALL_FILE = 1500
-SUSPECTS = 5
+SUSPECTS = 12
 NEAR_THE_BEST = 0.3
 """Until a miss, a suspect with less of the best score is named and not shown, unless it is short."""
 SHORT_LISTING = 330
-SMALLEST_LISTING = 260
 SMALLEST_CUT = 600
-FIRST_SHARE = 0.6
-"""The most that one suspect may take of what is left, while others wait."""
+LONG_FUNCTION = 3000
+"""A longer one loses the blocks that did not run, even if there is room for them."""
+DETAILED = 3
+"""How many of the best suspects come with their docstrings and with what the failing test did there."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Listing:
 def listing_size(listing: Listing) -> int:
     notes = sum(len(call) + 8 for call in listing.calls) + sum(len(q.code) + 22 for q in listing.not_run)
     notes += (len(listing.test) + 8) * bool(notes)
-    return 45 + len(listing.suspect.label) + size(listing.parts) + notes
+    return 32 + len(listing.suspect.label) + size(listing.parts) + notes
 
 
 class Lister:
@@ -81,10 +82,10 @@ class Lister:
         floor = 0 if breadth else NEAR_THE_BEST * max((suspect.score for suspect in suspects), default=0)
         return [
             suspect
-            for suspect in suspects[: SUSPECTS + 2 * breadth]
+            for place, suspect in enumerate(suspects[: SUSPECTS + 2 * breadth])
             if suspect.score >= floor
             or _named(suspect.function, focus)
-            or len(self._lines.code_of(suspect)) < SHORT_LISTING
+            or (place <= DETAILED and len(self._lines.code_of(suspect)) < SHORT_LISTING)
         ]
 
     def is_among(self, suspect: Suspect, findings: Sequence[Finding]) -> bool:
@@ -94,23 +95,44 @@ class Lister:
         )
 
     def listings(self, suspects: Sequence[Suspect], limit: int) -> list[Listing]:
-        """Better ranks are served first, and get back what the later ones leave."""
-        fitted: dict[int, Listing] = {}
+        """By rank, each that fits with all its lines that ran. Only data and the best are cut further."""
+        found: list[Listing] = []
         for place, suspect in enumerate(suspects):
-            share = max(int(limit * FIRST_SHARE), min(limit, SMALLEST_CUT * 2))
-            # A function that is cut to shreds says less than its name, for more.
-            is_worth = not place or share >= min(len(self._lines.code_of(suspect)) + 100, SMALLEST_CUT)
-            if is_worth and (listing := self._listing(suspect, share)):
-                fitted[place] = listing
+            if any(each.covers(suspect) for each in found):
+                continue
+            unit = self._codebase.unit_at(suspect.file, suspect.start_line)
+            if unit and unit.kind == "function":
+                listing = self._function(suspect, unit, limit, place < DETAILED)
+                listing = listing or (None if place else self._listing(suspect, limit * 2 // 3))
+            else:
+                room = min(limit, LONG_FUNCTION if place < DETAILED else SMALL_FILE)
+                listing = self._listing(suspect, room) if not place or room >= SMALLEST_CUT else None
+            if listing:
+                found.append(listing)
                 limit -= listing_size(listing)
-        for place, listing in list(fitted.items())[:2]:
-            fitted[place] = self._listing(listing.suspect, limit + listing_size(listing)) or listing
-            limit -= listing_size(fitted[place]) - listing_size(listing)
-        # A small file is shown whole, once.
-        unique: dict[tuple[str, int], Listing] = {}
-        for _, listing in sorted(fitted.items()):
-            unique.setdefault((listing.suspect.file, listing.parts[0].first), listing)
-        return list(unique.values())
+        return found
+
+    def _function(self, suspect: Suspect, unit: Unit, limit: int, is_detailed: bool) -> Listing | None:
+        """Whole if it fits; else without its docstring, and then without the blocks that did not run."""
+        outline, lines = self._codebase.outline(suspect.file), self._lines.of(suspect.file)
+        if outline is None or suspect.end_line > len(lines):
+            return None
+        if is_detailed and not outline.is_watchable and len(outline.text) <= min(SMALL_FILE, limit // 2):
+            return self._listing(suspect, limit)
+        noted = self.notes(suspect, limit) if is_detailed else Listing(suspect)
+        docstring = outline.docstring(unit)
+        dropped = set(docstring[DOCSTRING_LINES if is_detailed else SHORT_DOCSTRING : -1])
+        blocks = sorted((range(first, last + 1) for first, last in suspect.not_run), key=len, reverse=True)
+        fitting = None
+        for block in (range(0), docstring[1:-1], *blocks):
+            dropped |= set(block) - set(suspect.key_lines)
+            parts = without(lines, suspect.lines, dropped)
+            options = (replace(noted, parts=parts), Listing(suspect, parts))
+            fitting = next((each for each in options if listing_size(each) <= limit), None)
+            is_dwarfed = size(parts) > max(LONG_FUNCTION, limit // 2)
+            if fitting and not is_dwarfed:
+                break
+        return fitting
 
     def _listing(self, suspect: Suspect, limit: int) -> Listing | None:
         outline = self._codebase.outline(suspect.file)
@@ -138,7 +160,7 @@ class Lister:
         name = parse_id(suspect.seen_in).title or suspect.seen_in
         return Listing(
             suspect,
-            calls=last_within(suspect.calls, limit // 5),
+            calls=last_within(suspect.calls, min(limit // 5, 2 * SHORT_LISTING)),
             not_run=sorted(near[: min(3, limit // 400)], key=lambda quote: quote.line),
             test=say("the_failing_test") if is_only else clip(printable(self._mask(name)), 90),
         )

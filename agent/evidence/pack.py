@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ..domain.ids import parse_id
 from ..domain.markdown import backticks
 from ..domain.results import Failure
 from ..domain.suspects import Evidence, Finding, MissingName, Suspect
@@ -15,7 +14,7 @@ from .codebase import Codebase
 from .conflicts import conflict_suspects
 from .excerpt import MaskedLines, overlap, relevant_part
 from .failed_tests import FailedTest, FailedTests, failure_size
-from .listings import SMALLEST_LISTING, SUSPECTS, Lister, Listing, listing_size
+from .listings import Lister, Listing, listing_size
 
 CHARACTERS_PER_TOKEN = 4
 HEADINGS = 200
@@ -23,8 +22,16 @@ HEADINGS = 200
 CONFLICT_NOTE = 110
 CONVENTIONS_LIMIT = 1200
 USES_LIMIT = 6000
-OTHER_TESTS = 8
-OTHER_SUSPECTS = 4
+OTHER_SUSPECTS = 8
+OTHER_FILES = 4
+LEAST_FOR_SUSPECTS = 1300
+
+_GAPS = {
+    "out_of_time": "gap_out_of_time",
+    "too_much": "gap_too_much",
+    "not_traced": "gap_not_traced",
+    "passed_when_traced": "gap_passed_when_traced",
+}
 
 
 @dataclass(frozen=True)
@@ -33,14 +40,14 @@ class PackedEvidence:
     more_failures: int
     listings: list[Listing]
     others: list[str]
-    """The names of further suspects."""
+    """The places and names of further suspects."""
     findings: list[Finding]
     previous_change: str
     conventions: str
     whole: list[Listing]
     """Instead of `listings`, for a model that rewrites whole functions: one or two, uncut if they fit."""
     other_tests: list[str] = field(default_factory=list)
-    """The names of the first of `more_failures`."""
+    """Lines that name the `more_failures`."""
     other_files: list[str] = field(default_factory=list)
     missing: list[MissingName] = field(default_factory=list)
     fetched: list[Listing] = field(default_factory=list)
@@ -51,6 +58,19 @@ class PackedEvidence:
     """The commit that `previous_change` is, if bisection found one."""
     conflicts: list[str] = field(default_factory=list)
     """The first few files that have an unresolved merge conflict."""
+    gaps: list[str] = field(default_factory=list)
+    """Why the suspects rest on less than the whole of what the tests did."""
+
+    @property
+    def lines(self) -> dict[str, list[tuple[int, int]]]:
+        """By file, the first and last line of each piece of code in `tests` and `listings`."""
+        pieces = [(listing.suspect.file, listing.parts) for listing in self.listings]
+        pieces += [(test.file, test.set_up + test.parts) for test in self.tests]
+        pieces += [(case.file, case.parts) for test in self.tests for case in test.cases]
+        found: dict[str, list[tuple[int, int]]] = {}
+        for file, part in ((file, part) for file, parts in pieces for part in parts if part.code is not None):
+            found.setdefault(file, []).append((part.first, part.last))
+        return found
 
     @property
     def shown(self) -> list[Suspect]:
@@ -91,7 +111,7 @@ def pack(
     codebase = Codebase(workspace)
     lines = MaskedLines(codebase, masker)
     budget = max(0, tokens * CHARACTERS_PER_TOKEN - HEADINGS)
-    spare = budget - min(budget // 2, SMALLEST_LISTING * SUSPECTS)
+    spare = budget - min(budget // 2, LEAST_FOR_SUSPECTS)
     answers = _answers(findings, spare)
     spare -= sum(map(_finding_size, answers))
     missing = _uses_within(evidence.missing, min(spare, USES_LIMIT))
@@ -102,9 +122,10 @@ def pack(
     conflicted = _first(conflicted[:4], left // 5)
     left -= (CONFLICT_NOTE + _names_size(conflicted)) * bool(conflicted)
     failed = FailedTests(codebase, evidence, lines, test_files or {})
-    tests = failed.within(failures, left * (2 if conflicts else 3) // 10, 2 + breadth)
-    other_tests = _first(failed.others(failures)[:OTHER_TESTS], left // 12)
-    left -= sum(map(failure_size, tests)) + _names_size(other_tests)
+    tests = failed.within(failures, left * (2 if conflicts else 4) // 10, 2 + breadth)
+    other_tests = failed.others(failures, left // 8)
+    gaps = _first([say(_GAPS[gap]) for gap in evidence.gaps], left // 8)
+    left -= sum(map(failure_size, tests)) + _names_size(other_tests) + _names_size(gaps) * 2
     lister = Lister(codebase, evidence, lines, failed.shown)
     unmerged = lister.conflict_listings(conflicts, left)
     left -= sum(map(listing_size, unmerged))
@@ -124,7 +145,7 @@ def pack(
     wanted = lister.worth_showing(suspects, breadth, focus)
     fetched = [lister.notes(s, left // 4) for s in wanted if lister.is_among(s, answers)]
     left -= sum(map(listing_size, fetched))
-    listings = lister.listings([s for s in wanted if not lister.is_among(s, answers)], left - left // 14)
+    listings = lister.listings([s for s in wanted if not lister.is_among(s, answers)], left - left // 20)
     left -= sum(map(listing_size, listings))
     listings = unmerged + listings
     named = [
@@ -132,14 +153,15 @@ def pack(
         for s in suspects
         if not any(each.covers(s) for each in listings) and not lister.is_among(s, answers)
     ]
-    others = _first(list(dict.fromkeys(s.label for s in named))[:OTHER_SUSPECTS], left // 2)
-    known = {parse_id(label).module for label in (*others, *(each.suspect.label for each in listings))}
-    other_files = _first([file for file in evidence.files if file not in known], left - _names_size(others))
+    others = _first([s.place for s in named[:OTHER_SUSPECTS]], left)
+    known = {s.file for s in (*named[: len(others)], *(each.suspect for each in listings))}
+    other_files = [file for file in evidence.files if file not in known][:OTHER_FILES]
+    other_files = _first(other_files, left - _names_size(others))
 
     brief = len(tests[0].failing_code) + len(tests[0].short_error) if tests else 0
     return PackedEvidence(
         tests=tests,
-        more_failures=len(failures) - sum(1 + test.alike for test in tests),
+        more_failures=len(failures) - len(tests),
         other_tests=other_tests,
         listings=listings,
         fetched=[each for each in fetched if each.calls or each.not_run],
@@ -151,6 +173,7 @@ def pack(
         guilty_commit=guilty_commit,
         plan=plan,
         conflicts=conflicted,
+        gaps=gaps,
         conventions=conventions,
         whole=lister.conflict_listings(conflicts, budget - brief)
         or lister.whole(suspects[breadth // 2 :] or suspects, budget - brief),

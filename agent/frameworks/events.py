@@ -36,6 +36,8 @@ class _Failure(BaseModel):
     frames: list[RawFrame]
     entry: RawFrame | None = None
     text: str
+    compared: list[tuple[str, str]] = []
+    inputs: list[str] = []
 
 
 class _Event(BaseModel):
@@ -288,4 +290,5 @@ class Recording:
         frames = self.sanitizer.frames(raw.frames)
         failure = Failure(kind=raw.kind, type=raw.type, message=raw.message, frames=frames, text=raw.text)
         failure.entry = self.sanitizer.frame(*raw.entry) if raw.entry else None
-        return self.sanitizer.failure(failure)
+        failure.inputs = raw.inputs
+        return self.sanitizer.failure(failure, raw.compared)

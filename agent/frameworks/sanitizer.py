@@ -2,12 +2,13 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 
-from ..domain.results import MESSAGE_LIMIT, TEXT_LIMIT, Failure, Frame
-from ..domain.text import clip, printable
+from ..domain.differences import difference, shortened, sides_in
+from ..domain.results import INPUT_LIMIT, MESSAGE_LIMIT, TEXT_LIMIT, Failure, Frame
+from ..domain.text import clip, first_lines, printable
 from ..host.files import is_environment
 from ..host.masking import Masker
 from ..host.relocation import Relocation
@@ -36,9 +37,20 @@ class Sanitizer:
     def frames(self, raw: Iterable[RawFrame]) -> list[Frame]:
         return [self.frame(*each) for each in raw]
 
-    def failure(self, raw: Failure) -> Failure:
-        message, text = self.text(raw.message, MESSAGE_LIMIT), self.text(raw.text, TEXT_LIMIT)
-        return raw.model_copy(update={"message": message, "text": text})
+    def failure(self, raw: Failure, compared: Sequence[tuple[str, str]] = ()) -> Failure:
+        """`compared` are the two values, with their names, if the runner gives them by themselves."""
+        message = self.text(raw.message)
+        sides = [(name, self.text(value.replace("\r", "\\r"))) for name, value in compared] or sides_in(
+            message
+        )
+        return raw.model_copy(
+            update={
+                "message": shortened(message, MESSAGE_LIMIT),
+                "text": self.text(raw.text, TEXT_LIMIT),
+                "difference": first_lines(difference(sides), MESSAGE_LIMIT),
+                "inputs": [self.text(each)[:INPUT_LIMIT] for each in raw.inputs],
+            }
+        )
 
     def dumped_frames(self, dump: str) -> list[Frame]:
         """The main thread's frames in the first dump that Python's faulthandler wrote."""

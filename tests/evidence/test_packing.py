@@ -67,7 +67,8 @@ def test_a_long_function_is_cut_to_what_ran(large):
 
 def test_cases_of_one_test_are_shown_once(large):
     assert large.text().count("def test_km") == 1
-    assert "(and 29 more like it)" in large.text()
+    assert "29 more failing:\ntest_units.py: test_km[2][3][4]" in large.text()
+    assert "test_units.py: test_km (29 cases)" in large.text(tokens=200)
 
 
 def test_the_evidence_widens_after_a_miss(large):
@@ -174,4 +175,4 @@ def test_each_reason_gets_its_suspect_and_every_test_its_name(scene):
     tests += "def test_text(): assert Label().shout('text') == 'TEXT'\n"
     made = scene({"app.py": code, "test_app.py": f"from app import *\n{tests}"})
     assert made.ranking == ["double", "Label.shout"]
-    assert [test for test in made.targets if test not in made.text()] == []
+    assert [test for test in made.targets if test.partition("::")[2] not in made.text()] == []

@@ -5,7 +5,10 @@ from __future__ import annotations
 import linecache
 import sys
 import traceback
+from types import FrameType
 from typing import Any
+
+from .compared import HELD
 
 _FRAMEWORK = (
     "_pytest.",
@@ -29,11 +32,14 @@ def clip(text: str, limit: int = TEXT_LIMIT) -> str:
 
 def describe(error: BaseException) -> dict[str, Any]:
     error = _unwrapped(error)
+    stack = list(traceback.walk_tb(error.__traceback__))
+    is_check = isinstance(error, AssertionError) or type(error).__name__ == "Failed"
     return {
         "type": type(error).__name__,
         "message": _message(error),
         "frames": _frames(error),
         "text": clip(_account(error, _LINKED_ERRORS)),
+        **HELD.facts(stack, [frame for frame, _ in stack if _is_own(frame)], is_check),
     }
 
 
@@ -71,12 +77,16 @@ def _message(error: BaseException) -> str:
         return "(its message cannot be printed)"
 
 
+def _is_own(frame: FrameType) -> bool:
+    is_framework = f"{frame.f_globals.get('__name__')}.".startswith(_FRAMEWORK)
+    return not is_framework and not frame.f_code.co_filename.startswith("<")
+
+
 def _frames(error: BaseException) -> list[list[Any]]:
     frames = [
         [frame.f_code.co_filename, line or 0, frame.f_code.co_name]
         for frame, line in traceback.walk_tb(error.__traceback__)
-        if not f"{frame.f_globals.get('__name__')}.".startswith(_FRAMEWORK)
-        and not frame.f_code.co_filename.startswith("<")
+        if _is_own(frame)
     ]
     if isinstance(error, SyntaxError) and error.filename and not error.filename.startswith("<"):
         frames.append([error.filename, error.lineno or 0, "<module>"])

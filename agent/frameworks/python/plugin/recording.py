@@ -11,6 +11,7 @@ from typing import Any
 import pytest
 
 from .channel import Channel
+from .compared import HELD
 from .failures import clip, describe, describe_doctest
 from .origins import code_of_module, code_of_plugins, code_of_tests, place_of
 from .selection import Names
@@ -143,6 +144,10 @@ class Recorder(Channel):
         if self._case:
             report.sections = [(title, clip(text)) for title, text in report.sections]
             self._case.add(report)
+
+    def pytest_assertrepr_compare(self, op: str, left: object, right: object) -> None:
+        if op == "==":
+            HELD.note_assertion(left, right)
 
     def pytest_collectreport(self, report: Any) -> None:
         self._has_failures |= report.failed
