@@ -3,10 +3,12 @@
 This measures the harness and the size of the prompts. It is not a fix rate: no model takes part.
 With `--hard` or `--large`, the bugs are those of hard.json or large.json, and each fix is sent as one planned
 change. A fix counts only if it is delivered byte for byte as it was sent.
+Each fix is timed as clock.py says, beside a run of its suite without us. For that, give `--jobs 1`.
 """
 
 import argparse
 import json
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -14,11 +16,13 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 import jsonschema
-from projects import debugloop
+from projects import Done
 from scripted import ScriptedServer, completion, purpose_of, text_of
 
+from .clock import ENVIRONMENT, bare_seconds, timed
 from .realbugs import catalog, known_fix
 
+ALLOWED_SECONDS = 10
 SCHEMAS = Path(__file__).parents[1] / "tests/schemas"
 
 
@@ -40,7 +44,11 @@ def measure(name: str) -> dict[str, float]:
         repo = Path(scratch, name)
         catalog.build(cases, repo)
         flags = ["--test-cmd", catalog.test_command(cases), "--base-url", server.url, "--model", "scripted"]
-        done = debugloop("fix", "--json", "--apply", *flags, cwd=repo)
+        suite = bare_seconds(catalog.test_command(cases), repo)
+        with timed() as times:
+            command = [*times.command, "fix", "--json", "--apply", *flags]
+            ran = subprocess.run(command, cwd=repo, env=ENVIRONMENT, capture_output=True, text=True)
+        done = Done(ran.returncode, ran.stdout, ran.stderr)
         problems = [done.text[-2000:]]
         if done.status == 0:
             problems = [f"not as sent: {file}" for file in catalog.departures(cases, repo)]
@@ -57,15 +65,17 @@ def measure(name: str) -> dict[str, float]:
             "calls": usage["calls"],
             "first": completion(server.requests[0], "")["usage"]["prompt_tokens"] if server.requests else 0,
             "tokens": usage["prompt_tokens"],
+            "suite": round(suite, 1),
         }
     print(
         f"{name:16}",
         *(f"{key}={value}" for key, value in row.items()),
+        f"\n{'':16} {times}",
         *done.json["warnings"],
         *problems,
         flush=True,
     )
-    return row
+    return row | {"ours": times.ours, "traced": times.of("traced"), "reruns": times.of("rerun")}
 
 
 def main() -> int:
@@ -87,6 +97,15 @@ def main() -> int:
     print(f"most calls: {max(row['calls'] for row in rows)}")
     print(f"median first request: {median(row['first'] for row in rows):,.0f} tokens")
     print(f"median prompt tokens in all: {median(row['tokens'] for row in rows):,.0f}")
+    suite, ours, traced, reruns = (
+        median(row[key] for row in rows) for key in ("suite", "ours", "traced", "reruns")
+    )
+    print(
+        f"median outside the project's tests: {ours:.1f} s, with traced runs ({traced:.1f} s) counted as ours"
+    )
+    print(f"median run of the suite without us: {suite:.1f} s; of all reruns of chosen tests: {reruns:.1f} s")
+    within = sum(row["ours"] <= max(ALLOWED_SECONDS, row["suite"]) for row in rows)
+    print(f"within {ALLOWED_SECONDS} s, or one run of its suite if that is more: {within} of {len(rows)}")
     return 0 if all(row["ok"] for row in rows) else 1
 
 

@@ -86,7 +86,7 @@ class Scripts:
     def of_packages(self) -> Iterator[list[Script]]:
         """Each script of each package.json, between its `pre` and its `post`."""
         for file in self._workspace.files():
-            if posixpath.basename(file) == "package.json":
+            if file.rpartition("/")[2] == "package.json":
                 folder = posixpath.dirname(file) or "."
                 # The first that has a text is the one that counts for it.
                 names = sorted(self.npm_scripts(folder), key=lambda name: name.startswith(("pre", "post")))

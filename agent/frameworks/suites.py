@@ -68,7 +68,7 @@ def _suites(
 
 def _project_folders(workspace: Workspace, manifests: set[str]) -> list[str]:
     """The outer ones first. What lies among the tests is their data."""
-    files = (file for file in workspace.files() if posixpath.basename(file) in manifests)
+    files = (file for file in workspace.files() if file.rpartition("/")[2] in manifests)
     folders = {posixpath.dirname(file) or "." for file in files}
     return sorted(
         (

@@ -5,7 +5,7 @@ import hashlib
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Self
 
@@ -45,6 +45,9 @@ class Workspace:
         made = (folder.path / "lock").stat().st_mtime_ns
         self.is_ignored = _matcher("ignore", settings.ignore)
         self.is_allowed = _matcher("allow_edits", settings.allow_edits)
+        # These are asked of every file, again and again.
+        self._has_test_name = cache(file_names.is_test_file)
+        self._has_configuration_name = cache(file_names.is_configuration)
         self.original, self.original_top = original, top_of(original)
         inner = original.relative_to(self.original_top)
         self._listing = list_files(self.original_top)
@@ -109,7 +112,10 @@ class Workspace:
 
     def files(self) -> list[str]:
         """The files that a model may see: not ignored by git or the settings, and no store of secrets."""
-        return sorted(filter(self._exists, self._visible.union(filter(self.may_show, self._edited))))
+        if not self._edited:
+            return list(self._visible)
+        kept = (path for path in self._visible if path not in self._edited)
+        return sorted([*kept, *filter(self.is_visible, self._edited)])
 
     def is_visible(self, path: str) -> bool:
         return self._exists(path) and self.may_show(path)
@@ -127,12 +133,12 @@ class Workspace:
 
     def is_protected(self, path: str) -> bool:
         """Whether the file is a test, or test, build or CI configuration, that the user has not opened up."""
-        is_configuration = file_names.is_configuration(path) and path not in self.test_code.get(MISNAMED, ())
+        is_configuration = self._has_configuration_name(path) and path not in self.test_code.get(MISNAMED, ())
         return (self.is_test(path) or is_configuration) and not self.is_allowed(path)
 
     def is_test(self, path: str) -> bool:
         """Whether all of the file is test code, by its name or by what a run showed."""
-        is_named = file_names.is_test_file(path) and path not in self.test_code.get(MISNAMED, ())
+        is_named = self._has_test_name(path) and path not in self.test_code.get(MISNAMED, ())
         return is_named or WHOLE_FILE in self.test_code.get(path, ())
 
     def protect(self, paths: Iterable[str]) -> None:
@@ -214,6 +220,7 @@ class Workspace:
         if changed := changed_since(self.original, self.digests):
             raise UsageError(f"{changed[0]} was saved just now: try again")
         git(self.top, "read-tree", commit)
+        vars(self).pop("_visible", None)
         for path in paths:
             self._tree.put(path, None)
             self._tree.files.pop(path, None)
@@ -254,7 +261,10 @@ class Workspace:
     def written(self) -> dict[str, bytes | None]:
         """What runs have made of the files that may be shown, until that is undone; None for one gone."""
         added = [path.removeprefix(self._inner) for path in self.runs.added() if path.startswith(self._inner)]
-        found = {path: self.overwritten(path) for path in self.files()}
+        touched = (
+            at for at in self.files() if at in self._edited or not self._tree.is_intact(self._inner + at)
+        )
+        found = {path: self.overwritten(path) for path in touched}
         for path in filter(self.may_show, added):
             with suppress(UsageError):
                 found[path] = read_bytes(self.root / path, FILE_LIMIT)
@@ -270,7 +280,7 @@ class Workspace:
         copied = self._tree.files
         untracked = (
             (path, TextFile(self.start_of(path) or b"").text)
-            for path in sorted(self._visible)
+            for path in self._visible
             if self._inner + path not in self._listing.tracked
             and copied[self._inner + path].size <= history.TEXT_LIMIT
         )
@@ -279,9 +289,9 @@ class Workspace:
         return history.previous_change(self.original, since, self.may_show, untracked)
 
     @cached_property
-    def _visible(self) -> frozenset[str]:
+    def _visible(self) -> list[str]:
         inside = (path.removeprefix(self._inner) for path in self._tree.files if path.startswith(self._inner))
-        return frozenset(filter(self.may_show, inside))
+        return sorted(filter(self.may_show, inside))
 
     def start_of(self, path: str) -> bytes | None:
         """The file's bytes before any edit; None if there was no such file."""

@@ -135,30 +135,34 @@ class Snapshot:
 
 
 def _installed(folder: Path) -> Entries:
-    return _within(str(folder), lambda inner: inner.name in _PACKAGE_CACHES)
+    return _walk(_listed(str(folder)), lambda inner: inner.rpartition("/")[2] in _PACKAGE_CACHES)
 
 
 def _ignored(top: Path) -> Entries:
     """What git ignores, but for environments, caches and nested repositories."""
 
-    def is_apart(folder: Path) -> bool:
-        return is_tool_folder(folder) or os.path.lexists(folder / ".git")
+    def is_apart(folder: str) -> bool:
+        return is_tool_folder(Path(folder)) or os.path.lexists(f"{folder}/.git")
 
-    for path in outside_tool_folders(top, (entry.removesuffix("/") for entry in ignored_entries(top))):
-        with suppress(OSError):
-            yield from _entry(f"{top}/{path}", is_apart)
-
-
-def _entry(path: str, is_apart: Callable[[Path], bool]) -> Entries:
-    """A folder comes before what it holds."""
-    if not stat.S_ISDIR((status := os.lstat(path)).st_mode):
-        yield path, status
-    elif not is_apart(Path(path)):
-        yield path, status
-        yield from _within(path, is_apart)
+    paths = outside_tool_folders(top, (entry.removesuffix("/") for entry in ignored_entries(top)))
+    return _walk([f"{top}/{path}" for path in paths], is_apart)
 
 
-def _within(folder: str, is_apart: Callable[[Path], bool]) -> Entries:
+def _walk(paths: list[str], is_apart: Callable[[str], bool]) -> Entries:
+    """These and all within them. A folder comes before what it holds."""
+    while paths:
+        try:
+            status = os.lstat(path := paths.pop())
+        except OSError:
+            continue
+        if not stat.S_ISDIR(status.st_mode):
+            yield path, status
+        elif not is_apart(path):
+            yield path, status
+            paths += _listed(path)
+
+
+def _listed(folder: str) -> list[str]:
     with suppress(OSError):
-        for name in os.listdir(folder):  # noqa: PTH208 (pathlib would cost more than the walk)
-            yield from _entry(f"{folder}/{name}", is_apart)
+        return [f"{folder}/{name}" for name in os.listdir(folder)]  # noqa: PTH208 (pathlib costs more than this)
+    return []

@@ -96,8 +96,8 @@ class TreeCopy:
 
     def as_copied(self, path: str) -> bytes:
         for top in (self.target, self.source):
-            with suppress(OSError):
-                data = (top / path).read_bytes()
+            with suppress(OSError), open(f"{top}/{path}", "rb", buffering=0) as file:  # noqa: PTH123
+                data = file.read()
                 if hashlib.sha256(data).digest() == self.files[path].digest:
                     return data
         raise PatchConflictError(f"{path} was changed by the tests, and has changed in the project too")
