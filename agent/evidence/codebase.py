@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Callable, Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -47,7 +47,7 @@ class Sources(ProjectFiles):
     def outline(self, file: str) -> Outline | None:
         if file not in self._outlines:
             text = self.text(file)
-            self._outlines[file] = None if text is None else language_of(file).outline(file, text)
+            self._outlines[file] = None if text is None else _outline(file, text)
         return self._outlines[file]
 
     def imports(self, file: str) -> list[str]:
@@ -96,6 +96,12 @@ class Codebase(Sources):
         except (OSError, ValueError, DebugloopError):
             return None
         return None if "\0" in text else text
+
+
+@lru_cache(maxsize=2 * REACHABLE_FILES)
+def _outline(file: str, text: str) -> Outline:
+    """Each step takes a new view of the tree, in which nearly every file is as it was."""
+    return language_of(file).outline(file, text)
 
 
 def stem(file: str) -> str:

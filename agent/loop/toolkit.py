@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -58,6 +58,7 @@ class Toolkit:
         self._notices: list[str] = []
         self._step_began: float | None = None
         self._test_code = {path: set(names) for path, names in session.loop.setup.test_code.items()}
+        self._stored_report = lru_cache(maxsize=4)(folder.report)  # Each is named after its content.
         self._start = session.loop.trees.start
         self.session = session
         """As it was last saved."""
@@ -164,7 +165,7 @@ class Toolkit:
         return self.masker.mask(self.folder.patch(tree.patch).decode(errors="replace"))
 
     def report(self, tree: Tree) -> SuiteRun:
-        return self.folder.report(tree.report)
+        return self._stored_report(tree.report)
 
     def earlier_run(self, given: GivenStart | None) -> SuiteRun | None:
         """Its results, if the user's files are still those that it was made on."""
