@@ -11,6 +11,7 @@ from .searching import holding
 
 PACKAGES = 6
 PARSED_FILES = 80
+MANY_FILES = 2000
 
 NAME = re.compile(r"[\w$]+")
 _IMPORT = re.compile(
@@ -109,13 +110,13 @@ def _units(sources: Sources, names: Sequence[str], files: Sequence[str]) -> Foun
     name = re.escape(names[-1])
     declares = re.compile(rf"{_DECLARED % name}|^[\w \t<>\[\]]*\b{name}(?: ?[:=]|\(.*\{{$)", re.MULTILINE)
 
-    def promise(file: str) -> tuple[bool, int, bool]:
-        text = sources.text(file) or ""
-        lines = (line[:300] for line in text.split("\n") if names[-1] in line)
-        has_owner = all(owner in text for owner in names[-2:-1])
-        return any(map(declares.search, lines)), _in_path(file, names), has_owner
+    def declared(text: str) -> int:
+        return 0 if any(declares.search(line[:300]) for line in text.split("\n") if names[-1] in line) else -1
 
-    outlines = filter(None, map(sources.outline, sorted(files, key=promise, reverse=True)[:PARSED_FILES]))
+    owners = set(holding(sources, files, names[-2]) if names[1:] else ())
+    likely = set(holding(sources, owners if files[MANY_FILES:] and owners else files, declared))
+    files = sorted(files, key=lambda file: (file not in likely, -_in_path(file, names), file not in owners))
+    outlines = filter(None, map(sources.outline, files[:PARSED_FILES]))
     return [(each, unit) for each in outlines for unit in each.units if unit.short_name == names[-1]]
 
 

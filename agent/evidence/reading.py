@@ -19,6 +19,7 @@ LONG_CLASS = 6000
 OUTLINE_LIMIT = 8000
 DEFINITIONS = 3
 OVERRIDES = 30
+FOLDER_ENTRIES = 300
 SEEN_RUN = 4
 """Fewer lines than this are given again, since a note in their place would save nothing."""
 
@@ -65,8 +66,10 @@ class Reader:
         return self._show(*self._range(target), ANSWER_LIMIT - NOTES_LIMIT)
 
     def outline(self, target: str) -> str:
-        """Of a file, a range of its lines, a module, or a class with the methods that stand outside it."""
+        """Of a folder, a file, a range of its lines, a module, or a class."""
         path, names = split_name(target)
+        if ("/" in target or target == ".") and (entries := self._folder(target)):
+            return listed(entries, FOLDER_ENTRIES)
         is_file = self._definitions.module(target) and not target.isidentifier()
         if names[0].isdigit() or (not path and ("/" in target or is_file)):
             whole = self._definitions.module(target)
@@ -94,6 +97,13 @@ class Reader:
         rows = [say("lookup_defined"), *(f" {_place(*each)}" for each in found)] * bool(found and not place)
         used = self._searcher.uses(name, place.strip("`/ "), declared)
         return "\n".join(rows + [say("lookup_used"), *used] * bool(used)) or say("lookup_no_match")
+
+    def _folder(self, target: str) -> list[str]:
+        start = f"{target.rstrip('/')}/".removeprefix("./")
+        inside = (
+            file.removeprefix(start) for file in self._definitions.codebase.files if file.startswith(start)
+        )
+        return sorted({"".join(path.partition("/")[:2]) for path in inside})
 
     def _module(self, target: str) -> str:
         """For a name that nothing defines: the module that it is, or else where it occurs."""

@@ -108,10 +108,12 @@ class Searcher:
 
     def _readings(self, target: str) -> Iterator[tuple[str, Sources, list[str], range]]:
         text, _, place = target.rpartition(" in ")
-        if text := text[1:-1] if re.fullmatch(r"""(["']).+\1""", text) else text.strip("`"):
+        if text := _unquoted(text):
             place = inside_installation(place.strip("`'\"/ "))
             yield text, self._codebase, *_within(self._codebase.files, place)
         yield target, self._codebase, list(self._codebase.files), _EVERY_LINE
+        if _unquoted(target) != target:
+            yield _unquoted(target), self._codebase, list(self._codebase.files), _EVERY_LINE
         if text and (package := self._installed.package(place)):
             yield text, package, *_within(package.files, place if "/" in place else "")
 
@@ -126,15 +128,20 @@ class Searcher:
     ) -> list[str]:
         files, room = holding(sources, among, find), MATCHES
         rows, rest, count = list[str](), list[str](), 0
+        matches = {}
         for file in files[:FILES_COUNTED]:
             # Searching masked text, so that a secret cannot be guessed piece by piece.
             masked = self._masker.mask(sources.text(file) or "").split("\n")
-            found = [
+            matches[file] = [
                 (number, line)
                 for number, line in enumerate(masked, 1)
                 if number in lines and find(line) >= 0 and (file, number) not in (skipped or ())
             ]
-            shown = found[: min(room, max(MATCHES_IN_ONE_OF_MANY, MATCHES // len(files)))]
+        all_fit = sum(map(len, matches.values())) <= MATCHES
+        for file, found in matches.items():
+            shown = found[
+                : room if all_fit else min(room, max(MATCHES_IN_ONE_OF_MANY, MATCHES // len(files)))
+            ]
             rows += _grouped(sources, file, shown, find) if shown else ()
             room -= len(shown)
             if left := found[len(shown) :]:
@@ -145,6 +152,10 @@ class Searcher:
             names = listed(rest + more, FILES_NAMED)
             rows.append(say("lookup_more_matches", count=f"{count}{'+' * bool(more)}", ask=ask, files=names))
         return rows
+
+
+def _unquoted(text: str) -> str:
+    return text[1:-1] if re.fullmatch(r"""(["']).+\1""", text) else text.strip("`")
 
 
 def _within(files: Iterable[str], place: str) -> tuple[list[str], range]:

@@ -99,10 +99,11 @@ def _rows(made: Sequence[TracedCall], outline: Outline, unit: Unit, masker: Mask
 
 
 def _call_text(call: TracedCall, outline: Outline, masker: Masker) -> str:
-    def short(text: str) -> str:
-        return headline(masker.mask(text), VALUE_LIMIT)
+    def short(text: str, limit: int = VALUE_LIMIT) -> str:
+        return headline(masker.mask(text), limit)
 
-    given = ", ".join(short(f"{name}={value}") for name, _, value in call.arguments)
+    each = min(VALUE_LIMIT, max(VALUE_LIMIT // 4, 3 * VALUE_LIMIT // (len(call.arguments) or 1)))
+    given = ", ".join(short(f"{name}={value}", each) for name, _, value in call.arguments)
     result = short(call.result) or say("unknown_error")
     events = [say("call_yielded", values=short(", ".join(call.yielded)))] if call.yielded else []
     endings = {
@@ -114,7 +115,7 @@ def _call_text(call: TracedCall, outline: Outline, masker: Masker) -> str:
     }
     outcome = say("call_then").join([*events, endings[call.ending]])
     taken = say("lookup_call_lines", lines=_ranges(call.lines, outline)) if call.lines else ""
-    return f"{call.name}({headline(given, 3 * VALUE_LIMIT)}) {outcome}{taken}"
+    return f"{call.name}({given}) {outcome}{taken}"
 
 
 def _ranges(lines: Sequence[int], outline: Outline) -> str:

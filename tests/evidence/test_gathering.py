@@ -173,7 +173,19 @@ def test_uses_name_the_overrides(ask):
         " kinds.py:4-7 Base.run\n kinds.py:9-10 Child.run\nUsed:\nkinds.py\n in Child.run\n  10:"
         in ask("uses", "Base.run").text
     )
+
+
+def test_an_outline_is_of_a_type_or_a_folder_too(ask):
     assert "func (b *Basket) Weigh" in ask("outline", "Basket").text
+    assert ask("outline", "web/").text == "main.js, pad/, shape.ts, slug.js"
+
+
+def test_quotes_around_a_text_that_has_none_are_dropped(ask):
+    assert (
+        ask("search", '"depth = 3"').text
+        == ask("search", "'depth = 3' in kinds.py").text
+        != "Nothing matches."
+    )
 
 
 @pytest.mark.parametrize(
