@@ -10,7 +10,8 @@ import subprocess
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from urllib.request import urlopen
+from urllib.parse import urljoin
+from urllib.request import HTTPCookieProcessor, build_opener
 
 from mcp import Client, StdioServerParameters
 from projects import Project
@@ -56,8 +57,9 @@ def measure(repo: Path, test_cmd: str, file: str, edit: str) -> None:
         print(f"  {'mcp':12}{times}", flush=True)
     start = time.perf_counter()
     with dashboard(repo) as (address, _):
-        for page in ("", f"sessions/{list_sessions(repo)[0].id}"):
-            urlopen(f"{address.rstrip('/')}/{page}").read()
+        browser = build_opener(HTTPCookieProcessor())
+        for page in (address, urljoin(address, f"/sessions/{list_sessions(repo)[0].id}")):
+            browser.open(page).read()
         print(
             f"  dashboard   {time.perf_counter() - start:.1f} s to start, list and show a session", flush=True
         )

@@ -83,6 +83,7 @@ def test_a_workspace_with_doc_and_integration_tests_under_a_script(rig):
     assert places(before.failure_of(none)) == [("shop/tests/api.rs", 2), ("shop/src/lib.rs", 5)]
     assert "right: 5" in before.failure_of(targets[-1]).message and not before.failure_of(none).text
     assert list(suite.run([none]).results) == [none]
+    assert list(suite.run([none, targets[-1]]).results) == [none, targets[-1]]
     assert suite.runner.command_for([none]) == "cargo test --workspace -- --exact none"
     suite.edit("shop/src/lib.rs", f"pub const NONE: i32 = 0;\n{documented}{RIGHT}")
     assert compare(before, suite.run(), targets).result == "passed"

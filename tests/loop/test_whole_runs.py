@@ -184,3 +184,19 @@ def test_a_monorepo_builds_once_and_loads_its_other_package_once(
     # The trace takes its passing tests from the other package too.
     assert (result.outcome, first) == ("resolved", "bww")
     assert result.session().run.located.evidence.suspects[0].label == "packages/near/cart.js::total"
+
+
+@pytest.mark.needs("node")
+@pytest.mark.matrix
+def test_a_build_that_we_add_is_made_once_for_each_edit(rig, project, tally):
+    test = 'require("node:test")("adds", () => require("node:assert").equal(require("./dist/a.js"), 2));'
+    scripts = {"test": "node --test a.test.js", "build": f"printf b >>{tally} && cp src/a.js dist/"}
+    files = {"package.json": json.dumps({"scripts": scripts}), "a.test.js": test, ".gitignore": "dist\n"}
+    repo = project(files | {"src/a.js": "module.exports = 1;\n"})
+    repo.write({"dist/a.js": "module.exports = 1;\n"})
+    suite = rig(repo, sandbox=False)
+    [target] = suite.baseline().having("failed")
+    for value, builds in ((2, "b"), (3, "bb")):
+        suite.edit("src/a.js", f"module.exports = {value};\n")
+        passes = [suite.run(only).passed(target) for only in ([target], None, [target])]
+        assert (passes, tally.read_text()) == ([value == 2] * 3, builds)

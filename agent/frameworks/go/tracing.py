@@ -49,16 +49,18 @@ def trace(
             command = _command(test, row, profile)
             if number >= len(failing):
                 command += f" || rm -f {shlex.quote(profile)}"
-            elif row:  # It may fail only after the rows before it.
-                command += f" && {_command(test, '', profile)}"
+            else:  # A row may fail only after those before it.
+                command += f" && {_command(test, '', profile)}" * bool(row)
+                command += f" && : >{shlex.quote(profile)}.passed"
             if place := modules.place(parse_id(test).module):
                 lines.append(f"if [ . -ef {shlex.quote(str(workspace.root / place))} ]; then {command}; fi")
         Path(folder, "tracer.sh").write_text("\n".join([*lines, "exit 0\n"]))
-        rerun([*failing, *others], Path(folder, "tracer.sh"))
+        found.run = rerun([*failing, *others], Path(folder, "tracer.sh"))
         for number, (test, _) in enumerate(cases):
             marks = _marks(Path(folder, str(number)), modules, files)
             if marks and number < len(failing):
-                found.failing[test] = CaseTrace(steps=[(0, marks)], calls=[], edges=[])
+                failed = not Path(folder, f"{number}.passed").exists()
+                found.failing[test] = CaseTrace(steps=[(0, marks)], calls=[], edges=[], failed=failed)
             elif marks:
                 found.passing.append(marks)
     return found

@@ -26,6 +26,7 @@ _NOT_INSTALLED = re.compile(
 )
 _DEFINES_TEST = re.compile(r"#\[[\w:(]*test|//[/!] ```")
 _TEST = re.compile(r"[^:]+\.rs::([\w:#]+)")
+_DOC_TEST = re.compile(r"(?:\S*/)?([\w.-]+) - .*\(line \d+\).*")
 
 
 class CargoTest(Framework):
@@ -72,7 +73,7 @@ class CargoTest(Framework):
             return {}
         workspace = self.suite.workspace
         link = str(workspace.root / "target") if workspace.is_visible("Cargo.toml") else ""
-        only = " ".join(_names(plan.only or ()))
+        only = " ".join(_filters(plan.only or (), is_exact="--exact" in self.suite.scripts_text))
         builds, one_thread = str(self._builds), "1" * plan.one_thread
         return self._shim.variables(folder, only=only, link=link, builds=builds, one_thread=one_thread)
 
@@ -117,6 +118,13 @@ def _names(tests: Sequence[str]) -> list[str]:
     """None, for every test, if one is a doc test: those cannot be chosen by their exact names."""
     names = [found[1] for test in tests if (found := _TEST.fullmatch(test))]
     return list(dict.fromkeys(names)) if len(names) == len(tests) < 1000 else []
+
+
+def _filters(tests: Sequence[str], *, is_exact: bool) -> list[str]:
+    """Like `_names`, but a doc test is reached by its file's name, unless the user's filters are exact."""
+    docs = {test: found[1] for test in tests if not is_exact and (found := _DOC_TEST.fullmatch(test))}
+    others = [test for test in tests if test not in docs]
+    return [*_names(others), *dict.fromkeys(docs.values())] if _names(others) or not others else []
 
 
 def _forget_own_crates(builds: Path, top: Path) -> None:
