@@ -24,7 +24,10 @@ REACH = 12
 """How many lines apart the parts of one case may be."""
 TELLING = 8
 """A text of this length that occurs once is enough to place a case."""
+SHORT = 3
+"""One of this length is, in a place that the test itself names."""
 COMMON = 40
+LONGEST_ENTRY = 60
 
 _PATH = re.compile(r"([\w./@+-]{3,300})(?::(\d{1,7}))?")
 _TEST_MODULE = re.compile(r"(?:^|/)(?:test_[^/]*\.py|conftest\.py|__init__\.py)$|[._](?:test|spec)\.\w+$")
@@ -51,7 +54,7 @@ class CaseFinder:
 
     def find(self, test: str, failure: Failure, source: CaseSource | None) -> list[Entry]:
         """In the files that the failure names, else in the test's own, else in the data near it."""
-        label, generic = subtest_of(failure) or _label(test, source), is_generic(test, failure, source)
+        label, generic = _label(test, failure, source), is_generic(test, failure, source)
         home = source.outline.file if source else parse_id(test).module
         # The words of a title may be a row's values; pytest joins the values with dashes.
         clues = _clues(label, failure) + label.split() * (not home.endswith(".py"))
@@ -61,16 +64,26 @@ class CaseFinder:
         entries = [
             _entry(outline, named[outline.file], label or test, clues, failure) for outline in outlines
         ]
-        if entries or not generic:
+        if not generic or any(entry.lines or _is_named(entry.outline, label or test) for entry in entries):
             return entries[:FILES]
-        if source and (row := _row(source, clues, bool(label))):
-            return [row]
+        row = _row(source, clues, bool(label)) if source else None
+        row = row or self._in_data(source, home, label, clues, drivers)
+        return ([row, *entries] if row else entries)[:FILES]
+
+    def _in_data(
+        self, source: CaseSource | None, home: str, label: str, clues: Sequence[str], drivers: set[str]
+    ) -> Entry | None:
+        """In a file that the test's code names, or else in any that holds a telling text."""
+        paths = (path for path, _ in _PATH.findall(source.text if source else ""))
+        for file in (file for path in paths for file in self._files_called(path, home, False)):
+            if (outline := self._codebase.outline(file)) and (entry := _best(outline, clues, SHORT)):
+                return entry
         telling = [clue for clue in clues if len(clue) >= 2 * TELLING or (clue == label and clue[TELLING:])]
         near = sorted(self._data, key=lambda file: -_nearness(file, home))[:SEARCHED_FILES] if telling else []
         files = holding(self._codebase, near, lambda text: max(map(text.find, telling)))
         files.sort(key=lambda file: -sum(len(c) for c in telling if c in (self._codebase.text(file) or "")))
-        outlines = filter(None, map(self._codebase.outline, [f for f in files if f not in drivers][:1]))
-        return [entry for outline in outlines if (entry := _best(outline, clues, TELLING))]
+        outlines = (self._codebase.outline(file) for file in files if file not in drivers)
+        return _best(outline, clues, TELLING) if (outline := next(filter(None, outlines), None)) else None
 
     def _named(self, test: str, label: str, failure: Failure, home: str, generic: bool) -> dict[str, int]:
         """The data files that are named, each with a line if one is given. The test's id counts first."""
@@ -132,12 +145,16 @@ def subtest_of(failure: Failure) -> str:
 
 def is_generic(test: str, failure: Failure, source: CaseSource | None) -> bool:
     """Whether the test's code serves many cases."""
-    return bool(not source or subtest_of(failure) or _label(test, source) or _LOOP.search(source.text))
+    return bool(not source or _label(test, failure, source) or _LOOP.search(source.text))
 
 
-def _label(test: str, source: CaseSource | None) -> str:
+def _label(test: str, failure: Failure, source: CaseSource | None) -> str:
     """The part of the test's id that its code does not spell out."""
-    parts = parse_id(test)
+    parts, first_word = parse_id(test), re.match(r"(\S+): ", failure.message)
+    if subtest := subtest_of(failure):
+        return subtest
+    if source and first_word and ".Run(" in source.text:
+        return first_word[1]  # Go's subtests are reported with their test, each under its name.
     if parts.case:
         return parts.case[1:].removesuffix("]")
     name = re.split(r"::| > ", test)[-1]
@@ -149,21 +166,25 @@ def _label(test: str, source: CaseSource | None) -> str:
 def _clues(label: str, failure: Failure) -> list[str]:
     """Texts of one line that may be written in the case, in each way that they may be spelled there."""
     quoted = ["".join(each) for each in _QUOTED.findall(f"{label}\n{failure.message[:600]}")]
-    pieces = [label, label.replace("_", " "), *re.split(r" -> |-", label.strip("[]()"))]
+    pieces = [label, label.replace("_", " "), *re.split(r" -> |::|-", label.strip("[]()"))]
     texts = [*failure.inputs, *quoted, *pieces]
     lines = [line.strip() for text in texts for line in re.split(r"\n|\\n", text.strip())[:REACH]]
     return [line for line in dict.fromkeys(lines) if re.search(r"\w", line)][: 2 * CLUES]
+
+
+def _is_named(outline: Outline, label: str) -> bool:
+    return label.rstrip(":").endswith((stem(outline.file), posixpath.basename(outline.file)))
 
 
 def _entry(outline: Outline, line: int, label: str, clues: Sequence[str], failure: Failure) -> Entry:
     """In a file that is named. If the test's id says no more than the file's name, all of it is the case."""
     if 0 < line <= len(outline.lines):
         return Entry(outline, range(line, line + 1), line)
-    if label.rstrip(":").endswith((stem(outline.file), posixpath.basename(outline.file))):
+    if _is_named(outline, label):
         numbers = (int(at) for at in _LINE_NUMBER.findall(failure.message))
         return Entry(outline, range(0), next((at for at in numbers if 0 < at <= len(outline.lines)), 0))
     # A file's own name, written in it, marks no entry.
-    return _best(outline, [c for c in clues if c not in outline.file], TELLING) or Entry(outline, range(0))
+    return _best(outline, [c for c in clues if c not in outline.file], SHORT) or Entry(outline, range(0))
 
 
 def _row(source: CaseSource, clues: Sequence[str], is_labelled: bool) -> Entry | None:
@@ -176,9 +197,7 @@ def _row(source: CaseSource, clues: Sequence[str], is_labelled: bool) -> Entry |
     rows = [at for at in before if not _TITLE_PATTERN.search(outline.line(at))]
     own = rows if has_decorators and len(rows) > REACH else [*rows, *(at for u in tables for at in u.lines)]
     loose = [at for at in range(1, len(outline.lines) + 1) if not _in_function(outline, at)]
-    return _best(outline, clues, 1 if is_labelled else TELLING / 2, own) or _best(
-        outline, clues, TELLING, loose
-    )
+    return _best(outline, clues, 1 if is_labelled else SHORT, own) or _best(outline, clues, TELLING, loose)
 
 
 def _in_function(outline: Outline, line: int) -> bool:
@@ -208,7 +227,14 @@ def _best(
     if not line or score(line) < least:
         return None
     held = [line, *(at for clue, at in nearest(line).items() if weight(clue) >= TELLING / 2)]
-    return Entry(outline, range(min(held), max(held) + 1), line)
+    return Entry(outline, range(min(held), max(*held, _end_of_entry(outline, min(held))) + 1), line)
+
+
+def _end_of_entry(outline: Outline, first: int) -> int:
+    """The line before the next that begins in the same way, as `[case`, `- name:` or `"id":` do."""
+    start = re.match(r"\s*[^\w\s]+ ?\w+\W", outline.line(first))
+    later = range(first + 1, first + LONGEST_ENTRY) if start else ()
+    return next((at - 1 for at in later if start and outline.line(at).startswith(start[0])), first)
 
 
 def _lines_with(outline: Outline, clue: str, among: Sequence[int] | None) -> Iterator[int]:

@@ -151,6 +151,28 @@ def test_a_row_is_found_by_the_title_in_other_languages(rig, file, code, test):
     assert "650" in dossier.tests[0].cases[0].quote and "649" in text and "510" not in text
 
 
+@pytest.mark.parametrize(
+    ("file", "entry", "label"),
+    [
+        (
+            "tests/data/check.test",
+            "[case sum{n}]\n\nx\n\n" + "y\n" * 15 + "\n[out]\n{n}00\n\n",
+            "check.test::sum77",
+        ),
+        ("tests/cases.yaml", "- name: n{n}\n" + "  a: b\n" * 8 + "  out: {n}00\n", "n77"),
+    ],
+    ids=["sections", "yaml"],
+)
+def test_an_entry_is_shown_to_its_end(rig, file, entry, label):
+    code = "@parametrize('c', load('cases.yaml'))\ndef test_it(c):\n    assert run(c)\n"
+    made = rig({"tests/test_a.py": code, file: "".join(entry.format(n=n) for n in range(100))})
+    failure = Failure(type="Error", frames=[Frame(file="tests/test_a.py", line=3)])
+    text = request_for(
+        made.workspace, made.runner.suite.masker, {f"tests/test_a.py::test_it[{label}]": failure}
+    )[1]
+    assert entry.format(n=77) in text and "7000" not in text
+
+
 def test_a_gap_in_the_evidence_is_told(driven):
     text = request_for(driven.workspace, driven.masker, {}, Evidence(gaps=["out_of_time"]))[1]
     assert "Tracing ran out of time, so the fault may be in code that is not listed." in text
