@@ -22,6 +22,7 @@ from debugloop.agent.evidence import locate
 from debugloop.agent.evidence.clues import Clues
 from debugloop.agent.evidence.rank import TRACED, rank, read_signals
 from debugloop.agent.host.settings import Settings
+from debugloop.agent.languages.outline import UNNAMED
 from debugloop.graphs.api import fix
 
 from .realbugs import catalog
@@ -40,9 +41,21 @@ def fixed_part_of_request():
             return completion(server.requests[0], "")["usage"]["prompt_tokens"] - len(scene.text()) // 4
 
 
+def faulty_places(hunks, units):
+    """The functions that the fix changes, and the named data that it changes in a class or a module."""
+
+    def is_faulty(hunk, unit):
+        if unit.file != hunk["file"] or unit.name.endswith(UNNAMED):
+            return False
+        is_member = (unit.name.rpartition(".")[0] or UNNAMED) == hunk["function"]
+        is_inside = all(line in unit.lines for line in hunk["fault_lines"])
+        return f"{hunk['function']}.".startswith(f"{unit.name}.") or (is_member and is_inside)
+
+    return [unit for unit in units if any(is_faulty(hunk, unit) for hunk in hunks)]
+
+
 def place_of_fault(case, ranking):
-    faulty = {(hunk["file"], hunk["function"]) for hunk in case["hunks"]}
-    return next((n for n, unit in enumerate(ranking, 1) if (unit.file, unit.name) in faulty), UNRANKED)
+    return next((n for n, unit in enumerate(ranking, 1) if faulty_places(case["hunks"], [unit])), UNRANKED)
 
 
 def shows_fault(case, dossier):

@@ -78,6 +78,10 @@ def _stem(word: str) -> str:
     return _ENDING.sub("", word.lower())
 
 
+def stems_in(text: str) -> list[str]:
+    return [_stem(word) for word in _WORD.findall(text) if len(word) > 1]
+
+
 def words_in(text: str) -> set[str]:
     return {_stem(word) for word in set(_WORD.findall(text)) if len(word) > 1} - {"test"}
 

@@ -1,15 +1,20 @@
 """What tests did inside the project's source."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from pydantic import BaseModel
 
 from .results import Frame, SuiteRun
+from .suspects import Gap
 
 Mark = tuple[str, int, int | str]
-"""A file, a line, and either the line that ran before it or the type of an exception that arose there."""
+"""A file, a line, and either the line that ran before it or the type of an exception that arose there.
+
+In their place, -1 says that the function ended at that line. Line 0 goes with the name of a class in that
+file, of which an instance ran.
+"""
 
 
 class TracedCall(BaseModel):
@@ -40,7 +45,13 @@ class CaseTrace(BaseModel):
     """What a failing test did. Its values are not yet masked."""
 
     steps: list[tuple[int, list[Mark]]]
-    """Each line of the test that entered the project, in order, with the marks that it left."""
+    """The marks of the failing case and of what prepared it, in order, each with its case's number.
+
+    A test runs many cases if it goes on after a check that holds. Of its calls to one function, only
+    those in the last case are here.
+    """
+    passed: list[list[Mark]] = []
+    """The marks of the other calls, case by case."""
     calls: list[TracedCall]
     edges: list[tuple[str, int, str, int]]
     """From a file and line, or from the test if that file is empty, to a function's file and line."""
@@ -50,6 +61,7 @@ class CaseTrace(BaseModel):
     failed: bool = True
     """False if it passed when it was traced, or failed in another way."""
     is_whole: bool = True
+    gap: Gap | None = None
 
 
 class Watched(BaseModel):
@@ -67,6 +79,7 @@ class Trace:
     """How the tests went while they were traced."""
     last_seen: dict[str, list[Frame]] = field(default_factory=dict)
     """The stack of each test that was killed, at the last line that it began."""
+    gaps: list[Gap] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -80,3 +93,7 @@ class TraceRequest:
     """A line of the one file, and variables whose values are wanted each time that it is about to run."""
     killed: Sequence[str] = ()
     """Tests whose process ended without leaving a stack."""
+    passing_seconds: float = 60
+    """The part of `seconds` that is for the passing tests."""
+    stops: Mapping[str, tuple[list[tuple[str, int]], int]] = field(default_factory=dict)
+    """Where each test is expected to fail: its stack's functions and lines, and the subtests before."""

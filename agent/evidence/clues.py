@@ -13,6 +13,8 @@ from .codebase import REACHABLE_FILES, Codebase, reachable, subjects_of
 from .source import find_test, frames_of
 
 STATIC_DEPTH = 4
+EARLIER = 0.4
+PREPARING = 0.8
 
 _INERT = re.compile(
     r"""[\w.]*__(?:doc|author|license)__\b
@@ -33,6 +35,7 @@ class Clues:
     ) -> None:
         self.codebase, self.test, self.failure = codebase, test, failure
         self.execution = execution if execution and execution.steps else None
+        self._read: dict[str, list[Unit]] = {}
         self.source = find_test(codebase, test, failure, file)
         self.frames: list[Frame] = [f for f in frames_of(codebase, failure) if codebase.may_suspect(f.file)]
 
@@ -60,15 +63,26 @@ class Clues:
     def marks(self) -> dict[Unit, set[Mark]]:
         """What the test did in each unit that it ran."""
         found = defaultdict(set)
-        for mark in {mark for _, marks in self.execution.steps for mark in marks} if self.execution else ():
+        for mark in self.weights:
             if unit := self.unit_at(mark[0], mark[1]):
                 found[unit].add(mark)
         return dict(found)
 
     @cached_property
+    def weights(self) -> dict[Mark, float]:
+        """How surely each mark belongs to the failing case, and not to one before it that passed."""
+        if not self.execution:
+            return {}
+        found = {mark: EARLIER for marks in self.execution.passed for mark in marks}
+        last = self.execution.steps[-1][0]
+        for case, marks in self.execution.steps:
+            found |= dict.fromkeys(marks, 1 if case == last else PREPARING)
+        return found
+
+    @cached_property
     def nearby(self) -> list[Unit]:
         """The units of the files that the test ran, or else may reach through imports."""
-        files = sorted({unit.file for unit in self.marks}) + [frame.file for frame in self.frames]
+        files = sorted({file for file, _, _ in self.weights}) + [frame.file for frame in self.frames]
         files += [self.entry.file] if self.entry else []
         if self.source:
             files += [self.source.outline.file, *subjects_of(self.codebase, self.source.outline)]
@@ -84,7 +98,25 @@ class Clues:
         if not self.execution:
             return [unit for unit in self.nearby if unit.kind != "class" and not self._is_inert(unit)]
         on_stack = (self.unit_at(frame.file, frame.line) for frame in self.frames)
-        return sorted({*self.marks, *self.depths, *filter(None, on_stack)})
+        return sorted({*self.marks, *self.depths, *self.tables, *filter(None, on_stack)})
+
+    @cached_property
+    def _members(self) -> dict[Unit, Mark]:
+        """The data of the classes that the test used, each with its class's mark."""
+        classes = {mark for mark in self.weights if not mark[1]}
+        outlines = filter(None, map(self.codebase.outline, sorted({file for file, _, _ in classes})))
+        return {
+            unit: mark
+            for outline in outlines
+            for unit in outline.units
+            if unit.kind == "statement" and (mark := (unit.file, 0, unit.name.rpartition(".")[0])) in classes
+            if self._is_source(unit) and not self._is_inert(unit)
+        }
+
+    @cached_property
+    def tables(self) -> dict[Unit, Mark]:
+        """Those of them that hold many entries. Generic code may read one without naming it."""
+        return {unit: mark for unit, mark in self._members.items() if len(unit.lines) > 2}
 
     def constants_at(self, unit: Unit, line: int) -> list[Unit]:
         """The statements at module or class level that this line reads, and those that they are made from."""
@@ -158,9 +190,19 @@ class Clues:
         ]
 
     def _reads(self, lines: Iterable[str]) -> list[Unit]:
-        return [
-            unit for unit in self.named_in("\n".join(lines)) if not self.execution or unit.kind == "statement"
-        ]
+        text = "\n".join(lines)
+        if not self.execution:
+            return self.named_in(text)
+        if text not in self._read:
+            data = [unit for unit in self.named_in(text) if unit.kind == "statement"]
+            # Of the classes that have a table of one name, only those in use were read.
+            used = {unit.short_name for unit in data if unit in self._members}
+            self._read[text] = [
+                unit
+                for unit in data
+                if unit in self._members or unit.short_name not in used or unit.name in text
+            ]
+        return self._read[text]
 
     @cached_property
     def depths(self) -> dict[Unit, int]:

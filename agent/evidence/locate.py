@@ -92,6 +92,7 @@ def weigh(failures: Sequence[Clues], traced: Trace, diff: str, masker: Masker) -
         last_seen=traced.last_seen,
         traced_failing=sum(clues.execution is not None for clues in failures),
         traced_passing=len(traced.passing),
+        gaps=traced.gaps,
     )
 
 
@@ -108,8 +109,7 @@ def _related_files(failures: Sequence[Clues], ranking: Sequence[Unit]) -> list[s
 def examine(runner: Runner, run: SuiteRun, tests: Sequence[str], seconds: float) -> tuple[list[Clues], Trace]:
     """The clues for each of these failing tests, from one traced run."""
     codebase = Codebase(runner.suite.workspace)
-    files = [file for file in codebase.sources if codebase.may_suspect(file)]
-    traced = trace(runner, run, tests, files, seconds)
+    traced = trace(runner, run, tests, codebase, seconds)
     failures = [
         Clues(
             codebase,

@@ -4,22 +4,27 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from itertools import chain
 
 from ..domain.diffs import new_lines
-from ..domain.ids import parse_id
 from ..domain.suspects import Signal, Suspect
 from ..domain.text import counted, words_in
 from ..domain.traces import Mark, Trace
 from ..languages.outline import Unit
+from .cases import CaseFinder
 from .clues import Clues
 from .codebase import as_suspect
+from .wording import Wording
 
-LENGTH_PENALTY = 0.5
+SIZE_SHARE = 0.35
+LARGE = 50
+"""More code holds more faults, up to this many lines."""
+DATA = 0.75
 
 _MISSING_NAME = re.compile(r"(?:name|no attribute) '(\w+)'")
+_OVERFLOW = re.compile(r"RecursionError|StackOverflow|stack overflow|overflowed its stack|call stack size")
 _PATTERN = re.compile(r"""\bre\.compile\b|\br["']""")
 
 SUSPECTS = 15
@@ -44,60 +49,97 @@ Reading = dict[Signal, Pointers]
 
 
 class Spectrum:
-    """How many of the traced passing tests left each mark."""
+    """How many of the traced passing tests, and of a failing test's own passing cases, left each mark."""
 
     def __init__(self, passing: Collection[Collection[Mark]]) -> None:
-        self.counts, self.total = Counter(chain.from_iterable(passing)), len(passing)
+        self.counts, self.total, self.noun = (
+            Counter(chain.from_iterable(passing)),
+            len(passing),
+            "passing test",
+        )
+
+    def with_cases(self, clues: Clues) -> "Spectrum":
+        if not clues.execution or not clues.execution.passed:
+            return self
+        both = Spectrum(clues.execution.passed)
+        both.counts.update(self.counts)
+        both.total, both.noun = both.total + self.total, "passing case"
+        return both
 
     def rarity(self, mark: Mark) -> float:
         """1 if no passing test left it, and less by the same amount for each doubling of those that did."""
         return 1 - math.log(1 + self.counts[mark]) / math.log(2 + self.total)
 
     def share(self, mark: Mark) -> str:
-        among = f"{self.counts[mark] or 'none'} of {counted(self.total, 'passing test')}"
-        return among if self.total else "no passing test"
+        among = f"{self.counts[mark] or 'none'} of {counted(self.total, self.noun)}"
+        return among if self.total else f"no {self.noun}"
 
 
 def coverage(clues: Clues, spectrum: Spectrum) -> Pointers:
-    """The rarest step from line to line in each function. A constant shares that of a line that reads it."""
+    """The rarest step from line to line in each function, and the size of the function.
+
+    Data shares the rarity of a line that reads it or of the class that holds it, for an entry that is
+    missing from a table leaves no mark.
+    """
+    rarity = {mark: spectrum.rarity(mark) * weight for mark, weight in clues.weights.items()}
     found: Pointers = {}
+
+    def point(unit: Unit, strength: float, reason: str, lines: tuple[int, ...] = ()) -> None:
+        if unit not in found or found[unit].strength < strength:
+            found[unit] = Pointer(strength, reason, lines)
+
     for unit, marks in clues.marks.items():
-        steps = sorted((m for m in marks if isinstance(m[2], int)), key=lambda m: (spectrum.counts[m], m))
+        steps = sorted((m for m in marks if isinstance(m[2], int)), key=lambda m: (-rarity[m], m))
         if steps:
-            rarest = [step for step in steps if spectrum.counts[step] == spectrum.counts[steps[0]]]
+            rarest = dict.fromkeys(step[1] for step in steps if rarity[step] == rarity[steps[0]])
             reason = f"{spectrum.share(steps[0])} reached line {steps[0][1]} the same way"
-            found[unit] = Pointer(spectrum.rarity(steps[0]), reason, tuple(step[1] for step in rarest))
-        for step in steps:
+            point(unit, rarity[steps[0]], reason, tuple(rarest))
+        for step in {step[1]: step for step in reversed(steps)}.values():
             for constant in clues.constants_at(unit, step[1]):
-                # A pattern is a program whose branches we cannot see; other data is seldom at fault.
-                is_pattern = _PATTERN.search(clues.outline(constant).source(constant))
-                strength = spectrum.rarity(step) * (1 if is_pattern else 0.5)
-                if constant not in found or found[constant].strength < strength:
-                    reason = f"{unit.name} read it, as it did in {spectrum.share(step)}"
-                    found[constant] = Pointer(strength, reason)
+                # A pattern is a program whose branches we cannot see.
+                share = 1 if _PATTERN.search(clues.outline(constant).source(constant)) else DATA
+                point(
+                    constant,
+                    rarity[step] * share,
+                    f"{unit.name} read it, as it did in {spectrum.share(step)}",
+                )
+    for unit, mark in clues.tables.items():
+        point(unit, rarity[mark] * DATA, f"the test used its class, as did {spectrum.share(mark)}")
+    for unit, pointer in found.items():
+        size = min(1, math.log(1 + len(clues.outline(unit).code(unit)), LARGE))
+        found[unit] = replace(pointer, strength=(1 - SIZE_SHARE) * pointer.strength + SIZE_SHARE * size)
     return found
 
 
 def stack(clues: Clues, spectrum: Spectrum) -> Pointers:
     """Where the error arose, the frames around it, and rare errors that were caught on the way.
 
-    A `raise` statement may only report its caller's fault, so the two count the same.
+    A `raise` statement may only report its caller's fault, so the two count the same. Where a recursion
+    ran out of stack is chance, so its own frames lead.
     """
+    places = [(unit, f.line) for f in reversed(clues.frames) if (unit := clues.unit_at(f.file, f.line))]
+    if _OVERFLOW.search(f"{clues.failure.type} {clues.failure.message[:200]}"):
+        cycle = [place for place, count in Counter(places).items() if count > 1]
+        if cycle:
+            return {unit: Pointer(1, f"the recursion runs through line {at}", (at,)) for unit, at in cycle}
     found: Pointers = {}
-    for frame in reversed(clues.frames):
-        if (unit := clues.unit_at(frame.file, frame.line)) and unit not in found:
-            if found:
-                found[unit] = Pointer(0.5 / len(found), f"on the stack at line {frame.line}", (frame.line,))
-            else:
-                strength = 0.5 if clues.outline(unit).raises_at(frame.line) else 1
-                found[unit] = Pointer(strength, f"the error arises at line {frame.line}", (frame.line,))
+    for unit, line in places:
+        if not found:
+            strength = 0.5 if clues.outline(unit).raises_at(line) else 1
+            found[unit] = Pointer(strength, f"the error arises at line {line}", (line,))
+        elif unit not in found:
+            found[unit] = Pointer(0.5 / len(found), f"on the stack at line {line}", (line,))
     if clues.entry and clues.entry not in found:
         found[clues.entry] = Pointer(0.5 if found else 1, "the test's request was handled here")
-    for unit in clues.marks.keys() - found.keys():
-        if errors := sorted(mark for mark in clues.marks[unit] if isinstance(mark[2], str)):
-            _, line, kind = error = max(errors, key=spectrum.rarity)
-            reason = f"{kind} arose at line {line}, as it did in {spectrum.share(error)}"
-            found[unit] = Pointer(1 / (1 + spectrum.counts[error]), reason, (line,))
+    usual = {kind for _, line, kind in spectrum.counts if line and isinstance(kind, str)}
+    for unit, marks in clues.marks.items():
+        for error in sorted(mark for mark in marks if isinstance(mark[2], str)):
+            _, line, kind = error
+            strength = clues.weights[error] / (1 + spectrum.counts[error])
+            strength *= (0.5 if kind in usual else 1) * (0.5 if clues.outline(unit).raises_at(line) else 1)
+            if unit not in found or found[unit].strength < strength:
+                reason = f"{kind} arose at line {line}, as it did in {spectrum.share(error)}"
+                found[unit] = Pointer(strength, reason, (line,))
     return found
 
 
@@ -110,24 +152,17 @@ def change(clues: Clues, changed: Mapping[str, Collection[int]]) -> Pointers:
     return found
 
 
-def names(clues: Clues) -> Pointers:
-    """Words that a unit shares with the test: half for the test's name, half for its code and error."""
-    title = words_in(parse_id(clues.test).title or clues.test)
-    # With no trace to go by, the values that were compared count too, and they follow the first line.
-    error = " ".join(clues.failure.message[:500].split("\n")[: 1 if clues.execution else 3])
-    code = title | words_in(f"{clues.source.text if clues.source else ''} {error}")
-    texts = {unit: clues.outline(unit).words(unit) for unit in clues.candidates}
-    by_title, by_code = _likeness(texts, title, LENGTH_PENALTY), _likeness(texts, code, LENGTH_PENALTY)
-    by_name = _likeness({unit: words_in(unit.name) for unit in texts}, code, 0)
+def names(clues: Clues, wording: Wording) -> Pointers:
+    """Words that a unit shares with the test's name, its case, its code and its error."""
     found = {}
-    for unit, words in texts.items():
-        if shared := words & code:
-            lines = clues.outline(unit).code(unit) if words & title else {}
-            hits = +Counter({line: len(words_in(text) & title) for line, text in lines.items()})
-            strength = by_title[unit] / 2 + (by_code[unit] + by_name[unit]) / 4
+    for unit, strength in wording.strengths().items():
+        words = wording.terms_of(unit)
+        if shared := [term for term in words & wording.all if " " not in term]:
+            lines = clues.outline(unit).code(unit) if words & wording.title else {}
+            hits = +Counter({line: len(words_in(text) & wording.title) for line, text in lines.items()})
             reason = f"shares {counted(len(shared), 'word')} with the test and its error"
             found[unit] = Pointer(strength, reason, tuple(line for line, _ in hits.most_common(2)))
-    if missing := _MISSING_NAME.search(error):
+    if missing := _MISSING_NAME.search(wording.error):
         known = {unit.short_name: unit for unit in clues.nearby if unit.short_name != missing[1]}
         for name in get_close_matches(missing[1], known, n=1, cutoff=0.75):
             found[known[name]] = Pointer(1, f"its name is close to the missing {missing[1]}")
@@ -142,30 +177,19 @@ def nearness(clues: Clues) -> Pointers:
     return found
 
 
-def _likeness(texts: Mapping[Unit, set[str]], wanted: set[str], length_penalty: float) -> dict[Unit, float]:
-    """Relative to the best unit. As in BM25, a word counts for more if it is rare and its text is short."""
-    spread = Counter(word for words in texts.values() for word in words & wanted)
-    usual_length = (1 + sum(map(len, texts.values()))) / (1 + len(texts))
-    sums = {
-        unit: math.fsum(math.log((1 + len(texts)) / spread[word]) for word in words & wanted)
-        / (1 + length_penalty * len(words) / usual_length)
-        for unit, words in texts.items()
-    }
-    best = max(sums.values(), default=0) or 1
-    return {unit: total / best for unit, total in sums.items()}
-
-
 def read_signals(failures: Sequence[Clues], traced: Trace, diff: str) -> list[Reading]:
-    spectrum, changed = Spectrum(traced.passing), new_lines(diff)
+    if not failures:
+        return []
+    passing, changed, finder = Spectrum(traced.passing), new_lines(diff), CaseFinder(failures[0].codebase)
     return [
         {
             "stack": stack(clues, spectrum),
             "change": change(clues, changed),
             "coverage": coverage(clues, spectrum),
-            "names": names(clues),
+            "names": names(clues, Wording(clues, finder)),
             "nearness": nearness(clues),
         }
-        for clues in failures
+        for clues, spectrum in zip(failures, map(passing.with_cases, failures), strict=True)
     ]
 
 

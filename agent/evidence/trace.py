@@ -1,24 +1,24 @@
 """Run-time facts: tracing the tests that are worth it, and wording what the suspects did in them."""
 
-from bisect import bisect
-from collections import Counter
 from collections.abc import Collection, Sequence
 from itertools import groupby
 
 from ..domain.ids import parse_id
-from ..domain.results import SuiteRun, blocks_everything
-from ..domain.suspects import Flow, Suspect, Variables
-from ..domain.text import headline, printable, words_in
+from ..domain.results import CaseResult, SuiteRun, blocks_everything
+from ..domain.suspects import Flow, Gap, Suspect, Variables
+from ..domain.text import headline, printable
 from ..domain.traces import Trace, TracedCall, TraceRequest
 from ..frameworks.runner import Runner
 from ..host.masking import Masker
 from ..host.phrases import say
 from ..languages.outline import IDENTIFIER, Unit
 from .clues import Clues
+from .codebase import Codebase
+from .neighbours import CaseTexts, neighbours
 
-PASSING_TESTS = 100
-PASSING_SECONDS = 1.5
-CASES_PER_TEST = 10
+PASSING_SECONDS = 2
+PASSING_SHARE = 0.2
+"""The passing tests get so many seconds, or this share of the suite's own time if that is more."""
 KILLED_TESTS = 2
 
 VALUE_LIMIT = 90
@@ -28,16 +28,19 @@ BLOCKS = 40
 FLOWS = 20
 
 
-def trace(runner: Runner, run: SuiteRun, tests: Sequence[str], files: Sequence[str], seconds: float) -> Trace:
-    """Trace these failing tests and their neighbours in `files`, for at most `seconds`.
+def trace(runner: Runner, run: SuiteRun, tests: Sequence[str], codebase: Codebase, seconds: float) -> Trace:
+    """Trace these failing tests and their neighbours, for at most `seconds` or twice the suite's own time.
 
     What there was no time for is left out, as are tests that hang or cannot be collected. Of a test
     that was killed and left no stack, only the stack is taken.
     """
-    failing, spent = [], 0.0
-    for test in tests:
-        failure = run.failure_of(test)
-        if failure and failure.kind == "error" and spent + run.results[test].seconds < seconds / 4:
+    files = [file for file in codebase.sources if codebase.may_suspect(file)]
+    seconds = seconds and max(seconds, 2 * run.seconds)
+    wanted = [test for test in tests if (failure := run.failure_of(test)) and failure.kind == "error"]
+    failing: list[str] = []
+    spent = 0.0
+    for test in wanted:
+        if spent + run.results[test].seconds < seconds / (8 if failing else 2):
             failing.append(test)
             spent += run.results[test].seconds
     killed = [
@@ -48,16 +51,34 @@ def trace(runner: Runner, run: SuiteRun, tests: Sequence[str], files: Sequence[s
         and not (failure.frames or blocks_everything(test))
     ][:KILLED_TESTS]
     if not (failing or killed) or not files:
-        return Trace()
-    passing = neighbours(run, failing, min(seconds / 4, PASSING_SECONDS)) if failing else []
-    traced = runner.trace(TraceRequest(failing, passing, files, seconds, killed=killed))
+        return Trace(gaps=["out_of_time" if seconds and files else "not_traced"] if wanted else [])
+    texts, share = CaseTexts(codebase), min(seconds / 4, max(PASSING_SECONDS, PASSING_SHARE * run.seconds))
+    passing = neighbours(run, failing, share * 0.6, lambda test: texts.data(test) or texts.code(test))
+    stops = {test: _stop(run.results[test]) for test in failing}
+    request = TraceRequest(
+        failing, passing, files, seconds, killed=killed, passing_seconds=share, stops=stops
+    )
+    traced = runner.trace(request)
     if passing and (disturbed := _failed_differently(run, traced)):
         # The neighbours ran first, and left something behind.
-        alone = runner.trace(TraceRequest(disturbed, [], files, seconds))
+        alone = runner.trace(TraceRequest(disturbed, [], files, seconds, stops=stops))
         traced.failing, traced.run = traced.failing | alone.failing, alone.run
     for test in _failed_differently(run, traced):
         traced.failing[test].failed = False
+    gaps = (_gap(traced, test) if test in failing else "out_of_time" for test in wanted)
+    traced.gaps = [gap for gap in dict.fromkeys(gaps) if gap]
     return traced
+
+
+def _stop(result: CaseResult) -> tuple[list[tuple[str, int]], int]:
+    frames, subtests = result.failure.frames if result.failure else [], list(result.subtests.values())
+    return [(f.function, f.line) for f in frames], subtests.index("failed") if "failed" in subtests else 0
+
+
+def _gap(traced: Trace, test: str) -> Gap | None:
+    if case := traced.failing.get(test):
+        return case.gap if case.failed else "passed_when_traced"
+    return "out_of_time" if traced.run and not traced.run.finished else "not_traced"
 
 
 def _failed_differently(run: SuiteRun, traced: Trace) -> list[str]:
@@ -70,38 +91,6 @@ def _failed_differently(run: SuiteRun, traced: Trace) -> list[str]:
         for test, real, seen in pairs
         if real and seen and seen.kind == "error" and real.type != seen.type
     ]
-
-
-def neighbours(run: SuiteRun, failing: Sequence[str], seconds: float) -> list[str]:
-    """The passing tests most like the failing ones, nearest first, that ran within `seconds` in all.
-
-    A test that runs nearly the same code clears the most lines, so likeness is by file, name and position.
-    """
-    order = {test: place for place, test in enumerate(run.results)}
-    passing = run.having("passed")
-    functions = {test: parse_id(test).function for test in (*passing, *failing)}
-    words = {function: words_in(function) for function in set(functions.values())}
-    spread = Counter(word for found in words.values() for word in found)
-    wanted = {word for test in failing for word in words[functions[test]]}
-    places: dict[str, list[int]] = {}
-    for test in sorted(failing, key=lambda test: order[test]):
-        places.setdefault(parse_id(test).module, []).append(order[test])
-
-    def distance(test: str) -> tuple[bool, float, int]:
-        likeness = sum(1 / spread[word] for word in sorted(words[functions[test]] & wanted))
-        near = places.get(parse_id(test).module, [])
-        after = bisect(near, order[test])
-        near = near[max(0, after - 1) : after + 1]
-        return not near, -likeness, min((abs(order[test] - place) for place in near), default=0)
-
-    chosen: list[str] = []
-    cases: Counter[str] = Counter()
-    for test in sorted(passing, key=distance):
-        cases[functions[test]] += 1
-        if cases[functions[test]] <= CASES_PER_TEST and run.results[test].seconds <= seconds / 2:
-            seconds -= run.results[test].seconds
-            chosen.append(test)
-    return chosen[:PASSING_TESTS]
 
 
 def annotate(suspect: Suspect, unit: Unit, failures: Sequence[Clues], masker: Masker) -> Suspect:

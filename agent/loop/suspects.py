@@ -1,6 +1,6 @@
 """Phase 1: find the guilty commit if asked, rank the suspects, and write them into the session."""
 
-from ..domain.suspects import Evidence, Signal, Suspect
+from ..domain.suspects import Evidence, Gap, Signal, Suspect
 from ..domain.text import counted
 from ..evidence import bisection
 from ..evidence.locate import locate as rank_suspects
@@ -17,6 +17,12 @@ TITLES: dict[Signal, str] = {
     "change": "Recent changes",
     "names": "Names in the test and its error",
     "nearness": "Calls from the test",
+}
+GAPS: dict[Gap, str] = {
+    "out_of_time": "Tracing ran out of time.",
+    "too_much": "A failing test ran so much code that some of it was only sampled.",
+    "not_traced": "A failing test could not be traced.",
+    "passed_when_traced": "A failing test did not fail in the same way when it was traced.",
 }
 
 
@@ -96,7 +102,8 @@ def summary(evidence: Evidence) -> str:
         passing = counted(evidence.traced_passing, "passing test")
         basis = f"tracing {evidence.traced_failing} failing and {passing}"
     first = evidence.suspects[0].label
-    return f"{counted(len(evidence.suspects), 'suspect')} from {basis}; the first is {first}."
+    found = f"{counted(len(evidence.suspects), 'suspect')} from {basis}; the first is {first}."
+    return " ".join([found, *(GAPS[gap] for gap in evidence.gaps)])
 
 
 def _subsection(number: str, signal: Signal, evidence: Evidence) -> Subsection:

@@ -4,7 +4,7 @@ import pytest
 from evidence_scenes import SHOP
 
 from debugloop.agent.domain.results import CaseResult, SuiteRun
-from debugloop.agent.evidence.trace import PASSING_TESTS, neighbours
+from debugloop.agent.evidence.neighbours import PASSING_TESTS, neighbours
 from debugloop.agent.frameworks.python.plugin.values import glimpse
 
 

@@ -32,6 +32,7 @@ class PythonFramework(Framework):
             shutil.copytree(
                 Path(__file__).with_name("plugin"), self.plugin, ignore=shutil.ignore_patterns("__pycache__")
             )
+            shutil.copyfile(self.plugin / "startup.py", self.plugin.with_name("sitecustomize.py"))
 
     def prepare(self, plan: RunPlan, folder: Path) -> dict[str, str]:
         workspace, inherited = self.suite.workspace, self.suite.environment.inherited
@@ -81,13 +82,20 @@ def _trace(workspace: Workspace, request: TraceRequest, rerun: Rerun) -> Trace:
 
 def _read_trace(text: str, found: Trace) -> None:
     marks: list[Mark] = []
+
+    def spelled(numbers: list[int]) -> list[Mark]:
+        return [marks[number] for number in numbers]
+
     # A line without its newline is one that a timeout cut short.
-    for record in map(json.loads, re.findall(".*\n", text)):
+    for new, record in map(json.loads, re.findall(".*\n", text)):
+        marks += map(tuple, new)
         if "sightings" in record:
             found.watched.append(Watched.model_validate(record))
         elif "steps" in record:
-            found.failing[record["test"]] = CaseTrace.model_validate(record)
-        elif "new" in record:
-            marks += map(tuple, record["new"])
-            if not record["failed"]:
-                found.passing.append([marks[number] for number in record["marks"]])
+            # Validation would make a copy of each mark for each case.
+            case = CaseTrace.model_validate(record | {"steps": [], "passed": []})
+            case.steps = [(number, spelled(step)) for number, step in record["steps"]]
+            case.passed = list(map(spelled, record["passed"]))
+            found.failing[record["test"]] = case
+        elif "marks" in record and not record["failed"]:
+            found.passing.append(spelled(record["marks"]))

@@ -4,7 +4,6 @@ import os
 import posixpath
 import re
 import shlex
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -99,9 +98,8 @@ def _takes_path(option: str) -> bool:
 class Unittest(PythonFramework):
     name = "unittest"
 
-    def __init__(self, suite: Suite) -> None:
-        super().__init__(suite)
-        shutil.copyfile(self.plugin / "startup.py", self.plugin.with_name("sitecustomize.py"))
+    def prepare(self, plan: RunPlan, folder: Path) -> dict[str, str]:
+        return super().prepare(plan, folder) | {"DEBUGLOOP_UNITTEST": "1"}
 
     @classmethod
     def detect(cls, folder: Folder, interpreter: Interpreter | None, python: str) -> str | None:

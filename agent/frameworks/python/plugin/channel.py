@@ -70,14 +70,14 @@ class Channel:
         for name, module in list(sys.modules.items()):
             if name not in self._seen_modules:
                 self._seen_modules.add(name)
-                file = _file_of(module)
+                file = file_of(module)
                 if file and not file.startswith(libraries):
                     files.append(os.path.realpath(file))
         if strays := [file for file in files if file.startswith(original)]:
             self.write("original", ids=strays)
 
 
-def _file_of(module: object) -> str:
+def file_of(module: object) -> str:
     # Plain attribute access would wake a lazy module.
     try:
         return str(object.__getattribute__(module, "__dict__").get("__file__") or "")

@@ -1,11 +1,14 @@
-"""Copied to where Python finds it as `sitecustomize`: unittest has no other way in that needs no flag."""
+"""Copied to where Python finds it as `sitecustomize`: the way into unittest and a test's child processes."""
 
 import os
 import sys
 from importlib import import_module
 
-if sys.version_info[:2] >= (3, 9) and "DEBUGLOOP_PLAN" in os.environ:
+_is_recent = sys.version_info[:2] >= (3, 9)
+if _is_recent and "DEBUGLOOP_PLAN" in os.environ and "DEBUGLOOP_UNITTEST" in os.environ:
     import_module("debugloop_plugin.suites").install()
+if _is_recent and "DEBUGLOOP_CHILD" in os.environ:
+    import_module("debugloop_plugin.marks").trace_child()
 
 # The interpreter may have a sitecustomize of its own, which this one hides.
 _ours, _path = sys.modules.pop(__name__), sys.path[:]
