@@ -5,6 +5,7 @@ A function counts if all its code is in the request, and a table if its faulty l
 
 import argparse
 import time
+from itertools import pairwise
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -35,20 +36,25 @@ def measure(case):
     repo = catalog.built(case["id"])
     with TemporaryDirectory() as scratch, ScriptedServer() as server:
         settings = Settings(base_url=server.url, model="scripted", test_cmd=catalog.test_command([case]))
-        start = time.perf_counter()
-        sessions = []
-        fix(repo, settings=settings, sessions=Path(scratch), on_progress=sessions.append)
-        seconds, request = time.perf_counter() - start, server.requests[0]
-    evidence = sessions[-1].loop.located.evidence
+        steps = []
+
+        def note(session):
+            steps.append((time.perf_counter(), session.loop.located.evidence))
+
+        fix(repo, settings=settings, sessions=Path(scratch), on_progress=note)
+        request = server.requests[0]
+    evidence = steps[-1][1]
+    seconds = next((end - start for (start, _), (end, found) in pairwise(steps) if found.suspects), 0)
     ranking = [SimpleNamespace(file=s.file, name=s.function, lines=s.lines) for s in evidence.suspects]
     row = SimpleNamespace(
         place=place_of_fault(case, ranking),
         shown=holds_fault(case, repo, text_of(request)),
         tokens=completion(request, "")["usage"]["prompt_tokens"],
+        seconds=seconds,
     )
     print(
         f"{case['id']:14} place {row.place:2}  shown {row.shown!s:5}  {row.tokens:5} tokens",
-        f"{seconds:3.0f} s",
+        f"located in {seconds:4.1f} s",
         *evidence.gaps,
         flush=True,
     )
@@ -64,6 +70,7 @@ def main():
     print(f"in the top five: {sum(row.place <= 5 for row in rows)}")
     print(f"a faulty place whole in the first request: {sum(row.shown for row in rows)}")
     print(f"first request: median {median(row.tokens for row in rows):,.0f} tokens")
+    print(f"tracing and ranking: median {median(row.seconds for row in rows):.1f} s")
 
 
 if __name__ == "__main__":

@@ -79,6 +79,9 @@ class Clues:
             found |= dict.fromkeys(marks, 1 if case == last else PREPARING)
         return found
 
+    def weight_of(self, unit: Unit) -> float:
+        return max(map(self.weights.__getitem__, self.marks.get(unit, ())), default=1)
+
     @cached_property
     def nearby(self) -> list[Unit]:
         """The units of the files that the test ran, or else may reach through imports."""
@@ -98,7 +101,7 @@ class Clues:
         if not self.execution:
             return [unit for unit in self.nearby if unit.kind != "class" and not self._is_inert(unit)]
         on_stack = (self.unit_at(frame.file, frame.line) for frame in self.frames)
-        return sorted({*self.marks, *self.depths, *self.tables, *filter(None, on_stack)})
+        return sorted({*self.marks, *self.depths, *self.tables, *self.absent, *filter(None, on_stack)})
 
     @cached_property
     def _members(self) -> dict[Unit, Mark]:
@@ -117,6 +120,31 @@ class Clues:
     def tables(self) -> dict[Unit, Mark]:
         """Those of them that hold many entries. Generic code may read one without naming it."""
         return {unit: mark for unit, mark in self._members.items() if len(unit.lines) > 2}
+
+    @cached_property
+    def absent(self) -> dict[Unit, Unit]:
+        """The classes in use that left to their base what most of its other heirs do themselves.
+
+        Each comes with one such override.
+        """
+        classes = [unit for unit in self.nearby if unit.kind == "class"]
+        methods = {(unit.file, unit.name): unit for unit in self.nearby if unit.kind == "function"}
+        heirs = defaultdict(list)
+        for unit in classes:
+            header = self.outline(unit).source(unit).partition(f"class {unit.short_name}")[2]
+            for base in dict.fromkeys(IDENTIFIER.findall(header)):
+                heirs[base].append(unit)
+        found: dict[Unit, Unit] = {}
+        for ran in sorted(unit for unit in self.marks if unit.kind == "function"):
+            family = heirs.get(ran.name.rpartition(".")[0].rpartition(".")[2], [])
+            own = {heir: methods.get((heir.file, f"{heir.name}.{ran.short_name}")) for heir in family}
+            if (overrides := list(filter(None, own.values()))) and 2 * len(overrides) >= len(family):
+                lacking = (heir for heir in family if not own[heir] and self._is_used(heir))
+                found |= dict.fromkeys(lacking, overrides[0])
+        return found
+
+    def _is_used(self, unit: Unit) -> bool:
+        return (unit.file, 0, unit.name) in self.weights
 
     def constants_at(self, unit: Unit, line: int) -> list[Unit]:
         """The statements at module or class level that this line reads, and those that they are made from."""

@@ -105,6 +105,9 @@ def coverage(clues: Clues, spectrum: Spectrum) -> Pointers:
                 )
     for unit, mark in clues.tables.items():
         point(unit, rarity[mark] * DATA, f"the test used its class, as did {spectrum.share(mark)}")
+    for unit, override in clues.absent.items():
+        reason = f"the test used it, and it has no override like {override.name}"
+        point(unit, rarity[unit.file, 0, unit.name] * DATA, reason)
     for unit, pointer in found.items():
         size = min(1, math.log(1 + len(clues.outline(unit).code(unit)), LARGE))
         found[unit] = replace(pointer, strength=(1 - SIZE_SHARE) * pointer.strength + SIZE_SHARE * size)
@@ -161,7 +164,8 @@ def names(clues: Clues, wording: Wording) -> Pointers:
             lines = clues.outline(unit).code(unit) if words & wording.title else {}
             hits = +Counter({line: len(words_in(text) & wording.title) for line, text in lines.items()})
             reason = f"shares {counted(len(shared), 'word')} with the test and its error"
-            found[unit] = Pointer(strength, reason, tuple(line for line, _ in hits.most_common(2)))
+            best = tuple(line for line, _ in hits.most_common(2))
+            found[unit] = Pointer(strength * clues.weight_of(unit), reason, best)
     if missing := _MISSING_NAME.search(wording.error):
         known = {unit.short_name: unit for unit in clues.nearby if unit.short_name != missing[1]}
         for name in get_close_matches(missing[1], known, n=1, cutoff=0.75):

@@ -73,7 +73,9 @@ class Wording:
         return {unit: sum(weight * part[unit] for weight, part in parts) / total for unit in texts}
 
     def terms_of(self, unit: Unit) -> frozenset[str]:
-        return terms_in(f"{unit.name} {self._clues.outline(unit).source(unit)}")
+        """A class that lacks an override has those of the code that it lacks."""
+        code = self._clues.absent.get(unit, unit)
+        return terms_in(f"{unit.name} {self._clues.outline(code).source(code)}")
 
 
 def _case_text(clues: Clues, finder: CaseFinder) -> str:

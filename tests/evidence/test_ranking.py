@@ -1,3 +1,5 @@
+from textwrap import dedent
+
 import pytest
 from evidence_scenes import SHOP
 
@@ -150,7 +152,7 @@ def test_a_hang_is_not_run_again_and_its_stack_is_used(scene):
 
 def test_with_no_time_to_trace_names_and_imports_remain(scene):
     made = scene(SHOP, trace_seconds=0)
-    assert made.evidence.traced_failing == 0
+    assert (made.evidence.traced_failing, made.evidence.gaps) == (0, ["not_traced"])
     assert {"discount", "Cart.total"} <= set(made.ranking)
 
 
@@ -166,3 +168,134 @@ def test_a_rust_test_beside_its_subject_is_no_suspect_even_if_the_guilty_commit_
     code = "fn one() -> i32 {\n    2\n}\n#[test]\nfn is_one() {\n    assert_eq!(one(), 1);\n}\n"
     suspects = guilty_first(Codebase(workspace({"src/lib.rs": code})), [], {"src/lib.rs": [2, 6]})
     assert [suspect.function for suspect in suspects] == ["one"]
+
+
+WORDS = """
+    def spell(n):
+        return negative(n) if n < 0 else large(n) if n > 9 else small(n)
+    def negative(n):
+        return "minus"
+    def small(n):
+        return "few"
+    def large(n):
+        return "wrong"
+    """
+DRIVERS = {
+    "asserts": """
+        def test_it():
+            assert spell(-1) == "minus"
+            assert (
+                spell(1)
+                == "few"
+            )
+            assert spell(10) == "many"
+        """,
+    "loop in a helper": """
+        def check(rows):
+            for n, word in rows:
+                got = spell(n)
+                assert got == word
+        def test_it():
+            check([(-1, "minus"), (1, "few"), (10, "many")])
+        """,
+    "subtests": """
+        class TestIt(unittest.TestCase):
+            def test_it(self):
+                for n, word in [(-1, "minus"), (1, "few"), (10, "many"), (2, "few")]:
+                    with self.subTest(n=n):
+                        self.assertEqual(spell(n), word)
+        """,
+}
+
+
+@pytest.mark.parametrize("driver", DRIVERS)
+def test_the_cases_that_passed_within_a_test_clear_their_code(scene, driver):
+    test = "import unittest\nfrom app import spell\n" + dedent(DRIVERS[driver])
+    made = scene({"app.py": WORDS, "test_app.py": test})
+    suspects = {suspect.function: suspect for suspect in made.evidence.suspects}
+    assert set(made.ranking[:2]) == {"large", "spell"}
+    assert suspects["large"].reasons[0].startswith("none of 2 passing cases")
+    assert suspects["spell"].calls == ["spell(n=10) returned 'wrong'"]
+
+
+def test_what_prepared_the_failing_case_is_not_cleared_by_a_check_between(scene):
+    code = "def make():\n    return [1, 0]\ndef first(x):\n    return x[0]\ndef last(x):\n    return x[-1]\n"
+    test = "from app import *\ndef test_it():\n    x = make()\n    assert first(x)\n    assert last(x)\n"
+    suspects = scene({"app.py": code, "test_app.py": test}).evidence.suspects
+    assert next(each for each in suspects if each.function == "make").reasons[0].startswith("no passing test")
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "subprocess.check_output([sys.executable, '-c', f'import app; print(app.spell({n}))']).decode()",
+        "multiprocessing.get_context('fork').Pool(1).apply(app.spell, [n])",
+    ],
+    ids=["started", "forked"],
+)
+def test_child_processes_are_traced(scene, call):
+    test = f"""
+        import app, multiprocessing, subprocess, sys
+        def ask(n): return {call}
+        def test_one(): assert "few" in ask(1)
+        def test_ten(): assert "many" in ask(10)
+        """
+    made = scene({"app.py": WORDS, "test_app.py": test})
+    assert made.ranking == ["large", "spell"]
+    assert made.evidence.suspects[0].reasons[0].startswith("none of 1 passing test")
+
+
+def test_a_table_and_a_missing_override_of_the_class_in_use_are_suspects(scene):
+    code = """
+        class Style:
+            def show(self, word):
+                return self.quote(getattr(self, "MARKS".lower()).get(word, word))
+            def quote(self, word):
+                return word
+        class Plain(Style):
+            marks = {
+                "and": "&",
+            }
+            def quote(self, word):
+                return f"'{word}'"
+        class Fancy(Style):
+            marks = {
+                "or": "|",
+            }
+        """
+    test = """
+        from app import *
+        def test_a(): assert Plain().show("and") == "'&'"
+        def test_b(): assert Fancy().show("and") == "'&'"
+        """
+    made = scene({"app.py": code, "test_app.py": test})
+    suspects = {suspect.function: suspect for suspect in made.evidence.suspects}
+    assert set(suspects) == {"Fancy.marks", "Fancy", "Style.show", "Style.quote"}
+    assert "no override like Plain.quote" in suspects["Fancy"].reasons[0]
+
+
+def test_a_recursions_own_frames_lead_wherever_the_stack_ran_out(scene):
+    code = """
+        def walk(n):
+            return n if is_done(n) else walk(n - 2)
+        def is_done(n):
+            return is_zero(n)
+        def is_zero(n):
+            return n == 0
+        """
+    test = "from app import walk\ndef test_a(): assert walk(4) == 0\ndef test_b(): assert walk(3) == 1\n"
+    suspects = scene({"app.py": code, "test_app.py": test}).evidence.suspects
+    assert [each.function for each in suspects if "stack" in each.signals] == ["walk"]
+    assert suspects[0].reasons[0] == "the recursion runs through line 2"
+
+
+def test_the_words_of_a_data_file_count(scene):
+    code = "def run(text):\n    return commas(text) + quotes(text)\n"
+    code += "".join(f"def {name}(text):\n    return 1\n" for name in ("commas", "quotes"))
+    test = """
+        import app, pathlib, pytest
+        @pytest.mark.parametrize("name", ["case_one"])
+        def test_it(name): assert app.run(pathlib.Path(f"tests/{name}.txt").read_text()) == 3
+        """
+    ranking = scene({"app.py": code, "tests/test_it.py": test, "tests/case_one.txt": "two quotes"}).ranking
+    assert ranking.index("quotes") < ranking.index("commas")

@@ -6,6 +6,7 @@ from evidence_scenes import SHOP
 from debugloop.agent.domain.results import CaseResult, SuiteRun
 from debugloop.agent.evidence.neighbours import PASSING_TESTS, neighbours
 from debugloop.agent.frameworks.python.plugin.values import glimpse
+from debugloop.agent.loop.suspects import summary
 
 
 @pytest.mark.parametrize(
@@ -55,6 +56,33 @@ def test_a_test_that_outlasts_the_budget_only_when_traced_is_ended(scene):
         {"app.py": code, "test_app.py": "import app\ndef test_it(): assert app.work()\n"}, trace_seconds=2
     )
     assert (made.ranking[0], made.evidence.traced_failing) == ("work", 0)
+    assert summary(made.evidence).endswith("Tracing ran out of time.")
+
+
+def test_a_test_of_a_million_calls_is_sampled_and_its_last_call_is_still_seen(scene):
+    code = "def hot(n):\n    return n\ndef last():\n    return 0\n"
+    code += "def work():\n    for n in range(10**6):\n        hot(n)\n    return last()\n"
+    made = scene({"app.py": code, "test_app.py": "import app\ndef test_it(): assert app.work()\n"})
+    assert set(made.ranking) == {"work", "hot", "last"}
+    assert made.evidence.gaps == ["too_much"]
+    assert not any(suspect.not_run for suspect in made.evidence.suspects)
+
+
+def test_the_failing_statement_is_traced_in_full_after_a_long_start(scene):
+    code = "def hot(n):\n    if n == -1:\n        return 0\n    return 1\n"
+    code += "def work(numbers):\n    return all(map(hot, numbers))\n"
+    test = (
+        "import app\ndef test_it():\n    assert app.work(range(10**6))\n    assert app.work(range(-999, 0))\n"
+    )
+    evidence = scene({"app.py": code, "test_app.py": test}).evidence
+    assert next(each for each in evidence.suspects if each.function == "hot").key_lines[0] == 3
+    assert evidence.gaps == []
+
+
+def test_a_test_that_passes_when_it_is_traced_is_said_to(scene):
+    code = "import sys\ndef work():\n    return sys.gettrace()\n"
+    made = scene({"app.py": code, "test_app.py": "import app\ndef test_it(): assert app.work()\n"})
+    assert made.evidence.gaps == ["passed_when_traced"]
 
 
 def test_only_quick_neighbours_are_traced_in_a_large_suite():
