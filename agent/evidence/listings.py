@@ -14,14 +14,17 @@ from .excerpt import DOCSTRING_LINES, SHORT_DOCSTRING, MaskedLines, Part, cut, l
 
 SMALL_FILE = 1500
 SUSPECTS = 12
-NEAR_THE_BEST = 0.3
-"""Until a miss, a suspect with less of the best score is named and not shown, unless it is short."""
-SHORT_LISTING = 330
+WORTH = 8000
+"""Until a miss, the characters that a suspect as likely as the best is worth."""
+STEEPNESS = 4
+"""The odds of a suspect fall with this power of its share of the best score."""
+HEADING = 100
+CALLS_LIMIT = 450
 SMALLEST_CUT = 600
 LONG_FUNCTION = 3000
 """A longer one loses the blocks that did not run, even if there is room for them."""
 DETAILED = 3
-"""How many of the best suspects come with their docstrings and with what the failing test did there."""
+"""How many of the best suspects may come with what the failing test did there."""
 
 
 @dataclass(frozen=True)
@@ -79,14 +82,21 @@ class Lister:
         return sorted(suspects, key=lambda suspect: -_named(suspect.function, focus))
 
     def worth_showing(self, suspects: Sequence[Suspect], breadth: int, focus: str) -> list[Suspect]:
-        floor = 0 if breadth else NEAR_THE_BEST * max((suspect.score for suspect in suspects), default=0)
+        """Those whose odds pay for their length."""
+        best = max((suspect.score for suspect in suspects), default=0)
         return [
             suspect
             for place, suspect in enumerate(suspects[: SUSPECTS + 2 * breadth])
-            if suspect.score >= floor
+            if breadth
+            or not place
+            or suspect.score >= best
             or _named(suspect.function, focus)
-            or (place <= DETAILED and len(self._lines.code_of(suspect)) < SHORT_LISTING)
+            or WORTH * (suspect.score / best) ** STEEPNESS >= HEADING + self._ran(suspect)
         ]
+
+    def _ran(self, suspect: Suspect) -> int:
+        lines, not_run = self._lines.of(suspect.file), suspect.lines_not_run
+        return sum(len(lines[at - 1]) + 1 for at in suspect.lines if at <= len(lines) and at not in not_run)
 
     def is_among(self, suspect: Suspect, findings: Sequence[Finding]) -> bool:
         return any(
@@ -102,7 +112,7 @@ class Lister:
                 continue
             unit = self._codebase.unit_at(suspect.file, suspect.start_line)
             if unit and unit.kind == "function":
-                listing = self._function(suspect, unit, limit, place < DETAILED)
+                listing = self._function(suspect, unit, limit, place)
                 listing = listing or (None if place else self._listing(suspect, limit * 2 // 3))
             else:
                 room = min(limit, LONG_FUNCTION if place < DETAILED else SMALL_FILE)
@@ -110,26 +120,31 @@ class Lister:
             if listing:
                 found.append(listing)
                 limit -= listing_size(listing)
+        # The notes on all but the best take only what no code wants.
+        for place, listing in enumerate(found[1:DETAILED], 1):
+            noted = replace(self.notes(listing.suspect, 4 * limit), parts=listing.parts)
+            if (more := listing_size(noted) - listing_size(listing)) <= limit:
+                found[place], limit = noted, limit - more
         return found
 
-    def _function(self, suspect: Suspect, unit: Unit, limit: int, is_detailed: bool) -> Listing | None:
+    def _function(self, suspect: Suspect, unit: Unit, limit: int, place: int) -> Listing | None:
         """Whole if it fits; else without its docstring, and then without the blocks that did not run."""
         outline, lines = self._codebase.outline(suspect.file), self._lines.of(suspect.file)
         if outline is None or suspect.end_line > len(lines):
             return None
-        if is_detailed and not outline.is_watchable and len(outline.text) <= min(SMALL_FILE, limit // 2):
+        if place < DETAILED and not outline.is_watchable and len(outline.text) <= min(SMALL_FILE, limit // 2):
             return self._listing(suspect, limit)
-        noted = self.notes(suspect, limit) if is_detailed else Listing(suspect)
+        noted = Listing(suspect) if place else self.notes(suspect, limit)
         docstring = outline.docstring(unit)
-        dropped = set(docstring[DOCSTRING_LINES if is_detailed else SHORT_DOCSTRING : -1])
+        dropped = set(docstring[SHORT_DOCSTRING if place else DOCSTRING_LINES : -1])
         blocks = sorted((range(first, last + 1) for first, last in suspect.not_run), key=len, reverse=True)
         fitting = None
-        for block in (range(0), docstring[1:-1], *blocks):
+        for block in (range(0), docstring[1:-1], *blocks * (place <= DETAILED)):
             dropped |= set(block) - set(suspect.key_lines)
             parts = without(lines, suspect.lines, dropped)
             options = (replace(noted, parts=parts), Listing(suspect, parts))
             fitting = next((each for each in options if listing_size(each) <= limit), None)
-            is_dwarfed = size(parts) > max(LONG_FUNCTION, limit // 2)
+            is_dwarfed = size(parts) > max(LONG_FUNCTION, limit * 2 // 3)
             if fitting and not is_dwarfed:
                 break
         return fitting
@@ -160,7 +175,7 @@ class Lister:
         name = parse_id(suspect.seen_in).title or suspect.seen_in
         return Listing(
             suspect,
-            calls=last_within(suspect.calls, min(limit // 5, 2 * SHORT_LISTING)),
+            calls=last_within(suspect.calls, min(limit // 5, CALLS_LIMIT)),
             not_run=sorted(near[: min(3, limit // 400)], key=lambda quote: quote.line),
             test=say("the_failing_test") if is_only else clip(printable(self._mask(name)), 90),
         )
