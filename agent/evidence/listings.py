@@ -19,6 +19,8 @@ WORTH = 8000
 STEEPNESS = 4
 """The odds of a suspect fall with this power of its share of the best score."""
 HEADING = 100
+SHORT_LISTING = 330
+"""Among the first few suspects, one so short is shown whatever its odds."""
 CALLS_LIMIT = 450
 SMALLEST_CUT = 600
 LONG_FUNCTION = 3000
@@ -91,6 +93,7 @@ class Lister:
             or not place
             or suspect.score >= best
             or _named(suspect.function, focus)
+            or (place <= DETAILED and len(self._lines.code_of(suspect)) < SHORT_LISTING)
             or WORTH * (suspect.score / best) ** STEEPNESS >= HEADING + self._ran(suspect)
         ]
 

@@ -23,7 +23,7 @@ CONFLICT_NOTE = 110
 CONVENTIONS_LIMIT = 1200
 USES_LIMIT = 6000
 OTHER_SUSPECTS = 8
-OTHER_FILES = 4
+OTHER_FILES = 3
 LEAST_FOR_SUSPECTS = 1300
 
 _GAPS = {
@@ -153,7 +153,8 @@ def pack(
         for s in suspects
         if not any(each.covers(s) for each in listings) and not lister.is_among(s, answers)
     ]
-    others = _first([s.place for s in named[:OTHER_SUSPECTS]], left)
+    likely = sum(2 * s.score >= suspects[0].score for s in named[:OTHER_SUSPECTS])
+    others = _first([s.place for s in named[: max(likely, OTHER_SUSPECTS // 2)]], left)
     known = {s.file for s in (*named[: len(others)], *(each.suspect for each in listings))}
     other_files = [file for file in evidence.files if file not in known][:OTHER_FILES]
     other_files = _first(other_files, left - _names_size(others))

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from projects import Project
 
-from debugloop.agent.domain.suspects import Finding, Lookup
+from debugloop.agent.domain.suspects import Evidence, Finding, Lookup
 from debugloop.agent.evidence.excerpt import cut, size
-from debugloop.agent.evidence.pack import extra_tokens
+from debugloop.agent.evidence.pack import extra_tokens, pack
 from debugloop.agent.host.masking import MASK
 
 LONG = "\n".join(
@@ -63,6 +63,18 @@ def test_a_long_function_is_cut_to_what_ran(large):
     assert "def convert(value, unit):" in text
     assert "long story" not in text
     assert text.count("never runs") < 20
+
+
+def test_a_suspect_is_shown_whole_or_only_named(large):
+    first, *steps = [s for s in large.evidence.suspects if s.function.startswith("step")][:6]
+    unlikely = [first, *(each.model_copy(update={"score": first.score / 10}) for each in steps)]
+    for suspects, tokens, count in (([first, *steps], 260, 3), (unlikely, 2400, 1)):
+        dossier = pack(large.workspace, Evidence(suspects=suspects), {}, large.masker, tokens=tokens)
+        assert 0 < len(dossier.listings) <= count
+        assert dossier.lines == {
+            "units.py": [(s.start_line, s.end_line) for s in suspects[: len(dossier.listings)]]
+        }
+    assert dossier.others[0] == steps[0].place
 
 
 def test_cases_of_one_test_are_shown_once(large):
