@@ -68,13 +68,13 @@ def test_a_long_function_is_cut_to_what_ran(large):
 def test_a_suspect_is_shown_whole_or_only_named(large):
     first, *steps = [s for s in large.evidence.suspects if s.function.startswith("step")][:6]
     unlikely = [first, *(each.model_copy(update={"score": first.score / 10}) for each in steps)]
-    for suspects, tokens, count in (([first, *steps], 260, 3), (unlikely, 2400, 1)):
+    for suspects, tokens, count in (([first, *steps], 260, 3), (unlikely, 2400, 4)):
         dossier = pack(large.workspace, Evidence(suspects=suspects), {}, large.masker, tokens=tokens)
         assert 0 < len(dossier.listings) <= count
         assert dossier.lines == {
             "units.py": [(s.start_line, s.end_line) for s in suspects[: len(dossier.listings)]]
         }
-    assert dossier.others[0] == steps[0].place
+    assert dossier.others == [each.place for each in steps[3:]]
 
 
 def test_cases_of_one_test_are_shown_once(large):
