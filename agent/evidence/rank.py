@@ -31,7 +31,7 @@ SUSPECTS = 15
 KEY_LINES = 6
 REASONS = 3
 SHARED_SUSPECTS = 3
-TRACED: dict[Signal, float] = {"stack": 2, "change": 3, "coverage": 4, "names": 4}
+TRACED: dict[Signal, float] = {"stack": 3, "change": 4, "coverage": 5, "names": 4}
 UNTRACED: dict[Signal, float] = {"stack": 6, "change": 4, "names": 3, "nearness": 2}
 """With no trace, the stack and the calls that names suggest are all that says which code ran."""
 
