@@ -45,11 +45,11 @@ def faulty_places(hunks, units):
     """The functions that the fix changes, and the named data that it changes in a class or a module."""
 
     def is_faulty(hunk, unit):
-        if unit.file != hunk["file"] or unit.name.endswith(UNNAMED):
+        inside = [line in unit.lines for line in hunk["fault_lines"]]
+        if unit.file != hunk["file"] or unit.name.endswith(UNNAMED) or not any(inside):
             return False
         is_member = (unit.name.rpartition(".")[0] or UNNAMED) == hunk["function"]
-        is_inside = all(line in unit.lines for line in hunk["fault_lines"])
-        return f"{hunk['function']}.".startswith(f"{unit.name}.") or (is_member and is_inside)
+        return f"{hunk['function']}.".startswith(f"{unit.name}.") or (is_member and all(inside))
 
     return [unit for unit in units if any(is_faulty(hunk, unit) for hunk in hunks)]
 
