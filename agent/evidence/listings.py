@@ -17,14 +17,14 @@ SUSPECTS = 12
 WORTH = 8000
 """Until a miss, the characters that a suspect as likely as the best is worth."""
 STEEPNESS = 4
-"""The odds of a suspect fall with this power of its share of the best score."""
+"""The odds of a suspect fall with this power of its share of the best score; less for the runners-up."""
 HEADING = 100
 SHORT_LISTING = 330
 """Among the first few suspects, one so short is shown whatever its odds."""
 CALLS_LIMIT = 450
 SMALLEST_CUT = 600
 LONG_FUNCTION = 3000
-"""A longer one loses the blocks that did not run, even if there is room for them."""
+"""A longer one of which little ran loses the other blocks, even if there is room for them."""
 DETAILED = 3
 """How many of the best suspects may come with what the failing test did there."""
 
@@ -94,7 +94,7 @@ class Lister:
             or suspect.score >= best
             or _named(suspect.function, focus)
             or (place <= DETAILED and len(self._lines.code_of(suspect)) < SHORT_LISTING)
-            or WORTH * (suspect.score / best) ** STEEPNESS >= HEADING + self._ran(suspect)
+            or WORTH * (suspect.score / best) ** min(place + 1, STEEPNESS) >= HEADING + self._ran(suspect)
         ]
 
     def _ran(self, suspect: Suspect) -> int:
@@ -147,7 +147,7 @@ class Lister:
             parts = without(lines, suspect.lines, dropped)
             options = (replace(noted, parts=parts), Listing(suspect, parts))
             fitting = next((each for each in options if listing_size(each) <= limit), None)
-            is_dwarfed = size(parts) > max(LONG_FUNCTION, limit * 2 // 3)
+            is_dwarfed = size(parts) > max(LONG_FUNCTION, 4 * self._ran(suspect))
             if fitting and not is_dwarfed:
                 break
         return fitting
