@@ -138,7 +138,9 @@ class OpenRouter(OpenAI):
     too_long = failed(400, "Provider returned error", code=400, metadata={"raw": "prompt is too long"})
 
     def usage(self, bill):
-        return super().usage(bill) | {"cost": (bill.prompt * 2 + bill.output * 10) / 1e6}
+        return super().usage(bill) | {
+            "cost": ((bill.prompt - 0.9 * bill.cached) * 2 + bill.output * 10) / 1e6
+        }
 
 
 class Responses(OpenAI):

@@ -19,6 +19,7 @@ from .variants import Variant
 # These change how a run is reached or billed, not what it finds.
 _NO_BEARING = {
     "api_key_env",
+    "cached_input_price",
     "input_price",
     "max_unpriced_tokens",
     "output_price",

@@ -84,6 +84,7 @@ class Settings(BaseModel):
     reasoning_effort: str
     request_timeout: float = Field(gt=0, le=86_400)
     input_price: float | None = Field(default=None, ge=0)
+    cached_input_price: float | None = Field(default=None, ge=0)
     output_price: float | None = Field(default=None, ge=0)
 
     max_cost: float = Field(ge=0)

@@ -13,7 +13,7 @@ from ..domain.usage import Usage
 from ..errors import BudgetExhaustedError, CancelledError, OutOfTimeError, UsageError
 from ..host.settings import Settings
 from .calls import Call, read_calls
-from .pricing import price
+from .pricing import CACHE_READ_FACTOR, price
 from .provider import Completion, Request
 
 NAME_THE_PRICE = "set input_price and output_price, in dollars per million tokens (0 for a free model)"
@@ -90,9 +90,10 @@ class Budget:
 
     def _count(self, call: Call) -> None:
         """Against the caps alone."""
+        saved = round(call.cached_tokens * (1 - CACHE_READ_FACTOR))
         with self._lock:
             self._calls += 1
-            self.cap.charge(call.cost_usd, max(1, call.prompt_tokens + call.completion_tokens))
+            self.cap.charge(call.cost_usd, max(1, call.prompt_tokens - saved + call.completion_tokens))
 
     def charge(self, call: Call, request: Request, completion: Completion) -> None:
         """Fills in the call's tokens and cost."""

@@ -17,6 +17,8 @@ EMBEDDED_WINDOW = 4096
 ASSUMED_WINDOW = 32_768
 CACHE_WRITE_FACTOR = 1.25
 """Of a stated input price. Anthropic and OpenAI both ask this much."""
+CACHE_READ_FACTOR = 0.1
+"""Of a stated input price, unless `cached_input_price` is stated too; and of a token at no known price."""
 # Nobody but their makers can run these, so a server nearby that offers one passes the request on.
 _CLOSED_WEIGHTS = re.compile(r"(?:^|[/.:])(?:gpt-[0-9]|o[0-9]|claude-|gemini-|grok-)")
 _BEDROCK = re.compile(r"(?:[a-z-]+\.)?(?:amazon|anthropic|deepseek|meta|mistral|openai|qwen)\.")
@@ -50,10 +52,15 @@ def price(
         return float(listed.total_price) if listed and reported is None else reported
     if None in stated and not listed:
         return reported  # Half a price would count the other half as free.
-    counts = prompt_tokens + cache_write_tokens * (CACHE_WRITE_FACTOR - 1), completion_tokens
+    counts = prompt_tokens - cached_tokens + cache_write_tokens * (CACHE_WRITE_FACTOR - 1), completion_tokens
     looked_up = (float(listed.input_price), float(listed.output_price)) if listed else (0.0, 0.0)
     halves = zip(counts, stated, looked_up, strict=True)
     cost = sum(table if rate is None else count * rate / 1e6 for count, rate, table in halves)
+    if (full := settings.input_price) is not None:
+        rate = (
+            full * CACHE_READ_FACTOR if settings.cached_input_price is None else settings.cached_input_price
+        )
+        cost += cached_tokens * rate / 1e6
     return max(cost, reported or 0)
 
 
