@@ -92,6 +92,7 @@ def summary(result: FixResult) -> Iterator[Text]:
         else:
             yield labelled("Cause", f"{cause.file}:{cause.line_numbers or 1}: {cause.explanation}")
         yield coloured_diff(session.fix.implementation)
+    yield from _section("Kindred places, left alone", result.kindred)
     if commit := result.guilty_commit:
         yield labelled("Guilty commit", f"{commit.sha[:10]} {commit.subject}")
     if handover := result.handover:
@@ -127,7 +128,8 @@ def delivery(result: "FixResult | Batch") -> Iterator[Text]:
 
 
 def _spent(usage: Usage) -> str:
-    return f"{counted(usage.calls, 'call')}, {usage.tokens:,} tokens, {dollars(usage.cost_usd)}"
+    cached = f" ({usage.cached_tokens:,} cached)" * bool(usage.cached_tokens)
+    return f"{counted(usage.calls, 'call')}, {usage.tokens:,} tokens{cached}, {dollars(usage.cost_usd)}"
 
 
 def _section(title: str, lines: list[str]) -> Iterator[Text]:

@@ -68,7 +68,7 @@ EDGES: dict[Node, Node | Branch] = {
     ),
     "revert_all": "re_hypothesize",
     "re_hypothesize": Branch(policy.into_analysis, ["analyze", "consult"]),
-    "conclude": "end",
+    "conclude": Branch(policy.after_conclusion, ["minimal_change", "end"]),
     "escalate": "end",
 }
 
@@ -201,7 +201,7 @@ def _perform(step: Callable[[Session, Toolkit], None], state: Session, runtime: 
         tools = context.tools or context.open(_session_for(step.__name__, state, context.repo))
         session = tools.session.model_copy(deep=True)
         try:
-            with tools.working():
+            with tools.working(), conclusion.unless_a_pass_stands(session):
                 step(session, tools)
         except (RunStoppedError, KeyboardInterrupt) as stop:
             tools.record_stop(stop)

@@ -48,6 +48,19 @@ def new_lines(diff: str) -> dict[str, set[int]]:
     }
 
 
+def removed_text(diff: str) -> dict[str, dict[int, str]]:
+    """By file, the lines that it removes, each by its place from 0."""
+    return {
+        file.path.strip('"'): {
+            (line.source_line_no or 0) - 1: line.value.rstrip("\r\n")
+            for hunk in file
+            for line in hunk
+            if line.is_removed
+        }
+        for file in _files(diff)
+    }
+
+
 def without_headers(diff: str) -> str:
     """The hunks and their files' names: all that a model needs."""
     return "\n".join(line for line in diff.splitlines() if not line.startswith(_GIT_HEADERS))

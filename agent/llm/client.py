@@ -30,6 +30,7 @@ from .structured import BadReplyError, T, read_object, strict_schema, without_th
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
+    from pydantic import BaseModel
     from tenacity import RetryCallState
 
 EMBEDDED_OUTPUT_TOKENS = 512
@@ -39,8 +40,8 @@ SMALL_WINDOW = 8192
 _SLOW_IMPORTS = (".providers.openai", "openai.resources.chat", "tenacity")
 _SMALLEST_WINDOW = 1000
 _LEAST_MORE_ROOM = 8192
-_SHARES_NO_CACHE = ("check_test",)
-"""No other request begins as those with these purposes do, so a schema costs them no cache."""
+_CONVERSATION = ("analyze", "change", "conclude")
+"""Only requests with these purposes are the start of later ones, so only for them is a cache of use."""
 
 
 class ContextOverflowError(Exception):
@@ -115,22 +116,22 @@ class ModelClient:
         model: str = "",
         temperature: float | None = None,
         max_tokens: int = 0,
+        schema: "type[BaseModel] | None" = None,
     ) -> Reply:
-        """`temperature` and `max_tokens` are hints for the embedded model; the settings win over them."""
-        return self._ask(purpose, messages, model, temperature, max_tokens, None)
+        """`temperature` and `max_tokens` are hints for the embedded model; the settings win over them.
+
+        The prompt must state the reply's form. In the conversation, the server holds only a small model to
+        `schema`, because a request with one shares no cached start with any other.
+        """
+        is_enforced = self.is_small or purpose not in _CONVERSATION
+        form = strict_schema(schema) if schema and is_enforced else None
+        return self._ask(purpose, messages, model, temperature, max_tokens, form)
 
     def structured(
         self, purpose: str, messages: Sequence[Message], schema: type[T], *, max_tokens: int = 0
     ) -> T:
-        """One call, whose reply is read leniently; BadReplyError if that fails.
-
-        The prompt must state the form. Only a small model is also held to it by the server, because a
-        request with a schema shares no cached start with any other.
-        """
-        is_enforced = self._is_small or purpose in _SHARES_NO_CACHE
-        reply = self._ask(
-            purpose, messages, "", None, max_tokens, strict_schema(schema) if is_enforced else None
-        )
+        """One call, whose reply is read leniently; BadReplyError if that fails."""
+        reply = self.text(purpose, messages, max_tokens=max_tokens, schema=schema)
         try:
             return read_object(reply.text, schema, self._mask)
         except BadReplyError as error:
@@ -146,7 +147,7 @@ class ModelClient:
         return f"{self.model} answers {where}"
 
     @cached_property
-    def _is_small(self) -> bool:
+    def is_small(self) -> bool:
         settings = self._settings
         has_small_window = 0 < settings.context_window <= SMALL_WINDOW
         return self.embedded or has_small_window or Prompts.load(settings.prompts).small_model
@@ -182,6 +183,7 @@ class ModelClient:
             temperature=temperature if settings.temperature is None else settings.temperature,
             effort=settings.reasoning_effort or None,
             forbid_storing=settings.profile != "gemini",  # It refuses the field.
+            grows=purpose in _CONVERSATION and not self.is_small,
             max_tokens=settings.max_output_tokens or max_tokens or None,
         )
         return self._negotiate(request)

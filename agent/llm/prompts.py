@@ -19,18 +19,16 @@ if TYPE_CHECKING:
 
 SHIPPED = shipped("prompts")
 
+_TURN = {"in_conversation", "ahead", "can_gather", "plan_lines", "refusals", "fence"}
 _SITUATION = {"dossier", "command", "description", "hints", "reported_error", "advice", "iteration", "limit"}
-_SITUATION |= {"attempts", "ruled_out", "proposed", "hypothesis", "kept", "best_partial"}
-_SITUATION |= {"plan_lines", "editable_tests"}
-_CHANGE = _SITUATION | {"diagnosis", "refusals"}
+_SITUATION |= {"attempts", "ruled_out", "proposed", "hypothesis", "kept", "best_partial", "editable_tests"}
+_SITUATION |= _TURN | {"diagnosis", "unreadable", "json_only"}
+_PASSED = _TURN | {"failures", "theory", "diff", "undone", "kindred"}
 VARIABLES = {
     "system": set(),
-    "evidence": _CHANGE | {"can_gather", "unreadable"},
-    "situation": _CHANGE | {"can_gather", "unreadable"},
-    "analyze": _SITUATION | {"can_gather", "unreadable"},
-    "change": _CHANGE,
-    "consult": _SITUATION,
-    "conclude": {"failures", "theory", "diff"},
+    **dict.fromkeys(("evidence", "situation", "analyze", "change", "consult"), _SITUATION),
+    **dict.fromkeys(("passed", "conclude", "extend"), _PASSED),
+    **dict.fromkeys(("lookups", "edits", "refusals"), _TURN),
 }
 """What the loop gives each template. Any other template may use what its default version uses."""
 
@@ -44,6 +42,8 @@ class Prompts:
     """Ask for one-field answers, offer no `gather`, and show about a quarter of the evidence."""
     phrases: dict[str, str] = field(default_factory=dict)
     """Those that differ from the default ones."""
+    ahead: tuple[str, ...] = ()
+    """The steps to which a reply is invited to run ahead: those that the variant does not word itself."""
 
     @classmethod
     def load(cls, name_or_folder: str = "", *, embedded: bool = False) -> "Prompts":
@@ -56,8 +56,12 @@ class Prompts:
         if not folder.is_dir():
             raise UsageError(f"no prompt variant {name!r}: give a folder, or one of {', '.join(names)}")
         default, own = cls("default", _templates(SHIPPED / "default")), _templates(folder)
+        sources = default.sources | own
+        ahead = tuple(
+            step for step in ("change", "conclude") if sources[f"{step}.md"] == default.sources[f"{step}.md"]
+        )
         variant = cls(
-            folder.resolve().name, default.sources | own, _is_for_small_models(folder), read_phrases(folder)
+            folder.resolve().name, sources, _is_for_small_models(folder), read_phrases(folder), ahead
         )
         for file in own if name not in names else ():
             variant._check(folder / file, default)

@@ -3,7 +3,6 @@
 Masking, retries, budgets and the call log are the client's, so a provider has none of them.
 """
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, Protocol
@@ -27,7 +26,6 @@ PROVIDERS = {
 
 REPLY_LIMIT = 4 * MEGABYTE
 
-_SECTION = re.compile(r"(?<=\n)(?=## )")
 _ROLES: dict[str, Literal["system", "user", "assistant"]] = {
     "system": "system",
     "human": "user",
@@ -55,11 +53,23 @@ class Request:
     ask_for_usage: bool = True
     forbid_storing: bool = True
     mark_cache: bool = True
+    grows: bool = False
+    """A later request may begin with the whole of this one."""
 
     @property
     def turns(self) -> list[Message]:
         """The messages as the log and most APIs write them."""
         return [{"role": _ROLES[each.type], "content": str(each.text)} for each in self.messages]
+
+    def marked_turns(self, kind: str, mark: dict[str, Any]) -> list[Any]:
+        """With `mark` where the last request ended, to read the cache, and where this one ends, to write it.
+
+        `kind` is the API's name for a block of text.
+        """
+        turns: list[Any] = self.turns
+        for turn in [each for each in turns if each["role"] == "user"][-2:] if self.grows else ():
+            turn["content"] = [{"type": kind, "text": turn["content"]} | mark]
+        return turns
 
     @property
     def estimated_tokens(self) -> int:
@@ -120,14 +130,3 @@ class Provider(Protocol):
         """Fills in `reply` as it arrives, so that one that breaks off can be charged."""
 
     def models(self, check: Callable[[], None]) -> list[str]: ...
-
-
-def cache_blocks(text: str, kind: str, mark: dict[str, Any]) -> list[dict[str, Any]]:
-    """A prompt in blocks. Its last section is its task; those before it recur, so they bear the `mark`.
-
-    A request may hold four marks, and one is left for the system prompt.
-    """
-    *sections, task = [section for section in _SECTION.split(text) if section.strip()] or [text]
-    recurring = ["".join(sections[:-2]), *sections[-2:]]
-    marked = [{"type": kind, "text": section} | mark for section in recurring if section]
-    return [*marked, {"type": kind, "text": task}]

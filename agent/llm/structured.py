@@ -59,7 +59,7 @@ def read_object(text: str, schema: type[T], clean: Callable[[str], str] = str) -
     fields = {field.alias or name: field for name, field in schema.model_fields.items()}
     required = {name for name, field in fields.items() if field.is_required()}
     answers = []
-    for found in _objects(text[-SEARCHED_CHARACTERS:]):
+    for found, _ in objects_in(text[-SEARCHED_CHARACTERS:]):
         wrapped = [value for value in found.values() if isinstance(value, dict)]
         answers += [answer for answer in [*wrapped, found] if answer.keys() & fields.keys()]
     if not answers:
@@ -78,8 +78,8 @@ def read_object(text: str, schema: type[T], clean: Callable[[str], str] = str) -
         raise BadReplyError("the JSON object is nested too deeply") from error
 
 
-def _objects(text: str) -> Iterator[dict[str, Any]]:
-    """The outermost JSON objects in the text, in order."""
+def objects_in(text: str) -> Iterator[tuple[dict[str, Any], slice]]:
+    """The outermost JSON objects in the text, in order, each with its place."""
     position = 0
     for _ in range(_MOST_ATTEMPTS):
         if not (start := _OBJECT_START.search(text, position)):
@@ -100,7 +100,7 @@ def _objects(text: str) -> Iterator[dict[str, Any]]:
         except (ValueError, RecursionError):
             return
         else:
-            yield found
+            yield found, slice(start.start(), position)
 
 
 def _as_wanted(value: object, wanted: object) -> object:

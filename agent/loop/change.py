@@ -18,7 +18,7 @@ from ..session.schema import ChangeRecord, PlannedChange
 from ..session.session import Session
 from . import policy, prompt
 from .journal import Journal
-from .replies import as_stored, lookups_in
+from .replies import Parts, as_stored, lookups_in
 from .toolkit import Toolkit
 
 TESTS_READ = 20
@@ -26,15 +26,22 @@ QUESTIONED_LIMIT = 12_000
 
 
 def minimal_change(session: Session, tools: Toolkit) -> None:
-    """One reply. It leaves a change, lookups, a refusal or a hand-over in the draft."""
+    """One reply, new or sent ahead. It leaves a change, lookups, a refusal or a hand-over in the draft."""
     run = session.loop
     draft = run.progress.draft
-    if draft.lookups:
-        return  # The analysis asked for them, so that the change could be made.
-    reply = _ask_for_change(session, tools)
-    if policy.change_may_gather(run.progress) and (lookups := lookups_in(reply.text)):
+    if draft.lookups or draft.handover:
+        return  # An earlier reply asked for them, so that the change could be made; or a cap was reached.
+    reply = Reply(draft.ahead, cut_off=False) if draft.ahead else _ask_for_change(session, tools)
+    parts, draft.ahead = Parts(reply.text), ""
+    reply, conclusion = Reply(parts.rest, reply.cut_off), parts.conclusion(tools.bounded)
+    if policy.may_gather(run.progress) and (lookups := lookups_in(reply.text)):
         draft.lookups = as_stored(lookups, tools.bounded)
         return
+    if draft.extends and not parts.has_edit:
+        run.ending.conclusion, draft.handover = conclusion or run.ending.conclusion, say("no_reason")
+        return
+    draft.conclusion = conclusion or draft.conclusion
+    tools.check_out(run.trees.kept.patch)
     shown = [suspect for suspect in run.located.evidence.suspects if suspect.label in draft.shown]
     try:
         change = _apply(tools, run.trees, run.progress, reply, shown)
@@ -82,15 +89,8 @@ def _ask_for_change(session: Session, tools: Toolkit) -> Reply:
     progress = session.loop.progress
     # A small model answers the same way each time unless it is made to vary.
     temperature = 0.8 if progress.attempts or progress.draft.times_refused else 0.0
-    return prompt.ask(
-        session,
-        tools,
-        "change",
-        lambda messages: tools.client.text("change", messages, temperature=temperature, max_tokens=500),
-        diagnosis=progress.draft.diagnosis,
-        refusals=progress.draft.refusals,
-        can_gather=policy.change_may_gather(progress),
-    )
+    template = "extend" if progress.draft.extends else "change"
+    return prompt.ask(session, tools, "change", template, temperature=temperature, max_tokens=500)
 
 
 def _apply(

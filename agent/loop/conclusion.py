@@ -1,34 +1,97 @@
 """The loop's own good ending: the patch, its cause, and what its reader must know."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Literal
 
 from ..domain.diffs import hunks_in, lines_changed
-from ..domain.text import clip, counted, first_lines, headline, listed
+from ..domain.ending import Conclusion
+from ..domain.text import clip, counted, headline, listed
 from ..errors import BudgetExhaustedError, ModelUnavailableError
-from ..llm.client import ContextOverflowError
-from ..llm.structured import BadReplyError
-from ..session.run import Tree
-from ..session.schema import Fix, Iteration, Recommendations, RootCause
+from ..evidence.codebase import Codebase
+from ..evidence.kindred import kindred_places
+from ..llm.structured import BadReplyError, read_object
+from ..session.run import Draft, Tree
+from ..session.schema import ErrorAnalysis, Fix, Iteration, Recommendations, RootCause
 from ..session.session import Session
-from . import prompt
+from . import hypotheses, policy, prompt
 from .journal import Journal
-from .replies import Conclusion, Sentence
+from .replies import Parts, Sentence, lookups_in
 from .toolkit import Toolkit
 from .trees import error_line
 
 
 def conclude(session: Session, tools: Toolkit) -> None:
+    """End the run, unless the model goes on to kindred places. No fault of the model's undoes the pass."""
+    run, ending = session.loop, session.loop.ending
+    tools.check_out(run.trees.kept.patch)
+    run.located.findings = []  # They are of the code before the patch.
+    ran = [suspect.label for suspect in run.located.evidence.suspects]
+    ending.kindred = kindred_places(
+        Codebase(tools.workspace), tools.patch_text(run.trees.kept), tools.masker, ran
+    )
+    try:
+        if policy.may_extend(session) and not tools.client.is_small:
+            ending.was_asked = True
+            _ask_of_kindred(session, tools)
+        elif not ending.conclusion:
+            ending.conclusion = _ask_for_conclusion(session, tools)
+    except (ModelUnavailableError, BudgetExhaustedError) as error:
+        Journal(session).note(f"The model could not be asked to conclude: {headline(str(error), 200)}")
+    if not run.progress.draft.extends:
+        _finish(session, tools, ending.conclusion or Conclusion(explanation=""))
+
+
+@contextmanager
+def unless_a_pass_stands(session: Session) -> Iterator[None]:
+    """Around a step. Once a patch passes, a cap or an outage stops only the further change."""
+    draft = session.loop.progress.draft
+    try:
+        yield
+    except (ModelUnavailableError, BudgetExhaustedError) as error:
+        if not draft.extends:
+            raise
+        session.loop.progress.draft = Draft(extends=True, handover=error.outcome)
+        Journal(session).note(f"The further change was given up: {headline(str(error), 200)}")
+
+
+def _ask_of_kindred(session: Session, tools: Toolkit) -> None:
+    run, theory = session.loop, hypotheses.theory_of_patch(session)
+    reply = prompt.ask(session, tools, "conclude", "extend")
+    parts = Parts(reply.text)
+    if parts.has_edit or lookups_in(parts.rest):
+        run.progress.draft = Draft(
+            extends=True,
+            ahead=prompt.to_keep(reply, tools),
+            analysis=ErrorAnalysis(is_new_error=False, is_related_to_change=False, root_cause_theory=theory),
+            update=session.iterations[-1].hypothesis_update if session.iterations else None,
+        )
+        Journal(session).record("The tests pass, and the model goes on to kindred places", "milestone")
+    else:
+        run.ending.conclusion = parts.conclusion(tools.bounded) or run.ending.conclusion
+
+
+def _ask_for_conclusion(session: Session, tools: Toolkit) -> Conclusion | None:
+    small = tools.prompts.small_model
+    form = Sentence if small else Conclusion
+    text = prompt.ask(session, tools, "conclude", schema=form, max_tokens=120 * small).text
+    with suppress(BadReplyError):
+        if small:
+            return Conclusion(explanation=tools.bounded(read_object(text, Sentence).cause))
+    return Parts(text).conclusion(tools.bounded)
+
+
+def _finish(session: Session, tools: Toolkit, conclusion: Conclusion) -> None:
     trees, progress, journal = session.loop.trees, session.loop.progress, Journal(session)
     tools.publish(trees.kept, tools.folder.fix_patch)
     warn_of_patch(session, tools, trees.kept)
-    records = [
-        record
-        for record, attempt in zip(session.iterations, progress.attempts, strict=True)
-        if attempt.change in trees.kept.changes and attempt.kept
-    ]
-    theory = " ".join(dict.fromkeys(record.error_analysis.root_cause_theory or "" for record in records))
-    diff = prompt.diff_of(trees.kept, tools)
-    conclusion = _ask_for_conclusion(session, tools, theory, diff)
+    records, kindred = hypotheses.kept_iterations(session), session.loop.ending.kindred
+    if not (explanation := conclusion.explanation.strip()):
+        journal.note("The root cause is taken from the last analysis")
+        first = trees.start.targets[0]
+        explanation = hypotheses.theory_of_patch(session) or error_line(
+            first, tools.report(trees.start).failure_of(first)
+        )
     suite = tools.report(trees.kept)
     files, lines = tools.workspace.edited(), lines_changed(tools.patch_text(trees.kept))
     size: Literal["Simple", "Moderate", "Complex"] = "Simple" if len(records) == 1 else "Moderate"
@@ -41,7 +104,7 @@ def conclude(session: Session, tools: Toolkit) -> None:
         session,
         records[0],
         files,
-        *bounded(conclusion.category or "Unclassified", conclusion.explanation),
+        *bounded(conclusion.category or "Unclassified", explanation),
     )
     session.fix = Fix(
         approach=" ".join(record.change.description or "" for record in records),
@@ -59,7 +122,7 @@ def conclude(session: Session, tools: Toolkit) -> None:
         implementation=tools.patch_text(trees.kept),
     )
     session.recommendations = Recommendations(
-        immediate=["Review the patch before you merge it."],
+        immediate=["Review the patch before you merge it.", *(f"Left alone: {place}." for place in kindred)],
         short_term=bounded(*conclusion.short_term),
         long_term=bounded(*conclusion.long_term),
         monitoring=bounded(*conclusion.monitoring) or [f"Keep {headline(trees.kept.targets[0], 200)} in CI."],
@@ -88,28 +151,6 @@ def warn_of_patch(session: Session, tools: Toolkit, tree: Tree) -> None:
         Journal(session).warn("opened_file", path)
 
 
-def _ask_for_conclusion(session: Session, tools: Toolkit, theory: str, diff: str) -> Conclusion:
-    """The tests pass whether or not a model can say why, so no failure here changes the outcome."""
-    tree = session.loop.trees.start
-    start = tools.report(tree)
-    errors = [error_line(test, start.failure_of(test)) for test in tree.targets[:2]]
-    messages = tools.prompts.messages(
-        "conclude", failures=errors, theory=clip(theory, 800), diff=first_lines(diff, 2400)
-    )
-    try:
-        if tools.prompts.small_model:
-            conclusion = Conclusion(
-                explanation=tools.client.structured("conclude", messages, Sentence, max_tokens=120).cause
-            )
-        else:
-            conclusion = tools.client.structured("conclude", messages, Conclusion)
-    except (BadReplyError, ContextOverflowError, ModelUnavailableError, BudgetExhaustedError) as error:
-        Journal(session).note(f"The root cause is taken from the last analysis: {headline(str(error), 200)}")
-        conclusion = Conclusion(explanation="")
-    conclusion.explanation = conclusion.explanation.strip() or theory.strip() or errors[0]
-    return conclusion
-
-
 def _root_cause(
     session: Session, first: Iteration, files: list[str], category: str, explanation: str
 ) -> RootCause:
@@ -121,7 +162,9 @@ def _root_cause(
     lines = [at + 1 for hunk in changed.get(file, ()) for at in hunk.old or [hunk.old.start]]
     attempt = next(each for each in session.loop.progress.attempts if each.iteration == first.iteration)
     evidence = [first.hypothesis_update.evidence or ""] if first.hypothesis_update else []
-    evidence += [record.test_result.output_summary or "" for record in session.iterations[-1:]]
+    evidence += [
+        record.test_result.output_summary or "" for record in hypotheses.kept_iterations(session)[-1:]
+    ]
     return RootCause(
         component=attempt.component or file,
         file=file,

@@ -22,11 +22,17 @@ def decide(session: Session, tools: Toolkit) -> None:
     progress = session.loop.progress
     draft = progress.draft
     attempt = Attempt(
-        iteration=progress.iteration, hypothesis=progress.hypothesis, refusals=draft.times_refused
+        iteration=progress.iteration,
+        hypothesis=progress.hypothesis,
+        refusals=draft.times_refused,
+        extends=draft.extends,
     )
     result = ResultRecord()
     if draft.trial:
         result = _weigh(session, tools, draft.trial, attempt)
+    elif draft.extends and draft.handover:  # Nothing more was tried, so no iteration is spent.
+        progress.draft, progress.next_action = Draft(), "resolved"
+        return
     elif draft.handover:
         attempt.detail = _hand_over(session, tools, draft.handover)
     elif draft.refusals:
@@ -47,10 +53,11 @@ def _weigh(session: Session, tools: Toolkit, trial: Trial, attempt: Attempt) -> 
     attempt.progress = attempt.kept and (trial.progress or passed)
     if attempt.kept:
         _keep_change(session, tools, trial, attempt)
-    elif trial.result != "new_error":
+    elif trial.result != "new_error" and not draft.extends:
         session.loop.trees.dead_ends.append(draft.tree_patch)
         journal.set_confidence(confidence * CONFIDENCE_AFTER_A_MISS, trial.detail)
     if passed:
+        session.loop.ending.conclusion = draft.conclusion
         journal.set_confidence(max(confidence, CONFIDENCE_AFTER_A_PASS), "The tests pass, repeatedly.")
     hypotheses.add_evidence(session, f"Iteration {progress.iteration}: {trial.detail}")
     suite = tools.report(trial.tree)

@@ -4,8 +4,8 @@ from itertools import count
 
 from ..domain.text import counted
 from ..host.phrases import say
-from ..session.run import Diagnosis
-from ..session.schema import Hypothesis, HypothesisUpdate, RuledOut, now
+from ..session.run import Conversation, Diagnosis
+from ..session.schema import Hypothesis, HypothesisUpdate, Iteration, RuledOut, now
 from ..session.session import Session
 from . import policy
 from .journal import Journal
@@ -68,7 +68,22 @@ def re_hypothesize(session: Session, tools: Toolkit) -> None:
     Journal(session).set_confidence(min(0.2, session.dashboard.confidence / 10), reason)
     progress.repair = None
     progress.breadth += 1
-    keep(trees, tools, trees.last_gain or trees.start)
+    session.loop.conversation, tree = Conversation(), trees.last_gain or trees.start
+    if tree.patch != trees.kept.patch:
+        draft.ahead = ""  # Else the reply that gave up the old hypothesis serves for the new one.
+    keep(trees, tools, tree)
+
+
+def kept_iterations(session: Session) -> list[Iteration]:
+    """Those whose changes make up the kept tree."""
+    changes, attempts = session.loop.trees.kept.changes, session.loop.progress.attempts
+    pairs = zip(session.iterations, attempts, strict=True)
+    return [record for record, attempt in pairs if attempt.change in changes and attempt.kept]
+
+
+def theory_of_patch(session: Session) -> str:
+    theories = (record.error_analysis.root_cause_theory or "" for record in kept_iterations(session))
+    return " ".join(dict.fromkeys(theories)).strip()
 
 
 def current(session: Session) -> Hypothesis | None:

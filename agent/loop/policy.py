@@ -7,9 +7,8 @@ from ..session.run import Attempt, Progress, Trial
 from ..session.schema import NextAction
 from ..session.session import Session
 
-GATHERS_FOR_ANALYSIS = 2
-GATHERS_PER_ITERATION = 4
-"""Rounds of lookups, those of the analysis included."""
+GATHERS_PER_ITERATION = 6
+"""Rounds of lookups."""
 REFUSALS_PER_ITERATION = 3
 FIRST_CONSULT_ITERATION = 3
 LINES_ASKED_FOR = 5
@@ -31,11 +30,7 @@ def may_consult(progress: Progress) -> bool:
     )
 
 
-def analysis_may_gather(progress: Progress) -> bool:
-    return progress.draft.gathers < GATHERS_FOR_ANALYSIS
-
-
-def change_may_gather(progress: Progress) -> bool:
+def may_gather(progress: Progress) -> bool:
     return progress.draft.gathers < GATHERS_PER_ITERATION
 
 
@@ -43,7 +38,15 @@ def may_plan(progress: Progress) -> bool:
     return sum(each.planned and not each.gained_targets for each in progress.attempts) < PLANS_WITHOUT_GAIN
 
 
+def may_extend(session: Session) -> bool:
+    """The model is shown kindred places once, and only while it has an iteration in which to mend them."""
+    ending, progress = session.loop.ending, session.loop.progress
+    return bool(ending.kindred) and not ending.was_asked and progress.iteration <= progress.limit
+
+
 def keeps_change(progress: Progress, trial: Trial) -> bool:
+    if progress.draft.extends:
+        return trial.result == "passed"
     match trial.result:
         case "passed":
             return True
@@ -57,7 +60,7 @@ def keeps_change(progress: Progress, trial: Trial) -> bool:
 
 def next_action(progress: Progress, attempt: Attempt) -> NextAction:
     """What follows `attempt`, which is not yet among `progress.attempts`."""
-    if attempt.result == "passed":
+    if attempt.result == "passed" or (attempt.extends and not progress.escalation):
         return "resolved"
     if progress.escalation or attempt.iteration >= progress.limit:
         return "escalate"
@@ -115,7 +118,8 @@ def after_analysis(session: Session) -> Literal["update_hypothesis", "gather"]:
 
 def after_gather(session: Session) -> Literal["analyze", "minimal_change"]:
     """Back to the node that asked."""
-    return "minimal_change" if session.loop.progress.draft.update else "analyze"
+    draft = session.loop.progress.draft
+    return "minimal_change" if draft.update or draft.extends else "analyze"
 
 
 def after_hypothesis(session: Session) -> Literal["minimal_change", "decide"]:
@@ -147,3 +151,7 @@ def after_decision(
             return into_analysis(session)
         case _:
             return action
+
+
+def after_conclusion(session: Session) -> Literal["minimal_change", "end"]:
+    return "end" if session.loop.outcome else "minimal_change"

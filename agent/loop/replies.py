@@ -1,20 +1,73 @@
-"""The JSON and the lookups that a model sends. Reading is lenient: only the main field must be there."""
+"""Reading a reply, which may hold an analysis, look-ups, an edit and a conclusion. Reading is lenient."""
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import get_args
 
 from pydantic import BaseModel, Field, ValidationInfo, field_validator
 
+from ..domain.ending import Conclusion
 from ..domain.suspects import Lookup
+from ..edits.reply import REPLY_LIMIT, parse_reply
+from ..host.refusal import EditRefusedError
+from ..llm.structured import BadReplyError, objects_in, read_object
 
-LOOKUPS_PER_REPLY = 5
+LOOKUPS_PER_REPLY = 8
 
-_LOOKUP = re.compile(r"(?m)^[ \t>*`-]*LOOKUP\b[*`:]* +(?:(?i:(definition|lines|search|values)):? +)?(\S.*)")
-_MORE_THAN_LOOKUPS = re.compile(r"(?m)^\W*(?:<{5,}|HANDOVER:)")
+_KINDS = "|".join(get_args(Lookup.model_fields["kind"].annotation))
+_LOOKUP = re.compile(rf"(?m)^[ \t>*`-]*LOOKUP\b[*`:]* +(?:(?i:({_KINDS})):? +)?(\S.*)")
+_MORE_THAN_LOOKUPS = re.compile(r"(?m)^[^\w\n]*(?:<{5,}|HANDOVER:)")
+_EDIT = re.compile(r"(?m)^[^\w\n]*(?:<{4,9} ?SEARCH|PLAN\W{0,2}:|[\w./-]+\.\w+(?:::\S+)?[^\w\n]*\n+```)")
+_CODE = re.compile(
+    r"""(?msx) ^[ \t]*<{4,9}\ ?SEARCH .*? (?:^[ \t]*>{4,9}\ ?REPLACE|\Z)
+    | ^[ \t]*(`{3,})[^`\n]*\n (?:(?P<json>\s*\{.*?)|.*?) (?:^[ \t]*\1[ \t]*$|\Z)"""
+)
+_RECORD_KEYS = {"theory", "explanation"}
+_CUT = "\ue000"
+_CUT_OUT = re.compile(rf"(?:^[ \t]*`{{3,}}\w*\s*+{_CUT}\s*+`{{3,}}|{_CUT})", re.MULTILINE)
+
+
+class Parts:
+    """A reply's JSON records, and the rest of it. JSON inside an edit belongs to the edit."""
+
+    def __init__(self, reply: str) -> None:
+        prose = _CODE.sub(lambda code: code[0] if code["json"] else " " * len(code[0]), reply[:REPLY_LIMIT])
+        rest, end = [], 0
+        for found, place in objects_in(prose):
+            if _RECORD_KEYS & found.keys():
+                rest.append(reply[end : place.start])
+                end = place.stop
+        self._prose = prose
+        self.rest = _CUT_OUT.sub("", _CUT.join([*rest, reply[end:]])) if rest else reply
+        self.has_edit = bool(_EDIT.search(self.rest))
+
+    def analysis(self) -> "Analysis | None":
+        """A reply that only edits, looks up or hands over is one too."""
+        try:
+            analysis = read_object(self._prose, Analysis)
+        except BadReplyError:
+            analysis = Analysis(theory="")
+        with suppress(EditRefusedError):
+            said = parse_reply(self.rest)
+            analysis.handover = analysis.handover or said.handover or ""
+            if self.has_edit:
+                analysis.theory = analysis.theory or said.plan or said.description
+        analysis.requests = [] if self.has_edit else [*analysis.requests, *lookups_in(self.rest)]
+        return (
+            analysis
+            if analysis.theory.strip() or analysis.handover or analysis.requests or self.has_edit
+            else None
+        )
+
+    def conclusion(self, clean: Callable[[str], str]) -> Conclusion | None:
+        with suppress(BadReplyError):
+            return read_object(self._prose, Conclusion, clean)
+        return None
 
 
 def lookups_in(reply: str) -> list[Lookup]:
-    """What a change reply asks to see, if it makes no edit. A kind that is left out is told by the form."""
+    """What a reply asks to see, if it makes no edit. A kind that is left out is told by the form."""
     found = []
     for kind, text in [] if _MORE_THAN_LOOKUPS.search(reply) else _LOOKUP.findall(reply):
         target = text.strip().strip("`")
@@ -60,17 +113,8 @@ class Analysis(BaseModel):
         return cls.model_fields[str(info.field_name)].default if value is None else value
 
 
-class Conclusion(BaseModel):
-    category: str = "Unclassified"
-    explanation: str
-    risk: str = ""
-    short_term: list[str] = []
-    long_term: list[str] = []
-    monitoring: list[str] = []
-
-
 class Sentence(BaseModel):
-    """All that a small model is asked for, in place of either of the above."""
+    """All that a small model is asked for, in place of an analysis or a conclusion."""
 
     cause: str = Field(json_schema_extra={"maxLength": 240})
 

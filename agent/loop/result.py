@@ -47,6 +47,8 @@ class FixResult(BaseModel):
     written_tests: list[str] = []
     """The ids of the tests that the model wrote from a bug report."""
     guilty_commit: GuiltyCommit | None = None
+    kindred: list[str] = []
+    """Places akin to those that the patch mends, which it leaves alone."""
     changed_since_test: list[str] = []
     """The files that had changed since the run, so that the patch was tested again before it was applied."""
     stage: Stage = "finished"
@@ -105,6 +107,7 @@ def deliver(
         delivery_error=done.error or None,
         written_tests=run.reproduction.tests,
         guilty_commit=session.guilty_commit,
+        kindred=[str(place) for place in run.ending.kindred if run.outcome == "resolved"],
         changed_since_test=changed,
         stage=status.stage,
         next_steps=status.next_steps,

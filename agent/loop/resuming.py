@@ -4,7 +4,7 @@ from ..domain.text import clip, counted, headline
 from ..errors import UsageError
 from ..host.settings import ITERATION_CEILING
 from ..llm.calls import read_calls
-from ..session.run import Delivered, Node, Reproduction
+from ..session.run import Conversation, Delivered, Ending, Node, Reproduction
 from ..session.session import Session
 from ..session.store import SessionFolder
 from . import hypotheses, policy, stored_settings
@@ -46,7 +46,10 @@ def reopen(session: Session, tools: Toolkit, hint: str, total: int | None = None
     Journal(session).record(
         f"Resumed with a hint: {headline(hints[0], 200)}" if hints else "Resumed", "milestone"
     )
-    Journal(session).enter(_entry(session, tools))
+    entry = _entry(session, tools)
+    if escalated or entry == "reproduce" or run.setup.prompts_hash != tools.prompts.hash:
+        run.conversation, run.ending = Conversation(), Ending()
+    Journal(session).enter(entry)
 
 
 def _limit(session: Session, max_iterations: int, is_total: bool) -> int:

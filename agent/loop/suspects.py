@@ -1,5 +1,6 @@
 """Phase 1: find the guilty commit if asked, rank the suspects, and write them into the session."""
 
+from ..domain.diffs import hunks_in
 from ..domain.suspects import Evidence, Gap, Signal, Suspect
 from ..domain.text import counted
 from ..evidence import bisection
@@ -40,6 +41,7 @@ def bisect(session: Session, tools: Toolkit) -> None:
 
 
 def locate(session: Session, tools: Toolkit) -> None:
+    session.loop.located.findings = []
     _collect_evidence(session, tools)
     found = counted(len(session.loop.located.evidence.suspects), "suspect")
     Journal(session).complete_phase(1, session.phases.locate.summary or found)
@@ -63,7 +65,14 @@ def _collect_evidence(session: Session, tools: Toolkit) -> None:
         edited=tools.patch_text(trees.kept),
         guilty=baseline.guilty_lines,
     )
-    located.evidence_patch, located.findings = trees.kept.patch, []
+    patches = (
+        tools.folder.patch(each).decode(errors="replace")
+        for each in (located.evidence_patch, trees.kept.patch)
+    )
+    edited = {file for patch in patches for file in hunks_in(patch)}
+    # Code that was looked up still holds in the files that neither tree changes.
+    located.findings = [each for each in located.findings if each.lines and edited.isdisjoint(each.lines)]
+    located.evidence_patch = trees.kept.patch
     if not trees.kept.patch:  # The public record describes the user's code, not a state in between.
         describe(session, located.evidence)
 

@@ -23,7 +23,9 @@ def verify(session: Session, tools: Toolkit) -> None:
     assert draft.trial is not None
     passed, in_batch = draft.trial.tree, bool(task.given_start and task.given_start.in_batch)
 
-    for tree in {each.patch: each for each in (_needed_part(judge, passed), passed)}.values():
+    # Beside a change to kindred places, the tests cannot tell which part is needed.
+    least = passed if draft.extends else _needed_part(judge, passed)
+    for tree in {each.patch: each for each in (least, passed)}.values():
         tools.check_out(tree.patch)
         suite = tools.report(tree)
         suite, verdict = judge.try_whole() if suite.part and not in_batch else (suite, judge.judge(suite))

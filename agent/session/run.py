@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field, JsonValue
 
 from ..domain.caveats import Caveat
+from ..domain.ending import Conclusion, Kindred
 from ..domain.escalation import Escalation, EscalationKind
 from ..domain.results import Comparison, Failure
 from ..domain.suspects import Evidence, Finding, Lookup
@@ -93,10 +94,18 @@ class Draft(Section):
     update: HypothesisUpdate | None = None
     shown: list[str] = []
     """The suspects in the last prompt, among which a bare function name in a reply is looked up."""
+    shown_lines: dict[str, list[tuple[int, int]]] = {}
+    """By file, the code in that prompt, which a look-up need not give again."""
     lookups: list[Lookup] = []
     """What the model has asked to see, until `gather` has fetched it."""
     gathers: int = 0
     rethought: bool = False
+    ahead: str = ""
+    """A reply that came with an edit before one was asked for, until `minimal_change` takes it."""
+    conclusion: Conclusion | None = None
+    """One that came with the edit."""
+    extends: bool = False
+    """The kept tree passes, and this iteration is to mend kindred places too."""
     refusals: list[Refusal] = []
     change: ChangeRecord = Field(default_factory=ChangeRecord)
     plan: PlannedChange | None = None
@@ -127,6 +136,7 @@ class Attempt(Section):
     kept: bool = False
     progress: bool = False
     planned: bool = False
+    extends: bool = False
     gained_targets: bool = False
     """More targets pass with it than before, and nothing is broken."""
     refusals: int = 0
@@ -279,6 +289,32 @@ class Located(Section):
     evidence_patch: str = ""
     """The tree that the evidence describes."""
     findings: list[Finding] = []
+    """One with no text repeats an earlier one."""
+
+
+class Turn(Section):
+    role: Literal["user", "assistant"]
+    content: str
+
+
+class Conversation(Section):
+    """What a capable model has been sent and has said under the present hypothesis, as masked text."""
+
+    turns: list[Turn] = []
+    first_iteration: int = 1
+    breadth: int = 0
+    """That of its evidence."""
+    evidence_tokens: int = 0
+
+
+class Ending(Section):
+    """What is known of the patch that passes."""
+
+    conclusion: Conclusion | None = None
+    kindred: list[Kindred] = []
+    """Those that the patch leaves alone."""
+    was_asked: bool = False
+    """The model has been shown kindred places, which happens once."""
 
 
 class Progress(Section):
@@ -331,6 +367,8 @@ class Run(Section):
     trees: Trees = Field(default_factory=Trees)
     located: Located = Field(default_factory=Located)
     progress: Progress = Field(default_factory=Progress)
+    conversation: Conversation = Field(default_factory=Conversation)
+    ending: Ending = Field(default_factory=Ending)
 
     @property
     def targets(self) -> list[str]:

@@ -18,6 +18,12 @@ from debugloop.graphs.api import fix
 
 ASK = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Why?\n## Task\nSay."}]
 PRICES = {"input_price": 2, "output_price": 10}
+GROWN = [ASK[0], *({"role": role, "content": text} for text in "abc" for role in ("user", "assistant"))][:-1]
+
+
+def marked_in(messages, mark):
+    blocks = [block for each in messages if isinstance(each["content"], list) for block in each["content"]]
+    return [block["text"] for block in blocks if mark in block]
 
 
 class Answer(BaseModel):
@@ -143,15 +149,12 @@ def test_where_there_is_no_more_room_the_reply_is_not_paid_for_again(
 @pytest.mark.parametrize(
     ("vendor", "key"), [(OpenAI(), "messages"), (Responses(), "input")], indirect=["vendor"]
 )
-def test_a_model_that_caches_only_at_marks_gets_them_before_the_task(vendor, server, client, key):
+def test_a_model_that_caches_only_at_marks_gets_them_where_requests_end(vendor, server, client, key):
     server.answer = vendor.reply("ok")
-    client().text("change", ASK), client(model="gpt-5.2").text("change", ASK)
-    marked, older = server.requests
-    blocks = [block for message in marked[key] for block in message["content"]]
-    assert [block["text"] for block in blocks if "prompt_cache_breakpoint" in block] == [
-        "Be brief.",
-        "Why?\n",
-    ]
+    client().text("change", GROWN), client(model="gpt-5.2").text("change", ASK), client().text("consult", ASK)
+    marked, older, alone = server.requests
+    assert marked_in(marked[key], "prompt_cache_breakpoint") == ["b", "c"]
+    assert (alone[key], alone["prompt_cache_options"]) == (ASK, {"mode": "explicit"})
     assert marked["prompt_cache_options"] == {"mode": "explicit"}
     assert (older[key], "prompt_cache_options" in older) == (ASK, False)
 
@@ -172,6 +175,18 @@ def test_an_error_that_opens_a_stream_is_retried_and_costs_nothing(vendor, serve
     assert "Overloaded" in read_calls(asker.log)[0].error
 
 
+@only(OpenAI)
+def test_cached_tokens_count_at_their_own_price_or_at_a_tenth(vendor, server, client):
+    server.answer = vendor.reply("ok", bill=Bill(fresh=100, cached=1000, answer=10))
+    priced = client(cached_input_price=1, **PRICES)
+    priced.text("change", ASK)
+    assert priced.usage.cost_usd == pytest.approx((100 * 2 + 1000 * 1 + 10 * 10) / 1e6)
+    unpriced = client(model="unlisted", max_unpriced_tokens=400)
+    unpriced.text("change", ASK), unpriced.text("change", ASK)
+    with pytest.raises(BudgetExhaustedError, match="used 420 tokens"):
+        unpriced.text("change", ASK)
+
+
 def test_every_billed_token_is_charged(vendor, server, client):
     server.script(
         vendor.reply("ok", bill=Bill(fresh=1000, cached=200, stored=400, answer=900, reasoning=500))
@@ -180,7 +195,7 @@ def test_every_billed_token_is_charged(vendor, server, client):
     asker.text("change", ASK)
     usage = asker.usage
     assert (usage.prompt_tokens, usage.cached_tokens, usage.completion_tokens) == (1600, 200, 1400)
-    assert usage.cost_usd == pytest.approx(((1200 + 400 * 1.25) * 2 + 1400 * 10) / 1e6)
+    assert usage.cost_usd == pytest.approx(((1000 + 200 / 10 + 400 * 1.25) * 2 + 1400 * 10) / 1e6)
 
 
 @pytest.mark.parametrize(
@@ -278,11 +293,8 @@ def test_a_filter_ends_a_run_as_an_outage_and_not_as_a_failed_fix(vendor, server
 def test_what_recurs_is_marked_for_the_cache_and_priced_as_such(vendor, server, client):
     server.script(vendor.reply("ok", bill=Bill(fresh=10, cached=2000, stored=1000, answer=10)))
     asker = client()
-    asker.text("change", [ASK[0], {"role": "user", "content": "".join(f"## {name}\n" for name in "abcdef")}])
-    [request] = server.requests
-    blocks = [*request["system"], *request["messages"][0]["content"]]
-    marked = [block["text"] for block in blocks if "cache_control" in block]
-    assert marked == ["Be brief.", "## a\n## b\n## c\n", "## d\n", "## e\n"]
+    asker.text("change", GROWN)
+    assert marked_in(server.requests[0]["messages"], "cache_control") == ["b", "c"]
     assert asker.usage.cost_usd == pytest.approx((10 * 3 + 2000 * 0.3 + 1000 * 3.75 + 10 * 15) / 1e6)
 
 

@@ -42,6 +42,7 @@ ROUTES = {
     "reported": "write_test write_test write_test",
     "tested": "write_test write_test reproduce",
     "refitted": f"reproduce write_test write_test reproduce bisect locate {GIVE_UP}",
+    "extended": f"{START} {PASS} conclude minimal_change test verify decide conclude",
     "unrepaired": f"{START} {TRY} {TRY} consult {REFUSED} revert_all re_hypothesize {GIVE_UP}",
 }
 
@@ -296,6 +297,15 @@ def test_a_plan_whose_last_step_is_refused_is_undone(project, server):
     server.script(analysis(), f"PLAN: both\n{BREAKS_COUNT}", analysis(), remark, "Advice.")
     server.script(analysis(), "?", "?", "?", analysis(handover="Unsure."))
     assert run(project(FILES), "unrepaired").status == 1
+
+
+def test_a_patch_that_passes_is_extended_to_a_kindred_place(project, server):
+    twin = f"def weight(prices):\n{BUGGY}\n"
+    server.script(analysis() + FIX, change("shop/post.py", BUGGY, "    return sum(prices)") + conclusion())
+    done = run(project(FILES | {"shop/post.py": twin}), "extended")
+    assert results(done.session) == [("passed", "resolved")] * 2
+    assert (done.session["fix"]["files"], done.json["kindred"]) == (["shop/cart.py", "shop/post.py"], [])
+    assert server.purposes == ["analyze", "conclude"]
 
 
 def test_the_routes_above_cover_every_edge():

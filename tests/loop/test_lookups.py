@@ -12,15 +12,15 @@ FIX = change("shop/prices.py", "        saved = amount / 100", "        saved = 
 
 
 @pytest.mark.usefixtures("toy")
-def test_the_change_step_may_look_things_up_for_one_iteration(project, server):
+def test_the_change_step_may_look_things_up_until_the_iteration_has_had_its_share(project, server):
     miss = change("shop/prices.py", "    return -amount", "    return 0 - amount")
-    server.script(analysis(), "I need more.\nLOOKUP definition textwrap.dedent", *["LOOKUP search RATE"] * 4)
+    server.script(analysis(), "I need more.\nLOOKUP definition textwrap.dedent", *["LOOKUP search RATE"] * 6)
     server.script(miss, analysis(), FIX, conclusion())
     done = project(SHOP).run("fix", "--json")
 
     assert (done.status, server.purposes.count("analyze")) == (0, 2)
-    assert [text_of(each).count("def dedent(") for each in server.requests] == [0, 0, 1, 1, 1, 1, 1, 0, 0, 0]
-    assert "Nothing more can be looked up" in text_of(server.requests[6])
+    assert [text_of(each).count("def dedent(") for each in server.requests] == [0, 0, *[1] * 10]
+    assert "Nothing more can be looked up" in text_of(server.requests[8])
 
 
 @pytest.mark.parametrize(

@@ -55,7 +55,7 @@ def test_a_plan_is_applied_whole_recorded_and_delivered(project, server):
 def test_a_plan_that_breaks_a_test_stays_for_a_small_step_to_mend(project, server):
     result, session = run(project(FILES), server, RENAME + IMPORT, CALL)
     assert results(session) == [("regression", "continue_debug"), ("passed", "resolved")]
-    assert "Your planned change" in text_of(server.requests[2]) and "test_due" in text_of(server.requests[2])
+    assert "planned change stays" in text_of(server.requests[2]) and "test_due" in text_of(server.requests[2])
     assert b"+    return total(prices)" in result.patch_file.read_bytes()
 
 

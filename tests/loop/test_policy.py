@@ -53,7 +53,7 @@ def perform(node, session, random):
             draft.diagnosis = Diagnosis(
                 title="", theory=theory, confidence=1, still_valid=valid, related_to_change=related
             )
-            draft.lookups = lookups * (policy.analysis_may_gather(run) and random.random() < 0.5)
+            draft.lookups = lookups * (policy.may_gather(run) and random.random() < 0.5)
         case "update_hypothesis":
             draft.update = HypothesisUpdate()
             run.hypothesis = run.hypothesis or f"h{run.iteration}"
@@ -64,7 +64,7 @@ def perform(node, session, random):
             match random.choice(["change", "lookup", "refusal"]):
                 case "change":
                     draft.change_patch = "patch"
-                case "lookup" if policy.change_may_gather(run):
+                case "lookup" if policy.may_gather(run):
                     draft.lookups = lookups
                 case _:
                     draft.refusals.append(Refusal(reply="", reason=""))

@@ -7,7 +7,7 @@ import httpx2
 import openai
 
 from ..faults import raise_if_error
-from ..provider import Completion, Request, cache_blocks
+from ..provider import Completion, Request
 from .reading import at, count, items, name, reported_cost
 from .sdk import SdkProvider, given
 
@@ -25,19 +25,15 @@ class Anthropic(SdkProvider):
         return given(**{"anthropic-version": "2023-06-01", "x-api-key": self.endpoint.key or None})
 
     async def send(self, sdk: openai.AsyncOpenAI, request: Request) -> httpx2.Response:
-        messages = request.turns
+        messages = request.marked_turns("text", _CACHED)
         system = "\n\n".join(each["content"] for each in messages if each["role"] == "system")
-        *earlier, last = (each for each in messages if each["role"] != "system")
         schema = None if request.any_json else request.schema
         form = {"type": "json_schema", "schema": _unbounded(schema)} if schema else None
         body = given(
             model=request.model,
             max_tokens=request.max_tokens or OUTPUT_TOKENS,
-            system=[{"type": "text", "text": system} | _CACHED] if system.strip() else None,
-            messages=[
-                *earlier,
-                {"role": last["role"], "content": cache_blocks(last["content"], "text", _CACHED)},
-            ],
+            system=system.strip() or None,
+            messages=[each for each in messages if each["role"] != "system"],
             output_config=given(format=form, effort=request.effort) or None,
             temperature=request.temperature,
             stream=request.stream or None,

@@ -8,7 +8,7 @@ import httpx2
 import openai
 
 from ..faults import raise_if_error
-from ..provider import Completion, Request, cache_blocks
+from ..provider import Completion, Request
 from .reading import at, items, name, read_bill
 from .sdk import SdkProvider, given
 
@@ -120,13 +120,7 @@ def _marks_cache(request: Request) -> bool:
 
 
 def _turns(request: Request, kind: str) -> list[Any]:
-    """`kind` is the API's name for a block of text."""
-    turns: list[Any] = request.turns
-    if _marks_cache(request):
-        turns[-1]["content"] = cache_blocks(turns[-1]["content"], kind, _CACHED)
-        if turns[1:] and turns[0]["role"] == "system":
-            turns[0]["content"] = [{"type": kind, "text": turns[0]["content"]} | _CACHED]
-    return turns
+    return request.marked_turns(kind, _CACHED) if _marks_cache(request) else request.turns
 
 
 def _format(request: Request) -> dict[str, Any] | None:

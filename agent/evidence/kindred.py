@@ -1,0 +1,267 @@
+"""Places where the cause that a patch mends may be at work too. They are told by their text alone."""
+
+import posixpath
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from functools import cached_property
+
+from ..domain.change import Hunk
+from ..domain.diffs import hunks_in, removed_text
+from ..domain.ending import Kindred, Kinship
+from ..domain.text import headline
+from ..host.masking import Masker
+from ..languages.outline import IDENTIFIER, UNNAMED, Outline, Unit
+from ..languages.registry import language_of
+from .codebase import Codebase
+
+FILES = 3000
+"""Of a larger project, those nearest to the patch are read."""
+PLACES = 6
+CODE_LIMIT = 1600
+WHOLE_LINES = 14
+COMMONPLACE = 10
+"""A line or a name that more functions share says nothing about any of them."""
+LEAST_TOKENS = 5
+ALIKE = 0.75
+EDITS = 30
+
+_TOKEN = re.compile(r"\w+|[^\w\s]")
+_CALLED = re.compile(r"([^\W\d]\w*)\s*\(")
+_NO_CLASS = re.compile(
+    "class|struct|impl|trait|interface|extends|implements|for|export|default|pub|public|abstract|final"
+    "|object|ABC|Generic|Protocol|metaclass"
+)
+
+
+@dataclass(frozen=True)
+class _Edit:
+    """One run of changed lines."""
+
+    unit: Unit
+    """As it is after the change."""
+    old: list[str]
+    new: list[str]
+    beside: list[str]
+    """The lines of its unit just before and after it."""
+
+    @property
+    def site(self) -> list[str]:
+        """What the place looked like, less its comments."""
+        lines = (line.strip() for line in self.old or self.beside)
+        return [line for line in lines if line and not line.startswith(("#", "//"))][:6]
+
+
+@dataclass(frozen=True, order=True)
+class _Found:
+    score: float
+    unit: Unit
+    line: int
+    kind: Kinship
+    of: str
+
+
+def kindred_places(codebase: Codebase, diff: str, masker: Masker, ran: Collection[str] = ()) -> list[Kindred]:
+    """The likeliest first. The diff is in place, and `ran` labels what the failing tests went through."""
+    edits = list(_edits(codebase, diff))[:EDITS]
+    search, changed = _Search(codebase, edits), {edit.unit for edit in edits}
+    best: dict[Unit, _Found] = {}
+    for found in sorted(search.everything(ran), reverse=True) if edits else ():
+        if found.unit not in changed or found.kind == "copy":
+            best.setdefault(found.unit, found)
+    places, room = [], CODE_LIMIT
+    for found in list(best.values())[:PLACES]:
+        code = masker.mask(search.code_of(found, room // 2))
+        room -= len(code)
+        unit = found.unit
+        places.append(
+            Kindred(
+                file=unit.file, line=found.line, function=unit.name, kind=found.kind, of=found.of, code=code
+            )
+        )
+    return places
+
+
+def _edits(codebase: Codebase, diff: str) -> Iterator[_Edit]:
+    removed = removed_text(diff)
+    for file, hunks in hunks_in(diff).items():
+        outline = (
+            codebase.outline(file) if language_of(file).is_source and codebase.may_suspect(file) else None
+        )
+        for hunk in hunks if outline else ():
+            assert outline
+            if unit := next(filter(None, map(outline.unit_at, _lines_at(hunk))), None):
+                beside = [outline.line(at) for at in (hunk.new.start, hunk.new.stop + 1) if at in unit.lines]
+                yield _Edit(
+                    unit,
+                    [removed[file][at] for at in hunk.old],
+                    [outline.line(at + 1) for at in hunk.new],
+                    beside,
+                )
+
+
+def _lines_at(hunk: Hunk) -> list[int]:
+    return [at + 1 for at in hunk.new] or [hunk.new.start, hunk.new.start + 1]
+
+
+class _Search:
+    def __init__(self, codebase: Codebase, edits: Sequence[_Edit]) -> None:
+        self.codebase, self.edits = codebase, edits
+
+    def everything(self, ran: Collection[str]) -> Iterator[_Found]:
+        for edit in self.edits:
+            yield from self._copies(edit)
+            yield from self._overrides(edit.unit)
+            yield from (
+                found for found in self._users(edit) if found.unit.label not in ran or found.score > 0.6
+            )
+
+    def code_of(self, found: _Found, room: int) -> str:
+        """A short function whole; else the lines round the place, or that one line."""
+        outline, unit, line = self._outline(found.unit.file), found.unit, found.line
+        code = outline.code(unit)
+        near = [at for at in code if -2 <= at - line <= 3] if found.kind == "copy" else [line]
+        is_worth_whole = found.score > 0.6 and len(code) <= WHOLE_LINES
+        for lines in ([*code] * is_worth_whole, near):
+            if lines and len(text := "\n".join(outline.lines[lines[0] - 1 : lines[-1]])) <= room:
+                return text
+        return headline(outline.line(line), 120)
+
+    def _copies(self, edit: _Edit) -> Iterator[_Found]:
+        """Lines like the changed ones, which still have what the patch took out, or lack what it put in."""
+        before, after = _tokens(" ".join(edit.old)), _tokens(" ".join(edit.new))
+        gone, come = set(Counter(before) - Counter(after)), set(after) - set(before)
+        own = {text for each in self.edits if each.unit == edit.unit for text in (*each.new, *each.beside)}
+        for text in edit.site:
+            matcher, found = SequenceMatcher(None, b=(tokens := _tokens(text)), autojunk=False), []
+            for file, line in self._lines_like(tokens):
+                matcher.set_seq1(theirs := _tokens(code := self._texts[file][line - 1]))
+                if matcher.quick_ratio() < ALIKE or (likeness := matcher.ratio()) < ALIKE:
+                    continue
+                unit = self._unit_at(file, line)
+                if not unit or (unit == edit.unit and code in own) or not gone & {*tokens} <= {*theirs}:
+                    continue
+                around = theirs if edit.old else _tokens(self._outline(file).source(unit))
+                if gone or not come or not come <= {*around}:
+                    score = likeness * (0.7 + 0.5 * self._likeness(unit, edit.unit))
+                    found.append(_Found(score + 0.2 * bool(edit.old), unit, line, "copy", edit.unit.name))
+            yield from _unless_commonplace(found, edit.unit)
+
+    def _overrides(self, changed: Unit) -> Iterator[_Found]:
+        """Methods of the same name in related classes, and functions of the same name that are alike."""
+        name, found = changed.short_name, []
+        for unit in self._definitions(name) if changed.kind == "function" else ():
+            likeness = self._likeness(unit, changed)
+            is_special = name.startswith("__") or name in language_of(unit.file).constructors
+            is_related = self._family(unit) & self._family(changed) and not is_special
+            if unit != changed and (is_related or likeness >= 0.5):
+                line = self._outline(unit.file).body_start(unit)
+                found.append(_Found(0.62 + likeness / 2, unit, line, "override", changed.name))
+        yield from sorted(found, reverse=True)[: 1 if len(found) > COMMONPLACE else 3]
+
+    def _users(self, edit: _Edit) -> Iterator[_Found]:
+        """Other users of what was changed, and of the functions and tables that the changed lines use."""
+        site, own = " ".join(edit.site), edit.unit.short_name
+        called = set(_CALLED.findall(site))
+        for name in sorted({own, *IDENTIFIER.findall(site)} - {UNNAMED}):
+            if name.startswith("__") or len(self._index[name]) > 5 * COMMONPLACE:
+                continue
+            match self._definitions(name):
+                case [Unit(kind="statement") as subject]:
+                    kind: Kinship = "reader"
+                case [Unit(kind="function") as subject] if name in called or name == own:
+                    kind = "caller"
+                case _:
+                    continue
+            reaches = re.compile(rf"\.{name}\b" if "." in subject.name else rf"\b{name}\b")
+            found = [
+                _Found(0.3 + 0.4 * (name != own) * self._likeness(unit, edit.unit), unit, line, kind, name)
+                for file, line in self._index[name]
+                if (unit := self._unit_at(file, line)) and unit != subject and unit.kind == "function"
+                if reaches.search(self._outline(file).code(unit).get(line, ""))
+            ]
+            # A function that the patch works round is as wrong for its other callers, whichever of them ran.
+            is_suspect = name != own and (kind == "reader" or name in " ".join(edit.new + edit.beside))
+            bonus = (0.2 + 0.3 / len(found)) * is_suspect if found else 0
+            for each in _unless_commonplace(found, edit.unit):
+                yield _Found(each.score + bonus, each.unit, each.line, each.kind, each.of)
+
+    def _lines_like(self, tokens: Sequence[str]) -> set[tuple[str, int]]:
+        """Those that have one of the line's three rarest words."""
+        words = sorted(
+            {*filter(IDENTIFIER.fullmatch, tokens)}, key=lambda word: (len(self._index[word]), word)
+        )
+        rarest = words[:3] if len(tokens) >= LEAST_TOKENS else []
+        return {place for word in rarest if len(self._index[word]) < 5000 for place in self._index[word]}
+
+    def _definitions(self, name: str) -> list[Unit]:
+        """Only a line that may declare the name has its file parsed."""
+        declares = re.compile(rf"^\s*(?:[\w*&<>\[\]]+\s+|\(.*?\)\s*|[\w.]+\.)*?{re.escape(name)}\s*[(<:=\[]")
+        lines = (
+            (file, line)
+            for file, line in self._index[name]
+            if declares.match(self._texts[file][line - 1][:200])
+        )
+        units = {self._unit_at(*place) for place in lines}
+        return sorted(unit for unit in units if unit and unit.short_name == name)
+
+    def _family(self, method: Unit) -> set[str]:
+        """The names of its class and of that one's bases."""
+        outline, owner = self._outline(method.file), method.name.rpartition(".")[0]
+        headers = [unit for unit in outline.units if unit.kind == "class" and unit.name == owner]
+        declared = (line for unit in headers for line in outline.code(unit).values() if owner in line)
+        names = re.findall(r"\w+\b(?!\.)", next(declared, ""))
+        if owner and not headers:  # Go's methods, and Rust's: a shared name is a shared interface.
+            return {""}
+        return {name for name in names if not _NO_CLASS.fullmatch(name)}
+
+    def _likeness(self, one: Unit, other: Unit) -> float:
+        ours, theirs = self._outline(one.file).words(one), self._outline(other.file).words(other)
+        return len(ours & theirs) / (len(ours | theirs) or 1)
+
+    def _unit_at(self, file: str, line: int) -> Unit | None:
+        unit = self.codebase.unit_at(file, line)
+        return (
+            unit
+            if unit and line in self._outline(file).code(unit) and not self.codebase.is_test(unit)
+            else None
+        )
+
+    def _outline(self, file: str) -> Outline:
+        outline = self.codebase.outline(file)
+        assert outline
+        return outline
+
+    @cached_property
+    def _texts(self) -> dict[str, list[str]]:
+        changed = {edit.unit.file for edit in self.edits}
+        languages, first = {language_of(file).name for file in changed}, min(changed)
+        files = [file for file in self.codebase.sources if language_of(file).name in languages]
+        files.sort(key=lambda file: (file not in changed, -len(posixpath.commonpath([file, first]))))
+        nearest = filter(self.codebase.may_suspect, files[:FILES])
+        return {file: (self.codebase.text(file) or "").split("\n") for file in nearest}
+
+    @cached_property
+    def _index(self) -> dict[str, list[tuple[str, int]]]:
+        """The lines on which each word of the edits occurs."""
+        texts = (f"{edit.unit.short_name} {' '.join(edit.site)}" for edit in self.edits)
+        wanted, index = set(IDENTIFIER.findall(" ".join(texts))), defaultdict(list)
+        for file, lines in self._texts.items():
+            for number, line in enumerate(lines, 1):
+                for word in wanted.intersection(IDENTIFIER.findall(line[:300])):
+                    index[word].append((file, number))
+        return index
+
+
+def _unless_commonplace(found: list[_Found], changed: Unit) -> list[_Found]:
+    """Of too many, only those in the same file count, and only if they are few."""
+    for kept in (found, [each for each in found if each.unit.file == changed.file]):
+        if len({each.unit for each in kept}) <= COMMONPLACE:
+            return kept
+    return []
+
+
+def _tokens(text: str) -> list[str]:
+    return _TOKEN.findall(text[:2000])

@@ -1,0 +1,69 @@
+"""One growing conversation, so that a provider's cache holds and the model reads nothing twice.
+
+A template always renders a request that could stand alone. What the conversation has already said is taken
+out of it here, paragraph by paragraph, so a variant's templates need not know of it.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+from ..domain.text import clip
+from ..session.run import Conversation, Turn
+
+REPLY_KEPT = 30_000
+
+_FENCE = re.compile(r"`{3,}")
+
+Section = list[str]
+"""The paragraphs from one `## ` heading to the next. A fenced block is never split."""
+
+
+def next_turn(conversation: Conversation, request: str, answers: str) -> Turn:
+    """What is new in the request and in the answers to look-ups, and then the task: its last section."""
+    earlier = (turn.content for turn in conversation.turns if turn.role == "user")
+    said = {paragraph for text in earlier for section in _sections(text) for paragraph in section}
+    *parts, task = _sections(request) or [[]]
+    news = [_news(section, said) for section in (*parts, *_sections(answers))]
+    return Turn(role="user", content="\n\n".join(text for section in (*news, task) for text in section))
+
+
+def add(conversation: Conversation, turn: Turn, reply: str) -> None:
+    """Some servers refuse a message that is empty."""
+    conversation.turns += [turn, Turn(role="assistant", content=clip(reply.strip(), REPLY_KEPT) or "...")]
+
+
+def _news(section: Section, said: set[str]) -> Section:
+    news = [paragraph for paragraph in section if paragraph not in said]
+    heading = section[0].partition("\n")[0]
+    return [heading, *news] if news and news[0] != section[0] and heading.startswith("## ") else news
+
+
+def _sections(text: str) -> list[Section]:
+    sections: list[Section] = []
+    for paragraph in _paragraphs(text):
+        if paragraph.startswith("## ") or not sections:
+            sections.append([])
+        sections[-1].append(paragraph)
+    return sections
+
+
+def _paragraphs(text: str) -> list[str]:
+    runs = groupby(_numbered(text.split("\n")), key=lambda line: line[0])
+    return ["\n".join(line for _, line in run) for _, run in runs]
+
+
+def _numbered(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
+    """Each line with the number of its paragraph, less the blank ones between."""
+    number, fence = 0, ""
+    for line in lines:
+        if fence:
+            fence = "" if _FENCE.fullmatch(line) and line.startswith(fence) else fence
+        elif opening := _FENCE.match(line):
+            fence = opening[0]
+        elif not line.strip():
+            number += 1
+            continue
+        elif line.startswith("## "):
+            number += 1
+        yield number, line
