@@ -5,17 +5,21 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 
+from ..domain.ids import parse_id
 from ..domain.results import Failure, Frame
 from ..domain.traces import CaseTrace, Mark
 from ..languages.outline import IDENTIFIER, UNNAMED, Outline, Unit
 from ..languages.registry import language_of
-from .codebase import REACHABLE_FILES, Codebase, reachable, subjects_of
+from .codebase import REACHABLE_FILES, Codebase, reachable, stem, subjects_of
 from .source import find_test, frames_of
 
 STATIC_DEPTH = 4
+NAMED_FILES = 3
 EARLIER = 0.4
 PREPARING = 0.8
+"""The weights of what only passing cases ran, and of what ran before a check that held."""
 
+_NAME_PART = re.compile(r"[a-z\d]{3,}")
 _INERT = re.compile(
     r"""[\w.]*__(?:doc|author|license)__\b
       | \w+\s*:[^=\n]+$
@@ -101,7 +105,16 @@ class Clues:
         if not self.execution:
             return [unit for unit in self.nearby if unit.kind != "class" and not self._is_inert(unit)]
         on_stack = (self.unit_at(frame.file, frame.line) for frame in self.frames)
-        return sorted({*self.marks, *self.depths, *self.tables, *self.absent, *filter(None, on_stack)})
+        return sorted(
+            {
+                *self.marks,
+                *self.depths,
+                *self.tables,
+                *self.absent,
+                *self._named_data,
+                *filter(None, on_stack),
+            }
+        )
 
     @cached_property
     def _members(self) -> dict[Unit, Mark]:
@@ -142,6 +155,19 @@ class Clues:
                 lacking = (heir for heir in family if not own[heir] and self._is_used(heir))
                 found |= dict.fromkeys(lacking, overrides[0])
         return found
+
+    @property
+    def _named_data(self) -> list[Unit]:
+        """The data of the files that the test is named after. A pattern that does not match runs nothing."""
+        words = set(_NAME_PART.findall(parse_id(self.test).title.lower() or self.test.lower()))
+        files = [f for f in self.codebase.sources if stem(f) in words and self.codebase.may_suspect(f)]
+        return [
+            unit
+            for outline in filter(None, map(self.codebase.outline, files[:NAMED_FILES]))
+            for unit in outline.units
+            if unit.kind == "statement" and "." not in unit.name and unit.name != UNNAMED
+            if self._is_source(unit) and not self._is_inert(unit)
+        ]
 
     def _is_used(self, unit: Unit) -> bool:
         return (unit.file, 0, unit.name) in self.weights

@@ -242,6 +242,7 @@ def test_child_processes_are_traced(scene, call):
         """
     made = scene({"app.py": WORDS, "test_app.py": test})
     assert made.ranking == ["large", "spell"]
+    assert not any(suspect.not_run for suspect in made.evidence.suspects)
     assert made.evidence.suspects[0].reasons[0].startswith("none of 1 passing test")
 
 
@@ -272,6 +273,16 @@ def test_a_table_and_a_missing_override_of_the_class_in_use_are_suspects(scene):
     suspects = {suspect.function: suspect for suspect in made.evidence.suspects}
     assert set(suspects) == {"Fancy.marks", "Fancy", "Style.show", "Style.quote"}
     assert "no override like Plain.quote" in suspects["Fancy"].reasons[0]
+
+
+def test_a_pattern_that_kept_its_code_from_running_is_found_by_the_tests_name(scene):
+    files = {
+        "ruby.py": "RUBY = 'rubi'\ndef handle():\n    return 1\n",
+        "app.py": "def parse(rules, text):\n    return rules.get(text)\n",
+        "test_app.py": "import app, ruby\nALL = {ruby.RUBY: ruby.handle}\n"
+        "def test_ruby(): assert app.parse(ALL, 'ruby')\n",
+    }
+    assert set(scene(files).ranking) == {"parse", "RUBY"}
 
 
 def test_a_recursions_own_frames_lead_wherever_the_stack_ran_out(scene):

@@ -197,12 +197,17 @@ class FailingTest(Coverage):
         blurred = {call.facts["moment"] for call in calls if call.case == last}
         blurred &= {call.facts["moment"] for call in calls if call.case != last}
         calls = [call for call in calls if call.case == last or call.facts["moment"] not in blurred]
+        steps, passed = list(self.steps.values()), list(self.passed.values())
+        if steps and (self.gap == "out_of_time" or not self.has_failed):
+            # The failing case was not seen, so no case is set against another.
+            steps, passed = [(0, set().union(*passed, *(marks for _, marks in steps)))], []
+        is_sampled = self.has_hurried or (self.from_children and self.from_children.tell())
         return {
-            "steps": list(self.steps.values()),
-            "passed": list(self.passed.values()),
+            "steps": steps,
+            "passed": passed,
             "calls": [{**call.facts, "lines": sorted(call.lines)} for call in calls],
             "edges": sorted(self.edges),
             "test_lines": [*self.test_lines],
             "gap": self.gap or None,
-            **({"is_whole": False} if self.has_hurried else {}),
+            **({"is_whole": False} if is_sampled else {}),
         }
