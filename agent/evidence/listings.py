@@ -1,15 +1,14 @@
 """The suspects as a request shows them: which are worth their room, and how much of the code of each."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from ..domain.ids import parse_id
-from ..domain.suspects import Evidence, Finding, Suspect
+from ..domain.suspects import Evidence, Suspect
 from ..domain.text import clip, headline, printable
 from ..host.phrases import say
-from ..languages.outline import IDENTIFIER, Unit
-from .codebase import Codebase, as_suspect
+from ..languages.outline import Unit
+from .codebase import Codebase
 from .excerpt import DOCSTRING_LINES, SHORT_DOCSTRING, MaskedLines, Part, cut, last_within, size, without
 
 SMALL_FILE = 1500
@@ -66,24 +65,7 @@ class Lister:
         self._codebase, self._evidence, self._lines, self._mask = codebase, evidence, lines, lines.masker.mask
         self._shown_tests = shown_tests
 
-    def focused(self, focus: str) -> list[Suspect]:
-        """The suspects, led by the functions that the text names, whether or not they were suspects."""
-        suspects = list(self._evidence.suspects)
-        known = {suspect.label for suspect in suspects}
-        files = {s.file for s in suspects} | set(map(self._codebase.resolve, re.findall(r"[\w./-]+", focus)))
-        for file in sorted(file for file in files if focus and file and self._codebase.may_suspect(file)):
-            outline = self._codebase.outline(file)
-            suspects += [
-                as_suspect(unit)
-                for unit in (outline.units if outline else ())
-                if unit.kind != "class"
-                and not self._codebase.is_test(unit)
-                and _named(unit.name, focus) == 2
-                and unit.label not in known
-            ][:2]
-        return sorted(suspects, key=lambda suspect: -_named(suspect.function, focus))
-
-    def worth_showing(self, suspects: Sequence[Suspect], breadth: int, focus: str) -> list[Suspect]:
+    def worth_showing(self, suspects: Sequence[Suspect], breadth: int) -> list[Suspect]:
         """Those whose odds pay for their length."""
         best = max((suspect.score for suspect in suspects), default=0)
         return [
@@ -92,7 +74,6 @@ class Lister:
             if breadth
             or not place
             or suspect.score >= best
-            or _named(suspect.function, focus)
             or (place <= DETAILED and len(self._lines.code_of(suspect)) < SHORT_LISTING)
             or WORTH * (suspect.score / best) ** min(place + 1, STEEPNESS) >= HEADING + self._ran(suspect)
         ]
@@ -100,12 +81,6 @@ class Lister:
     def _ran(self, suspect: Suspect) -> int:
         lines, not_run = self._lines.of(suspect.file), suspect.lines_not_run
         return sum(len(lines[at - 1]) + 1 for at in suspect.lines if at <= len(lines) and at not in not_run)
-
-    def is_among(self, suspect: Suspect, findings: Sequence[Finding]) -> bool:
-        return any(
-            suspect.file in finding.text and f"\n{self._lines.code_of(suspect)}\n" in f"{finding.text}\n"
-            for finding in findings
-        )
 
     def listings(self, suspects: Sequence[Suspect], limit: int) -> list[Listing]:
         """By rank, each that fits with all its lines that ran. Only data and the best are cut further."""
@@ -218,13 +193,3 @@ class Lister:
                 found.append(listing)
                 limit -= listing_size(listing)
         return found
-
-
-def _named(function: str, focus: str) -> int:
-    """2 if the text names it in full, 1 if without its class, else 0."""
-    *owners, name = function.split(".")
-    if name not in focus or name not in IDENTIFIER.findall(focus):
-        return 0
-    # A plain word such as `get` or `total` is a name only where it is written as code.
-    as_code = "_" in name or not name.islower() or re.search(rf"[`.:]{name}\b|\b{name}\(", focus)
-    return bool(as_code) * (1 + (function in focus or not owners))

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from ..domain.markdown import backticks
 from ..domain.results import Failure
-from ..domain.suspects import Evidence, Finding, MissingName, Suspect
-from ..domain.text import first_lines, headline, listed
+from ..domain.suspects import Evidence, MissingName, Suspect
+from ..domain.text import headline, listed
 from ..host.masking import Masker
 from ..host.phrases import say
 from ..workspace.copy import Workspace
@@ -41,7 +41,6 @@ class PackedEvidence:
     listings: list[Listing]
     others: list[str]
     """The places and names of further suspects."""
-    findings: list[Finding]
     previous_change: str
     conventions: str
     whole: list[Listing]
@@ -50,14 +49,15 @@ class PackedEvidence:
     """Lines that name the `more_failures`."""
     other_files: list[str] = field(default_factory=list)
     missing: list[MissingName] = field(default_factory=list)
-    fetched: list[Listing] = field(default_factory=list)
-    """Suspects whose code is among the findings, and so is not given again."""
     plan: str = ""
     """The diff of the model's planned changes that are in place."""
     guilty_commit: str = ""
     """The commit that `previous_change` is, if bisection found one."""
     conflicts: list[str] = field(default_factory=list)
     """The first few files that have an unresolved merge conflict."""
+    findings: tuple[()] = ()
+    fetched: tuple[()] = ()
+    """Templates that were copied from earlier versions loop over these two."""
     gaps: list[str] = field(default_factory=list)
     """Why the suspects rest on less than the whole of what the tests did."""
 
@@ -74,7 +74,7 @@ class PackedEvidence:
 
     @property
     def shown(self) -> list[Suspect]:
-        listed = (listing.suspect for listing in (*self.whole, *self.listings, *self.fetched))
+        listed = (listing.suspect for listing in (*self.whole, *self.listings))
         return list({(suspect.file, suspect.start_line): suspect for suspect in listed}.values())
 
     @staticmethod
@@ -83,10 +83,9 @@ class PackedEvidence:
         return backticks(str(text))
 
 
-def extra_tokens(evidence: Evidence, findings: Sequence[Finding]) -> int:
-    """What must be added to a budget so that the findings and the uses of missing names take none of it."""
-    uses = min(USES_LIMIT, sum(map(_missing_size, evidence.missing)))
-    return -(-(uses + sum(map(_finding_size, findings))) // CHARACTERS_PER_TOKEN)
+def extra_tokens(evidence: Evidence) -> int:
+    """What must be added to a budget so that the uses of missing names take none of it."""
+    return -(-min(USES_LIMIT, sum(map(_missing_size, evidence.missing))) // CHARACTERS_PER_TOKEN)
 
 
 def pack(
@@ -100,22 +99,18 @@ def pack(
     previous_change: str = "",
     guilty_commit: str = "",
     plan: str = "",
-    findings: Sequence[Finding] = (),
-    focus: str = "",
     test_files: Mapping[str, str] | None = None,
 ) -> PackedEvidence:
     """The masked evidence, which the shipped templates render in at most `tokens` tokens.
 
-    Each miss (`breadth`) shows more suspects. Those that `focus` names come first.
+    Each miss (`breadth`) shows more suspects.
     """
     codebase = Codebase(workspace)
     lines = MaskedLines(codebase, masker)
     budget = max(0, tokens * CHARACTERS_PER_TOKEN - HEADINGS)
     spare = budget - min(budget // 2, LEAST_FOR_SUSPECTS)
-    answers = _answers(findings, spare)
-    spare -= sum(map(_finding_size, answers))
     missing = _uses_within(evidence.missing, min(spare, USES_LIMIT))
-    left = budget - sum(map(_finding_size, answers)) - sum(map(_missing_size, missing))
+    left = budget - sum(map(_missing_size, missing))
 
     conflicts = conflict_suspects(codebase, failures.values(), evidence.suspects, previous_change)
     conflicted = [masker.mask(file) for file in dict.fromkeys(s.file for s in conflicts)]
@@ -132,7 +127,7 @@ def pack(
 
     suspects = [
         s
-        for s in lister.focused(focus)
+        for s in evidence.suspects
         if not any(s.file == other.file and overlap(s.lines, other.lines) for other in conflicts)
     ]
     failure = " ".join(f"{test.failing_code} {test.error} {' '.join(test.stack)}" for test in tests)
@@ -142,17 +137,10 @@ def pack(
     conventions = conventions if len(conventions) <= min(CONVENTIONS_LIMIT, left // 4) else ""
     left -= len(plan) + len(change) + len(conventions)
 
-    wanted = lister.worth_showing(suspects, breadth, focus)
-    fetched = [lister.notes(s, left // 4) for s in wanted if lister.is_among(s, answers)]
-    left -= sum(map(listing_size, fetched))
-    listings = lister.listings([s for s in wanted if not lister.is_among(s, answers)], left - left // 20)
+    listings = lister.listings(lister.worth_showing(suspects, breadth), left - left // 20)
     left -= sum(map(listing_size, listings))
     listings = unmerged + listings
-    named = [
-        s
-        for s in suspects
-        if not any(each.covers(s) for each in listings) and not lister.is_among(s, answers)
-    ]
+    named = [s for s in suspects if not any(each.covers(s) for each in listings)]
     likely = sum(2 * s.score >= suspects[0].score for s in named[:OTHER_SUSPECTS])
     others = _first([s.place for s in named[: max(likely, OTHER_SUSPECTS // 2)]], left)
     known = {s.file for s in (*named[: len(others)], *(each.suspect for each in listings))}
@@ -165,11 +153,9 @@ def pack(
         more_failures=len(failures) - len(tests),
         other_tests=other_tests,
         listings=listings,
-        fetched=[each for each in fetched if each.calls or each.not_run],
         others=others,
         other_files=other_files,
         missing=missing,
-        findings=answers,
         previous_change=change,
         guilty_commit=guilty_commit,
         plan=plan,
@@ -188,29 +174,6 @@ def _first(names: Sequence[str], limit: int) -> list[str]:
 
 def _names_size(names: Sequence[str]) -> int:
     return sum(len(name) + 2 for name in names) + 25 * bool(names)
-
-
-def _answers(findings: Sequence[Finding], limit: int) -> list[Finding]:
-    """Whole, and none that another holds. Where the model's window is too small, the latest come first."""
-    kept: list[Finding] = []
-    for finding in reversed(findings):
-        code = finding.text.partition("\n")[2]
-        is_held = finding.request.kind in ("definition", "lines") and any(
-            code
-            and code in other.text
-            and (other in kept or len(other.text) > len(finding.text))
-            and finding.text.partition(",")[0] in other.text
-            for other in findings
-        )
-        room = limit - _finding_size(finding) + len(finding.text)
-        if not is_held and room >= min(40, len(finding.text)):
-            kept.insert(0, Finding(request=finding.request, text=first_lines(finding.text, room)))
-            limit -= _finding_size(kept[0])
-    return kept
-
-
-def _finding_size(finding: Finding) -> int:
-    return len(finding.text) + len(finding.request.target) + 40
 
 
 def _uses_within(missing: Sequence[MissingName], limit: int) -> list[MissingName]:

@@ -21,7 +21,7 @@ from .trees import error_line
 
 T = TypeVar("T")
 
-SMALL_MODEL_SHARE = 0.27
+SMALL_MODEL_SHARE = 0.19
 """Of `evidence_tokens`, for variants written for small models."""
 WINDOW_SHARE = 0.45
 CONVERSATION_SHARE = 0.8
@@ -79,7 +79,7 @@ def ask(
     if converses and run.conversation.turns:
         with suppress(ContextOverflowError):
             return take_turn(run.conversation)
-    uses = 0 if tools.prompts.small_model else extra_tokens(run.located.evidence, ())
+    uses = 0 if tools.prompts.small_model else extra_tokens(run.located.evidence)
     return fitted(
         tools, 1 + 0.5 * min(run.progress.breadth, 4) + uses / tools.settings.evidence_tokens, afresh
     )

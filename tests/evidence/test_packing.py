@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from projects import Project
 
-from debugloop.agent.domain.suspects import Evidence, Finding, Lookup
+from debugloop.agent.domain.suspects import Evidence
 from debugloop.agent.evidence.excerpt import cut, size
-from debugloop.agent.evidence.pack import extra_tokens, pack
+from debugloop.agent.evidence.pack import pack
 from debugloop.agent.host.masking import MASK
 
 LONG = "\n".join(
@@ -52,8 +52,7 @@ def test_the_test_the_error_and_the_suspects_come_in_order(shop):
 @pytest.mark.parametrize("variant", ["default", "compact"])
 @pytest.mark.parametrize("tokens", [100, 150, 300, 450, 800, 1700, 5000])
 def test_the_budget_is_kept(large, variant, tokens):
-    finding = Finding(request=Lookup(kind="search", target="x" * 200), text="a match\n" * 300)
-    for more in ({}, {"breadth": 3, "findings": [finding] * 6, "previous_change": "+a line\n" * 900}):
+    for more in ({}, {"breadth": 3, "previous_change": "+a line\n" * 900}):
         assert len(large.text(variant, tokens=tokens, **more)) <= tokens * 4
 
 
@@ -85,12 +84,6 @@ def test_cases_of_one_test_are_shown_once(large):
 
 def test_the_evidence_widens_after_a_miss(large):
     assert len(large.pack(3000, breadth=2).listings) > len(large.pack(3000).listings)
-
-
-def test_the_function_that_a_theory_names_comes_first_even_if_it_was_no_suspect(shop):
-    assert shop.pack(focus="`tax` adds too much").listings[0].suspect.function == "tax"
-    assert shop.pack(focus="refund() has the wrong sign").listings[0].suspect.function == "refund"
-    assert shop.pack(focus="The tax on the total is wrong").listings[0].suspect.function == "discount"
 
 
 def test_conventions_are_included_only_when_short(large, scene):
@@ -151,13 +144,6 @@ def test_what_survives_a_cut_is_verbatim_and_within_the_limit(lines, limit, data
 def test_no_mark_stands_for_one_short_line(lines, limit):
     parts = cut(lines, range(1, len(lines) + 1), limit, [len(lines) // 2, 1])
     assert all(part.last > part.first for part in parts if part.code is None)
-
-
-def test_what_was_fetched_is_shown_once_and_whole(large):
-    findings = [large.ask("definition", "convert")[0], large.ask("lines", "units.py:70-80")[0]]
-    text = large.text(tokens=1700 + extra_tokens(large.evidence, findings), findings=findings)
-    assert (text.count("# never runs\n"), text.count("def convert(")) == (150, 1)
-    assert "convert(value=1, unit='km') returned 100" in text
 
 
 def test_a_long_diff_is_cut_to_its_preamble_and_what_bears_on_the_failure(shop):

@@ -159,7 +159,7 @@ def test_with_no_time_to_trace_names_and_imports_remain(scene):
 def test_an_ignored_file_is_neither_ranked_nor_shown(scene):
     made = scene(SHOP, ignore=["prices.py"])
     assert made.ranking[0] == "Cart.total"
-    assert "saved" not in made.text(focus="discount() in shop/prices.py")
+    assert "saved" not in made.text()
     for kind, target in [("lines", "shop/prices.py:1-20"), ("search", "saved"), ("definition", "discount")]:
         assert "amount / 100" not in made.ask(kind, target)[0].text
 
