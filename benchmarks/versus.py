@@ -95,9 +95,7 @@ def main() -> None:
     args = parser.parse_args()
     with ThreadPoolExecutor(args.jobs) as pool:
         rows = list(pool.map(lambda name: measure(name, args), args.ids or catalog.singles(catalog.LARGE)))
-    print(
-        f"\nthe maintainers' tests pass, the withheld ones too: {sum(r['passes'] for r in rows)} of {len(rows)}"
-    )
+    print(f"\nthe maintainers' tests pass, all: {sum(r['passes'] for r in rows)} of {len(rows)}")
     for key in ("calls", *BILLS):
         print(
             f"{key}: median {median(row[key] for row in rows):,.0f}, in all {sum(row[key] for row in rows):,}"

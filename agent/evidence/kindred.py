@@ -24,12 +24,13 @@ CODE_LIMIT = 1600
 WHOLE_LINES = 14
 COMMONPLACE = 10
 """A line or a name that more functions share says nothing about any of them."""
-LEAST_TOKENS = 5
-ALIKE = 0.75
+LEAST_WORDS = 3
+ALIKE = 0.7
 EDITS = 30
 
 _TOKEN = re.compile(r"\w+|[^\w\s]")
 _CALLED = re.compile(r"([^\W\d]\w*)\s*\(")
+_TABLE = re.compile(r"=[^=]*?(?:[\[{]|\([^)]*,|dict\(|compile\(|Map\b)")
 _NO_CLASS = re.compile(
     "class|struct|impl|trait|interface|extends|implements|for|export|default|pub|public|abstract|final"
     "|object|ABC|Generic|Protocol|metaclass"
@@ -92,7 +93,8 @@ def _edits(codebase: Codebase, diff: str) -> Iterator[_Edit]:
         )
         for hunk in hunks if outline else ():
             assert outline
-            if unit := next(filter(None, map(outline.unit_at, _lines_at(hunk))), None):
+            unit = next(filter(None, map(outline.unit_at, _lines_at(hunk))), None)
+            if unit and (unit.name != UNNAMED or unit.kind == "window"):  # Not an import.
                 beside = [outline.line(at) for at in (hunk.new.start, hunk.new.stop + 1) if at in unit.lines]
                 yield _Edit(
                     unit,
@@ -130,24 +132,36 @@ class _Search:
         return headline(outline.line(line), 120)
 
     def _copies(self, edit: _Edit) -> Iterator[_Found]:
-        """Lines like the changed ones, which still have what the patch took out, or lack what it put in."""
+        """Code like what was changed, which still has what the patch took out, or lacks what it put in."""
         before, after = _tokens(" ".join(edit.old)), _tokens(" ".join(edit.new))
         gone, come = set(Counter(before) - Counter(after)), set(after) - set(before)
         own = {text for each in self.edits if each.unit == edit.unit for text in (*each.new, *each.beside)}
-        for text in edit.site:
-            matcher, found = SequenceMatcher(None, b=(tokens := _tokens(text)), autojunk=False), []
-            for file, line in self._lines_like(tokens):
-                matcher.set_seq1(theirs := _tokens(code := self._texts[file][line - 1]))
-                if matcher.quick_ratio() < ALIKE or (likeness := matcher.ratio()) < ALIKE:
+        matches: dict[Unit, dict[str, tuple[float, int]]] = defaultdict(dict)
+        site = [text for text in edit.site if len(_words(text)) >= LEAST_WORDS]
+        for text in site:
+            for file, line in self._lines_like(text):
+                code = self._texts[file][line - 1]
+                if (likeness := _alike(text, code)) < ALIKE or not gone & {*_tokens(text)} <= {
+                    *_tokens(code)
+                }:
                     continue
-                unit = self._unit_at(file, line)
-                if not unit or (unit == edit.unit and code in own) or not gone & {*tokens} <= {*theirs}:
-                    continue
-                around = theirs if edit.old else _tokens(self._outline(file).source(unit))
-                if gone or not come or not come <= {*around}:
-                    score = likeness * (0.7 + 0.5 * self._likeness(unit, edit.unit))
-                    found.append(_Found(score + 0.2 * bool(edit.old), unit, line, "copy", edit.unit.name))
-            yield from _unless_commonplace(found, edit.unit)
+                if (unit := self._unit_at(file, line)) and not (unit == edit.unit and code in own):
+                    matches[unit][text] = max(matches[unit].get(text, (0, 0)), (likeness, line))
+        found = []
+        for unit, lines in matches.items():
+            line = max(lines.values())[1]
+            around = (
+                self._outline(unit.file).line(line) if edit.old else self._outline(unit.file).source(unit)
+            )
+            is_mended = come and not gone and come <= {*_tokens(around)}
+            likenesses = [likeness for likeness, _ in lines.values()]
+            # A line that merely stands beside an insertion says less than one that was itself wrong.
+            share = (
+                sum(likenesses) / len(site) if edit.old else 0.3 * max(likenesses) + 0.22 * sum(likenesses)
+            )
+            if not is_mended and (score := share + self._likeness(unit, edit.unit) / 2) >= ALIKE:
+                found.append(_Found(score, unit, line, "copy", edit.unit.name))
+        yield from _unless_commonplace(found, edit.unit)
 
     def _overrides(self, changed: Unit) -> Iterator[_Found]:
         """Methods of the same name in related classes, and functions of the same name that are alike."""
@@ -169,7 +183,7 @@ class _Search:
             if name.startswith("__") or len(self._index[name]) > 5 * COMMONPLACE:
                 continue
             match self._definitions(name):
-                case [Unit(kind="statement") as subject]:
+                case [Unit(kind="statement") as subject] if name == own or self._is_table(subject):
                     kind: Kinship = "reader"
                 case [Unit(kind="function") as subject] if name in called or name == own:
                     kind = "caller"
@@ -188,13 +202,10 @@ class _Search:
             for each in _unless_commonplace(found, edit.unit):
                 yield _Found(each.score + bonus, each.unit, each.line, each.kind, each.of)
 
-    def _lines_like(self, tokens: Sequence[str]) -> set[tuple[str, int]]:
-        """Those that have one of the line's three rarest words."""
-        words = sorted(
-            {*filter(IDENTIFIER.fullmatch, tokens)}, key=lambda word: (len(self._index[word]), word)
-        )
-        rarest = words[:3] if len(tokens) >= LEAST_TOKENS else []
-        return {place for word in rarest if len(self._index[word]) < 5000 for place in self._index[word]}
+    def _lines_like(self, text: str) -> list[tuple[str, int]]:
+        """Those that have one of the line's three rarest names."""
+        places = sorted((self._index[name] for name in sorted({*IDENTIFIER.findall(text)})), key=len)[:3]
+        return sorted({place for each in places if len(each) < 5000 for place in each})
 
     def _definitions(self, name: str) -> list[Unit]:
         """Only a line that may declare the name has its file parsed."""
@@ -206,6 +217,9 @@ class _Search:
         )
         units = {self._unit_at(*place) for place in lines}
         return sorted(unit for unit in units if unit and unit.short_name == name)
+
+    def _is_table(self, statement: Unit) -> bool:
+        return bool(_TABLE.search(self._outline(statement.file).source(statement)))
 
     def _family(self, method: Unit) -> set[str]:
         """The names of its class and of that one's bases."""
@@ -261,6 +275,19 @@ def _unless_commonplace(found: list[_Found], changed: Unit) -> list[_Found]:
         if len({each.unit for each in kept}) <= COMMONPLACE:
             return kept
     return []
+
+
+def _alike(one: str, other: str) -> float:
+    """By their words, and by their punctuation too, whichever is less."""
+    ours, theirs = _words(one), _words(other)
+    if 2 * sum(word in theirs for word in ours) < ALIKE * (len(ours) + len(theirs)):
+        return 0
+    pairs = (ours, theirs), (_tokens(one), _tokens(other))
+    return min(SequenceMatcher(None, *pair, autojunk=False).ratio() for pair in pairs)
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+", text[:2000])
 
 
 def _tokens(text: str) -> list[str]:
