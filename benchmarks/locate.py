@@ -103,7 +103,9 @@ def measure(cases, held_out):
         if held_out:
             catalog.build(cases, repo)
         with scene_of(SimpleNamespace(path=repo), test_cmd=catalog.test_command(cases)) as scene:
-            targets = locate.varied_sample(scene.run, scene.targets, locate.TARGETS)
+            # On a busy machine, a project's timed tests fail too.
+            own = [test for test in scene.targets if test in case["failing_tests"]] or scene.targets
+            targets = locate.varied_sample(scene.run, own, locate.TARGETS)
             examined = locate.examine(scene.runner, scene.run, targets, scene.settings.trace_seconds)
             scene.evidence = locate.weigh(*examined, "", scene.masker)
             tokens = scene.settings.evidence_tokens

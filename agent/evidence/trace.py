@@ -100,7 +100,8 @@ def annotate(suspect: Suspect, unit: Unit, failures: Sequence[Clues], masker: Ma
     ]
     if not traced:
         return suspect
-    clues, ran = traced[0], {line for each in traced for _, line, _ in each.marks[unit]}
+    clues = next((each for each in traced if _calls(each, unit)), traced[0])
+    ran = {line for each in traced for _, line, _ in each.marks[unit]}
     assert clues.execution
     failing = _failing_moments(clues)
     calls = [call for call in _calls(clues, unit) if not failing or call.moment < failing.stop]

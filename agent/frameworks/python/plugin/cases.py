@@ -106,6 +106,8 @@ class FailingTest(Coverage):
             self.patience, self.has_hurried = HURRIED_PATIENCE, True
 
     def fail(self) -> None:
+        if self.has_failed:
+            return
         self._close_step()
         self.has_failed = True
         self.gap = "out_of_time" if self.spent else "too_much" if self.patience < math.inf else ""
@@ -122,9 +124,10 @@ class FailingTest(Coverage):
         if name in _EXPLAINERS:
             self.is_explaining = True
             return self._explain
-        if name == "subTest" and not is_resumed(frame):
-            self.subtests_ahead -= 1
+        if name == "subTest":
+            self.subtests_ahead -= not is_resumed(frame)
             self._approach()
+            return self._follow_subtest
         if id(code) not in self._checking:
             checks = _checks_in(code.co_filename) if self.files.is_beside(code.co_filename) else {}
             self._checking[id(code)] = (
@@ -140,6 +143,12 @@ class FailingTest(Coverage):
         """What the framework calls in order to word a failed assertion is no part of the test."""
         self.is_explaining = event != "return"
         return self._explain
+
+    def _follow_subtest(self, frame: FrameType, event: str, value: Any) -> Any:
+        """Before Python 3.11, unittest tells of a subtest's failure only when the whole test has ended."""
+        if event == "exception" and value[0].__name__ not in ("SkipTest", "Skipped", "GeneratorExit"):
+            self.fail()
+        return self._follow_subtest
 
     def _follow_checks(self, checks: dict[int, int], is_test: bool) -> Any:
         under_way = 0
