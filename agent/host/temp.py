@@ -7,6 +7,7 @@ import stat
 import tempfile
 import time
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,6 +19,8 @@ from .process import end_strays
 PREFIX = "dl-copy-"
 """It is short since the tests' temporary folder lies within, and a socket's path has only 107 bytes."""
 _SECONDS_TO_LOCK = 60
+_MANY_FOLDERS = 200
+_REMOVERS = 32
 
 
 class TempFolder:
@@ -37,6 +40,7 @@ class TempFolder:
 
     def remove(self) -> None:
         if self._lock is not None:
+            _empty_in_parallel(self.shared)
             remove_tree(self.path)
             os.close(self._lock)
             self._lock = None
@@ -67,6 +71,15 @@ def remove_tree(folder: Path) -> None:
                     if not child.is_symlink():
                         child.chmod(stat.S_IRWXU)
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def _empty_in_parallel(folder: Path) -> None:
+    """Once files have reached the disk, removing each may wait for it. What stays is for `remove_tree`."""
+    # No thread can start while the interpreter exits.
+    with suppress(RuntimeError), ThreadPoolExecutor(_REMOVERS) as pool:
+        inner = [] if folder.is_symlink() else [each for each, _, _ in os.walk(folder, topdown=False)]
+        for each in inner if len(inner) > _MANY_FOLDERS else ():
+            pool.submit(shutil.rmtree, each, ignore_errors=True)
 
 
 def _prefix_here() -> str:

@@ -96,7 +96,11 @@ def test_links_never_lead_back_into_the_original(project, copy_of, tmp_path):
     assert repo.read("cart.py") == "RATE = 1\n" and not (repo.path / "missing.py").exists()
 
 
-def test_clean_up_removes_links_and_locked_folders_but_not_what_links_point_to(project, copy_of):
+@pytest.mark.parametrize("many", [1000, 0], ids=["in turn", "in parallel"])
+def test_clean_up_removes_links_and_locked_folders_but_not_what_links_point_to(
+    project, copy_of, monkeypatch, many
+):
+    monkeypatch.setattr("debugloop.agent.host.temp._MANY_FOLDERS", many)
     repo = project(FILES)
     before = repo.snapshot()
     copy = copy_of(repo.path)
