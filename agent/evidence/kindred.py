@@ -156,9 +156,7 @@ class _Search:
             is_mended = come and not gone and come <= {*_tokens(around)}
             likenesses = [likeness for likeness, _ in lines.values()]
             # A line that merely stands beside an insertion says less than one that was itself wrong.
-            share = (
-                sum(likenesses) / len(site) if edit.old else 0.3 * max(likenesses) + 0.22 * sum(likenesses)
-            )
+            share = sum(likenesses) / len(site) if edit.old else 0.4 * max(likenesses) + 0.2 * sum(likenesses)
             if not is_mended and (score := share + self._likeness(unit, edit.unit) / 2) >= ALIKE:
                 found.append(_Found(score, unit, line, "copy", edit.unit.name))
         yield from _unless_commonplace(found, edit.unit)

@@ -9,7 +9,7 @@ from pydantic.alias_generators import to_camel
 from ..domain.results import Comparison
 from ..domain.status import RESULTS
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 
 
 def now() -> str:
