@@ -153,7 +153,7 @@ class Plan:
         for variant in self.variants:
             settings = variant.settings
             iterations = settings.max_iterations if every_iteration else 1
-            calls = min(2 * iterations + 1, settings.max_calls)
+            calls = min(2 * iterations + 1, settings.max_calls) if every_iteration else 1
             # The evidence widens after each miss.
             evidence = settings.evidence_tokens * (2 if iterations > 1 else 1)
             read, written = calls * (evidence + _INSTRUCTION_TOKENS), calls * _REPLY_TOKENS

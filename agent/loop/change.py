@@ -34,7 +34,7 @@ def minimal_change(session: Session, tools: Toolkit) -> None:
     reply = Reply(draft.ahead, cut_off=False) if draft.ahead else _ask_for_change(session, tools)
     parts, draft.ahead = Parts(reply.text), ""
     reply, conclusion = Reply(parts.rest, reply.cut_off), parts.conclusion(tools.bounded)
-    if policy.may_gather(run.progress) and (lookups := lookups_in(reply.text)):
+    if policy.may_gather(run.progress) and (lookups := parts.lookups):
         draft.lookups = as_stored(lookups, tools.bounded)
         return
     if draft.extends and not parts.has_edit:

@@ -16,7 +16,7 @@ from ..session.schema import ErrorAnalysis, Fix, Iteration, Recommendations, Roo
 from ..session.session import Session
 from . import hypotheses, policy, prompt
 from .journal import Journal
-from .replies import Parts, Sentence, lookups_in
+from .replies import Parts, Sentence
 from .toolkit import Toolkit
 from .trees import error_line
 
@@ -59,7 +59,7 @@ def _ask_of_kindred(session: Session, tools: Toolkit) -> None:
     run, theory = session.loop, hypotheses.theory_of_patch(session)
     reply = prompt.ask(session, tools, "conclude", "extend")
     parts = Parts(reply.text)
-    if parts.has_edit or lookups_in(parts.rest):
+    if parts.has_edit or parts.lookups:
         run.progress.draft = Draft(
             extends=True,
             ahead=prompt.to_keep(reply, tools),

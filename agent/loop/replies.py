@@ -17,15 +17,18 @@ LOOKUPS_PER_REPLY = 8
 
 _KINDS = "|".join(get_args(Lookup.model_fields["kind"].annotation))
 _LOOKUP = re.compile(rf"(?m)^[ \t>*`-]*LOOKUP\b[*`:]* +(?:(?i:({_KINDS})):? +)?(\S.*)")
-_MORE_THAN_LOOKUPS = re.compile(r"(?m)^[^\w\n]*(?:<{5,}|HANDOVER:)")
-_EDIT = re.compile(r"(?m)^[^\w\n]*(?:<{4,9} ?SEARCH|PLAN\W{0,2}:|[\w./-]+\.\w+(?:::\S+)?[^\w\n]*\n+```)")
+_MORE_THAN_LOOKUPS = re.compile(r"(?m)^[^\w\n]{0,20}(?:<{5,}|HANDOVER:)")
+_EDIT = re.compile(
+    r"""(?mx) ^[^\w\n]{0,20} (?: <{4,9}\ ?SEARCH | PLAN\W{0,2}:
+    | \w[\w./-]{0,300}\.\w++ (?:::\S{1,300}+)? [^\w\n]*+\n++``` )"""
+)
 _CODE = re.compile(
     r"""(?msx) ^[ \t]*<{4,9}\ ?SEARCH .*? (?:^[ \t]*>{4,9}\ ?REPLACE|\Z)
     | ^[ \t]*(`{3,})[^`\n]*\n (?:(?P<json>\s*\{.*?)|.*?) (?:^[ \t]*\1[ \t]*$|\Z)"""
 )
 _RECORD_KEYS = {"theory", "explanation"}
-_CUT = "\ue000"
-_CUT_OUT = re.compile(rf"(?:^[ \t]*`{{3,}}\w*\s*+{_CUT}\s*+`{{3,}}|{_CUT})", re.MULTILINE)
+_OPENING_FENCE = re.compile(r"(?m)^[ \t]*+`{3,}+\w*+\s*+\Z")
+_CLOSING_FENCE = re.compile(r"\s*+`{3,}")
 
 
 class Parts:
@@ -36,10 +39,13 @@ class Parts:
         rest, end = [], 0
         for found, place in objects_in(prose):
             if _RECORD_KEYS & found.keys():
-                rest.append(reply[end : place.start])
-                end = place.stop
-        self._prose = prose
-        self.rest = _CUT_OUT.sub("", _CUT.join([*rest, reply[end:]])) if rest else reply
+                start, stop = place.start, place.stop
+                opening, closing = _OPENING_FENCE.search(prose, end, start), _CLOSING_FENCE.match(prose, stop)
+                if opening and closing:
+                    start, stop = opening.start(), closing.end()
+                rest.append(reply[end:start])
+                end = stop
+        self._prose, self.rest = prose, "\n".join([*rest, reply[end:]])
         self.has_edit = bool(_EDIT.search(self.rest))
 
     def analysis(self) -> "Analysis | None":
@@ -54,11 +60,12 @@ class Parts:
             if self.has_edit:
                 analysis.theory = analysis.theory or said.plan or said.description
         analysis.requests = [] if self.has_edit else [*analysis.requests, *lookups_in(self.rest)]
-        return (
-            analysis
-            if analysis.theory.strip() or analysis.handover or analysis.requests or self.has_edit
-            else None
-        )
+        says_something = analysis.theory.strip() or analysis.handover or analysis.requests or self.has_edit
+        return analysis if says_something else None
+
+    @property
+    def lookups(self) -> list[Lookup]:
+        return analysis.requests if (analysis := self.analysis()) else []
 
     def conclusion(self, clean: Callable[[str], str]) -> Conclusion | None:
         with suppress(BadReplyError):

@@ -180,6 +180,12 @@ def test_a_reply_with_no_json_is_an_analysis_by_what_it_does():
     assert not Parts(f"{analysis()}\nFor example:\n```\ntotal([])\n```").has_edit
 
 
+@pytest.mark.parametrize("unit", ["-", "a.", "`", "```\n", "{", "\n", " ", "<", '{"theory": ""}', "a.b::"])
+def test_a_long_and_senseless_reply_is_read_to_its_end(unit):
+    parts = Parts(unit * (200_000 // len(unit)))
+    assert (parts.analysis(), parts.conclusion(str)) == (None, None)
+
+
 def test_a_fenced_block_is_new_or_old_as_a_whole():
     talk, code = Conversation(), "f\n```\na\n\n## b\n```"
     add(talk, next_turn(talk, f"## Code\n\n{code}\n\n## Task\nGo.", ""), "")
