@@ -76,7 +76,7 @@ def shows_fault(case, dossier):
 
 
 def diff_touching(places):
-    return "".join(f"+++ b/{file}\n@@ -{line} +{line} @@\n+\n" for file, line in places)
+    return "".join(f"--- a/{file}\n+++ b/{file}\n@@ -{line} +{line} @@\n-\n+\n" for file, line in places)
 
 
 def rankings(case, failures, traced):
