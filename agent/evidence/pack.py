@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from ..domain.markdown import backticks
 from ..domain.results import Failure
-from ..domain.suspects import Evidence, MissingName, Suspect
+from ..domain.suspects import Evidence, Finding, MissingName, Suspect
 from ..domain.text import headline, listed
 from ..host.masking import Masker
 from ..host.phrases import say
@@ -55,9 +55,10 @@ class PackedEvidence:
     """The commit that `previous_change` is, if bisection found one."""
     conflicts: list[str] = field(default_factory=list)
     """The first few files that have an unresolved merge conflict."""
-    findings: tuple[()] = ()
+    findings: list[Finding] = field(default_factory=list)
+    """What the model has looked up. It takes none of the budget."""
     fetched: tuple[()] = ()
-    """Templates that were copied from earlier versions loop over these two."""
+    """A variant's `evidence.md` may loop over it."""
     gaps: list[str] = field(default_factory=list)
     """Why the suspects rest on less than the whole of what the tests did."""
 

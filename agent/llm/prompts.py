@@ -23,11 +23,11 @@ _TURN = {"in_conversation", "ahead", "can_gather", "plan_lines", "refusals", "fe
 _SITUATION = {"dossier", "command", "description", "hints", "reported_error", "advice", "iteration", "limit"}
 _SITUATION |= {"attempts", "ruled_out", "proposed", "hypothesis", "kept", "best_partial", "editable_tests"}
 _SITUATION |= _TURN | {"diagnosis", "unreadable", "json_only"}
-_PASSED = _TURN | {"failures", "theory", "diff", "undone", "kindred"}
+_PASSED = _TURN | {"failures", "theory", "diff", "undone", "kindred", "findings"}
 VARIABLES = {
     "system": set(),
     **dict.fromkeys(("evidence", "situation", "analyze", "change", "consult"), _SITUATION),
-    **dict.fromkeys(("passed", "conclude", "extend"), _PASSED),
+    **dict.fromkeys(("passed", "conclude", "extend", "answers"), _PASSED),
     **dict.fromkeys(("lookups", "edits", "refusals"), _TURN),
 }
 """What the loop gives each template. Any other template may use what its default version uses."""

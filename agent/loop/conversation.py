@@ -19,12 +19,12 @@ Section = list[str]
 """The paragraphs from one `## ` heading to the next. A fenced block is never split."""
 
 
-def next_turn(conversation: Conversation, request: str, answers: str) -> Turn:
-    """What is new in the request and in the answers to look-ups, and then the task: its last section."""
+def next_turn(conversation: Conversation, request: str) -> Turn:
+    """What is new in the request, and then its task, which is its last section."""
     earlier = (turn.content for turn in conversation.turns if turn.role == "user")
     said = {paragraph for text in earlier for section in _sections(text) for paragraph in section}
     *parts, task = _sections(request) or [[]]
-    news = [_news(section, said) for section in (*parts, *_sections(answers))]
+    news = [_news(section, said) for section in parts]
     return Turn(role="user", content="\n\n".join(text for section in (*news, task) for text in section))
 
 

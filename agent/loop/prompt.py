@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from ..domain.diffs import without_headers
@@ -48,17 +49,16 @@ def ask(
     tools.check_out(run.trees.kept.patch)
 
     def take_turn(talk: Conversation) -> Reply:
+        if not talk.turns:
+            room = min(int(tools.client.window * WINDOW_SHARE / 2), 4 * talk.evidence_tokens)
+            run.located.findings = _latest(run.located.findings, room)
         variables = _turn(session, tools, talk) | {"unreadable": unreadable}
         if template in _OF_A_PASS:
             variables |= _passed(session, tools)
         else:
             variables |= _situation(session, tools, talk) | {"dossier": _dossier(session, tools, talk)}
         request = tools.prompts.render(template, **variables)
-        if not talk.turns:
-            room = min(int(tools.client.window * WINDOW_SHARE / 2), 4 * talk.evidence_tokens)
-            run.located.findings = _latest(run.located.findings, room)
-        answers = tools.prompts.render("answers", findings=run.located.findings, fence=backticks)
-        turn = conversation.next_turn(talk, tools.masker.mask(request), answers)
+        turn = conversation.next_turn(talk, tools.masker.mask(request))
         messages: list[Message] = [{"role": "system", "content": tools.prompts.render("system")}]
         messages += ({"role": each.role, "content": each.content} for each in (*talk.turns, turn))
         size = sum(len(each["content"]) for each in messages) / CHARACTERS_PER_TOKEN
@@ -151,7 +151,7 @@ def _dossier(session: Session, tools: Toolkit, talk: Conversation) -> PackedEvid
     )
     run.progress.draft.shown = [suspect.label for suspect in dossier.shown]
     run.progress.draft.shown_lines = dossier.lines
-    return dossier
+    return replace(dossier, findings=run.located.findings)
 
 
 def _turn(session: Session, tools: Toolkit, talk: Conversation) -> dict[str, object]:
@@ -176,6 +176,7 @@ def _passed(session: Session, tools: Toolkit) -> dict[str, object]:
         "theory": clip(hypotheses.theory_of_patch(session), 800),
         "diff": first_lines(diff_of(run.trees.kept, tools), 2400),
         "undone": any(each.extends and not each.kept for each in attempts),
+        "findings": run.located.findings,
         "kindred": run.ending.kindred,
     }
 

@@ -188,7 +188,7 @@ def test_a_long_and_senseless_reply_is_read_to_its_end(unit):
 
 def test_a_fenced_block_is_new_or_old_as_a_whole():
     talk, code = Conversation(), "f\n```\na\n\n## b\n```"
-    add(talk, next_turn(talk, f"## Code\n\n{code}\n\n## Task\nGo.", ""), "")
+    add(talk, next_turn(talk, f"## Code\n\n{code}\n\n## Task\nGo."), "")
     other = code.replace("a", "c")
-    turn = next_turn(talk, f"## Code\n\n{code}\n\n{other}\n## Task\nGo.", "## Answer\nYes.")
-    assert turn.content == f"## Code\n\n{other}\n\n## Answer\nYes.\n\n## Task\nGo."
+    turn = next_turn(talk, f"## Code\n\n{code}\n\n{other}\n## Task\nGo.")
+    assert turn.content == f"## Code\n\n{other}\n\n## Task\nGo."
