@@ -41,7 +41,7 @@ def relay(command: str, folder: Path) -> Iterator[str]:
 
 def run_debugloop(repo: Path, tests: str, url: str, args: argparse.Namespace) -> str:
     flags = ["--test-cmd", tests, "--base-url", url, "--model", "relay"]
-    return debugloop("fix", "--json", "--apply", *flags, cwd=repo).text
+    return debugloop("fix", "--json", "--apply", *flags, cwd=repo, DEBUGLOOP_REQUEST_TIMEOUT="3600").text
 
 
 def run_mini(repo: Path, tests: str, url: str, args: argparse.Namespace) -> str:
@@ -51,6 +51,7 @@ def run_mini(repo: Path, tests: str, url: str, args: argparse.Namespace) -> str:
     variables["MSWEA_GLOBAL_CONFIG_DIR"] = str(repo.parent / "mini")
     command = [args.mini, "--yolo", "--exit-immediately", "--model", "openai/relay", "--task", task]
     command += ["--config", "mini.yaml", "--config", "environment.timeout=600"]
+    command += ["--config", "model.model_kwargs.timeout=3600"]  # A request sent again would count as cached.
     done = subprocess.run(
         command,
         cwd=repo,
