@@ -17,6 +17,7 @@ from .symptoms import Symptom, holds_tests, without_names, without_numbers, word
 Function = tuple[str, str]
 
 LEADING_SUSPECTS = 5
+TIED = 0.9
 LONG_FUNCTION = 60
 NAME_WORDS = 3
 _CANDIDATES = 8
@@ -154,13 +155,17 @@ def _is_specific(said: str) -> bool:
 
 
 def _best_suspect(ranking: Ranking) -> list[Hashable]:
-    """A long function can hold several bugs, so there the evidence must point at the same lines."""
-    if not ranking.suspects:
-        return []
-    best = ranking.suspects[0]
-    if best.end_line - best.start_line > LONG_FUNCTION and best.key_lines:
-        return [(best.file, line) for line in best.key_lines]
-    return [(best.file, best.function)]
+    """With a second that is as good but for chance.
+
+    A long function can hold several bugs, so there the evidence must point at the same lines.
+    """
+    keys: list[Hashable] = []
+    for best in ranking.suspects[:2]:
+        if keys and best.score <= TIED * ranking.suspects[0].score:
+            break
+        is_long = best.end_line - best.start_line > LONG_FUNCTION and best.key_lines
+        keys += [(best.file, line) for line in best.key_lines] if is_long else [(best.file, best.function)]
+    return keys
 
 
 def _subject(symptom: Symptom) -> list[Hashable]:
