@@ -267,7 +267,7 @@ def run_tests(case: Case, dest: Path) -> tuple[set[str], set[str]]:
         result = Path(scratch, "result.json")
         command = [str(dest / PYTHON), "-c", RUNNER, str(result), *case["pytest_args"]]
         try:
-            subprocess.run(command, cwd=dest, input=b"", capture_output=True, timeout=120)
+            subprocess.run(command, cwd=dest, input=b"", capture_output=True, timeout=600)
             passed, failed = json.loads(result.read_text())
         except (subprocess.TimeoutExpired, OSError) as error:
             print(f"the tests did not finish ({type(error).__name__})")
