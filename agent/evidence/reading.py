@@ -21,6 +21,8 @@ DEFINITIONS = 3
 OVERRIDES = 30
 FOLDER_ENTRIES = 300
 SEEN_RUN = 4
+LONG_RANGE = 80
+"""In a range of more lines, docstrings are cut short."""
 """Fewer lines than this are given again, since a note in their place would save nothing."""
 
 _RANGE = re.compile(r"(.+?)(?::\s*(\d{1,9})(?:\s*[-:,]\s*(\d{1,9}))?)?", re.DOTALL)
@@ -63,7 +65,10 @@ class Reader:
         return "\n".join(texts)
 
     def lines(self, target: str) -> str:
-        return self._show(*self._range(target), ANSWER_LIMIT - NOTES_LIMIT)
+        outline, lines = self._range(target)
+        units = outline.units if len(lines) > LONG_RANGE else []
+        prose = {line for unit in units for line in outline.docstring(unit)[2:-1]}
+        return self._show(outline, lines, ANSWER_LIMIT - NOTES_LIMIT, prose)
 
     def outline(self, target: str) -> str:
         """Of a folder, a file, a range of its lines, a module, or a class."""
@@ -125,17 +130,20 @@ class Reader:
             raise BadLookupError(say("lookup_line_range", file=outline.file, count=len(outline.lines)))
         return outline, lines
 
-    def _show(self, outline: Outline, lines: range, limit: int) -> str:
-        """From the start, as far as the limit allows."""
+    def _show(self, outline: Outline, lines: range, limit: int, prose: Collection[int] = ()) -> str:
+        """From the start, as far as the limit allows, less long runs of what was seen and of `prose`."""
         file, masked = outline.file, self._masker.mask(outline.text).split("\n")
         rows, seen = (
             [say("lookup_lines", file=file, first=lines[0], last=lines[-1])],
             set(self._seen.get(file, ())),
         )
-        for is_seen, group in groupby(lines, key=seen.__contains__):
+        for (is_seen, is_prose), group in groupby(
+            lines, lambda at: (at in seen, at in prose and at not in seen)
+        ):
             run = list(group)
-            if is_seen and len(run) >= SEEN_RUN:
-                rows.append(say("lookup_seen", first=run[0], last=run[-1]))
+            if (is_seen or is_prose) and len(run) >= SEEN_RUN:
+                span = {"first": run[0], "last": run[-1]}
+                rows.append(say("lookup_seen", **span) if is_seen else say("lookup_docstring", **span))
                 limit -= len(rows[-1]) + 1
                 continue
             for number in run:

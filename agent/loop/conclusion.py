@@ -34,7 +34,7 @@ def conclude(session: Session, tools: Toolkit) -> None:
         if policy.may_extend(session) and not tools.client.is_small:
             ending.was_asked = True
             _ask_of_kindred(session, tools)
-        elif not ending.conclusion:
+        if not (ending.conclusion or run.progress.draft.extends):
             ending.conclusion = _ask_for_conclusion(session, tools)
     except (ModelUnavailableError, BudgetExhaustedError) as error:
         Journal(session).note(f"The model could not be asked to conclude: {headline(str(error), 200)}")

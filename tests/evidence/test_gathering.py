@@ -215,3 +215,11 @@ def test_a_pattern_cannot_hang_the_search(ask, monkeypatch):
 
 def test_calls_in_a_language_that_is_not_traced_are_refused_plainly(ask):
     assert "`LOOKUP uses twice`" in ask("calls", "twice").text
+
+
+def test_a_long_range_spares_its_docstrings_and_a_short_one_does_not(scene):
+    code = 'def f():\n    """Short.\n' + "    More.\n" * 9 + '    """\n' + "    step()\n" * 90
+    made = scene({"a.py": code, "test_a.py": "def test_a():\n    pass\n"})
+    long, short = (made.ask("lines", f"a.py:1-{last}")[0].text for last in (102, 20))
+    assert (long.count("More."), long.count("step()"), short.count("More.")) == (1, 90, 9)
+    assert "lines 4-11 of the docstring" in long
