@@ -124,10 +124,11 @@ class _Search:
         """A short function whole; else the lines round the place, or that one line."""
         outline, unit, line = self._outline(found.unit.file), found.unit, found.line
         code = outline.code(unit)
-        near = [at for at in code if -2 <= at - line <= 3] if found.kind == "copy" else [line]
+        near = [at for at in code if -2 <= at - line <= 3] if found.kind in ("copy", "override") else [line]
         is_worth_whole = found.score > 0.6 and len(code) <= WHOLE_LINES
-        for lines in ([*code] * is_worth_whole, near):
-            if lines and len(text := "\n".join(outline.lines[lines[0] - 1 : lines[-1]])) <= room:
+        for lines in filter(None, ([*code] * is_worth_whole, near)):
+            shown = (at for at in range(lines[0], lines[-1] + 1) if at not in outline.docstring(unit))
+            if len(text := "\n".join(map(outline.line, shown))) <= room:
                 return text
         return headline(outline.line(line), 120)
 
@@ -169,7 +170,8 @@ class _Search:
             is_special = name.startswith("__") or name in language_of(unit.file).constructors
             is_related = self._family(unit) & self._family(changed) and not is_special
             if unit != changed and (is_related or likeness >= 0.5):
-                line = self._outline(unit.file).body_start(unit)
+                outline = self._outline(unit.file)
+                line = next((at for at in outline.code(unit) if at >= outline.body_start(unit)), unit.start)
                 found.append(_Found(0.62 + likeness / 2, unit, line, "override", changed.name))
         yield from sorted(found, reverse=True)[: 1 if len(found) > COMMONPLACE else 3]
 

@@ -1,5 +1,7 @@
 """Asking for one minimal change, and refusing those that are not worth a test run."""
 
+import re
+
 from ..domain.change import ChangeSet
 from ..domain.diffs import old_lines
 from ..domain.ids import parse_id
@@ -13,7 +15,7 @@ from ..evidence.source import source_of_test
 from ..host.phrases import say
 from ..host.refusal import EditQuestionedError, EditRefusedError
 from ..llm.client import Reply
-from ..session.run import Progress, Refusal, Trees
+from ..session.run import Draft, Progress, Refusal, Trees
 from ..session.schema import ChangeRecord, PlannedChange
 from ..session.session import Session
 from . import policy, prompt
@@ -24,6 +26,8 @@ from .toolkit import Toolkit
 TESTS_READ = 20
 QUESTIONED_LIMIT = 12_000
 
+_CONFIRM = re.compile(r"(?m)^[ *`]*CONFIRM\b")
+
 
 def minimal_change(session: Session, tools: Toolkit) -> None:
     """One reply, new or sent ahead. It leaves a change, lookups, a refusal or a hand-over in the draft."""
@@ -32,7 +36,7 @@ def minimal_change(session: Session, tools: Toolkit) -> None:
     if draft.lookups or draft.handover:
         return  # An earlier reply asked for them, so that the change could be made; or a cap was reached.
     reply = Reply(draft.ahead, cut_off=False) if draft.ahead else _ask_for_change(session, tools)
-    parts, draft.ahead = Parts(reply.text), ""
+    parts, draft.ahead = Parts(_confirmed(draft, reply.text) or reply.text), ""
     reply, conclusion = Reply(parts.rest, reply.cut_off), parts.conclusion(tools.bounded)
     if policy.may_gather(run.progress) and (lookups := parts.lookups):
         draft.lookups = as_stored(lookups, tools.bounded)
@@ -54,6 +58,14 @@ def minimal_change(session: Session, tools: Toolkit) -> None:
         draft.handover = tools.bounded(change.reason) or say("no_reason")
     else:
         _record(session, tools, change)
+
+
+def _confirmed(draft: Draft, reply: str) -> str:
+    """The edit that was questioned, if this reply stands by it and the session holds all of it."""
+    last = draft.refusals[-1] if draft.refusals else None
+    if last and last.asks and _CONFIRM.search(reply) and not Parts(reply).has_edit:
+        return last.reply if len(last.reply) < QUESTIONED_LIMIT - 100 else ""
+    return ""
 
 
 def _record(session: Session, tools: Toolkit, change: ChangeSet) -> None:

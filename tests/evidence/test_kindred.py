@@ -75,6 +75,16 @@ def test_a_sibling_shares_a_base_and_not_just_a_name(akin, files):
     assert akin(files, "return text", "return escape(text)") == [("Tex.quote", "override")]
 
 
+def test_a_sibling_is_shown_by_its_code_and_not_by_its_docstring(scene):
+    sibling = (
+        'class B(W):\n    def f(self):\n        """\n        Long.\n        """\n' + "        step()\n" * 30
+    )
+    made = scene({"a.py": "class A(W):\n    def f(self):\n        return 1\n", "b.py": sibling})
+    made.workspace.write("a.py", b"class A(W):\n    def f(self):\n        return 2\n")
+    [found] = kindred_places(Codebase(made.workspace), made.workspace.patch().decode(), made.masker)
+    assert (found.line, found.code.split()) == (6, ["step()"] * 4)
+
+
 def test_other_readers_of_a_table_and_other_callers_of_what_was_worked_round(akin):
     code = """
         def price(text):

@@ -90,6 +90,16 @@ def test_an_edit_that_was_cut_off_is_asked_for_again(project, server):
     assert (project(FILES).run("fix").status, server.purposes) == (0, ["analyze", "change"])
 
 
+def test_an_edit_that_is_questioned_need_not_be_sent_again(project, server):
+    doubtful = change(
+        "shop/cart.py", BUGGY, "    try:\n        return sum(prices)\n    except Exception:\n        pass"
+    )
+    server.script(analysis() + doubtful + conclusion(), "CONFIRM")
+    done = project(FILES).run("fix", "--json")
+    assert (done.status, server.purposes) == (0, ["analyze", "change"])
+    assert "except Exception" in done.session["fix"]["implementation"]
+
+
 def test_a_variants_own_step_is_not_passed_over(project, server, tmp_path):
     (variant := tmp_path / "variant").mkdir()
     (variant / "change.md").write_text('{% include "evidence.md" %}\n## Task\nMend it my way.')
