@@ -19,13 +19,27 @@ _SIDES = re.compile(
     r"^[ \t]*(expected|want|left) ?: +(.+)\n[ \t]*(received|actual|got|right) *: +(.+)",
     re.MULTILINE | re.IGNORECASE,
 )
+_QUOTED = r'"((?:[^"\\\n]|\\.)*)"'
+_QUOTED_SIDES = re.compile(
+    rf"(=|\bgot|\bwant(?:ed)?|\bexpected):? {_QUOTED}[,;]? (?:but )?(got|want(?:ed)?|expected):? {_QUOTED}"
+)
 _DIFFERS = re.compile(r"\s*[-+] |[-+](?![-+])")
 
 
 def sides_in(message: str) -> list[tuple[str, str]]:
-    """The two values, with their names, that a runner has printed on a line each."""
-    found = _SIDES.search(message)
-    return [(found[1], found[2]), (found[3], found[4])] if found else []
+    """The two values, with their names, that a runner has printed on a line each, or a test in quotes."""
+    if found := _SIDES.search(message):
+        return [(found[1], found[2]), (found[3], found[4])]
+    found = _QUOTED_SIDES.search(message)
+    sides = [(found[1].replace("=", "got"), found[2]), (found[3], found[4])] if found else []
+    return [(name, re.sub(r"\\.", lambda c: c[0].replace("\\n", "\n"), text)) for name, text in sides]
+
+
+def differing_texts(diff: str) -> list[str]:
+    """The first line that differs on each side, without the words that its window has cut."""
+    rows = [next((row for row in diff.split("\n")[2:] if row.startswith(sign)), "") for sign in "-+"]
+    texts = (re.sub(r"^\.{3}\w*|\w*\.{3}$", "", row[1:]).strip(" \t\"'") for row in rows)
+    return [text for text in texts if text]
 
 
 def difference(sides: Sequence[tuple[str, str]]) -> str:

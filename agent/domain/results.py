@@ -66,6 +66,8 @@ class Failure(BaseModel):
     """A diff of the two values that the test compared, unless both are short."""
     inputs: list[str] = []
     """Texts that the test's own frames held, by which its case can be found."""
+    subtests: list[str] = []
+    """Those that failed. The rest of this is about the first."""
 
 
 class CaseResult(BaseModel):

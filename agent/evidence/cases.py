@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
 
+from ..domain.differences import differing_texts
 from ..domain.file_names import is_test_file
 from ..domain.ids import parse_id
 from ..domain.results import Failure
-from ..languages.outline import IDENTIFIER, Outline
+from ..languages.outline import IDENTIFIER, Outline, Unit, indent
+from ..languages.registry import language_of
 from .codebase import Codebase, stem
 from .searching import holding
 from .source import CaseSource
@@ -46,6 +48,8 @@ class Entry:
     """Empty if the case is the whole file."""
     line: int = 0
     """The one that tells it best."""
+    clues: Sequence[str] = ()
+    """The texts that it was found by, the most telling first."""
 
 
 class CaseFinder:
@@ -56,6 +60,10 @@ class CaseFinder:
         """In the files that the failure names, else in the test's own, else in the data near it."""
         label, generic = _label(test, failure, source), is_generic(test, failure, source)
         home = source.outline.file if source else parse_id(test).module
+        if source and not label and _is_after_loop(source):
+            # Its variables are those of the last turn, which may have gone well.
+            own = [text for text in failure.inputs if posixpath.basename(text) in source.text]
+            failure = failure.model_copy(update={"inputs": own})
         # The words of a title may be a row's values; pytest joins the values with dashes.
         clues = _clues(label, failure) + label.split() * (not home.endswith(".py"))
         drivers = {frame.file for frame in failure.frames if not self._codebase.may_suspect(frame.file)}
@@ -66,24 +74,43 @@ class CaseFinder:
         ]
         if not generic or any(entry.lines or _is_named(entry.outline, label or test) for entry in entries):
             return entries[:FILES]
-        row = _row(source, clues, bool(label)) if source else None
-        row = row or self._in_data(source, home, label, clues, drivers)
-        return ([row, *entries] if row else entries)[:FILES]
+        for texts in filter(None, (clues, differing_texts(failure.difference))):
+            row = _row(source, texts, bool(label)) if source else None
+            # A row may be no more than the key to an entry.
+            data = self._in_read(source, texts) if row else self._in_data(source, home, label, texts, drivers)
+            if row or data:
+                return [*filter(None, (row, data)), *entries][:FILES]
+        return entries[:FILES]
 
     def _in_data(
         self, source: CaseSource | None, home: str, label: str, clues: Sequence[str], drivers: set[str]
     ) -> Entry | None:
-        """In a file that the test's code names, or else in any that holds a telling text."""
+        """In a file that the test's code names, or its module, or else in any that holds a telling text."""
         paths = (path for path, _ in _PATH.findall(source.text if source else ""))
         for file in (file for path in paths for file in self._files_called(path, home, False)):
             if (outline := self._codebase.outline(file)) and (entry := _best(outline, clues, SHORT)):
                 return entry
+        if entry := self._in_read(source, clues):
+            return entry
         telling = [clue for clue in clues if len(clue) >= 2 * TELLING or (clue == label and clue[TELLING:])]
         near = sorted(self._data, key=lambda file: -_nearness(file, home))[:SEARCHED_FILES] if telling else []
         files = holding(self._codebase, near, lambda text: max(map(text.find, telling)))
         files.sort(key=lambda file: -sum(len(c) for c in telling if c in (self._codebase.text(file) or "")))
         outlines = (self._codebase.outline(file) for file in files if file not in drivers)
         return _best(outline, clues, TELLING) if (outline := next(filter(None, outlines), None)) else None
+
+    def _in_read(self, source: CaseSource | None, clues: Sequence[str]) -> Entry | None:
+        """In a file other than code that the test's module names, wherever it is kept."""
+        if not source:
+            return None
+        home = source.outline.file
+        text = "\n".join([*map(source.outline.source, _tables(source)), source.outline.text])
+        for path in dict.fromkeys(path.lstrip("./") for path, _ in _PATH.findall(text) if "." in path):
+            file = max(self._codebase.ending_in(path), key=lambda each: _nearness(each, home), default="")
+            outline = self._codebase.outline(file) if file and not language_of(file).is_source else None
+            if outline and (entry := _best(outline, clues, TELLING)):
+                return entry
+        return None
 
     def _named(self, test: str, label: str, failure: Failure, home: str, generic: bool) -> dict[str, int]:
         """The data files that are named, each with a line if one is given. The test's id counts first."""
@@ -148,6 +175,19 @@ def is_generic(test: str, failure: Failure, source: CaseSource | None) -> bool:
     return bool(not source or _label(test, failure, source) or _LOOP.search(source.text))
 
 
+def _is_after_loop(source: CaseSource) -> bool:
+    """Whether the test has loops before its failing statement, and that is in none of them."""
+    line, failing = source.outline.line, source.failing_lines.start
+    loops = [at for at in range(source.lines.start, failing) if _LOOP.search(line(at))]
+    return bool(loops) and all(
+        any(
+            re.match(r"\s*\w", line(at)) and indent(line(at)) <= indent(line(loop))
+            for at in range(loop + 1, failing + 1)
+        )
+        for loop in loops
+    )
+
+
 def _label(test: str, failure: Failure, source: CaseSource | None) -> str:
     """The part of the test's id that its code does not spell out."""
     parts, first_word = parse_id(test), re.match(r"(\S+): ", failure.message)
@@ -189,15 +229,26 @@ def _entry(outline: Outline, line: int, label: str, clues: Sequence[str], failur
 
 def _row(source: CaseSource, clues: Sequence[str], is_labelled: bool) -> Entry | None:
     """In the test or a table that it names, where little tells the rows apart; else elsewhere in its file."""
-    outline, words = source.outline, set(IDENTIFIER.findall(source.text))
+    outline = source.outline
     before = range(source.lines.start, source.failing_line or source.lines.stop)
     if has_decorators := is_labelled and outline.line(before.start).lstrip().startswith("@"):
         before = before[: len([*takewhile(lambda at: not _SIGNATURE.match(outline.line(at)), before)])]
-    tables = [unit for unit in outline.units if unit.kind == "statement" and unit.name in words]
+    tables = _tables(source)
     rows = [at for at in before if not _TITLE_PATTERN.search(outline.line(at))]
     own = rows if has_decorators and len(rows) > REACH else [*rows, *(at for u in tables for at in u.lines)]
     loose = [at for at in range(1, len(outline.lines) + 1) if not _in_function(outline, at)]
-    return _best(outline, clues, 1 if is_labelled else SHORT, own) or _best(outline, clues, TELLING, loose)
+    holder = outline.unit_at(source.lines.start)  # A subtest's table is in the function round it.
+    above = range(holder.start if holder else source.lines.start, source.lines.start)
+    return (
+        _best(outline, clues, 1 if is_labelled else SHORT, own)
+        or _best(outline, clues, SHORT if is_labelled else TELLING, above)
+        or _best(outline, clues, TELLING, loose)
+    )
+
+
+def _tables(source: CaseSource) -> list[Unit]:
+    words = set(IDENTIFIER.findall(source.text))
+    return [unit for unit in source.outline.units if unit.kind == "statement" and unit.name in words]
 
 
 def _in_function(outline: Outline, line: int) -> bool:
@@ -227,7 +278,8 @@ def _best(
     if not line or score(line) < least:
         return None
     held = [line, *(at for clue, at in nearest(line).items() if weight(clue) >= TELLING / 2)]
-    return Entry(outline, range(min(held), max(*held, _end_of_entry(outline, min(held))) + 1), line)
+    lines = range(min(held), max(*held, _end_of_entry(outline, min(held))) + 1)
+    return Entry(outline, lines, line, sorted(nearest(line), key=weight, reverse=True))
 
 
 def _end_of_entry(outline: Outline, first: int) -> int:

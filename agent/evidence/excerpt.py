@@ -22,6 +22,11 @@ CONTEXT_LINES = 2
 SHORT_DOCSTRING = 3
 DOCSTRING_LINES = 10
 
+WIDE_LINE = 500
+ELIDED = " […] "
+EDGE = 70
+"""What a wider line keeps of each end, and on each side of a text that matters."""
+
 NOTE_LIMIT = 160
 SHORTEST_HUNK = 200
 NEAR_THE_BEST = 0.2
@@ -60,6 +65,18 @@ class MaskedLines:
 
     def code_of(self, suspect: Suspect) -> str:
         return self.between(suspect.file, suspect.start_line, suspect.end_line)
+
+
+def narrowed(line: str, texts: Sequence[str]) -> str:
+    """A line that is too wide to show keeps its ends, and what is round the first few of these texts."""
+    if len(line) <= WIDE_LINE:
+        return line
+    spans = [(at - EDGE, at + len(text[:LONG_LINE]) + EDGE) for text in texts if (at := line.find(text)) >= 0]
+    kept, end = line[:EDGE], EDGE
+    for start, stop in sorted([*spans[:3], (len(line) - EDGE, len(line))]):
+        kept += ELIDED * (start > end) + line[max(start, end) : stop]
+        end = max(end, stop)
+    return kept
 
 
 def last_within(lines: Sequence[str], limit: int) -> list[str]:

@@ -4,16 +4,16 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from ..domain.differences import shortened
+from ..domain.differences import differing_texts, shortened
 from ..domain.ids import parse_id
 from ..domain.results import Failure
 from ..domain.suspects import Evidence
-from ..domain.text import clip, first_lines, headline, printable
+from ..domain.text import clip, first_lines, headline, listed, printable
 from ..host.phrases import say
 from ..languages.outline import IDENTIFIER, Outline
 from .cases import CaseFinder, Entry, is_generic, subtest_of
 from .codebase import Codebase
-from .excerpt import GAP_COST, MaskedLines, Part, cut, joined, last_within, size, without
+from .excerpt import GAP_COST, MaskedLines, Part, cut, joined, last_within, narrowed, size, without
 from .grouping import group_failures
 from .locate import with_stack
 from .source import CaseSource, find_test, frames_of
@@ -33,7 +33,8 @@ NEIGHBOURS = 3
 PARAGRAPH = 10
 
 _OWN_DIFF = re.compile(
-    r"^assert .*|\A(?:[^\n]* != |\w+ differ: |Items in the ).*?(?: : |\Z)", re.MULTILINE | re.DOTALL
+    r"^(?:assert |Expected: |- Expected ).*|\A(?:[^\n]* != |\w+ differ: |Items in the ).*?(?: : |\Z)",
+    re.MULTILINE | re.DOTALL,
 )
 
 
@@ -172,10 +173,14 @@ class FailedTests:
             variables=last_within([headline(line, limit // 10) for line in values], limit // 5),
             difference=difference,
         )
+        if len(failure.subtests) > 1:
+            names = listed([headline(self._mask(name), CASE_NAME) for name in failure.subtests], NAMED_TESTS)
+            named = headline(say("failed_subtests", count=len(failure.subtests), names=names), limit // 5)
+            result = replace(result, error=f"{result.error}\n{named}")
         for entry in entries:
             room = (limit - failure_size(result)) * 3 // 4
             is_told = entry is row or (entry is not entries[0] and _is_one_side(entry, difference))
-            if _case_size(case := self._case(entry, 0 if is_told else room - 150)) <= room:
+            if _case_size(case := self._case(entry, 0 if is_told else room - 150, difference)) <= room:
                 result.cases.append(case)
         if found is None:
             code = "\n".join(part.code or "..." for case in result.cases[:1] for part in case.parts)
@@ -202,7 +207,8 @@ class FailedTests:
         self, test: FailedTest, found: CaseSource, row: Entry | None, room: int, brief: int
     ) -> FailedTest:
         outline, failing = found.outline, found.failing_lines
-        lines, set_up = self._lines.of(outline.file), list[Part]()
+        lines = self._narrowed(row, test.difference) if row else self._lines.of(outline.file)
+        set_up: list[Part] = []
         for unit in found.set_up:
             set_up += cut(lines, unit.lines, room // 3 - size(set_up))
         before = range(found.lines.start, failing.stop) if failing else found.lines
@@ -215,9 +221,13 @@ class FailedTests:
         code = "\n".join(part.code for part in short if part.code is not None)
         return replace(test, file=outline.file, set_up=set_up, parts=parts, failing_code=code)
 
-    def _case(self, entry: Entry, limit: int) -> Case:
+    def _narrowed(self, entry: Entry, difference: str) -> list[str]:
+        texts = [*differing_texts(difference), *entry.clues]
+        return [narrowed(line, texts) for line in self._lines.of(entry.outline.file)]
+
+    def _case(self, entry: Entry, limit: int, difference: str) -> Case:
         """A short file whole; else the case, its neighbours, and what the file defines for it."""
-        outline, lines = entry.outline, self._lines.of(entry.outline.file)
+        outline, lines = entry.outline, self._narrowed(entry, difference)
         everything = range(1, len(lines) + 1)
         case = Case(outline.file, [], entry.line, headline(lines[entry.line - 1], 60) if entry.line else "")
         if len(outline.text) < min(limit, SMALL_DATA if entry.lines else 2 * SMALL_DATA):

@@ -12,7 +12,7 @@ from ..host.phrases import say
 from ..workspace.copy import Workspace
 from .codebase import Codebase
 from .conflicts import conflict_suspects
-from .excerpt import MaskedLines, overlap, relevant_part
+from .excerpt import ELIDED, MaskedLines, overlap, relevant_part
 from .failed_tests import FailedTest, FailedTests, failure_size
 from .listings import Lister, Listing, listing_size
 
@@ -70,7 +70,8 @@ class PackedEvidence:
         pieces += [(case.file, case.parts) for test in self.tests for case in test.cases]
         found: dict[str, list[tuple[int, int]]] = {}
         for file, part in ((file, part) for file, parts in pieces for part in parts if part.code is not None):
-            found.setdefault(file, []).append((part.first, part.last))
+            if ELIDED not in (part.code or ""):  # Else it may still be looked up.
+                found.setdefault(file, []).append((part.first, part.last))
         return found
 
     @property

@@ -224,6 +224,8 @@ class Recording:
     def add_all(self, results: Iterable[CaseResult]) -> None:
         """A test may run more than once, and its worst result counts."""
         for result in results:
+            if result.failure:
+                result.failure.subtests = [name for name, each in result.subtests.items() if each == "failed"]
             known = self.results.get(result.id)
             if known is None or SEVERITY[result.status] > SEVERITY[known.status]:
                 self.results[result.id] = result

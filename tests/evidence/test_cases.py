@@ -1,5 +1,7 @@
 """The failing case, and the difference between what was expected and what came."""
 
+import json
+
 import pytest
 from evidence_scenes import scene_of
 from projects import Project
@@ -18,10 +20,11 @@ FILES = {
     ".env": "API_TOKEN=k3Yx9k3Yx9k3Yx9k3Yx9",
     "app.py": "def shout(text):\n    return text.upper().replace('150', '051')\n",
     "tests/data/words.txt": "".join(f"{word}\n{word.upper()}\n\n" for word in WORDS),
+    "samples/wide.json": json.dumps([[word, word.upper()] for word in WORDS]),
     "tests/data/pair.in": "only 150\n",
     "tests/data/pair.out": "ONLY 150\n",
     "tests/test_all.py": f"""\
-import difflib, pathlib, unittest, pytest
+import json, pathlib, unittest, pytest
 from app import shout
 DATA = pathlib.Path(__file__).with_name("data")
 ROWS = [
@@ -64,6 +67,25 @@ def test_long_helper():
     if actual != expected:
         pytest.fail("they differ")
 
+def test_collected():
+    wrong = []
+    for entry in (DATA / "words.txt").read_text().strip().split("\\n\\n"):
+        given, wanted = entry.split("\\n")
+        wrong += [given] * (shout(given) != wanted)
+    assert not wrong
+
+WIDE = json.loads((DATA.parents[1] / "samples/wide.json").read_text())
+
+@pytest.mark.parametrize("n", [150])
+def test_wide(n):
+    assert shout(WIDE[n][0]) == WIDE[n][1]
+
+class TestMany(unittest.TestCase):
+    def test_several_subtests(self):
+        for n in (150, 7, 1500):
+            with self.subTest(n=n):
+                self.assertEqual(shout(str(n)), str(n))
+
 def test_secret():
     login = "k3Yx9" * 4
     assert "a\\n" + login == "b\\n" + login
@@ -87,11 +109,21 @@ def request(scene, name):
     return request_for(scene.workspace, scene.masker, {test: scene.run.failure_of(test)})
 
 
-@pytest.mark.parametrize("name", ["by_line", "by_value", "by_row", "by_subtest"])
+@pytest.mark.parametrize("name", ["by_line", "by_value", "by_row", "by_subtest", "collected"])
 def test_the_case_is_shown_with_its_neighbours(driven, name):
     dossier, text = request(driven, name)
     assert "number 150" in dossier.tests[0].cases[0].quote.lower()
     assert [f"word number {n}" in text for n in (140, 149, 150, 151, 159)] == [False, True, True, True, False]
+
+
+def test_a_case_in_a_wide_line_is_shown_wherever_its_file_is_kept(driven):
+    dossier, text = request(driven, "test_wide")
+    assert '["word number 150", "WORD NUMBER 150"]' in text and "number 100" not in text
+    assert "samples/wide.json" not in dossier.lines
+
+
+def test_every_failing_subtest_is_named(driven):
+    assert "2 subtests fail: (n=150), (n=1500)" in request(driven, "several_subtests")[1]
 
 
 def test_a_long_driver_gives_way_to_its_case(driven):
@@ -141,8 +173,15 @@ def test_compared_values_and_inputs_are_masked(driven):
             + "\t} {\n\t\tt.Fail()\n\t}\n}\n",
             "sum::TestSum/row_of_150",
         ),
+        (
+            "sum_test.go",
+            "package sum\nfunc TestSum(t *testing.T) {\n\tfor _, c := range []row{\n"
+            + "".join(f'\t\t{{"row of {n}", {n + 500}}},\n' for n in range(300))
+            + "\t} {\n\t\tt.Run(c.name, func(t *testing.T) { t.Fail() })\n\t}\n}\n",
+            "sum::TestSum/row_of_150",
+        ),
     ],
-    ids=["jest", "go"],
+    ids=["jest", "go", "go-subtest"],
 )
 def test_a_row_is_found_by_the_title_in_other_languages(rig, file, code, test):
     made, line = rig({file: code}), code.count("\n") - 1 - file.endswith(".go")
@@ -183,6 +222,12 @@ def test_long_lines_are_aligned_at_their_first_difference():
     *names, old, new = difference(sides).split("\n")
     assert names == ["--- Expected", "+++ Received"]
     assert old.index("X") == new.index("Y") and len(old) < 250
+
+
+@pytest.mark.parametrize("form", ['F("x") = "{}", want "{}"', 'got: "{}" want: "{}"'])
+def test_values_that_a_test_quotes_are_compared(form):
+    start = "same\\n" * 50
+    assert difference(sides_in(form.format(f"{start}a", f"{start}b"))).endswith(" same\n-a\n+b")
 
 
 def test_a_difference_in_white_space_can_be_seen():

@@ -297,3 +297,14 @@ def test_eval_judges_a_node_project(project, server, tmp_path):
     done = made.run("eval", tmp_path / "suite.toml", *variants, "--repeats", "1", "--jobs", "1", "--json")
     assert done.status == 0, done.text
     assert [(each["fixed"], each["check_rate"]) for each in done.json["variants"]] == [(1, 1), (1, 1)]
+
+
+@each_runner
+def test_long_texts_are_compared_whole(project, rig, runner):
+    check = 'require("node:assert").strictEqual("a ".repeat(900) + "b", "a ".repeat(900) + "c")'
+    files = {"long.test.js": spec(runner, f'it("long", () => {check});')}
+
+    failure = rig(shop(project, runner, files)).baseline().failure_of("long.test.js::long")
+
+    *_, expected, received = failure.difference.split("\n")
+    assert (expected[-3:], received[-3:]) == ("a c", "a b")

@@ -11,6 +11,7 @@ const FRAME = /^\s+at (?:async )?(?:(.*?) \()?((?:file:\/\/)?[^\n]*?)(?:\?[^:\n]
 const PLACE = /((?:file:\/\/)?[^\s:'"(]{1,400}\.[cm]?[jt]sx?)(?::(\d+)|\((\d+),\d+\)|: .*\((\d+):\d+\))/;
 const JEST_ADVICE = /^[^]*?Jest encountered an unexpected token[^]*?\nDetails:\s*/;
 const LONGEST = 20000;
+const LONGEST_SIDE = 300000;
 
 function failureOf(thrown, kind = "error") {
   const error = typeof thrown?.message === "string" ? thrown : { message: shown(thrown) };
@@ -31,11 +32,18 @@ function failureOf(thrown, kind = "error") {
     message: withValues(message, error).replace(/\n\s*\n/g, "\n").trim(),
     frames: frames.length > 40 ? [...frames.slice(0, 20), ...frames.slice(-20)] : frames,
     text: plain(causes.join("\n")),
+    compared: compared(error.matcherResult ?? error),
   };
 }
 
 const stackOf = (error) => (typeof error.stack === "string" ? plain(error.stack) : "");
 const shown = (value) => (typeof value === "string" ? value : inspect(value, { depth: 4, breakLength: 100 }));
+
+/** Two texts, whole: a message may hold only their starts, which can be alike. */
+function compared({ expected, actual }) {
+  const areTexts = [expected, actual].every((side) => typeof side === "string" && side.length <= LONGEST_SIDE);
+  return areTexts ? [["Expected", expected], ["Received", actual]] : [];
+}
 
 function withValues(message, error) {
   if (error.generatedMessage || !("actual" in error && "expected" in error)) return message;
@@ -43,7 +51,7 @@ function withValues(message, error) {
   const [expected, actual] = [shown(error.expected), shown(error.actual)];
   if (message.includes(expected) && message.includes(actual)) return message;
   if (typeof error.diff === "string" && error.diff.includes("\n+")) return `${message}\n${plain(error.diff)}`;
-  return `${message}\nExpected: ${expected.slice(0, 800)}\nReceived: ${actual.slice(0, 800)}`;
+  return `${message}\nExpected: ${expected.slice(0, LONGEST)}\nReceived: ${actual.slice(0, LONGEST)}`;
 }
 
 function framesOf(stack) {
