@@ -23,7 +23,7 @@ _DECLARED = (
     r"|\b(?:self|this|exports|prototype)\.(?=\w+ = ))%s(?![\w$])"
 )
 _MEMBER = r"^[ \t]*(?:\w+, )*%s(?:(?:, \w+)*(?: +[\w.]+)? +=[^=]|\??: |,?$|\(.*\) [\w*\[(])"
-_DEFAULT_EXPORT = re.compile(r"^(?:export default\b|module\.exports\s*=)", re.MULTILINE)
+DEFAULT_EXPORT = re.compile(r"^(?:export default\b|module\.exports\s*=)", re.MULTILINE)
 _DEFAULT_IMPORT = r"""(?:import %s\b.*from|default as %s\b.*from|\b%s = require\()\s*['"]([^'"]+)"""
 
 Found = list[tuple[Outline, Unit]]
@@ -99,7 +99,7 @@ def _defined(sources: Sources, names: Sequence[str], among: Sequence[str]) -> Fo
     files = holding(sources, among, name)
     return (
         _units(sources, names, files)
-        or _default_exports(sources, name, among, files)
+        or default_exports(sources, name, among, files)
         or _inner(sources, name, files, _DECLARED)
         or _inner(sources, name, files, _MEMBER)
     )
@@ -120,22 +120,22 @@ def _units(sources: Sources, names: Sequence[str], files: Sequence[str]) -> Foun
     return [(each, unit) for each in outlines for unit in each.units if unit.short_name == names[-1]]
 
 
-def _default_exports(sources: Sources, name: str, among: Sequence[str], users: Sequence[str]) -> Found:
+def default_exports(sources: Sources, name: str, among: Sequence[str], users: Sequence[str]) -> Found:
     """What has no name of its own goes by that of its file, or by that under which it is imported."""
-    files = [file for file in among if name in ("default", _module_name(file))]
+    files = [file for file in among if name in ("default", module_name(file))]
     imports = re.compile(_DEFAULT_IMPORT % ((re.escape(name),) * 3))
     for user in users[:PARSED_FILES]:
         if (found := imports.search(sources.text(user) or "")) and (outline := sources.outline(user)):
             used = language_of(user).imports(outline, sources)
-            files += (file for file in used if _module_name(file) == _module_name(found[1]))
+            files += (file for file in used if module_name(file) == module_name(found[1]))
     return [
         _block(outline, outline.text.count("\n", 0, export.start()) + 1, name)
         for outline in filter(None, map(sources.outline, list(dict.fromkeys(files))[:PARSED_FILES]))
-        if (export := _DEFAULT_EXPORT.search(outline.text))
+        if (export := DEFAULT_EXPORT.search(outline.text))
     ]
 
 
-def _module_name(file: str) -> str:
+def module_name(file: str) -> str:
     return stem(file.rpartition("/")[0]) if stem(file) == "index" else stem(file)
 
 

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from functools import cached_property
 
@@ -16,6 +16,7 @@ from ..host.masking import Masker
 from ..languages.outline import IDENTIFIER, UNNAMED, Outline, Unit
 from ..languages.registry import language_of
 from .codebase import Codebase
+from .definitions import DEFAULT_EXPORT, default_exports, module_name
 
 FILES = 3000
 """Of a larger project, those nearest to the patch are read."""
@@ -47,6 +48,8 @@ class _Edit:
     new: list[str]
     beside: list[str]
     """The lines of its unit just before and after it."""
+    name: str
+    """What its users call the unit."""
 
     @property
     def site(self) -> list[str]:
@@ -94,13 +97,17 @@ def _edits(codebase: Codebase, diff: str) -> Iterator[_Edit]:
         for hunk in hunks if outline else ():
             assert outline
             unit = next(filter(None, map(outline.unit_at, _lines_at(hunk))), None)
-            if unit and (unit.name != UNNAMED or unit.kind == "window"):  # Not an import.
+            if not unit:
+                continue
+            is_default = unit.name == UNNAMED and DEFAULT_EXPORT.search(outline.source(unit))
+            if unit.name != UNNAMED or unit.kind == "window" or is_default:  # Not an import.
                 beside = [outline.line(at) for at in (hunk.new.start, hunk.new.stop + 1) if at in unit.lines]
                 yield _Edit(
                     unit,
                     [removed[file][at] for at in hunk.old],
                     [outline.line(at + 1) for at in hunk.new],
                     beside,
+                    module_name(file) if is_default else unit.short_name,
                 )
 
 
@@ -116,6 +123,7 @@ class _Search:
         for edit in self.edits:
             yield from self._copies(edit)
             yield from self._overrides(edit.unit)
+            yield from self._lacking(edit)
             yield from (
                 found for found in self._users(edit) if found.unit.label not in ran or found.score > 0.6
             )
@@ -123,7 +131,7 @@ class _Search:
     def code_of(self, found: _Found, room: int) -> str:
         """A short function whole; else the lines round the place, or that one line."""
         outline, unit, line = self._outline(found.unit.file), found.unit, found.line
-        code = outline.code(unit)
+        code = outline.code(replace(unit, end=outline.extent(unit)[-1]))
         near = [at for at in code if -2 <= at - line <= 3] if found.kind in ("copy", "override") else [line]
         is_worth_whole = found.score > 0.6 and len(code) <= WHOLE_LINES
         for lines in filter(None, ([*code] * is_worth_whole, near)):
@@ -175,17 +183,31 @@ class _Search:
                 found.append(_Found(0.62 + likeness / 2, unit, line, "override", changed.name))
         yield from sorted(found, reverse=True)[: 1 if len(found) > COMMONPLACE else 3]
 
+    def _lacking(self, edit: _Edit) -> Iterator[_Found]:
+        """Where a class has gained a method, the other heirs of its bases that have none of that name."""
+        owner, _, name = edit.unit.name.rpartition(".")
+        old, new = (name in _CALLED.findall(" ".join(lines)) for lines in (edit.old, edit.new))
+        is_added = new and not old and self._outline(edit.unit.file).line(edit.unit.start) in edit.new
+        family, found = self._family(edit.unit) if owner and is_added else set(), []
+        for file, line in (place for base in sorted(family - {owner}) for place in self._index[base]):
+            heir = self._unit_at(file, line)
+            if heir and heir.kind == "class" and heir.name not in family:
+                has_one = any(unit.name == f"{heir.name}.{name}" for unit in self._outline(file).units)
+                found += [_Found(1.2, heir, line, "override", owner)] * (not has_one)
+        yield from _unless_commonplace(found, edit.unit)[:3]
+
     def _users(self, edit: _Edit) -> Iterator[_Found]:
         """Other users of what was changed, and of the functions and tables that the changed lines use."""
-        site, own = " ".join(edit.site), edit.unit.short_name
+        site, own = " ".join(edit.site), edit.name
         called = set(_CALLED.findall(site))
         for name in sorted({own, *IDENTIFIER.findall(site)} - {UNNAMED}):
             if name.startswith("__") or len(self._index[name]) > 5 * COMMONPLACE:
                 continue
-            match self._definitions(name):
+            users = sorted({file for file, _ in self._index[name]})
+            match self._definitions(name) or [u for _, u in default_exports(self.codebase, name, [], users)]:
                 case [Unit(kind="statement") as subject] if name == own or self._is_table(subject):
                     kind: Kinship = "reader"
-                case [Unit(kind="function") as subject] if name in called or name == own:
+                case [Unit(kind="function" | "window") as subject] if name in called or name == own:
                     kind = "caller"
                 case _:
                     continue
@@ -260,8 +282,9 @@ class _Search:
     @cached_property
     def _index(self) -> dict[str, list[tuple[str, int]]]:
         """The lines on which each word of the edits occurs."""
-        texts = (f"{edit.unit.short_name} {' '.join(edit.site)}" for edit in self.edits)
+        texts = (f"{edit.name} {' '.join(edit.site)}" for edit in self.edits)
         wanted, index = set(IDENTIFIER.findall(" ".join(texts))), defaultdict(list)
+        wanted.update(*(self._family(edit.unit) for edit in self.edits))
         for file, lines in self._texts.items():
             for number, line in enumerate(lines, 1):
                 for word in wanted.intersection(IDENTIFIER.findall(line[:300])):

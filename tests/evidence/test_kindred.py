@@ -113,3 +113,30 @@ def test_a_caller_that_the_failing_test_went_through_is_no_other_caller(akin):
 def test_a_line_that_is_everywhere_has_no_kin(akin):
     code = "".join(f"def f{n}(rows):\n    rows = list(rows or ())\n    return {n}\n\n" for n in range(15))
     assert akin({"a.py": code}, "list(rows", "sorted(rows") == []
+
+
+@pytest.mark.parametrize(
+    ("file", "form", "method"),
+    [
+        ("a.py", "class {}(Node):\n    size = 1\n{}\n", "\n    def parts(self):\n        return [self]\n"),
+        ("a.js", "class {} extends Node {{\n  size = 1\n{}}}\n", "  parts() {\n    return [this]\n  }\n"),
+    ],
+)
+def test_a_class_that_lacks_the_added_override_comes_first(akin, file, form, method):
+    code = form.format("Mul", "") + form.format("Neg", method) + form.format("Div", "")
+    found = akin({file: code}, "size = 1\n", f"size = 1\n{method}")
+    assert found == [("Div", "override"), ("Neg.parts", "override")]
+
+
+def test_a_nameless_default_export_has_other_callers(akin):
+    code = 'import cut from "./p"\nexport function {}(s) {{\n  return {}\n}}\n'
+    files = {"a.js": code.format("count", "cut(s).length"), "b.js": code.format("first", "cut(s)[0]")}
+    files["p.js"] = 'export default (s) => s.split(",")\n'
+    assert akin(files, "return cut", "return s && cut") == [("first", "caller")]
+
+
+def test_a_nameless_default_export_has_kin_too(akin):
+    code = "export default function (text) {\n  return text.slice(start, end - 1)\n}\n"
+    user = 'import cut from "./cut"\nexport function first(s) {\n  return cut(s)[0]\n}\n'
+    found = akin({"cut.js": code, "b.js": code, "c.js": user}, " - 1", "")
+    assert [kind for _, kind in found] == ["copy", "caller"]
