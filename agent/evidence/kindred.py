@@ -27,6 +27,8 @@ COMMONPLACE = 10
 """A line or a name that more functions share says nothing about any of them."""
 LEAST_WORDS = 3
 ALIKE = 0.7
+LIKELY = 0.6
+"""A place with a higher score may share the fault; one with a lower is only affected by the patch."""
 EDITS = 30
 
 _TOKEN = re.compile(r"\w+|[^\w\s]")
@@ -67,12 +69,18 @@ class _Found:
     of: str
 
 
-def kindred_places(codebase: Codebase, diff: str, masker: Masker, ran: Collection[str] = ()) -> list[Kindred]:
-    """The likeliest first. The diff is in place, and `ran` labels what the failing tests went through."""
+def kindred_places(
+    codebase: Codebase, diff: str, masker: Masker, ran: Collection[str] = (), read: str = ""
+) -> list[Kindred]:
+    """The likeliest first. The diff is in place.
+
+    A mere user of what was mended gets the mend too. So it is left out if the failing tests went through it
+    (`ran` has its label), or if the model has `read` it.
+    """
     edits = list(_edits(codebase, diff))[:EDITS]
     search, changed = _Search(codebase, edits), {edit.unit for edit in edits}
     best: dict[Unit, _Found] = {}
-    for found in sorted(search.everything(ran), reverse=True) if edits else ():
+    for found in sorted(search.everything(ran, read), reverse=True) if edits else ():
         if found.unit not in changed or found.kind == "copy":
             best.setdefault(found.unit, found)
     places, room = [], CODE_LIMIT
@@ -119,21 +127,22 @@ class _Search:
     def __init__(self, codebase: Codebase, edits: Sequence[_Edit]) -> None:
         self.codebase, self.edits = codebase, edits
 
-    def everything(self, ran: Collection[str]) -> Iterator[_Found]:
+    def everything(self, ran: Collection[str], read: str) -> Iterator[_Found]:
         for edit in self.edits:
             yield from self._copies(edit)
             yield from self._overrides(edit.unit)
             yield from self._lacking(edit)
-            yield from (
-                found for found in self._users(edit) if found.unit.label not in ran or found.score > 0.6
-            )
+            for found in self._users(edit):
+                is_read = f"\n{self._outline(found.unit.file).line(found.line)}\n" in read
+                if found.score > LIKELY or not (is_read or found.unit.label in ran):
+                    yield found
 
     def code_of(self, found: _Found, room: int) -> str:
         """A short function whole; else the lines round the place, or that one line."""
         outline, unit, line = self._outline(found.unit.file), found.unit, found.line
         code = outline.code(replace(unit, end=outline.extent(unit)[-1]))
         near = [at for at in code if -2 <= at - line <= 3] if found.kind in ("copy", "override") else [line]
-        is_worth_whole = found.score > 0.6 and len(code) <= WHOLE_LINES
+        is_worth_whole = found.score > LIKELY and len(code) <= WHOLE_LINES
         for lines in filter(None, ([*code] * is_worth_whole, near)):
             shown = (at for at in range(lines[0], lines[-1] + 1) if at not in outline.docstring(unit))
             if len(text := "\n".join(map(outline.line, shown))) <= room:
@@ -148,14 +157,19 @@ class _Search:
         matches: dict[Unit, dict[str, tuple[float, int]]] = defaultdict(dict)
         site = [text for text in edit.site if len(_words(text)) >= LEAST_WORDS]
         for text in site:
+            alike = []
             for file, line in self._lines_like(text):
                 code = self._texts[file][line - 1]
-                if (likeness := _alike(text, code)) < ALIKE or not gone & {*_tokens(text)} <= {
-                    *_tokens(code)
-                }:
-                    continue
-                if (unit := self._unit_at(file, line)) and not (unit == edit.unit and code in own):
-                    matches[unit][text] = max(matches[unit].get(text, (0, 0)), (likeness, line))
+                likeness = _alike(text, code)
+                unit = self._unit_at(file, line) if likeness >= ALIKE else None
+                if (
+                    unit
+                    and gone & {*_tokens(text)} <= {*_tokens(code)}
+                    and (unit != edit.unit or code not in own)
+                ):
+                    alike.append(_Found(likeness, unit, line, "copy", edit.unit.name))
+            for each in sorted(_unless_commonplace(alike, edit.unit)):
+                matches[each.unit][text] = each.score, each.line
         found = []
         for unit, lines in matches.items():
             line = max(lines.values())[1]

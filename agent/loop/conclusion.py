@@ -27,8 +27,9 @@ def conclude(session: Session, tools: Toolkit) -> None:
     tools.check_out(run.trees.kept.patch)
     run.located.findings = []  # They are of the code before the patch.
     ran = [suspect.label for suspect in run.located.evidence.suspects]
+    read = "\n".join(turn.content for turn in run.conversation.turns if not ending.was_asked)
     ending.kindred = kindred_places(
-        Codebase(tools.workspace), tools.patch_text(run.trees.kept), tools.masker, ran
+        Codebase(tools.workspace), tools.patch_text(run.trees.kept), tools.masker, ran, read
     )
     try:
         if policy.may_extend(session) and not tools.client.is_small:

@@ -9,10 +9,14 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from ..domain.text import clip
+from ..host.phrases import say
 from ..session.run import Conversation, Turn
 
 REPLY_KEPT = 30_000
+SHORT_BLOCK = 120
+"""A fenced block that is no longer is given again, where the words around it are new."""
 
+_BLOCK = re.compile(r"(?ms)^(`{3,}+).*?(?:^\1$|\Z)")
 _FENCE = re.compile(r"`{3,}")
 
 Section = list[str]
@@ -21,8 +25,9 @@ Section = list[str]
 
 def next_turn(conversation: Conversation, request: str) -> Turn:
     """What is new in the request, and then its task, which is its last section."""
-    earlier = (turn.content for turn in conversation.turns if turn.role == "user")
+    earlier = [turn.content for turn in conversation.turns if turn.role == "user"]
     said = {paragraph for text in earlier for section in _sections(text) for paragraph in section}
+    said |= {block[0] for text in earlier for block in _BLOCK.finditer(text)}
     *parts, task = _sections(request) or [[]]
     news = [_news(section, said) for section in parts]
     return Turn(role="user", content="\n\n".join(text for section in (*news, task) for text in section))
@@ -34,9 +39,13 @@ def add(conversation: Conversation, turn: Turn, reply: str) -> None:
 
 
 def _news(section: Section, said: set[str]) -> Section:
-    news = [paragraph for paragraph in section if paragraph not in said]
+    def unless_said(block: re.Match[str]) -> str:
+        return say("as_above") if block[0] in said and len(block[0]) > SHORT_BLOCK else block[0]
+
+    shortened = (_BLOCK.sub(unless_said, paragraph) for paragraph in section if paragraph not in said)
+    news = [paragraph for paragraph in shortened if paragraph not in said]
     heading = section[0].partition("\n")[0]
-    return [heading, *news] if news and news[0] != section[0] and heading.startswith("## ") else news
+    return [heading, *news] if news and heading.startswith("## ") and not news[0].startswith("## ") else news
 
 
 def _sections(text: str) -> list[Section]:

@@ -12,13 +12,15 @@ from debugloop.agent.evidence.kindred import kindred_places
 def akin(scene):
     """Changes `old` to `new` in the first file."""
 
-    def find(files, old, new, ran=()):
+    def find(files, old, new, ran=(), read=""):
         made, (path, text) = (
             scene(files | {"test_it.py": "def test_it():\n    pass\n"}),
             next(iter(files.items())),
         )
         made.workspace.write(path, dedent(text).lstrip("\n").replace(old, new, 1).encode())
-        found = kindred_places(Codebase(made.workspace), made.workspace.patch().decode(), made.masker, ran)
+        found = kindred_places(
+            Codebase(made.workspace), made.workspace.patch().decode(), made.masker, ran, read
+        )
         return [(each.function, each.kind) for each in found]
 
     return find
@@ -108,6 +110,11 @@ def test_other_readers_of_a_table_and_other_callers_of_what_was_worked_round(aki
 def test_a_caller_that_the_failing_test_went_through_is_no_other_caller(akin):
     code = "def tax(n):\n    return n\n\ndef due(n):\n    return tax(n)\n\ndef quote(n):\n    print(tax(n))\n"
     assert akin({"a.py": code}, "return n", "return n / 5", ran=["a.py::due"]) == [("quote", "caller")]
+
+
+def test_nor_is_one_that_the_model_has_read(akin):
+    code = "def tax(n):\n    return n\n\ndef quote(n):\n    print(tax(n))\n"
+    assert akin({"a.py": code}, "return n", "return n / 5", read=code) == []
 
 
 def test_a_line_that_is_everywhere_has_no_kin(akin):

@@ -196,6 +196,16 @@ def test_a_long_and_senseless_reply_is_read_to_its_end(unit):
     assert (parts.analysis(), parts.conclusion(str)) == (None, None)
 
 
+def test_code_is_not_sent_again_for_the_sake_of_a_new_error_beside_it():
+    talk, code = Conversation(), "```\n" + "step()\n" * 30 + "```"
+    for error in ("KeyError", "TypeError", "TypeError"):
+        add(talk, next_turn(talk, f"## Failing\n{code}\n{error}\n\n## Task"), "")
+    assert [turn.content for turn in talk.turns[2::2]] == [
+        "## Failing\n(the same code as above)\nTypeError\n\n## Task",
+        "## Task",
+    ]
+
+
 def test_a_fenced_block_is_new_or_old_as_a_whole():
     talk, code = Conversation(), "f\n```\na\n\n## b\n```"
     add(talk, next_turn(talk, f"## Code\n\n{code}\n\n## Task\nGo."), "")
