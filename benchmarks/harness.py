@@ -1,4 +1,4 @@
-"""Run `debugloop fix --apply` on each real bug against a server that answers with the known fix.
+"""Run `debugloop fix --apply` on each real bug against a server that answers with the known fix at once.
 
 This measures the harness and the size of the prompts. It is not a fix rate: no model takes part.
 With `--hard` or `--large`, the bugs are those of hard.json or large.json, and each fix is sent as one planned
@@ -40,7 +40,7 @@ def misfits(session: dict) -> list[str]:
 
 def measure(name: str) -> dict[str, float]:
     cases = catalog.load()[name]
-    with TemporaryDirectory() as scratch, ScriptedServer(known_fix.answerer(cases)) as server:
+    with TemporaryDirectory() as scratch, ScriptedServer(known_fix.answerer(cases, ahead=True)) as server:
         repo = Path(scratch, name)
         catalog.build(cases, repo)
         flags = ["--test-cmd", catalog.test_command(cases), "--base-url", server.url, "--model", "scripted"]
@@ -59,7 +59,7 @@ def measure(name: str) -> dict[str, float]:
         row = {
             "ok": not problems,
             "iterations": len(done.session["iterations"]),
-            "sent_back": max(0, sum(purpose_of(each) == "change" for each in server.requests) - 1),
+            "sent_back": sum(purpose_of(each) == "change" for each in server.requests),
             "warnings": len(done.json["warnings"]),
             "files_named": all(hunk["file"] in first for case in cases for hunk in case["hunks"]),
             "calls": usage["calls"],
@@ -94,6 +94,7 @@ def main() -> int:
     print(f"sent back once or more: {sum(row['sent_back'] > 0 for row in rows)}")
     print(f"with no warning: {sum(not row['warnings'] for row in rows)}")
     print(f"every file of the fix is in the first request: {sum(row['files_named'] for row in rows)}")
+    print(f"in one call: {sum(row['calls'] == 1 for row in rows)}")
     print(f"most calls: {max(row['calls'] for row in rows)}")
     print(f"median first request: {median(row['first'] for row in rows):,.0f} tokens")
     print(f"median prompt tokens in all: {median(row['tokens'] for row in rows):,.0f}")

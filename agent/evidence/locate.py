@@ -80,7 +80,9 @@ def guilty_first(
 
 
 def weigh(failures: Sequence[Clues], traced: Trace, diff: str, masker: Masker) -> Evidence:
-    ranking = rank(read_signals(failures, traced, diff))
+    # One that did not fail when it was traced may have failed by chance, and its trace shows no fault.
+    telling = [each for each in failures if not each.execution or each.execution.failed] or failures
+    ranking = rank(read_signals(telling, traced, diff))
     return Evidence(
         suspects=[
             annotate(suspect, unit, failures, masker) if place < ANNOTATED else suspect

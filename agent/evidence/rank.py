@@ -184,8 +184,6 @@ def nearness(clues: Clues) -> Pointers:
 def read_signals(failures: Sequence[Clues], traced: Trace, diff: str) -> list[Reading]:
     if not failures:
         return []
-    # One that did not fail when it was traced may have failed by chance, and its trace shows no fault.
-    failures = [each for each in failures if not each.execution or each.execution.failed] or failures
     passing, changed, finder = Spectrum(traced.passing), new_lines(diff), CaseFinder(failures[0].codebase)
     return [
         {

@@ -29,7 +29,7 @@ TESTS_IN_COMMAND = 5
 
 _PASSED_ON_RETRY = Failure(type="Flaky", message="passed on a retry")
 
-NEAR_THE_BEST = 0.5
+NEAR_THE_BEST = 0.4
 STEPS_PER_FUNCTION = 8
 _IN_THE_CODE: tuple[Kind, ...] = ("bug", "collection")
 

@@ -35,7 +35,7 @@ def _edits(case: Case, among: list[Case], file: str) -> str:
     return "".join(f"<<<<<<< SEARCH\n{old}\n=======\n{new}\n>>>>>>> REPLACE\n" for old, new in blocks)
 
 
-def answerer(cases: list[Case]) -> Callable[[dict[str, Any]], str]:
+def answerer(cases: list[Case], *, ahead: bool = False) -> Callable[[dict[str, Any]], str]:
     """Answers for a ScriptedServer. In a mix, the first failing test that a request names picks the fix."""
     replies = {case["id"]: fix_reply(case, cases) for case in cases}
 
@@ -47,6 +47,8 @@ def answerer(cases: list[Case]) -> Callable[[dict[str, Any]], str]:
         case = min(cases, key=lambda case: first_mention(case, text_of(request)))
         if purpose_of(request) == "change":
             return replies[case["id"]]
-        return conclusion() if purpose_of(request) == "conclude" else analysis(case["description"])
+        if purpose_of(request) == "conclude":
+            return conclusion()
+        return analysis(case["description"]) + f"\n{replies[case['id']]}\n{conclusion()}" * ahead
 
     return answer

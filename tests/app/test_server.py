@@ -1,5 +1,6 @@
 import signal
 import subprocess
+from types import SimpleNamespace
 from urllib.request import urlopen
 
 import pytest
@@ -63,7 +64,8 @@ def test_what_is_not_there_is_a_404_page(client, tmp_path, path):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_a_page_is_sent_again_only_when_it_has_changed(client, tmp_path):
+def test_a_page_is_sent_again_only_when_it_has_changed(client, tmp_path, monkeypatch):
+    monkeypatch.setattr("debugloop.app.dashboard.server.time", SimpleNamespace(time=lambda: 0))
     create_session("s", repo=tmp_path)
     for path in ("/", "/sessions/s"):
         known = {"If-None-Match": client.get(path).headers["ETag"]}

@@ -220,7 +220,8 @@ def test_a_target_found_flaky_on_resume_keeps_the_partial_patch(project, server,
 
         def test_more():
             mark = Path({str(tmp_path / "mark")!r})
-            assert mark.exists() or mark.touch()
+            with mark.open("a") as file:
+                assert file.write("x") and file.tell() % 2 == 0
         """
     repo.write({"tests/test_more.py": flaky})
     result = api.resume(repo.path)
