@@ -17,6 +17,7 @@ from ..languages.outline import IDENTIFIER, UNNAMED, Outline, Unit
 from ..languages.registry import language_of
 from .codebase import Codebase
 from .definitions import DEFAULT_EXPORT, default_exports, module_name
+from .excerpt import MaskedLines
 
 FILES = 3000
 """Of a larger project, those nearest to the patch are read."""
@@ -83,9 +84,9 @@ def kindred_places(
     for found in sorted(search.everything(ran, read), reverse=True) if edits else ():
         if found.unit not in changed or found.kind == "copy":
             best.setdefault(found.unit, found)
-    places, room = [], CODE_LIMIT
+    places, room, masked = [], CODE_LIMIT, MaskedLines(codebase, masker)
     for found in list(best.values())[:PLACES]:
-        code = masker.mask(search.code_of(found, room // 2))
+        code = search.code_of(found, masked.of(found.unit.file), room // 2)
         room -= len(code)
         unit = found.unit
         places.append(
@@ -137,7 +138,7 @@ class _Search:
                 if found.score > LIKELY or not (is_read or found.unit.label in ran):
                     yield found
 
-    def code_of(self, found: _Found, room: int) -> str:
+    def code_of(self, found: _Found, masked: Sequence[str], room: int) -> str:
         """A short function whole; else the lines round the place, or that one line."""
         outline, unit, line = self._outline(found.unit.file), found.unit, found.line
         code = outline.code(replace(unit, end=outline.extent(unit)[-1]))
@@ -145,9 +146,9 @@ class _Search:
         is_worth_whole = found.score > LIKELY and len(code) <= WHOLE_LINES
         for lines in filter(None, ([*code] * is_worth_whole, near)):
             shown = (at for at in range(lines[0], lines[-1] + 1) if at not in outline.docstring(unit))
-            if len(text := "\n".join(map(outline.line, shown))) <= room:
+            if len(text := "\n".join(masked[at - 1] for at in shown)) <= room:
                 return text
-        return headline(outline.line(line), 120)
+        return headline(masked[line - 1], 120)
 
     def _copies(self, edit: _Edit) -> Iterator[_Found]:
         """Code like what was changed, which still has what the patch took out, or lacks what it put in."""

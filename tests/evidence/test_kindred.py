@@ -147,3 +147,12 @@ def test_a_nameless_default_export_has_kin_too(akin):
     user = 'import cut from "./cut"\nexport function first(s) {\n  return cut(s)[0]\n}\n'
     found = akin({"cut.js": code, "b.js": code, "c.js": user}, " - 1", "")
     assert [kind for _, kind in found] == ["copy", "caller"]
+
+
+def test_a_long_line_is_masked_before_it_is_cut(scene):
+    secret = "ghp_" + "aB3dE6gH9" * 4
+    caller = f"def quote(n):\n    print(tax(n), '{'x' * 80} {secret} {'y ' * 500}')\n"
+    made = scene({"a.py": "def tax(n):\n    return n\n", "b.py": caller})
+    made.workspace.write("a.py", b"def tax(n):\n    return n / 5\n")
+    [found] = kindred_places(Codebase(made.workspace), made.workspace.patch().decode(), made.masker)
+    assert found.code.startswith("print(tax(n)") and secret[:10] not in found.code
