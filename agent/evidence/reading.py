@@ -21,9 +21,9 @@ DEFINITIONS = 3
 OVERRIDES = 30
 FOLDER_ENTRIES = 300
 SEEN_RUN = 4
+"""Fewer lines than this are given again, since a note in their place would save nothing."""
 LONG_RANGE = 80
 """In a range of more lines, docstrings are cut short."""
-"""Fewer lines than this are given again, since a note in their place would save nothing."""
 
 _RANGE = re.compile(r"(.+?)(?::\s*(\d{1,9})(?:\s*[-:,]\s*(\d{1,9}))?)?", re.DOTALL)
 
