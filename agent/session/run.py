@@ -315,6 +315,8 @@ class Ending(Section):
     """Those that the patch leaves alone."""
     was_asked: bool = False
     """The model has been shown kindred places, which happens once."""
+    snapshots: list[str] = []
+    """The files in which the patch rewrites snapshots, for a person to review."""
 
 
 class Progress(Section):
