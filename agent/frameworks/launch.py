@@ -141,6 +141,25 @@ class Launcher:
                 return named
         return execution, recording
 
+    def execute(self, command: str, overdue: Callable[[], bool], variables: Mapping[str, str]) -> Execution:
+        """Any other command, offline. It finds the project's own programs by their bare names."""
+        suite, workspace, environment = self._suite, self._suite.workspace, self._suite.environment
+        command = aimed_at_copy(command, environment.relocate, workspace.original, workspace.root)
+        programs = shlex.quote(f"{workspace.root}/node_modules/.bin")
+        script = self._script(environment.variables, f'PATH={programs}:"$PATH"\n{command}')
+        try:
+            return suite.sandbox.execute(
+                [self._shell, "-c", script],
+                workspace.root,
+                variables,
+                environment.folder / "command",
+                overdue,
+                self._cancel,
+                offline=True,
+            )
+        finally:
+            workspace.runs.has_run = True
+
     def _script(self, variables: dict[str, str], command: str) -> str:
         """The variables are set in the script itself, since a wrapper may not pass any on."""
         environment = self._suite.environment

@@ -204,6 +204,20 @@ class Runner:
             self.learn_duration(run)
         return run
 
+    def execute(self, command: str, *, seconds: float) -> Execution:
+        """A shell command in the copy, with the tests' environment and no network. Its output is masked.
+
+        `Workspace.written` then says what it changed. Raises only CancelledError and OutOfTimeError.
+        """
+        started = time.monotonic()
+
+        def overdue() -> bool:
+            self._check_time(spent := time.monotonic() - started)
+            return spent > seconds
+
+        done = self._launcher.execute(command, overdue, self.suite.environment.inherited)
+        return replace(done, output=self.suite.sanitizer.text(done.output))
+
     def learn_duration(self, run: SuiteRun) -> None:
         """Limit later runs by how long this full one took, so that an edit that loops is soon cut."""
         self._recognise({run.kind})
@@ -240,9 +254,12 @@ class Runner:
         names = {self._reporters.get(test, self.framework.name) for test in tests}
         return next((each for each in (self.framework, *self._frameworks) if names == {each.name}), None)
 
-    def _watch(self, seconds: float, plan: RunPlan, recording: Recording) -> None:
+    def _check_time(self, seconds: float) -> None:
         if (self._seconds_spent() if self._seconds_spent else seconds) > self._settings.max_time:
             raise OutOfTimeError(self._settings.max_time)
+
+    def _watch(self, seconds: float, plan: RunPlan, recording: Recording) -> None:
+        self._check_time(seconds)
         if plan.only is None and seconds >= SECONDS_BETWEEN_NEWS <= time.monotonic() - self._last_news:
             self._last_news, done, total = time.monotonic(), len(recording.results), len(recording.collected)
             count = f"{done} of {counted(total, 'test')}, " if total else ""

@@ -130,6 +130,8 @@ class Attempt(Section):
     hypothesis: str = ""
     change: str = ""
     """The stored patch of its change."""
+    commands: list[str] = []
+    """Those of the reply's `RUN` lines. What they changed is part of the change."""
     component: str = ""
     """The suspect that the change is in, if any."""
     result: Comparison | None = None

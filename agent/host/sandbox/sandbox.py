@@ -147,15 +147,20 @@ class Sandbox:
         cancel: threading.Event,
         *,
         watches: bool = False,
+        offline: bool = False,
     ) -> Execution:
-        """As `process.execute`, one command at a time. Watching it for files slows each that it opens."""
+        """As `process.execute`, one command at a time. Watching it for files slows each that it opens.
+
+        With `offline` it has no network even if the tests have, as far as the mechanism can see to that.
+        """
         if not self.mechanism.confines:
             return execute([*self._wrapper, *arguments], folder, variables, mark, overdue, cancel)
         stage = Path(mkdtemp(prefix="stage-", dir=self._folder.path))
         try:
-            rules, added = self._for_run(stage)
+            has_network = not (self.is_offline or (offline and self.mechanism.has_gate))
+            rules, added = self._for_run(stage, has_network)
             variables = {**(self._home.variables(variables) if self._home else variables), **added}
-            prefix = self.mechanism.prefix(rules, not self.is_offline, stage, watches)
+            prefix = self.mechanism.prefix(rules, has_network, stage, watches)
             done = execute([*prefix, *arguments], folder, variables, mark, overdue, cancel)
             if done.status == CANNOT_START and done.output.startswith("the sandbox cannot start"):
                 raise UnrunnableTestsError(f"{done.output.strip()}; --no-sandbox turns it off")
@@ -192,7 +197,7 @@ class Sandbox:
         leads_on = path.is_dir() and any(each.startswith(within) for each in self._rules)
         return self.is_hidden(path) and not leads_on and path.resolve() not in machine.hidden_folders()
 
-    def _for_run(self, stage: Path) -> tuple[list[Rule], dict[str, str]]:
+    def _for_run(self, stage: Path, has_network: bool) -> tuple[list[Rule], dict[str, str]]:
         """This run's rules and variables. Its temporary folder begins empty."""
         self.prepare()
         self._is_prepared = False
@@ -207,7 +212,7 @@ class Sandbox:
             (stage / "tmp").chmod(0o1777)
             usual = os.path.realpath("/tmp")
             rules[usual] = "hide", usual, str(stage / "tmp"), ""
-            for socket in () if self.is_offline else map(os.path.realpath, machine.services()):
+            for socket in map(os.path.realpath, machine.services()) if has_network else ():
                 if kind_at(socket, self._rules) not in ("link", "write"):
                     rules[socket] = "write", socket, "", ""
         return [rules[path] for path in sorted(rules)], added
