@@ -321,6 +321,26 @@ class Ending(Section):
     """The files in which the patch rewrites snapshots, for a person to review."""
 
 
+class StyleCheck(Section):
+    """A formatter or linter of the project's that ran on the patch's files, and on no others."""
+
+    tool: str
+    """As a person would name it: `ruff format`, `eslint`, or the command from the settings."""
+    kind: Literal["format", "lint"]
+    files: list[str] = []
+    findings: list[str] = []
+    """What it objects to with the patch and did not without it, each as `file:line: text`."""
+
+
+class Style(Section):
+    """What the project's formatters and linters did."""
+
+    checks: list[StyleCheck] = []
+    """Of the patch that the run ended with. A tool that was skipped is among the warnings instead."""
+    autofix: list[str] = []
+    """The commands, such as `ruff format .`, whose own fixes were kept. No model wrote those lines."""
+
+
 class Progress(Section):
     """The iterations, done and under way: all that the decision tree reads."""
 
@@ -373,6 +393,7 @@ class Run(Section):
     progress: Progress = Field(default_factory=Progress)
     conversation: Conversation = Field(default_factory=Conversation)
     ending: Ending = Field(default_factory=Ending)
+    style: Style = Field(default_factory=Style)
 
     @property
     def targets(self) -> list[str]:
