@@ -20,6 +20,7 @@ class Conclusion(BaseModel):
     category: str = "Unclassified"
     explanation: str
     risk: str = ""
+    subject: str = ""
     short_term: list[str] = []
     long_term: list[str] = []
     monitoring: list[str] = []
