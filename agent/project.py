@@ -2,18 +2,19 @@
 
 import os
 import threading
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
+from .domain.file_names import is_secret_file
 from .frameworks.runner import Runner
 from .host.masking import Masker
 from .host.sandbox.sandbox import Sandbox, can_overlay
 from .host.secrets.known import project_masker
 from .host.settings import Settings
-from .workspace.copy import Workspace
+from .workspace.copy import Workspace, Written
 
 
 class Project:
@@ -71,6 +72,8 @@ class Project:
             # The copy's repository has been cleared of logins, and the user's has not.
             sandbox.show([top])
             sandbox.hide([top / ".git", workspace.original / ".debugloop"])
+        if workspace.is_blind:
+            sandbox.hide(_private_places(workspace, sandbox))
         return sandbox
 
     @cached_property
@@ -78,9 +81,30 @@ class Project:
         """Of the test command in the settings."""
         return self.runner_with(self.settings)
 
+    @contextmanager
+    def disposable(self, edits: Written | None = None, *, is_blind: bool = False) -> Iterator["Project"]:
+        """Another copy of the tree as it is now, with these edits. Nothing done there reaches the tests."""
+        granted = [] if is_blind else self.settings.sandbox_read
+        settings = self.settings.model_copy(update={"test_cmd": self.runner.command, "sandbox_read": granted})
+        with Project(self.repo, settings, cancel=self.cancel, seconds_spent=self._seconds_spent) as spare:
+            copy = spare._resources.enter_context(Workspace.create(self.repo, settings, is_blind=is_blind))
+            copy.follow(self.workspace, edits or {})
+            spare.workspace, spare.masker = copy, self.masker
+            yield spare
+
     def runner_with(self, settings: Settings) -> Runner:
         """In place of `runner`, for a command or reports that were not known on opening."""
         logs = self._logs or self.workspace.scratch / "logs"
         return Runner(
             self.workspace, self.sandbox, settings, logs, self.masker, self.cancel, self._seconds_spent
         )
+
+
+def _private_places(workspace: Workspace, sandbox: Sandbox) -> Iterator[Path]:
+    """Where else a command could read what a blind copy lacks: the user's files, history, and neighbours."""
+    yield from workspace.history
+    if not sandbox.overlays:
+        yield workspace.original_top
+    for folder in (*workspace.outside, *workspace.original_top.parents):
+        with suppress(OSError):
+            yield from (at for at in folder.iterdir() if at.name == ".git" or is_secret_file(at.name))

@@ -1,6 +1,7 @@
 """A change to the project's files, and the parts of a reply that ask for one."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -39,16 +40,24 @@ class FileChange:
     added: list[int]
     """The numbers of its new lines."""
     removed: int
+    is_generated: bool = False
+    """A command wrote it, and nobody would by hand. Its lines do not count."""
 
 
 @dataclass(frozen=True)
 class ChangeSet:
-    """Files that are changed, tested and undone as one. A small change has a single file."""
+    """Files that are changed, tested and undone as one. A small change has one, then any generated."""
 
     files: list[FileChange]
     description: str = ""
     plan: str | None = None
     """Why it is a planned change, if it is one."""
+    commands: Sequence[str] = ()
+    """Those that wrote a part of it."""
+
+    @property
+    def handwritten(self) -> list[FileChange]:
+        return [file for file in self.files if not file.is_generated]
 
     @property
     def file(self) -> str:
@@ -65,7 +74,7 @@ class ChangeSet:
 
     @property
     def lines_changed(self) -> int:
-        return sum(max(len(file.added), file.removed) for file in self.files)
+        return sum(max(len(file.added), file.removed) for file in self.handwritten)
 
     @property
     def new_lines(self) -> dict[str, list[int]]:

@@ -54,7 +54,8 @@ _CONFIG_NAMES = _any_of(
     noxfile.py toxfile.py hatch.toml hatch_build.py uv.toml poetry.toml pdm.toml pixi.toml .coveragerc
     runtests.* run_tests.* run-tests.* manifest.in pipfile requirements*.txt requirements*.in constraints*.txt
     *-requirements.txt environment.yml environment.yaml .python-version *.lock *-lock.json *-lock.yaml
-    debugloop.toml agents.md makefile gnumakefile makefile.* *.mk justfile taskfile.y*ml cmakelists.txt
+    debugloop.toml agents.md claude.md
+    makefile gnumakefile makefile.* *.mk justfile taskfile.y*ml cmakelists.txt
     *.cmake meson.build build.bazel *.bzl dockerfile dockerfile.* *compose.y*ml jenkinsfile .gitlab-ci.yml
     .travis.yml azure-pipelines.yml bitbucket-pipelines.yml appveyor.yml .appveyor.yml .drone.yml
     .pre-commit-config.yaml .gitignore .gitattributes .gitmodules package.json deno.json*
@@ -88,6 +89,15 @@ _GENERATED_NAMES = _any_of(
     *.gen.go *.gen.[jt]s *.g.cs *.g.dart *.freezed.dart *.designer.cs *.min.js *.min.css"""
 )
 _LOCK_NAMES = _any_of("*.lock *-lock.json *-lock.yaml *.lock.json *.lockfile pylock*.toml go.sum go.work.sum")
+_BY_PRODUCTS = _any_of(
+    "*.log *.db *.sqlite *.sqlite3 *-journal *-wal *-shm *.bak *.orig *.rej *~ *.pyc .coverage"
+)
+_BUILT = re.compile(
+    r"""(?:^|/)(?:node_modules|vendor|\.yarn|[^/]+\.(?:egg|dist)-info)(?:/|$)
+      | (?:^|/)_?(?:dist|build|out|lib|target|bin|obj)/(?:.*\.(?:py|[cm]?js|d\.ts)|(?:.*/)?[\w-]+)$
+      | \.(?:so[\d.]*|dll|node|wasm|class|jar|mo)$ | (?:^|/)(?:_*version_*\.py|\.pnp\.[\w.]+)$""",
+    re.VERBOSE,
+)
 _GENERATED_FOLDERS = frozenset({"generated", "__generated__", "generated-sources"})
 _COMPILED = re.compile(
     r"(?P<package>(?:.*/)?)(?P<out>dist|build|lib|out)/(?:cjs/|esm/|src/)?(?P<stem>.+?)\.(?:[cm]?js|d\.ts)"
@@ -190,6 +200,16 @@ def is_checker_settings(path: str) -> bool:
 def is_generated(path: str) -> bool:
     *folders, name = path.lower().split("/")
     return bool(_GENERATED_NAMES.match(name)) or not _GENERATED_FOLDERS.isdisjoint(folders)
+
+
+def is_built(path: str) -> bool:
+    """Whether a file that git ignores is installed or built code, without which the project may not start."""
+    return bool(_BUILT.search(path)) or is_generated(path)
+
+
+def is_by_product(path: str) -> bool:
+    """Whether it is a log, a database or a backup, as programs leave them lying."""
+    return bool(_BY_PRODUCTS.match(path.lower().rpartition("/")[2]))
 
 
 def compiled_from(path: str) -> list[str]:

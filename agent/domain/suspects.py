@@ -100,9 +100,9 @@ class GuiltyCommit(BaseModel):
 class Lookup(BaseModel):
     """Something that the model wants to see. Every field is required, as strict schemas demand."""
 
-    kind: Literal["definition", "lines", "search", "values", "outline", "uses", "calls"]
+    kind: Literal["definition", "lines", "search", "values", "outline", "uses", "calls", "run"]
     target: str
-    """A name; `file:first-last`; the text or pattern to find; or `file:line name, name`."""
+    """A name; `file:first-last`; the text or pattern to find; `file:line name, name`; or a command."""
 
 
 class Finding(BaseModel):

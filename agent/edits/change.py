@@ -9,15 +9,16 @@ from ..domain.change import ChangeSet, FileChange, Heading, Hunk, is_elision
 from ..domain.conflicts import conflicted_lines
 from ..domain.lines import join_lines
 from ..domain.suspects import Suspect
-from ..domain.text import clip, headline, listed
+from ..domain.text import clip, first_lines, headline, listed
 from ..host.masking import MASK
 from ..host.phrases import say
 from ..host.refusal import EditRefusedError, Place
 from ..languages.registry import language_of
-from ..workspace.copy import Workspace
+from ..workspace.copy import Workspace, Written
 from ..workspace.patches import unified_diff
 from ..workspace.textfile import TextFile
 from .failing import Failing
+from .output import Execute, is_tools_work, output_of
 from .patch import Patch, hunks_of
 from .paths import editable_content, named_file
 from .pending import PendingFiles
@@ -26,6 +27,7 @@ from .reply import Block, ParsedReply, parse_reply
 
 LINE_LIMIT = 10
 PROSE_LIMIT = 2_000
+GENERATED_DIFF_LIMIT = 2_000
 _MARKER = re.compile(r"<{7}(?!<)|>{7}(?!>)")
 
 
@@ -45,16 +47,18 @@ def apply_reply(
     plan_lines: int = 0,
     failing: Failing | None = None,
     answered: Answered | None = None,
+    execute: Execute | None = None,
 ) -> ChangeSet | NoChange:
     """Make the change that the reply asks for. After an EditRefusedError the workspace is as it was.
 
     `suspects` are those that the model was shown; they settle which file or function a bare name means.
     `plan_lines` is the size that a planned change may have, if one may be made now.
     Without `answered` there is nobody to ask, and an edit that is merely doubtful is taken.
+    Without `execute`, a reply may hold no command.
     """
     parsed = parse_reply(reply, workspace.is_visible)
     if parsed.handover is not None:
-        if any(isinstance(edit, Block) for edit in parsed.edits):
+        if parsed.commands or any(isinstance(edit, Block) for edit in parsed.edits):
             raise EditRefusedError("change_and_handover")
         return NoChange.asked_by(parsed)
     moves = _moves(workspace, parsed, suspects)
@@ -63,18 +67,26 @@ def apply_reply(
         is_edit = pending.apply(parsed.edits)
     except (SyntaxError, RecursionError, tokenize.TokenError) as error:
         raise EditRefusedError("code_does_not_fit") from error
-    if not is_edit and not moves:
+    if not (is_edit or moves or parsed.commands):
         raise EditRefusedError("no_edit")
-    if not (changed := pending.changed()) and not moves:
-        raise EditRefusedError("nothing_changed")
-    policy, patch = EditPolicy(workspace), Patch(failing or Failing(workspace), changed, moves)
+    changed, policy = pending.changed(), EditPolicy(workspace, can_run=bool(execute))
+    patch = Patch(failing or Failing(workspace), changed, moves)
     policy.check_files(patch)
     files = [file_change(workspace, path, lines) for path, lines in changed.items() if path not in moves]
     for path, destination in moves.items():
         files += _moved(workspace, path, destination, changed.get(path))
+    if parsed.commands:
+        if not execute:
+            raise EditRefusedError("no_commands")
+        files, patch = _with_output(patch, files, output_of(workspace, parsed.commands, files, execute))
+        policy.check_files(patch)
+    if not files:
+        raise EditRefusedError("run_changed_nothing" if parsed.commands else "nothing_changed")
     policy.check_code(patch)
     plan = None if parsed.plan is None or not plan_lines else clip(parsed.plan, PROSE_LIMIT)
-    change = ChangeSet(files, clip(parsed.description, PROSE_LIMIT), plan)
+    change = ChangeSet(
+        files, clip(parsed.description, PROSE_LIMIT), plan, parsed.commands if patch.output else ()
+    )
     _check_size(change, plan_lines)
     if answered:
         policy.question(patch, answered)
@@ -82,17 +94,26 @@ def apply_reply(
     return change
 
 
+def _with_output(patch: Patch, edits: list[FileChange], output: Written) -> tuple[list[FileChange], Patch]:
+    """The edits and what the commands then wrote, byte for byte, as one."""
+    workspace, files = patch.workspace, [file for file in edits if file.path not in output]
+    for path, data in sorted(output.items()):
+        if data != workspace.content(path):
+            files.append(written_change(workspace, path, data, is_tools_work(workspace, path, data)))
+    changed = {file.path: TextFile(file.data).lines for file in files if file.data is not None}
+    deleted = dict.fromkeys(file.path for file in files if file.data is None)
+    return sorted(files, key=lambda file: file.is_generated), Patch(patch.failing, changed, deleted, output)
+
+
 def _check_size(change: ChangeSet, plan_lines: int) -> None:
     if change.plan is not None:
         if change.lines_changed > plan_lines:
             raise EditRefusedError("plan_too_large", lines=change.lines_changed, line_limit=plan_lines)
         return
-    first = change.files[0]
-    if len(change.files) > 1 or first.data is None:
+    first, files = change.files[0], change.handwritten
+    if len(files) > 1 or any(file.data is None for file in files):
         advice = say("how_to_plan", line_limit=plan_lines) if plan_lines else say("how_to_keep_to_one")
-        raise EditRefusedError(
-            "several_files", changed=listed([file.path for file in change.files]), advice=advice
-        )
+        raise EditRefusedError("several_files", changed=listed([file.path for file in files]), advice=advice)
     if change.lines_changed > LINE_LIMIT:
         advice = say("how_to_plan", line_limit=plan_lines) if plan_lines else say("how_to_shrink")
         sizes = {"added": len(first.added), "removed": first.removed, "line_limit": LINE_LIMIT}
@@ -128,24 +149,22 @@ def _moved(
     workspace: Workspace, path: str, destination: str | None, lines: list[str] | None
 ) -> list[FileChange]:
     """A renamed file counts with its edited lines alone; a deleted one with all of them."""
-    old = workspace.content(path) or b""
-    before = TextFile(old).lines
-    gone = FileChange(path, None, workspace.patch_for(path, old, None), "", [], 0)
+    gone, before = written_change(workspace, path, None), TextFile(workspace.content(path) or b"").lines
     if destination is None:
-        return [replace(gone, diff=_diff(path, None, before, []), removed=len(before))]
+        return [gone]
     edited = file_change(workspace, path, lines or before)
     diff = f"diff --git a/{path} b/{destination}\nrename from {path}\nrename to {destination}\n"
     diff += _diff(path, destination, before, lines) if lines else ""
     created = workspace.patch_for(destination, None, edited.data)
-    return [replace(edited, path=destination, patch=created, diff=diff), gone]
+    return [replace(edited, path=destination, patch=created, diff=diff), replace(gone, diff="", removed=0)]
 
 
 def file_change(workspace: Workspace, path: str, lines: list[str]) -> FileChange:
     """What gives the file these lines, in its own encoding. Refuses text that no file should get."""
     old = workspace.content(path)
     file = TextFile(old or b"")
-    before, hunks = file.lines, hunks_of(file.lines, lines)
-    _check_text(path, before, lines, hunks)
+    hunks = hunks_of(file.lines, lines)
+    _check_text(path, file.lines, lines, hunks)
     try:
         data = file.edited(lines, hunks)
     except UnicodeEncodeError as error:
@@ -154,13 +173,31 @@ def file_change(workspace: Workspace, path: str, lines: list[str]) -> FileChange
         raise EditRefusedError("unencodable", Place(path, line), character=ascii(character)) from error
     if TextFile(data).encoding != file.encoding and old is not None:
         raise EditRefusedError("changes_encoding", Place(path, hunks[0].new.start + 1))
+    return _change(workspace, path, data, lines, hunks)
+
+
+def written_change(
+    workspace: Workspace, path: str, data: bytes | None, is_generated: bool = False
+) -> FileChange:
+    """What gives the file these bytes, which a tool wrote; None deletes it."""
+    before, lines = TextFile(workspace.content(path) or b"").lines, TextFile(data or b"").lines
+    change = _change(workspace, path, data, lines, hunks_of(before, lines))
+    if is_generated:
+        return replace(change, diff=first_lines(change.diff, GENERATED_DIFF_LIMIT) + "\n", is_generated=True)
+    return change
+
+
+def _change(
+    workspace: Workspace, path: str, data: bytes | None, lines: list[str], hunks: Sequence[Hunk]
+) -> FileChange:
+    before = TextFile((old := workspace.content(path)) or b"").lines
     # Resolving a merge conflict removes markers and a whole side, however small the decision.
     unmerged = conflicted_lines(before)
     return FileChange(
         path=path,
         data=data,
         patch=workspace.patch_for(path, old, data),
-        diff=_diff(None if old is None else path, path, before, lines),
+        diff=_diff(None if old is None else path, None if data is None else path, before, lines),
         added=[at + 1 for hunk in hunks for at in hunk.new],
         removed=sum(at not in unmerged for hunk in hunks for at in hunk.old),
     )

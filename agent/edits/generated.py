@@ -10,12 +10,10 @@ from pathlib import PurePosixPath
 from ..domain import file_names
 from ..host.git import GitError, as_repository, git, names
 from ..languages.registry import language_of
-from ..workspace.copy import Workspace
+from ..workspace.copy import Workspace, Written
 from ..workspace.textfile import TextFile
 from .code import LexedFile
 from .patch import Patch, RuleMatch, Step, hunks_of
-
-Written = dict[str, bytes | None]
 
 _RECORDS = (".log", ".xml", ".html", ".db", ".sqlite", ".sqlite3")
 _HEADER_LINES = 12
@@ -43,7 +41,7 @@ _MIGRATION = re.compile(
 
 def generated_files(patch: Patch) -> Iterator[RuleMatch]:
     """A tool drafts a migration only once."""
-    steps = (step for step in patch.steps if not _is_migration(step))
+    steps = (step for step in patch.steps if not (_is_migration(step) or step.path in patch.output))
     for step in steps:
         if is_generated(patch.workspace, step.path):
             yield step.first_change
@@ -58,6 +56,12 @@ def is_generated(workspace: Workspace, path: str, new: bytes | None = None) -> b
     is_compiled = any(map(workspace.is_visible, file_names.compiled_from(path)))
     is_named = (is_compiled or file_names.is_generated(path)) and declared not in ("unset", "false")
     return is_named or declared in ("set", "true") or _has_header(LexedFile(path, lines))
+
+
+def is_lock(workspace: Workspace, path: str) -> bool:
+    """Whether it pins the project's dependencies, as compiled requirements do too."""
+    is_compiled = "requirements" in path and is_generated(workspace, path)
+    return (file_names.is_lock_file(path) or is_compiled) and not workspace.is_test(path)
 
 
 def committed_migrations(patch: Patch) -> Iterator[RuleMatch]:

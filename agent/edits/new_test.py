@@ -28,6 +28,8 @@ def new_test(workspace: Workspace, reply: str, existing: Collection[str]) -> Cha
     parsed = parse_reply(reply, workspace.is_visible)
     if parsed.handover is not None:
         return NoChange.asked_by(parsed)
+    if parsed.commands:
+        raise EditRefusedError("no_commands")
     if parsed.moves:
         raise EditRefusedError("test_only_adds", path=next(iter(parsed.moves)))
     path, old, new = "", list[str](), list[str]()

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -66,12 +66,19 @@ class FileEdit:
 
 
 class Patch:
-    """`changed` has the new lines of files; `moves` their new names, or None for one that is deleted."""
+    """`changed` has the new lines of files; `moves` their new names, or None for one that is deleted.
+
+    `output` are those among them that the reply's commands wrote.
+    """
 
     def __init__(
-        self, failing: Failing, changed: Mapping[str, list[str]], moves: Mapping[str, str | None]
+        self,
+        failing: Failing,
+        changed: Mapping[str, list[str]],
+        moves: Mapping[str, str | None],
+        output: Collection[str] = (),
     ) -> None:
-        self.failing = failing
+        self.failing, self.output = failing, output
         workspace = self.workspace = failing.workspace
         whole = {path: _lines(workspace, path) for path in workspace.edited()}
         self.steps = []

@@ -19,7 +19,11 @@ Rule = Callable[[Patch], Iterable[RuleMatch]]
 
 
 def _protected_files(patch: Patch) -> Iterator[RuleMatch]:
-    return (step.first_change for step in patch.steps if patch.workspace.is_protected(step.path))
+    """A command may make a lock file anew."""
+    for step in patch.steps:
+        is_relocked = step.path in patch.output and generated.is_lock(patch.workspace, step.path)
+        if patch.workspace.is_protected(step.path) and not (is_relocked and step.after):
+            yield step.first_change
 
 
 def _altered_tests(patch: Patch) -> Iterator[RuleMatch]:
@@ -82,8 +86,9 @@ class Answered(NamedTuple):
 class EditPolicy:
     """Built on what the runs have shown to be test code, and on the setting `allow_edits`."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+    def __init__(self, workspace: Workspace, *, can_run: bool = False) -> None:
+        """`can_run` says whether a refusal may point to `RUN`."""
+        self._workspace, self._can_run = workspace, can_run
 
     def check_files(self, patch: Patch) -> None:
         """Refuse any change to a closed file, and a new file that would take another's place."""
@@ -112,13 +117,13 @@ class EditPolicy:
         doubts: dict[str, EditRefusedError] = {}
         for rule, found in self._findings(DOUBTS, patch):
             if rule not in answered.rules and found.code not in answered.lines:
-                doubts.setdefault(rule, _refusal(rule, found, patch))
+                doubts.setdefault(rule, self._refusal(rule, found, patch))
         if doubts:
             raise EditQuestionedError(list(doubts.values()))
 
     def _refuse(self, rules: Mapping[str, Rule], patch: Patch) -> None:
         for rule, found in self._findings(rules, patch):
-            raise _refusal(rule, found, patch)
+            raise self._refusal(rule, found, patch)
 
     def _findings(self, rules: Mapping[str, Rule], patch: Patch) -> Iterator[tuple[str, RuleMatch]]:
         workspace, edited = self._workspace, {step.path for step in patch.steps}
@@ -130,7 +135,13 @@ class EditPolicy:
                 if not (is_open or is_regenerated):
                     yield name, found
 
-
-def _refusal(rule: str, found: RuleMatch, patch: Patch) -> EditRefusedError:
-    tool = patch.failing.checker or say("any_checker")
-    return EditRefusedError(rule, Place(found.file, found.line), code=clip(found.code, 100), tool=tool)
+    def _refusal(self, rule: str, found: RuleMatch, patch: Patch) -> EditRefusedError:
+        if rule == "read_only" and self._can_run and generated.is_lock(self._workspace, found.file):
+            rule = "generated_file"
+        return EditRefusedError(
+            rule,
+            Place(found.file, found.line),
+            code=clip(found.code, 100),
+            tool=patch.failing.checker or say("any_checker"),
+            advice=say("how_to_generate" if self._can_run else "how_to_have_generated"),
+        )

@@ -1,18 +1,21 @@
 """Reading a model's reply: which edits it holds, and what it says around them."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from ..domain.change import EDIT_LIMIT, Heading, Snippet
 from ..domain.conflicts import MARKER
 from ..domain.lines import split_lines
 from ..host.refusal import EditRefusedError
+from ..host.shell import LINES_IN_COMMAND, first_command
 from ..languages.registry import LANGUAGES, language_of
 
 REPLY_LIMIT = 200_000
 REPLY_LINE_LIMIT = 3_000
 PLAN_EDIT_LIMIT = 300
+COMMANDS_PER_REPLY = 5
+COMMAND_LIMIT = 4_000
 _SEARCH = re.compile(r"\s*<{4,9} ?SEARCH\b[>:]?(.*)")
 _DIVIDER = re.compile(r"\s*={4,9}\s*")
 _REPLACE = re.compile(r"\s*>{4,9} ?REPLACE\b.*")
@@ -21,6 +24,7 @@ _HANDOVER = re.compile(r"[\s#>*`-]*HAND[ -]?OVER[*`]*(?::[*`]*(.*)|\s*)", re.IGN
 _PLAN = re.compile(r"[\s#>*`]*PLAN[*`]*:[*`]*(.*)")
 _DELETE = re.compile(r"[\s*`-]*DELETE[*`]*:? +`?([^\s`][^`]*?)[\s*`]*")
 _RENAME = re.compile(r"[\s*`-]*RENAME[*`]*:? +`?([^`]+?)`? *(?:->|\u2192) *`?([^`]+?)[\s*`]*")
+RUN_LINE = re.compile(r"(?m)^[ \t>*`-]*RUN[*`]*:?[*`]* +(?=[^\s=])")
 _LABEL = re.compile(r"(?:<!--|[\s#>*/-]*\s|[#*]+|\d+\.\s)?\s*(?:(?:file ?(?:name|path)?|path)\**:)?", re.I)
 _POSITION = re.compile(r"(?:,? \(?lines? [\d-]+\)?|:[\d-]+|\(\))$")
 _FILE_NAME = re.compile(r"[^\s`=(),;]*(?:\.[A-Za-z]\w{0,15}|/\w+)")
@@ -45,6 +49,7 @@ class ParsedReply:
     plan: str | None = None
     moves: dict[str, str | None] = field(default_factory=dict)
     """The new names of files; None for one that is deleted."""
+    commands: list[str] = field(default_factory=list)
 
 
 def parse_reply(text: str, is_file: Callable[[str], bool] = lambda _: False) -> ParsedReply:
@@ -57,6 +62,15 @@ def parse_reply(text: str, is_file: Callable[[str], bool] = lambda _: False) -> 
     if len(lines) > REPLY_LINE_LIMIT:
         raise EditRefusedError("reply_too_many_lines", reply_line_limit=f"{REPLY_LINE_LIMIT:,}")
     return _Reader(lines, is_file).read()
+
+
+def command_in(lines: Sequence[str]) -> tuple[str, int]:
+    """The command that begins these lines, without Markdown around it, and how many of them it takes."""
+    taken = first_command([line[: COMMAND_LIMIT + 1] for line in lines[:LINES_IN_COMMAND]])
+    command = "\n".join(taken).strip()
+    if command.startswith("`") or command.count("`") % 2:
+        command = command.strip("`")
+    return command, len(taken)
 
 
 class _Reader:
@@ -82,11 +96,13 @@ class _Reader:
                 self.reply.handover = "\n".join([handover[1] or "", *rest]).strip().strip("`")
             elif (plan := _PLAN.fullmatch(line)) and self.reply.plan is None and not self.reply.edits:
                 self.reply.plan = plan[1].strip()
+            elif (run := RUN_LINE.match(line)) and self.reply.handover is None:
+                self._command(line[run.end() :])
             elif move := self._move(line):
                 self.reply.moves[move[1]] = move[2] if move.re is _RENAME else None
             else:
                 self.prose.append(line)
-        if not self.reply.edits and self.reply.handover is None:
+        if not (self.reply.edits or self.reply.commands) and self.reply.handover is None:
             self._unfenced()
         return self.reply
 
@@ -98,10 +114,21 @@ class _Reader:
         is_named = language_of(path).is_source or _OTHER_FILE.fullmatch(path)
         return found if is_named and " " not in path else None
 
-    def _add(self, edit: Block | Snippet) -> None:
-        if not self.reply.edits:
+    def _command(self, first: str) -> None:
+        command, count = command_in([first, *self.lines[self.at :]])
+        if len(command) > COMMAND_LIMIT or len(self.reply.commands) == COMMANDS_PER_REPLY:
+            raise EditRefusedError("run_too_long", count=COMMANDS_PER_REPLY, size=f"{COMMAND_LIMIT:,}")
+        self._describe()
+        self.reply.commands.append(command)
+        self.at, self.prose = self.at + count - 1, []
+
+    def _describe(self) -> None:
+        if not (self.reply.edits or self.reply.commands):
             said = (line for line in self.prose if not any(found.certain for found in _headings([line])))
             self.reply.description = "\n".join(said).strip()
+
+    def _add(self, edit: Block | Snippet) -> None:
+        self._describe()
         if len(self.reply.edits) == (limit := EDIT_LIMIT if self.reply.plan is None else PLAN_EDIT_LIMIT):
             raise EditRefusedError("too_many_blocks", edit_limit=limit)
         self.reply.edits.append(edit)
@@ -126,7 +153,8 @@ class _Reader:
         for end in range(self.at, len(self.lines)):
             line = self.lines[end]
             opens_reply = end == self.at and (line.startswith(_OPENINGS) or self._move(line))
-            if _SEARCH.match(line) or _REPLACE.match(line) or opens_reply:
+            is_command = end == self.at and RUN_LINE.match(line) and "docker" not in label.lower()
+            if _SEARCH.match(line) or _REPLACE.match(line) or opens_reply or is_command:
                 self.fence = fence
                 self.prose.append(_file_in(label))
                 return

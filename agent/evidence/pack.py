@@ -20,7 +20,6 @@ CHARACTERS_PER_TOKEN = 4
 HEADINGS = 200
 """Characters that a template may spend on its own words, besides those counted with each item."""
 CONFLICT_NOTE = 110
-CONVENTIONS_LIMIT = 1200
 USES_LIMIT = 6000
 OTHER_SUSPECTS = 8
 OTHER_FILES = 3
@@ -42,7 +41,6 @@ class PackedEvidence:
     others: list[str]
     """The places and names of further suspects."""
     previous_change: str
-    conventions: str
     whole: list[Listing]
     """Instead of `listings`, for a model that rewrites whole functions: one or two, uncut if they fit."""
     other_tests: list[str] = field(default_factory=list)
@@ -57,6 +55,8 @@ class PackedEvidence:
     """The first few files that have an unresolved merge conflict."""
     findings: list[Finding] = field(default_factory=list)
     """What the model has looked up. It takes none of the budget."""
+    conventions: str = ""
+    """The project's. They take none of it either."""
     fetched: tuple[()] = ()
     """A variant's `evidence.md` may loop over it."""
     gaps: list[str] = field(default_factory=list)
@@ -135,9 +135,7 @@ def pack(
     failure = " ".join(f"{test.failing_code} {test.error} {' '.join(test.stack)}" for test in tests)
     plan = relevant_part(masker.mask(plan), suspects, failure, left // 3)
     change = relevant_part(masker.mask(previous_change), suspects, failure, left // 3 - len(plan))
-    conventions = masker.mask(codebase.text("AGENTS.md") or "").strip()
-    conventions = conventions if len(conventions) <= min(CONVENTIONS_LIMIT, left // 4) else ""
-    left -= len(plan) + len(change) + len(conventions)
+    left -= len(plan) + len(change)
 
     listings = lister.listings(lister.worth_showing(suspects, breadth), left - left // 20)
     left -= sum(map(listing_size, listings))
@@ -163,7 +161,6 @@ def pack(
         plan=plan,
         conflicts=conflicted,
         gaps=gaps,
-        conventions=conventions,
         whole=lister.conflict_listings(conflicts, budget - brief)
         or lister.whole(suspects[breadth // 2 :] or suspects, budget - brief),
     )

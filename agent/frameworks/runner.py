@@ -215,7 +215,10 @@ class Runner:
             self._check_time(spent := time.monotonic() - started)
             return spent > seconds
 
-        done = self._launcher.execute(command, overdue, self.suite.environment.inherited)
+        variables = self.suite.environment.inherited
+        if self._workspace.is_blind:
+            variables = self.suite.masker.mask_variables(variables)
+        done = self._launcher.execute(command, overdue, variables)
         return replace(done, output=self.suite.sanitizer.text(done.output))
 
     def learn_duration(self, run: SuiteRun) -> None:

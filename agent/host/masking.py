@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -105,6 +105,20 @@ class Masker:
         if self._secrets and "..." in text:
             text = _SHORTENED.sub(self._mask_shortened, text)
         return _ASSIGNED.sub(_mask_assigned, _IN_CONTEXT.sub(_mask_in_context, text))
+
+    def count_known(self, text: str) -> int:
+        """How often the text holds a secret of the user's, and not merely something of that shape."""
+        found = (
+            at for secret in self._secrets if secret in text for at in re.finditer(re.escape(secret), text)
+        )
+        return sum(self._mask_known(at) == MASK for at in found)
+
+    def mask_variables(self, variables: Mapping[str, str]) -> dict[str, str]:
+        """They stay set, so that code which merely demands one still starts."""
+        return {
+            name: MASK if claim_of(name) and value and not is_path(value) else self.mask(value)
+            for name, value in variables.items()
+        }
 
     def mask_report(self, text: str) -> str:
         """For what a person wrote. The credentials that they pasted stay masked in any later text."""

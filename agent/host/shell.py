@@ -3,12 +3,13 @@
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ..errors import UsageError
 
 COMMAND_LIMIT = 30_000
+LINES_IN_COMMAND = 100
 
 WORD = re.compile(r"""(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s;&|()<>'"\\])+""", re.DOTALL)
 _NESTED = r"""\((?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^()'"\\]|\((?:[^()]|\([^()]*\))*+\))*+\)"""
@@ -24,6 +25,7 @@ _TOKEN = re.compile(
     |(?P<word>{_SCRIPT_WORD})""",
     re.DOTALL | re.VERBOSE,
 )
+_OPEN_QUOTE = re.compile(r"""(?:'[^']*'|"(?:\\.|[^"\\])*+"|\\.|(?<!\S)#[^\n]*|[^'"\\])*+['"]""", re.DOTALL)
 _OPENING = ("if", "while", "until", "for", "select", "case", "function")
 _CLOSING = ("fi", "done", "esac", "}", ")")
 _ASSIGNMENT = re.compile(r"\w+\+?=")
@@ -38,6 +40,20 @@ def words_of(command: str) -> list[str]:
         return [unquoted(word) for word in WORD.findall(command)]
     except ValueError as error:
         raise UsageError(f"the test command cannot be read ({str(error).lower()}): {command}") from error
+
+
+def first_command(lines: Sequence[str]) -> list[str]:
+    """The first line, and those that an open quote, a backslash or a here-document joins to it."""
+    closing = ""
+    for count, line in enumerate(lines[:LINES_IN_COMMAND], 1):
+        if closing:
+            if line.strip() == closing:
+                return list(lines[:count])
+        elif not _OPEN_QUOTE.match(text := "\n".join(lines[:count])) and not line.endswith("\\"):
+            documents = [token["document"] for token in _TOKEN.finditer(text) if token["document"]]
+            if not (closing := documents[-1].strip("'\"\\") if documents else ""):
+                return list(lines[:count])
+    return list(lines[:1])
 
 
 def is_simple(command: str) -> bool:

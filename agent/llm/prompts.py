@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 SHIPPED = shipped("prompts")
 
-_TURN = {"in_conversation", "ahead", "can_gather", "plan_lines", "refusals", "fence"}
+_TURN = {"in_conversation", "ahead", "can_gather", "can_run", "plan_lines", "refusals", "fence"}
 _SITUATION = {"dossier", "command", "description", "hints", "reported_error", "advice", "iteration", "limit"}
 _SITUATION |= {"attempts", "ruled_out", "proposed", "hypothesis", "kept", "best_partial", "editable_tests"}
 _SITUATION |= _TURN | {"diagnosis", "unreadable", "json_only"}

@@ -11,7 +11,7 @@ from ..llm.structured import BadReplyError, read_object
 from ..session.run import Consult, Diagnosis
 from ..session.schema import ErrorAnalysis, InstrumentationPlan
 from ..session.session import Session
-from . import policy, prompt
+from . import commands, policy, prompt
 from .journal import Journal
 from .replies import Analysis, Parts, Sentence, as_stored
 from .suspects import refresh_evidence
@@ -53,7 +53,9 @@ def gather(session: Session, tools: Toolkit) -> None:
     phase = session.phases.hypothesize
     tools.check_out(trees.kept.patch)
     failing = failing_targets(trees.kept, tools.report(trees.kept)) or trees.kept.targets
-    for request in draft.lookups:
+    experiments = [request for request in draft.lookups if request.kind == "run"]
+    located.findings += commands.experiments(session, tools, experiments)
+    for request in (each for each in draft.lookups if each not in experiments):
         finding, point = gathering.gather(request, tools.runner, failing, _lines_seen(session))
         is_repeat = finding in located.findings
         located.findings.append(Finding(request=finding.request, text="") if is_repeat else finding)

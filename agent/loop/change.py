@@ -1,6 +1,7 @@
 """Asking for one minimal change, and refusing those that are not worth a test run."""
 
 import re
+from functools import partial
 
 from ..domain.change import ChangeSet
 from ..domain.diffs import old_lines
@@ -18,7 +19,7 @@ from ..llm.client import Reply
 from ..session.run import Draft, Progress, Refusal, Trees
 from ..session.schema import ChangeRecord, PlannedChange
 from ..session.session import Session
-from . import policy, prompt
+from . import commands, policy, prompt
 from .journal import Journal
 from .replies import Parts, as_stored, lookups_in
 from .toolkit import Toolkit
@@ -48,7 +49,7 @@ def minimal_change(session: Session, tools: Toolkit) -> None:
     tools.check_out(run.trees.kept.patch)
     shown = [suspect for suspect in run.located.evidence.suspects if suspect.label in draft.shown]
     try:
-        change = _apply(tools, run.trees, run.progress, reply, shown)
+        change = _apply(session, tools, reply, shown)
     except EditRefusedError as error:
         draft.refusals.append(refusal := _refusal(tools, reply, error))
         deed = "questioned" if refusal.asks else "refused"
@@ -89,7 +90,7 @@ def _record(session: Session, tools: Toolkit, change: ChangeSet) -> None:
         )
     draft.change_patch = tools.folder.put_patch(change.patch)
     draft.tree_patch = tools.folder.put_patch(tools.workspace.patch())
-    draft.new_lines = change.new_lines
+    draft.new_lines, draft.commands = change.new_lines, list(map(tools.masker.mask, change.commands))
     draft.component = _changed_suspect(change, session.loop.located.evidence.suspects)
     if change.plan is None and change.lines_changed > policy.LINES_ASKED_FOR:
         Journal(session).note(
@@ -105,15 +106,17 @@ def _ask_for_change(session: Session, tools: Toolkit) -> Reply:
     return prompt.ask(session, tools, "change", template, temperature=temperature, max_tokens=500)
 
 
-def _apply(
-    tools: Toolkit, trees: Trees, progress: Progress, reply: Reply, shown: list[Suspect]
-) -> ChangeSet | NoChange:
+def _apply(session: Session, tools: Toolkit, reply: Reply, shown: list[Suspect]) -> ChangeSet | NoChange:
+    trees, progress = session.loop.trees, session.loop.progress
     if reply.cut_off:
         raise EditRefusedError("reply_cut_off")
     if lookups_in(reply.text):
         raise EditRefusedError("no_more_lookups")
     plan_lines, failing = prompt.plan_lines(tools, progress), _failing(tools, trees)
-    change = apply_reply(tools.workspace, reply.text, shown, plan_lines, failing, _answered(tools, progress))
+    execute = partial(commands.written_by, session, tools) if tools.project.sandbox.can_go_offline else None
+    change = apply_reply(
+        tools.workspace, reply.text, shown, plan_lines, failing, _answered(tools, progress), execute
+    )
     if isinstance(change, ChangeSet) and tools.folder.put_patch(tools.workspace.patch()) in trees.dead_ends:
         raise EditRefusedError("already_tested")
     return change

@@ -48,7 +48,7 @@ def _weigh(session: Session, tools: Toolkit, trial: Trial, attempt: Attempt) -> 
     progress, journal, passed = session.loop.progress, Journal(session), trial.result == "passed"
     draft, confidence = progress.draft, session.dashboard.confidence / 10
     attempt.change, attempt.component, attempt.planned = draft.change_patch, draft.component, bool(draft.plan)
-    attempt.result, attempt.detail = trial.result, trial.detail
+    attempt.result, attempt.detail, attempt.commands = trial.result, trial.detail, draft.commands
     attempt.kept = policy.keeps_change(progress, trial)
     attempt.progress = attempt.kept and (trial.progress or passed)
     if attempt.kept:

@@ -7,12 +7,12 @@ from functools import cache
 
 from ..domain.results import WHOLE_COMMAND, SuiteRun, own_tests, signature
 from ..domain.text import listed
-from ..edits.generated import Written
 from ..frameworks.ci_reports import stands_in
 from ..frameworks.registry import framework_of
 from ..frameworks.verdict import Verdict, cleared, compare, unstable_ids
 from ..session.run import Tree
 from ..session.session import Session
+from ..workspace.copy import Written
 from .journal import Journal
 from .nearest_tests import can_run_apart, module_of, nearest_tests, overlaid, with_earlier
 from .toolkit import Toolkit

@@ -90,8 +90,9 @@ def into_analysis(session: Session) -> Literal["analyze", "consult"]:
 
 
 def after_write_test(session: Session) -> Literal["write_test", "reproduce", "end"]:
-    run = session.loop
-    return "end" if run.outcome else "reproduce" if run.reproduction.patch else "write_test"
+    run, written = session.loop, session.loop.reproduction
+    is_done = written.patch and not (written.untested and written.tries_left)
+    return "end" if run.outcome else "reproduce" if is_done else "write_test"
 
 
 def after_reproduce(

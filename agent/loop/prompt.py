@@ -11,12 +11,14 @@ from ..domain.suspects import Finding
 from ..domain.text import clip, first_lines
 from ..edits.reply import REPLY_LIMIT
 from ..errors import ModelUnavailableError
+from ..evidence.conventions import conventions_for
 from ..evidence.pack import CHARACTERS_PER_TOKEN, PackedEvidence, extra_tokens, pack
 from ..llm.calls import Message
 from ..llm.client import ContextOverflowError, Reply
 from ..session.run import Conversation, Progress, Tree
 from ..session.session import Session
 from . import conversation, hypotheses, policy
+from .journal import Journal
 from .toolkit import Toolkit
 from .trees import error_line
 
@@ -25,6 +27,7 @@ T = TypeVar("T")
 SMALL_MODEL_SHARE = 0.19
 """Of `evidence_tokens`, for variants written for small models."""
 WINDOW_SHARE = 0.45
+CONVENTIONS_SHARE = 0.25
 CONVERSATION_SHARE = 0.8
 """One that would fill more of the window starts afresh."""
 REPACKS = 3
@@ -97,6 +100,20 @@ def fitted(tools: Toolkit, scale: float, call: Callable[[int], T]) -> T:
     raise ModelUnavailableError(f"the context window of {tools.client.model} is too small for the prompt")
 
 
+def conventions(session: Session, tools: Toolkit, files: Sequence[str], evidence_tokens: int) -> str:
+    """Those that hold for these files. They shrink with the evidence, if that has had to."""
+    if tools.prompts.small_model:
+        return ""
+    share = CONVENTIONS_SHARE * min(1, evidence_tokens / tools.settings.evidence_tokens)
+    limit = int(tools.client.window * share * CHARACTERS_PER_TOKEN)
+    found = conventions_for(tools.workspace, files, tools.masker, limit)
+    for file in found.cut:
+        Journal(session).warn("conventions_cut", file)
+    for file in found.unreadable:
+        Journal(session).warn("conventions_unreadable", file)
+    return found.text
+
+
 def to_keep(reply: Reply, tools: Toolkit) -> str:
     """A reply that runs ahead, if the session can hold it unaltered. Else its edit is asked for again."""
     is_fit = (
@@ -151,7 +168,9 @@ def _dossier(session: Session, tools: Toolkit, talk: Conversation) -> PackedEvid
     )
     run.progress.draft.shown = [suspect.label for suspect in dossier.shown]
     run.progress.draft.shown_lines = dossier.lines
-    return replace(dossier, findings=run.located.findings)
+    files = [suspect.file for suspect in dossier.shown]
+    rules = conventions(session, tools, files, talk.evidence_tokens)
+    return replace(dossier, findings=run.located.findings, conventions=rules)
 
 
 def _turn(session: Session, tools: Toolkit, talk: Conversation) -> dict[str, object]:
@@ -162,6 +181,7 @@ def _turn(session: Session, tools: Toolkit, talk: Conversation) -> dict[str, obj
         "ahead": () if is_small else tools.prompts.ahead,
         "json_only": is_small,
         "can_gather": policy.may_gather(progress) and not tools.prompts.small_model,
+        "can_run": tools.project.sandbox.can_go_offline,
         "plan_lines": plan_lines(tools, progress),
         "refusals": progress.draft.refusals,
         "fence": backticks,
@@ -206,13 +226,14 @@ def _situation(session: Session, tools: Toolkit, talk: Conversation) -> dict[str
     proposed = [each for each in session.hypotheses if each.status == "pending" and each is not current]
     lost = run.trees.best if run.trees.best and run.trees.best.passing > run.trees.kept.passing else None
     description = session.bug_summary.description
+    description = "" if description == run.baseline.generated_description else description
 
-    def bounded(text: str) -> str:
-        return clip(tools.masker.mask(text), room)
+    def bounded(text: str, limit: int = room) -> str:
+        return clip(tools.masker.mask(text), limit)
 
     return {
         "command": run.baseline.command,
-        "description": "" if description == run.baseline.generated_description else bounded(description),
+        "description": bounded(description, max(room, CHARACTERS_PER_TOKEN * talk.evidence_tokens)),
         "reported_error": bounded(run.task.reported_error),
         "hints": [bounded(hint) for hint in run.task.hints[-10:]],
         "advice": bounded(run.progress.consult.advice) if run.progress.consult else "",

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, ValidationInfo, field_validator
 
 from ..domain.ending import Conclusion
 from ..domain.suspects import Lookup
-from ..edits.reply import REPLY_LIMIT, parse_reply
+from ..edits.reply import COMMAND_LIMIT, REPLY_LIMIT, RUN_LINE, command_in, parse_reply
 from ..host.refusal import EditRefusedError
 from ..llm.structured import BadReplyError, objects_in, read_object
 
@@ -46,7 +46,7 @@ class Parts:
                 rest.append(reply[end:start])
                 end = stop
         self._prose, self.rest = prose, "\n".join([*rest, reply[end:]])
-        self.has_edit = bool(_EDIT.search(self.rest))
+        self.has_edit = bool(_EDIT.search(self.rest) or RUN_LINE.search(self.rest))
 
     def analysis(self) -> "Analysis | None":
         """A reply that only edits, looks up or hands over is one too."""
@@ -76,18 +76,24 @@ class Parts:
 def lookups_in(reply: str) -> list[Lookup]:
     """What a reply asks to see, if it makes no edit. A kind that is left out is told by the form."""
     found = []
-    for kind, text in [] if _MORE_THAN_LOOKUPS.search(reply) else _LOOKUP.findall(reply):
-        target = text.strip().strip("`")
+    for line in () if _MORE_THAN_LOOKUPS.search(reply) or RUN_LINE.search(reply) else _LOOKUP.finditer(reply):
+        kind, target = (line[1] or "").lower(), line[2].strip().strip("`")
+        if kind == "run":
+            target, _ = command_in(reply[line.start(2) :][: 2 * COMMAND_LIMIT].split("\n"))
         if not kind and not target.startswith("="):
             is_file = re.fullmatch(r"[^\s:]*(?:/[^\s:]+|\.(?:py|[jt]sx?|go|rs|java))(?::[\d-]+)?", target)
             kind = "lines" if is_file else "search" if " " in target else "definition"
         if kind:
-            found.append(Lookup.model_validate({"kind": kind.lower(), "target": target}))
+            found.append(Lookup.model_validate({"kind": kind, "target": target}))
     return found
 
 
 def as_stored(lookups: Sequence[Lookup], bounded: Callable[[str, int], str]) -> list[Lookup]:
-    return [Lookup(kind=each.kind, target=bounded(each.target, 300)) for each in lookups[:LOOKUPS_PER_REPLY]]
+    """A command that is too long stays so, since a part of it must not run."""
+    return [
+        Lookup(kind=each.kind, target=bounded(each.target, COMMAND_LIMIT + 1 if each.kind == "run" else 300))
+        for each in lookups[:LOOKUPS_PER_REPLY]
+    ]
 
 
 class Analysis(BaseModel):
@@ -127,10 +133,11 @@ class Sentence(BaseModel):
 
 
 class Validity(BaseModel):
-    """Whether a written test fails on what the bug report says, and what else the report tells."""
+    """Whether the written tests fail on what the bug report says, and what else the report tells."""
 
     reason: str = ""
     valid: bool
+    untested: list[str] = []
     title: str = ""
     impact: str = ""
     steps: list[str] = []

@@ -49,8 +49,10 @@ def reproduce(session: Session, tools: Toolkit) -> None:
     suite = _given(session, tools, reports) or tools.runner.baseline()
     if task.bug and not set(reproduction.failing) <= suite.results.keys():
         journal.note("The written test no longer fits the files, so another is written")
-        reproduction.patch, reproduction.tests, reproduction.tries_left = "", [], Reproduction().tries_left
+        run.reproduction = Reproduction(before=reproduction.before, refusals=reproduction.refusals)
         return
+    for behaviour in reproduction.untested:
+        journal.warn("untested", behaviour)
     baseline.command, baseline.interpreter = tools.masker.mask(tools.runner.command), tools.runner.interpreter
     baseline.base = tools.workspace.base
     write_atomically(tools.folder.digests, json.dumps(tools.workspace.digests).encode())

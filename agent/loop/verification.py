@@ -5,12 +5,13 @@ from dataclasses import replace
 from ..domain.escalation import Escalation
 from ..domain.results import SuiteRun
 from ..domain.text import counted, listed
-from ..edits.generated import Written, generated_output
+from ..edits.generated import generated_output
 from ..frameworks.identity import new_ids, swapped_cases
 from ..frameworks.verdict import Verdict
 from ..host.phrases import say
 from ..session.run import Tree
 from ..session.session import Session
+from ..workspace.copy import Written
 from ..workspace.patches import PatchConflictError
 from .judge import Judge
 from .toolkit import Toolkit

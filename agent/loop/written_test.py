@@ -1,10 +1,11 @@
-"""Before the loop: one try at a test that fails as a bug report says."""
+"""Before the loop: one try at tests that fail as a bug report says, or at those that are still lacking."""
 
 import re
 from typing import Literal, cast
 
 from ..domain.change import ChangeSet
 from ..domain.ids import parse_id
+from ..domain.markdown import backticks
 from ..domain.results import WHOLE_COMMAND, Failure, SuiteRun
 from ..domain.text import clip, counted, headline, listed
 from ..edits.change import NoChange
@@ -19,7 +20,7 @@ from ..host.phrases import say
 from ..host.refusal import EditRefusedError
 from ..llm.client import Reply
 from ..llm.structured import BadReplyError
-from ..session.run import GivenStart, Handover, Refusal, Reproduction, Task
+from ..session.run import GivenStart, Handover, Refusal, Task
 from ..session.schema import Recommendations
 from ..session.session import Session
 from . import prompt
@@ -28,6 +29,8 @@ from .replies import Validity
 from .toolkit import Toolkit
 from .trees import error_line
 
+TRIES_FOR_THE_REST = 2
+FAILURES_SHOWN = 6
 QUESTIONS = [
     "Ask the reporter for the exact input or command, what came out, and what they expected.",
     "Ask for their version and settings: this code may not have the bug.",
@@ -42,15 +45,20 @@ _UNKNOWN_NAME = re.compile(
 
 def write_test(session: Session, tools: Toolkit) -> None:
     task, reproduction, journal = session.loop.task, session.loop.reproduction, Journal(session)
-    tools.workspace.adopt(b"")
-    if not (before := tools.earlier_run(reproduction.before)):
+    before = tools.earlier_run(reproduction.start if reproduction.patch else reproduction.before)
+    if reproduction.patch and not before:
+        reproduction.tries_left = 0  # The files have changed: `reproduce` finds out if the tests still fit.
+        return
+    tools.workspace.adopt(tools.folder.patch(reproduction.patch))
+    if not before:
         if tools.runner.choice:
             journal.record(tools.runner.choice, "milestone")
         write_atomically(tools.folder.bug, task.bug.encode())
         reproduction.before = _stored(tools, before := tools.runner.baseline())
         journal.record(f"Before any new test: {before.summary()}", "milestone")
         return  # So that the run is saved before the first call.
-    reply = _ask(tools, task, reproduction, before)
+    reply = _ask(session, tools, before)
+    reproduction.tries_left -= 1
     try:
         if reply.cut_off:
             raise EditRefusedError("reply_cut_off")
@@ -64,13 +72,14 @@ def write_test(session: Session, tools: Toolkit) -> None:
         reproduction.refusals.append(
             Refusal(reply=tools.bounded(reply.text, 3000), reason=reason, rule=refusal.rule)
         )
-        reproduction.tries_left -= 1
+        tools.workspace.adopt(tools.folder.patch(reproduction.patch))
         journal.note(f"Test not accepted: {headline(reason, 200)}")
         if not reproduction.tries_left:
             _give_up(session, "")
 
 
-def _ask(tools: Toolkit, task: Task, reproduction: Reproduction, before: SuiteRun) -> Reply:
+def _ask(session: Session, tools: Toolkit, before: SuiteRun) -> Reply:
+    task, reproduction = session.loop.task, session.loop.reproduction
     files = {result.file for result in before.results.values() if result.file}
 
     def call(tokens: int) -> Reply:
@@ -85,6 +94,10 @@ def _ask(tools: Toolkit, task: Task, reproduction: Reproduction, before: SuiteRu
             pattern=found.pattern and found.pattern._replace(text=tools.masker.mask(found.pattern.text)),
             test_files=found.test_files,
             refusals=reproduction.refusals[-3:],
+            written=clip(reproduction.diff, 3 * tokens),
+            untested=reproduction.untested,
+            conventions=prompt.conventions(session, tools, found.test_files[:1], tokens),
+            fence=backticks,
         )
         temperature = 0.8 if reproduction.refusals else 0.0
         return tools.client.text("write_test", messages, temperature=temperature, max_tokens=500)
@@ -95,7 +108,7 @@ def _ask(tools: Toolkit, task: Task, reproduction: Reproduction, before: SuiteRu
 def _try(session: Session, tools: Toolkit, before: SuiteRun, change: ChangeSet) -> None:
     """Accept the test, or raise an EditRefusedError that says why it is no reproduction."""
     task, reproduction, journal = session.loop.task, session.loop.reproduction, Journal(session)
-    tools.workspace.adopt(change.patch)
+    tools.workspace.adopt(patch := tools.workspace.with_adopted(change.patch))
     after = tools.runner.run()
     known = {*before.results, *new_ids(before, after).values()}
     tests = [test for test in after.results if test not in known]
@@ -116,18 +129,23 @@ def _try(session: Session, tools: Toolkit, before: SuiteRun, change: ChangeSet) 
         for test, failure in failures.items():
             if not (repeated := again.failure_of(test)) or repeated.type != failure.type:
                 raise EditRefusedError("test_varies", failure=_account(test, failure))
-    diff = tools.masker.mask(change.diff)
+    diff = reproduction.diff + tools.masker.mask(change.diff)
     validity = _judge(tools, task, diff, failures)
     if not validity.valid:
         shown = "\n".join(_account(*each) for each in list(failures.items())[:2])
         raise EditRefusedError("test_invalid", reason=clip(validity.reason, 500), failure=shown)
-    reproduction.patch, reproduction.diff = tools.folder.put_patch(change.patch), diff
-    reproduction.tests, reproduction.failing = tests, list(failures)
+    if not reproduction.patch:
+        reproduction.failure = error_line(*next(iter(failures.items())))
+        # Without a report, one more failure would not show.
+        reproduction.tries_left = TRIES_FOR_THE_REST * (tests != [WHOLE_COMMAND])
+    reproduction.patch, reproduction.diff = tools.folder.put_patch(patch), diff
+    reproduction.tests, reproduction.failing = reproduction.tests + tests, [*reproduction.failing, *failures]
+    reproduction.untested = [tools.bounded(each, 200) for each in validity.untested[:5] if each.strip()]
     reproduction.start = _stored(tools, after)
-    write_atomically(tools.folder.test_patch, change.patch)
+    write_atomically(tools.folder.test_patch, patch)
     _summarize(session, tools, validity, tools.runner.command_for(reproduction.failing))
-    reproduction.failure = error_line(*next(iter(failures.items())))
-    journal.record(f"Wrote a test that fails: {reproduction.failure}", "milestone")
+    for each in list(failures.items())[:FAILURES_SHOWN]:
+        journal.record(f"Wrote a test that fails: {error_line(*each)}", "milestone")
     journal.warn("written_test")
 
 
@@ -165,7 +183,7 @@ def _judge(tools: Toolkit, task: Task, diff: str, failures: dict[str, Failure]) 
             "write_test_system",
             report=clip(task.bug, 4 * tokens),
             diff=clip(diff, 3 * tokens),
-            failures=[_account(*each) for each in list(failures.items())[:3]],
+            failures=[_account(*each) for each in list(failures.items())[:FAILURES_SHOWN]],
         )
         return tools.client.structured("check_test", messages, Validity)
 
@@ -195,7 +213,11 @@ def _summarize(session: Session, tools: Toolkit, validity: Validity, command: st
 
 
 def _give_up(session: Session, models_words: str) -> None:
+    """Tests that were accepted earlier stay, and the run goes on with them."""
     reproduction = session.loop.reproduction
+    if reproduction.patch:
+        reproduction.tries_left = 0
+        return
     tries = counted(len(reproduction.refusals), "attempt")
     reason = (
         "The model found no test that shows the bug" if models_words else f"No test showed the bug in {tries}"

@@ -112,6 +112,7 @@ class Draft(Section):
     change_patch: str = ""
     tree_patch: str = ""
     new_lines: dict[str, list[int]] = {}
+    commands: list[str] = []
     component: str = ""
     trial: Trial | None = None
     handover: str = ""
@@ -223,11 +224,13 @@ class Reproduction(Section):
     refusals: list[Refusal] = []
     tries_left: int = 3
     patch: str = ""
-    """The stored patch of the test that was accepted. The start includes it."""
+    """The stored patch of the tests that were accepted. The start includes it."""
     diff: str = ""
     tests: list[str] = []
     failing: list[str] = []
     failure: str = ""
+    untested: list[str] = []
+    """Behaviours in the report that none of these tests shows. More are asked for while tries are left."""
     start: GivenStart | None = None
 
 
@@ -292,6 +295,18 @@ class Located(Section):
     """The tree that the evidence describes."""
     findings: list[Finding] = []
     """One with no text repeats an earlier one."""
+
+
+class Command(Section):
+    """One that the model had run, with `LOOKUP run` or `RUN`. Both texts are masked."""
+
+    iteration: int
+    kind: Literal["lookup", "run"]
+    command: str
+    status: int | None
+    """None if it was cut for taking too long."""
+    seconds: float
+    output: str
 
 
 class Turn(Section):
@@ -391,6 +406,7 @@ class Run(Section):
     trees: Trees = Field(default_factory=Trees)
     located: Located = Field(default_factory=Located)
     progress: Progress = Field(default_factory=Progress)
+    commands: list[Command] = []
     conversation: Conversation = Field(default_factory=Conversation)
     ending: Ending = Field(default_factory=Ending)
     style: Style = Field(default_factory=Style)

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 from ..domain.results import SuiteRun
 from ..domain.text import counted
-from ..edits.generated import Written
 from ..frameworks.ci_reports import stands_in
 from ..frameworks.verdict import clears, compare, unstable_ids
 from ..host.files import write_atomically
 from ..session.store import SessionFolder, sessions_folder
+from ..workspace.copy import Written
 from ..workspace.merging import Merger
 from ..workspace.patches import PatchConflictError
 from .batch import FIXABLE, Group

@@ -27,6 +27,9 @@ from .runs import RunEffects
 from .textfile import TextFile
 from .tree import Copied, TreeCopy, changed_since
 
+Written = dict[str, bytes | None]
+"""What files hold, by path; None for one that is gone."""
+
 FILE_LIMIT = 8 * MEGABYTE
 WHOLE_FILE = "*"
 MISNAMED = ""
@@ -38,10 +41,11 @@ class Workspace:
 
     `original` is the user's project folder and `root` its copy; `original_top` and `top` are the git
     work tree around them. `scratch` is for anything else that should vanish with the workspace.
+    A blind copy lacks the files that a model may not see, but for installed and built code.
     """
 
-    def __init__(self, original: Path, settings: Settings, folder: TempFolder) -> None:
-        self.folder = folder
+    def __init__(self, original: Path, settings: Settings, folder: TempFolder, is_blind: bool) -> None:
+        self.folder, self.is_blind = folder, is_blind
         made = (folder.path / "lock").stat().st_mtime_ns
         self.is_ignored = _matcher("ignore", settings.ignore)
         self.is_allowed = _matcher("allow_edits", settings.allow_edits)
@@ -66,14 +70,19 @@ class Workspace:
             lambda path: leave_out(path.removeprefix(self._inner)),
             lambda: can_overlay(settings, folder, self.original_top),
         )
-        self._tree = TreeCopy(self.original_top, self.top, original, self._listing, ignored)
+        self._tree = TreeCopy(
+            self.original_top, self.top, original, self._listing, ignored, self._is_withheld
+        )
         self.base = self._tree.run()
         for dependency in dependencies:
             (link := surroundings / dependency.relative_to(around)).parent.mkdir(parents=True, exist_ok=True)
             link.symlink_to(dependency)
         self.outside = [*dependencies, *self._tree.linked]
         """What the project links to, or depends on by path."""
-        self.uncopied = [*self._tree.objects, *(self.original_top / each for each in ignored.overlaid)]
+        self.history = self._tree.objects
+        """The folders of git's objects."""
+        overlaid = [self.original_top / each for each in ignored.overlaid]
+        self.uncopied = overlaid if is_blind else [*self.history, *overlaid]
         """The folders of the user's that the copy needs, and that were too large to copy."""
         self.environments, self.warnings = self._tree.environments, self._tree.warnings
         self.digests = self._tree.digests
@@ -86,14 +95,14 @@ class Workspace:
         self.runs = RunEffects(self._tree, made, self._edits_from_top)
 
     @classmethod
-    def create(cls, repo: Path, settings: Settings) -> Self:
+    def create(cls, repo: Path, settings: Settings, *, is_blind: bool = False) -> Self:
         """Copy the working tree as it stands."""
         if not repo.is_dir():
             raise UsageError(f"{repo} is not a folder")
         try:
             folder = TempFolder(repo)
             try:
-                return cls(repo.resolve(), settings, folder)
+                return cls(repo.resolve(), settings, folder, is_blind)
             except BaseException:
                 folder.remove()
                 raise
@@ -129,6 +138,13 @@ class Workspace:
         """Whether a file of this name, if there were one, could be shown."""
         return not (
             file_names.is_secret_file(path) or "/node_modules/" in f"/{path}" or self.is_ignored(path)
+        )
+
+    def _is_withheld(self, from_top: str) -> bool:
+        return self.is_blind and (
+            file_names.is_secret_file(from_top)
+            or self.is_ignored(from_top.removeprefix(self._inner))
+            or not (from_top in self._listing or file_names.is_built(from_top))
         )
 
     def is_protected(self, path: str) -> bool:
@@ -199,6 +215,18 @@ class Workspace:
         self._patch = None
         self.runs.undo()
 
+    def follow(self, other: "Workspace", edits: Written) -> None:
+        """Make this fresh copy the other's tree with these edits, whatever the user has saved since."""
+        ours, theirs = self.digests, other.digests
+        saved = (at for at in ours.keys() | theirs.keys() if ours.get(at) != theirs.get(at))
+        inside = (at.removeprefix(self._inner) for at in saved if at.startswith(self._inner))
+        found = {}
+        for path in filter(self.may_show, inside):
+            with suppress(PatchConflictError):  # It is a link.
+                self.content(path)
+                found[path] = other.content(path) if other.is_visible(path) else None
+        self.replace(found | other._edited | edits)
+
     def patch(self) -> bytes:
         """From the start to now, for `git apply`. The same tree always gives the same bytes."""
         if self._patch is None:
@@ -258,7 +286,7 @@ class Workspace:
             raise
         self.replace(edits)
 
-    def written(self) -> dict[str, bytes | None]:
+    def written(self) -> Written:
         """What runs have made of the files that may be shown, until that is undone; None for one gone."""
         added = [path.removeprefix(self._inner) for path in self.runs.added() if path.startswith(self._inner)]
         touched = (

@@ -7,7 +7,7 @@ import re
 import shutil
 import stat
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -56,7 +56,13 @@ class TreeCopy:
     """Paths here are strings relative to the top: pathlib would cost more than the copying does."""
 
     def __init__(
-        self, source: Path, target: Path, project: Path, listing: FileList, ignored: IgnoredFiles
+        self,
+        source: Path,
+        target: Path,
+        project: Path,
+        listing: FileList,
+        ignored: IgnoredFiles,
+        is_withheld: Callable[[str], bool],
     ) -> None:
         self.source, self.target = source, target
         self.files: dict[str, Copied] = {}
@@ -71,7 +77,7 @@ class TreeCopy:
         """The folders of git's objects that the copy's repositories read."""
         self.warnings: list[str] = []
         self._project, self._listing = project, listing
-        self._ignored = ignored
+        self._ignored, self._is_withheld = ignored, is_withheld
         self._fingerprint = hashlib.sha256()
         self._bytes = 0
         self._stamps: dict[str, int] = {}
@@ -167,6 +173,8 @@ class TreeCopy:
         elif entry.is_dir():
             if entry.name not in CACHES or self._is_wanted(path, entry.name):
                 self._copy_folder(f"{path}/")
+        elif self._is_withheld(path):
+            return
         elif entry.is_file() and path in self._listing:
             self._copy_file(path, is_work=True)
         elif entry.is_file():
@@ -192,6 +200,8 @@ class TreeCopy:
             self._fingerprint.update(os.fsencode(f"{path}\0{text}\0"))
             self.digests[path] = text
         if os.path.isdir(real) and self._leaves_environment(f"{path}/"):  # noqa: PTH112 (it never raises)
+            return
+        if self._is_withheld(path):
             return
         if link.name == "node_modules" and real.is_dir() and not real.is_relative_to(self.source):
             self.linked.add(real)

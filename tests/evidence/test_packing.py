@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from evidence_scenes import SHOP, scene_of
+from evidence_scenes import scene_of
 from hypothesis import given
 from hypothesis import strategies as st
 from projects import Project
@@ -38,7 +38,7 @@ CASES = """
 
 @pytest.fixture(scope="module")
 def large(tmp_path_factory):
-    files = {"units.py": LONG, "test_units.py": CASES, "AGENTS.md": "Use ``` and tabs.\n"}
+    files = {"units.py": LONG, "test_units.py": CASES}
     with scene_of(Project.create(tmp_path_factory.mktemp("large") / "large", files)) as scene:
         yield scene
 
@@ -84,11 +84,6 @@ def test_cases_of_one_test_are_shown_once(large):
 
 def test_the_evidence_widens_after_a_miss(large):
     assert len(large.pack(3000, breadth=2).listings) > len(large.pack(3000).listings)
-
-
-def test_conventions_are_included_only_when_short(large, scene):
-    assert "Use ``` and tabs." in large.text()
-    assert "tabs" not in scene(SHOP | {"AGENTS.md": "Use tabs. " * 200}).text()
 
 
 def test_the_compact_form_holds_whole_functions_and_little_else(shop):

@@ -60,6 +60,40 @@ def test_a_piped_report_ends_in_a_patch_with_test_and_fix(project, server):
     assert session["fix"]["files"] == ["cart.py"]
 
 
+TWO_BUGS = f"{REPORT}Also, `count(None)` raises. It should give 0.\n"
+IN_PART = json.dumps({"valid": True, "untested": ["count(None) raises"]})
+NOTHING = adding("def test_none():\n    assert stock.count(None) == 0", "tests/test_stock.py")
+
+
+def test_each_behaviour_in_a_report_gets_a_test_so_half_a_fix_does_not_pass(project, server):
+    repo, rest = project(FILES), change("stock.py", "    return len(items)", "    return len(items or [])")
+    server.script(adding(THREE), IN_PART, NOTHING, VALID, *FIX[:2], analysis(), rest, conclusion())
+    result = api.fix(repo.path, bug=TWO_BUGS, apply=True)
+    assert (result.exit_status, result.written_tests) == (0, [ID, "tests/test_stock.py::test_none"])
+    assert [each.test_result.passed for each in result.session().iterations] == [False, True]
+    assert len(result.applied) == 4 and not any("also describes" in each for each in result.warnings)
+    assert "- count(None) raises" in (asked := text_of(server.requests[2])) and "+def test_three" in asked
+
+
+@pytest.mark.parametrize(
+    "replies", [["HANDOVER: ask for the version"], [adding("def test_ok():\n    pass")] * 2]
+)
+def test_a_behaviour_that_gets_no_test_is_named_and_the_other_tests_stay(project, server, replies):
+    repo = project(FILES)
+    server.script(adding(THREE), IN_PART, *replies, *FIX)
+    result = api.fix(repo.path, bug=TWO_BUGS, apply=True)
+    assert (result.outcome, result.written_tests) == ("resolved", [ID])
+    assert any(each.endswith("may not be fixed: count(None) raises") for each in result.warnings)
+    assert repo.read("tests/test_cart.py") == f"{FILES['tests/test_cart.py']}\n\n{THREE}\n"
+
+
+def test_the_fix_sees_the_middle_of_a_long_report(project, server):
+    filler = "It happens at the till, and in the shop.\n" * 60
+    server.script(adding(THREE), VALID, *FIX)
+    api.fix(project(FILES).path, bug=f"{REPORT}{filler}Refunds are dropped too.\n{filler}")
+    assert "Refunds are dropped too." in text_of(server.requests[2])
+
+
 @pytest.mark.parametrize("applied", [False, True])
 def test_reproduce_stops_at_the_test_and_resume_fixes_it(project, server, applied):
     repo = project(FILES)

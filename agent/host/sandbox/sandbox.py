@@ -43,6 +43,8 @@ class Sandbox:
         """Unless it `hides`, all of the machine can be read. Raises UnrunnableTestsError if there is none."""
         self.mechanism = mechanism_for(settings, folder.path)
         self.is_offline = self.mechanism.confines and not settings.sandbox_network
+        self.can_go_offline = self.mechanism.confines and self.mechanism.has_gate
+        """Only then may a model's own commands run."""
         self._settings, self._folder, self._hides = settings, folder, hides
         self._wrapper = wrapper_prefix(settings.wrapper, project, folder.path)
         self._shown: set[Path] = set()
@@ -71,7 +73,9 @@ class Sandbox:
         self._forget_rules()
 
     def hide(self, paths: Iterable[Path]) -> None:
+        """Also those that were to be shown."""
         self._hidden.update(paths)
+        self._shown -= self._hidden
         self._forget_rules()
 
     def allow_writing(self, folder: Path) -> None:
@@ -151,13 +155,13 @@ class Sandbox:
     ) -> Execution:
         """As `process.execute`, one command at a time. Watching it for files slows each that it opens.
 
-        With `offline` it has no network even if the tests have, as far as the mechanism can see to that.
+        With `offline` it has no network even if the tests have, provided that it `can_go_offline`.
         """
         if not self.mechanism.confines:
             return execute([*self._wrapper, *arguments], folder, variables, mark, overdue, cancel)
         stage = Path(mkdtemp(prefix="stage-", dir=self._folder.path))
         try:
-            has_network = not (self.is_offline or (offline and self.mechanism.has_gate))
+            has_network = not (self.is_offline or (offline and self.can_go_offline))
             rules, added = self._for_run(stage, has_network)
             variables = {**(self._home.variables(variables) if self._home else variables), **added}
             prefix = self.mechanism.prefix(rules, has_network, stage, watches)
