@@ -1,6 +1,7 @@
 """How a model fares on the bugs of hard.json: given their failing tests, or only their reports.
 
-python -m benchmarks.models {tests,reports,fixed} --base-url URL --model NAME --out FOLDER
+python -m benchmarks.models {tests,reports,fixed} (--base-url URL | --relay COMMAND) --model NAME --out FOLDER
+COMMAND starts a server for each case, as in versus.py.
 `fixed` gives the reports on code that no longer has the bug. FOLDER keeps each case's session.
 """
 
@@ -18,6 +19,7 @@ from tempfile import TemporaryDirectory
 from projects import debugloop
 
 from .realbugs import catalog
+from .versus import relay
 
 
 def passes_when_fixed(cases: list, session: Path, tests: list[str], scratch: Path) -> bool:
@@ -35,16 +37,11 @@ def measure(name: str, args: argparse.Namespace) -> dict:
         repo, from_report = Path(scratch, "project"), args.given != "tests"
         catalog.build(cases, repo, fixed=args.given == "fixed", untested=from_report)
         Path(scratch, "bug.md").write_text(cases[0]["report"])
-        flags = [
-            "--test-cmd",
-            catalog.test_command(cases),
-            "--base-url",
-            args.base_url,
-            "--model",
-            args.model,
-        ]
+        flags = ["--test-cmd", catalog.test_command(cases), "--model", args.model]
         flags += ["--bug", "../bug.md"] * from_report
-        result = debugloop("fix", "--json", "--apply", *flags, cwd=repo).json
+        with relay(args.relay, stored.parent.resolve()) if args.relay else nullcontext(args.base_url) as url:
+            flags += ["--base-url", url, "--json", "--apply"]
+            result = debugloop("fix", *flags, cwd=repo, DEBUGLOOP_REQUEST_TIMEOUT="3600").json
         session = shutil.copytree(Path(result["session_file"]).parent, stored.parent, dirs_exist_ok=True)
         row = {"outcome": result["outcome"], "calls": result["usage"]["calls"]}
         row |= {"tokens": result["usage"]["prompt_tokens"], "fixed": False, "test_is_right": False}
@@ -63,7 +60,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("given", choices=["tests", "reports", "fixed"])
     parser.add_argument("ids", nargs="*", metavar="ID")
-    parser.add_argument("--base-url", required=True)
+    server = parser.add_mutually_exclusive_group(required=True)
+    server.add_argument("--base-url")
+    server.add_argument("--relay")
     parser.add_argument("--model", required=True)
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--jobs", type=int, default=2)

@@ -67,7 +67,7 @@ def rewritten(workspace):
 
 def test_every_rule_has_its_words():
     for name in {**CLOSED_FILES, **CHEATS, **DOUBTS}:
-        assert say(name, path="a.py", code="x", tool="ruff")
+        assert say(name, path="a.py", code="x", tool="ruff", advice="")
 
 
 def test_a_refusal_names_the_file_the_line_and_the_rule(workspace):
