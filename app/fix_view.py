@@ -92,12 +92,16 @@ def summary(result: FixResult) -> Iterator[Text]:
         else:
             yield labelled("Cause", f"{cause.file}:{cause.line_numbers or 1}: {cause.explanation}")
         yield coloured_diff(session.fix.implementation)
+    yield from _section("Snapshots rewritten, for you to review", result.snapshots)
     yield from _section("Kindred places, left alone", result.kindred)
     if commit := result.guilty_commit:
         yield labelled("Guilty commit", f"{commit.sha[:10]} {commit.subject}")
     if handover := result.handover:
         failing = "Still failing with the partial patch" if result.partial_patch_file else "Still failing"
         yield from _section(failing, handover.failing)
+        if handover.snapshot_difference:
+            yield plain("The snapshots would change:", "bold")
+            yield coloured_diff(handover.snapshot_difference)
         yield from _section("Tried", handover.tried)
         yield from _section("Ruled out", handover.ruled_out)
         yield from _section("Where to look next", handover.look_next)

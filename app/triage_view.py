@@ -68,6 +68,8 @@ def summary(batch: Batch) -> Iterator[Text]:
         yield from _listed("Gone", changes.gone)
     if batch.patch_file:
         yield from _listed("Still failing", batch.remaining)
+    if batch.snapshots:
+        yield labelled("Snapshots rewritten, for you to review", ", ".join(batch.snapshots))
     for warning in batch.warnings[:GROUPS_SHOWN]:
         yield labelled("Warning", warning, "bold yellow")
     if batch.usage.calls:

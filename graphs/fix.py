@@ -64,7 +64,8 @@ EDGES: dict[Node, Node | Branch] = {
     "test": Branch(policy.after_test, ["verify", "decide"]),
     "verify": "decide",
     "decide": Branch(
-        policy.after_decision, ["conclude", "analyze", "consult", "revert_all", "re_hypothesize", "escalate"]
+        policy.after_decision,
+        ["conclude", "minimal_change", "analyze", "consult", "revert_all", "re_hypothesize", "escalate"],
     ),
     "revert_all": "re_hypothesize",
     "re_hypothesize": Branch(policy.into_analysis, ["analyze", "consult"]),

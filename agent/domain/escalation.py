@@ -5,7 +5,9 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-EscalationKind = Literal["outdated_test", "model", "outdated_mark", "flaky", "passes_unchanged", "earlier"]
+EscalationKind = Literal[
+    "outdated_test", "model", "outdated_mark", "flaky", "passes_unchanged", "snapshots", "earlier"
+]
 """The last holds the sentence of a session that was stored before hand-overs had kinds."""
 
 _OUTDATED_TEST = re.compile(r"\W*OUTDATED_TEST\b[\s*`\]):.,-]*", re.IGNORECASE)

@@ -64,6 +64,8 @@ class Failure(BaseModel):
     """Where the test entered the source by a name that is not in its code, as a view by its URL."""
     difference: str = ""
     """A diff of the two values that the test compared, unless both are short."""
+    is_snapshot: bool = False
+    """The test failed only on snapshots, which its runner can rewrite."""
     inputs: list[str] = []
     """Texts that the test's own frames held, by which its case can be found."""
     subtests: list[str] = []
@@ -99,6 +101,8 @@ class SuiteRun(BaseModel):
     """The builds that worked, by the ids that their failures would have, and the linters that finished."""
     altered: list[str] = []
     """The files whose test code was not as the user left it when the run ended."""
+    snapshots: list[str] = []
+    """The files in which it was asked to rewrite snapshots."""
     part: str = ""
     """If only some tests were run, what became of them. The other results are those of an earlier run."""
     is_borrowed: bool = False

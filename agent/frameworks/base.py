@@ -43,6 +43,8 @@ class RunPlan:
     """The sandbox notes the files that it withholds."""
     is_rerun: bool = False
     """Only some results are wanted of it, even if it takes the whole command to get them."""
+    update_snapshots: Sequence[str] = ()
+    """The tests whose snapshots the runner is to rewrite. No other snapshot is written or removed."""
     build: str = ""
     """A shell command to run first. If it fails, the run ends with the status BUILD_FAILED."""
 

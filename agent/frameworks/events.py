@@ -38,6 +38,7 @@ class _Failure(BaseModel):
     text: str
     compared: list[tuple[str, str]] = []
     inputs: list[str] = []
+    is_snapshot: bool = False
 
 
 class _Event(BaseModel):
@@ -102,7 +103,8 @@ class Recording:
     own_reports: set[Path] = field(default_factory=set)
     """The JUnit reports that say again what was recorded."""
     completed: set[str] = field(default_factory=set)
-    """As in `SuiteRun`."""
+    snapshots: set[str] = field(default_factory=set)
+    """Both as in `SuiteRun`."""
     subjects: set[str] = field(default_factory=set)
     """Files that the command names to have them checked: they are no tests."""
     interpreter: str = ""
@@ -159,6 +161,8 @@ class Recording:
                     self.collected.update(map(self.sanitizer.test_id, event.ids))
                 case "imported":
                     self.imported.update(event.ids)
+                case "snapshots":
+                    self.snapshots.update(event.ids)
                 case "original":
                     self.from_original += event.ids
                 case "start" | "end":
@@ -239,6 +243,7 @@ class Recording:
         for file, modules in later.readers.items():
             self.readers[file] |= modules
         self.completed |= later.completed
+        self.snapshots |= later.snapshots
         self.frameworks |= later.frameworks
         self.started_steps |= later.started_steps
         self.failed_under |= later.failed_under
@@ -292,5 +297,5 @@ class Recording:
         frames = self.sanitizer.frames(raw.frames)
         failure = Failure(kind=raw.kind, type=raw.type, message=raw.message, frames=frames, text=raw.text)
         failure.entry = self.sanitizer.frame(*raw.entry) if raw.entry else None
-        failure.inputs = raw.inputs
+        failure.inputs, failure.is_snapshot = raw.inputs, raw.is_snapshot
         return self.sanitizer.failure(failure, raw.compared)

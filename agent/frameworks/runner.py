@@ -172,6 +172,7 @@ class Runner:
         timeout: float | None = None,
         in_order: bool = False,
         watches: bool = False,
+        update_snapshots: Sequence[str] = (),
     ) -> SuiteRun:
         """The whole command, or just these tests where its framework can choose.
 
@@ -191,6 +192,7 @@ class Runner:
             silence=silence,
             watches=watches,
             is_rerun=is_rerun,
+            update_snapshots=update_snapshots,
         )
         try:
             run = self.builds.current(
@@ -306,6 +308,7 @@ class Runner:
         run.unreached = len(recording.unreached) + len(self._unreached_steps[run.log])
         run.finished = finished and not run.unreached
         run.empty_modules, run.completed = recording.empty_modules, sorted(recording.completed)
+        run.snapshots = sorted(recording.snapshots)
         self._learn_test_code(run, recording)
         if execution.status is None and execution.seconds < plan.seconds:
             _name_the_limit(run, plan.silence)

@@ -16,11 +16,12 @@ from ..domain.results import (
     linter_of,
     signature,
 )
-from ..domain.text import clip, counted, headline
+from ..domain.text import clip, counted, first_lines, headline
 from ..host.phrases import say
 from .identity import new_ids
 
 COMPILER_MESSAGE_LIMIT = 800
+DIFFERENCE_LIMIT = 500
 
 
 @dataclass
@@ -34,19 +35,34 @@ class Verdict:
     progress: bool
     new_hang: bool
     detail: str
+    snapshots: list[str]
+    """The tests that regressed, if every target passes and these only differ from their snapshots."""
 
 
 def compare(
-    before: SuiteRun, after: SuiteRun, targets: Sequence[str], ignore: Collection[str] = ()
+    before: SuiteRun,
+    after: SuiteRun,
+    targets: Sequence[str],
+    ignore: Collection[str] = (),
+    rewritten: Collection[str] = (),
 ) -> Verdict:
     """`passed` means that every target ran and passed, and that nothing is wrong that was not before.
 
-    Tests in `ignore` are known to vary by chance.
+    Tests in `ignore` are known to vary by chance. The test code in the files `rewritten` is meant to differ.
     """
-    runs = Runs(before, after, targets, ignore)
+    runs = Runs(before, after, targets, ignore, rewritten)
     result, detail = next(filter(None, (rule(runs) for rule in RESULTS)))
     new_hang = any(after.hangs(test) and not runs.before.hangs(test) for test in after.results)
-    return Verdict(result, list(runs.harmed), runs.targets, runs.failing, runs.is_progress, new_hang, detail)
+    return Verdict(
+        result,
+        list(runs.harmed),
+        runs.targets,
+        runs.failing,
+        runs.is_progress,
+        new_hang,
+        detail,
+        runs.outdated_snapshots,
+    )
 
 
 def cleared(before: SuiteRun, after: SuiteRun, tests: Sequence[str]) -> list[str]:
@@ -78,8 +94,14 @@ class Runs:
     """The facts that the rules go by. Each test has the id that it has in `after`."""
 
     def __init__(
-        self, before: SuiteRun, after: SuiteRun, targets: Sequence[str], ignore: Collection[str] = ()
+        self,
+        before: SuiteRun,
+        after: SuiteRun,
+        targets: Sequence[str],
+        ignore: Collection[str] = (),
+        rewritten: Collection[str] = (),
     ) -> None:
+        self.altered = sorted(set(after.altered).difference(before.altered, rewritten))
         moved = new_ids(before, after, ignore)
         results = {moved.get(test, test): each for test, each in before.results.items()}
         self.before = SuiteRun.model_construct(None, **{**dict(before), "results": results})
@@ -134,6 +156,12 @@ class Runs:
     @cached_property
     def failing(self) -> list[str]:
         return [test for test in self.targets if test in self.harmed or not self.after.passed(test)]
+
+    @property
+    def outdated_snapshots(self) -> list[str]:
+        failures = map(self.after.failure_of, self.harmed)
+        is_all = all(failure and failure.is_snapshot for failure in failures)
+        return list(self.harmed) if is_all and not (self.failing or self.altered) else []
 
     @cached_property
     def further(self) -> list[str]:
@@ -212,7 +240,7 @@ def _loses_target(runs: Runs) -> Harms:
 
 
 def _alters_test_code(runs: Runs) -> Harms:
-    for path in sorted(set(runs.after.altered) - set(runs.before.altered)):
+    for path in runs.altered:
         yield WHOLE_COMMAND, say("changes_test_code", path=path)
 
 
@@ -318,6 +346,9 @@ def _state(run: SuiteRun, test: str) -> str:
     if failure := run.cause_of(test):
         frames = [frame for frame in failure.frames if frame.in_project]
         place = say("place", file=frames[-1].file, line=frames[-1].line) if frames else ""
+        if failure.is_snapshot and failure.difference:
+            difference = first_lines(failure.difference, DIFFERENCE_LIMIT)
+            return say("snapshot_differs", test=test, place=place, difference=difference)
         return say(
             "test_fails", test=test, place=place, type=failure.type, message=headline(failure.message, 200)
         )

@@ -14,7 +14,7 @@ FLAGS = {
     for name in (
         *("test_cmd", "python", "test_timeout", "pass_env", "sandbox", "sandbox_network"),
         *("profile", "provider", "model", "base_url", "consult_model", "prompts"),
-        *("max_iterations", "max_plan_lines", "max_cost", "max_calls", "max_time"),
+        *("max_iterations", "max_plan_lines", "max_cost", "max_calls", "max_time", "update_snapshots"),
     )
 } | {"allow_edits": "--allow-edit"}
 """The settings that have a flag."""

@@ -63,6 +63,7 @@ class Settings(BaseModel):
     topology: Literal["SAS"]
     ensemble: bool
     allow_edits: list[str]
+    update_snapshots: bool
 
     ignore: list[str]
     leave_out: list[str]

@@ -46,6 +46,9 @@ def minimal_change(session: Session, tools: Toolkit) -> None:
         run.ending.conclusion, draft.handover = conclusion or run.ending.conclusion, say("no_reason")
         return
     draft.conclusion = conclusion or draft.conclusion
+    if run.progress.held and _CONFIRM.search(reply.text) and not parts.has_edit:
+        draft.tree_patch = run.progress.held.patch
+        return
     tools.check_out(run.trees.kept.patch)
     shown = [suspect for suspect in run.located.evidence.suspects if suspect.label in draft.shown]
     try:

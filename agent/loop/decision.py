@@ -5,10 +5,10 @@ from ..domain.status import NEXT_ACTIONS, RESULTS
 from ..domain.text import headline
 from ..frameworks.verdict import compare
 from ..host.phrases import say
-from ..session.run import Attempt, Draft, Repair, Trial
+from ..session.run import Attempt, Draft, Held, Repair, Trial
 from ..session.schema import Iteration, ResultRecord
 from ..session.session import Session
-from . import hypotheses, policy
+from . import hypotheses, policy, snapshots
 from .journal import Journal
 from .toolkit import Toolkit
 from .trees import keep, outdated_marks, record_gain
@@ -30,6 +30,12 @@ def decide(session: Session, tools: Toolkit) -> None:
     result = ResultRecord()
     if draft.trial:
         result = _weigh(session, tools, draft.trial, attempt)
+    elif progress.held and policy.stands_by_held(progress):  # Nothing new was tried: no iteration is spent.
+        progress.held.conclusion = draft.conclusion or progress.held.conclusion
+        progress.draft, progress.next_action = Draft(), policy.after_standing(progress)
+        session.iterations[-1].next_action = progress.next_action
+        snapshots.settle(session, tools)
+        return
     elif draft.extends and draft.handover:  # Nothing more was tried, so no iteration is spent.
         progress.draft, progress.next_action = Draft(), "resolved"
         return
@@ -41,6 +47,11 @@ def decide(session: Session, tools: Toolkit) -> None:
         progress.next_action = "re_hypothesize"
         return
     _close_iteration(session, attempt, result)
+    if (held := progress.held) and held.iteration == attempt.iteration:
+        if progress.next_action == "continue_debug":
+            progress.draft = snapshots.question(held, draft)
+        else:
+            snapshots.settle(session, tools)
 
 
 def _weigh(session: Session, tools: Toolkit, trial: Trial, attempt: Attempt) -> ResultRecord:
@@ -53,6 +64,16 @@ def _weigh(session: Session, tools: Toolkit, trial: Trial, attempt: Attempt) -> 
     attempt.progress = attempt.kept and (trial.progress or passed)
     if attempt.kept:
         _keep_change(session, tools, trial, attempt)
+    elif trial.update:
+        held = Held(
+            iteration=attempt.iteration,
+            patch=draft.tree_patch,
+            tree=trial.tree,
+            update=trial.update,
+            conclusion=draft.conclusion,
+        )
+        snapshots.hold(session, tools, held)
+        attempt.progress = True
     elif trial.result != "new_error" and not draft.extends:
         session.loop.trees.dead_ends.append(draft.tree_patch)
         journal.set_confidence(confidence * CONFIDENCE_AFTER_A_MISS, trial.detail)
@@ -73,7 +94,7 @@ def _keep_change(session: Session, tools: Toolkit, trial: Trial, attempt: Attemp
     run, tree, suite = session.loop, trial.tree, tools.report(trial.tree)
     progress, trees = run.progress, run.trees
     if trial.result == "passed":
-        progress.repair = None
+        progress.repair = progress.held = None
     elif repair := progress.repair:
         overall = compare(tools.report(repair.before), suite, repair.before.targets, run.baseline.unstable)
         if overall.result != "regression":
@@ -104,7 +125,7 @@ def _hand_over(session: Session, tools: Toolkit, reason: str) -> str:
 def _close_iteration(session: Session, attempt: Attempt, result: ResultRecord) -> None:
     progress = session.loop.progress
     draft = progress.draft
-    if not attempt.kept:
+    if not (attempt.kept or attempt.progress):
         progress.breadth += 1
     if progress.repair:
         progress.repair.steps_left -= 1
@@ -126,7 +147,9 @@ def _close_iteration(session: Session, attempt: Attempt, result: ResultRecord) -
     progress.attempts.append(attempt)
     progress.draft = Draft()
     fate = "no change"
-    if attempt.result:
+    if draft.trial and draft.trial.update:
+        fate = "the targets pass, but other tests' snapshots differ"
+    elif attempt.result:
         fate = f"{RESULTS[attempt.result]}, change {'kept' if attempt.kept else 'undone'}"
     Journal(session).record(
         f"Iteration {attempt.iteration}: {fate}; next: {NEXT_ACTIONS[action]}", "milestone"

@@ -25,16 +25,18 @@ def escalate(session: Session, tools: Toolkit) -> None:
     last = progress.attempts[-1] if progress.attempts else None
     if last and last.hypothesis == progress.hypothesis and last.result == "same_error":
         hypotheses.rule_out(session, say("last_change_missed", detail=last.detail))
-    escalation = progress.escalation
+    held = progress.held
+    escalation = progress.escalation or (held and Escalation(kind="snapshots", tests=held.update.tests))
     at_limit = f"The tests still fail at the limit of {counted(progress.limit, 'iteration')}."
     reason = _worded(escalation) if escalation else at_limit
     _check_best(Judge(session, tools))
     tree = trees.best or trees.start
     suite = tools.report(tree)
     warn_of_patch(session, tools, tree)
-    failing = [error_line(test, suite.failure_of(test)) for test in failing_targets(tree, suite)[:10]]
-    look_next = _where_to_look(session)
-    if escalation and escalation.file:
+    tests = held.update.tests if held else failing_targets(tree, suite)
+    failing = [error_line(test, suite.failure_of(test)) for test in tests[:10]]
+    look_next = [_allowing_update(session.loop, held.update.files)] if held else _where_to_look(session)
+    if escalation and escalation.file and not held:
         look_next.insert(0, _allowing_edits(session.loop, escalation.file))
     session.metadata.bug_complexity = "Complex"
     session.recommendations = Recommendations(
@@ -57,6 +59,7 @@ def escalate(session: Session, tools: Toolkit) -> None:
         ],
         ruled_out=[f"{entry.title} ({headline(entry.reason, 200)})" for entry in session.ruled_out],
         look_next=look_next,
+        snapshot_difference=held.update.difference if held else "",
         timeline_length=len(session.timeline),
     )
 
@@ -83,6 +86,12 @@ def _worded(escalation: Escalation) -> str:
                 f"{tests} gave different results or ids on unchanged code ({named}): "
                 f"a flaky test cannot show that a change helped.{others}"
             )
+        case "snapshots":
+            return (
+                "A patch makes the targets pass, but it changes the snapshots of "
+                f"{counted(len(escalation.tests), 'other test')} ({named}). "
+                "If the difference is right, go on with --update-snapshots."
+            )
         case "earlier":
             return escalation.said
 
@@ -90,7 +99,7 @@ def _worded(escalation: Escalation) -> str:
 def _check_best(judge: Judge) -> None:
     """A partial patch breaks nothing, which only the whole suite can show, and earns its passes."""
     tools, trees, objection = judge.tools, judge.trees, ""
-    if not trees.best:
+    if not trees.best or judge.session.loop.progress.held:  # That one has been verified.
         return
     if tools.report(trees.best).part:
         kept, trees.kept = trees.kept, trees.start
@@ -117,6 +126,11 @@ def _tried(record: Iteration, attempt: Attempt) -> str:
 def _allowing_edits(run: Run, file: str) -> str:
     allow = command(Path(run.repo), "resume", run.id, "--allow-edit", file)
     return f"The test in {file} seems to be what is out of date. To let it be updated: {allow}"
+
+
+def _allowing_update(run: Run, files: list[str]) -> str:
+    update = command(Path(run.repo), "resume", run.id, "--update-snapshots")
+    return f"Review the difference in {listed(files)}. To take it with the patch: {update}"
 
 
 def _where_to_look(session: Session) -> list[str]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 
 from ..domain.results import WHOLE_COMMAND, SuiteRun, own_tests, signature
@@ -33,6 +34,8 @@ class Judge:
     def __init__(self, session: Session, tools: Toolkit) -> None:
         self.session, self.tools, self.journal = session, tools, Journal(session)
         self.baseline, self.trees = session.loop.baseline, session.loop.trees
+        self.rewritten: list[str] = []
+        """The files of the copy in which the runner has rewritten snapshots for us."""
 
     def flaky_targets(self, first: SuiteRun, targets: Sequence[str]) -> list[str]:
         """Rerun the failing targets. Gives those that vary, and notes which other tests they need.
@@ -120,15 +123,17 @@ class Judge:
 
     def judge(self, suite: SuiteRun) -> Verdict:
         """A run against the kept tree's. A pass must hold against the start too."""
-        verdict = compare(
-            self.tools.report(self.trees.kept), suite, self.trees.kept.targets, self.baseline.unstable
-        )
-        if verdict.result == "passed" and self.trees.kept.patch:
-            overall = compare(
-                self.tools.report(self.trees.start), suite, self.trees.start.targets, self.baseline.unstable
-            )
-            return overall if overall.result == "regression" else verdict
-        return verdict
+        verdict = self._against(self.trees.kept, suite)
+        if not self.trees.kept.patch:
+            return verdict
+        overall = self._against(self.trees.start, suite)
+        # A snapshot that a planned change broke has become a target, but is none of the user's.
+        if overall.snapshots or (verdict.result == "passed" and overall.result == "regression"):
+            return overall
+        return replace(verdict, snapshots=[])
+
+    def _against(self, tree: Tree, suite: SuiteRun) -> Verdict:
+        return compare(self.tools.report(tree), suite, tree.targets, self.baseline.unstable, self.rewritten)
 
     def repeat_pass(self, tree: Tree) -> list[str]:
         """Run the targets again on the copy, which is at `tree`. Returns those that do not pass this time."""

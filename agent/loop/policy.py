@@ -41,11 +41,22 @@ def may_plan(progress: Progress) -> bool:
 def may_extend(session: Session) -> bool:
     """The model is shown kindred places once, and only while it has an iteration in which to mend them."""
     ending, progress = session.loop.ending, session.loop.progress
-    return bool(ending.kindred) and not ending.was_asked and progress.iteration <= progress.limit
+    is_open = not (ending.was_asked or ending.snapshots)  # These were verified for this very patch.
+    return bool(ending.kindred) and is_open and progress.iteration <= progress.limit
+
+
+def stands_by_held(progress: Progress) -> bool:
+    """The model has seen the snapshots that its patch changes, and confirms it or sends it again."""
+    return progress.held is not None and progress.draft.tree_patch == progress.held.patch
+
+
+def after_standing(progress: Progress) -> NextAction:
+    """What becomes of a held patch that the model will not mend."""
+    return "resolved" if progress.updates_snapshots else "escalate"
 
 
 def keeps_change(progress: Progress, trial: Trial) -> bool:
-    if progress.draft.extends:
+    if progress.draft.extends or trial.update:
         return trial.result == "passed"
     match trial.result:
         case "passed":
@@ -62,6 +73,8 @@ def next_action(progress: Progress, attempt: Attempt) -> NextAction:
     """What follows `attempt`, which is not yet among `progress.attempts`."""
     if attempt.result == "passed" or (attempt.extends and not progress.escalation):
         return "resolved"
+    if progress.held and progress.held.iteration == attempt.iteration:
+        return "continue_debug" if attempt.iteration < progress.limit else after_standing(progress)
     if progress.escalation or attempt.iteration >= progress.limit:
         return "escalate"
     if progress.repair:
@@ -130,6 +143,8 @@ def after_hypothesis(session: Session) -> Literal["minimal_change", "decide"]:
 
 def after_change(session: Session) -> Literal["test", "gather", "minimal_change", "decide"]:
     draft = session.loop.progress.draft
+    if stands_by_held(session.loop.progress):
+        return "decide"
     if draft.change_patch:
         return "test"
     if draft.handover or draft.times_refused >= REFUSALS_PER_ITERATION:
@@ -139,15 +154,17 @@ def after_change(session: Session) -> Literal["test", "gather", "minimal_change"
 
 def after_test(session: Session) -> Literal["verify", "decide"]:
     trial = session.loop.progress.draft.trial
-    return "verify" if trial and trial.result == "passed" else "decide"
+    return "verify" if trial and (trial.result == "passed" or trial.changes_snapshots) else "decide"
 
 
 def after_decision(
     session: Session,
-) -> Literal["conclude", "analyze", "consult", "revert_all", "re_hypothesize", "escalate"]:
+) -> Literal["conclude", "minimal_change", "analyze", "consult", "revert_all", "re_hypothesize", "escalate"]:
     match action := session.loop.progress.next_action:
         case "resolved":
             return "conclude"
+        case "continue_debug" if session.loop.progress.draft.refusals:
+            return "minimal_change"  # The model is asked about the snapshots that its patch changes.
         case "continue_debug" | None:
             return into_analysis(session)
         case _:

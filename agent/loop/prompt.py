@@ -244,7 +244,7 @@ def _situation(session: Session, tools: Toolkit, talk: Conversation) -> dict[str
         "proposed": [bounded(f"{each.title}: {each.description}") for each in proposed[-3:]],
         "hypothesis": bounded(current.description) if current else "",
         "kept": clip(diff_of(run.trees.kept, tools), room),
-        "best_partial": clip(diff_of(lost, tools), room) if lost else "",
+        "best_partial": clip(diff_of(lost, tools), room) if lost and not run.progress.held else "",
         "diagnosis": run.progress.draft.diagnosis,
         "editable_tests": [
             file

@@ -16,6 +16,7 @@ from ..host.files import write_atomically
 from ..session.run import Draft, Reproduction, Tree
 from ..session.session import Session
 from ..workspace.patches import PatchConflictError
+from . import snapshots
 from .journal import Journal
 from .judge import Judge
 from .toolkit import Toolkit
@@ -89,9 +90,12 @@ def reproduce(session: Session, tools: Toolkit) -> None:
         session.bug_summary.frequency = "Intermittent"
         progress.escalation = Escalation(kind="flaky", tests=flaky, steady=sorted({*targets} - {*flaky}))
         trees.best = earlier_best if _fits(tools, earlier_best) else None
+    elif progress.held:
+        snapshots.put_back(judge, progress.held)
     elif earlier_best:
         _put_back(judge, earlier_best)
     if not trees.best:
+        progress.held = None
         tools.folder.partial_patch.unlink(missing_ok=True)
 
 

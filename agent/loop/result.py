@@ -49,6 +49,8 @@ class FixResult(BaseModel):
     guilty_commit: GuiltyCommit | None = None
     kindred: list[str] = []
     """Places akin to those that the patch mends, which it leaves alone."""
+    snapshots: list[str] = []
+    """The files in which the patch rewrites snapshots. Review them."""
     changed_since_test: list[str] = []
     """The files that had changed since the run, so that the patch was tested again before it was applied."""
     stage: Stage = "finished"
@@ -108,6 +110,7 @@ def deliver(
         written_tests=run.reproduction.tests,
         guilty_commit=session.guilty_commit,
         kindred=[str(place) for place in run.ending.kindred if run.outcome == "resolved"],
+        snapshots=run.ending.snapshots if run.outcome == "resolved" else [],
         changed_since_test=changed,
         stage=status.stage,
         next_steps=status.next_steps,

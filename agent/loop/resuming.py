@@ -7,6 +7,7 @@ from ..llm.calls import read_calls
 from ..session.run import Conversation, Delivered, Ending, Node, Reproduction
 from ..session.session import Session
 from ..session.store import SessionFolder
+from ..workspace.apply import is_applied
 from . import hypotheses, policy, stored_settings
 from .journal import Journal
 from .toolkit import Toolkit
@@ -23,7 +24,9 @@ def reopen(session: Session, tools: Toolkit, hint: str, total: int | None = None
     run = session.loop
     escalated, reproduced = run.outcome == "escalated", run.outcome == "reproduced"
     unreproduced = run.outcome == "not_reproduced"
-    run.progress.limit = _limit(session, tools.settings.max_iterations, is_total=total is not None)
+    takes_held = _takes_held_patch(session, tools, hint)
+    if not takes_held:
+        run.progress.limit = _limit(session, tools.settings.max_iterations, is_total=total is not None)
     hints = [hint]
     if run.handover:
         hints += [
@@ -46,10 +49,22 @@ def reopen(session: Session, tools: Toolkit, hint: str, total: int | None = None
     Journal(session).record(
         f"Resumed with a hint: {headline(hints[0], 200)}" if hints else "Resumed", "milestone"
     )
-    entry = _entry(session, tools)
+    entry = "reproduce" if takes_held else _entry(session, tools)
     if escalated or entry == "reproduce" or run.setup.prompts_hash != tools.prompts.hash:
         run.conversation, run.ending = Conversation(), Ending()
     Journal(session).enter(entry)
+
+
+def _takes_held_patch(session: Session, tools: Toolkit, hint: str) -> bool:
+    """The user allows the snapshots of a held patch to be rewritten, and has nothing to tell the model."""
+    run = session.loop
+    if not (run.progress.held and tools.settings.update_snapshots):
+        return False
+    if is_applied(tools.repo, tools.folder.patch(run.progress.held.tree.patch)):
+        raise UsageError(
+            f"the patch of session {run.id} is applied already: update the snapshots with your test runner"
+        )
+    return run.awaits_update and not hint.strip()
 
 
 def _limit(session: Session, max_iterations: int, is_total: bool) -> int:

@@ -79,6 +79,7 @@ def record_setup(session: Session, tools: Toolkit) -> None:
     run.setup.flags = list(given_for(Path(run.repo), tools.settings))
     run.setup.seal = stored_settings.seal(run)
     run.progress.consults_allowed = tools.settings.max_consults > 0
+    run.progress.updates_snapshots = tools.settings.update_snapshots
     run.setup.prompts, run.setup.prompts_hash = tools.prompts.name, tools.prompts.hash
     stored.add(tools.folder.path, tools.masker.reported)
 

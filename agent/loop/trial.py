@@ -35,6 +35,7 @@ def trial_of(judge: Judge, suite: SuiteRun, verdict: Verdict, changes: list[str]
         progress=verdict.progress,
         failing=verdict.failing,
         is_hopeless=is_hopeless or verdict.new_hang,
+        changes_snapshots=bool(verdict.snapshots) and not progress.draft.extends,
     )
 
 

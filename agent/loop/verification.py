@@ -2,14 +2,17 @@
 
 from dataclasses import replace
 
+from ..domain.diffs import without_headers
 from ..domain.escalation import Escalation
+from ..domain.ids import parse_id
 from ..domain.results import SuiteRun
-from ..domain.text import counted, listed
 from ..edits.generated import generated_output
+from ..domain.text import counted, first_lines, listed, printable
 from ..frameworks.identity import new_ids, swapped_cases
+from ..frameworks.node.inline_snapshots import with_new_snapshots
 from ..frameworks.verdict import Verdict
 from ..host.phrases import say
-from ..session.run import Tree
+from ..session.run import SnapshotUpdate, Tree, Trial
 from ..session.session import Session
 from ..workspace.copy import Written
 from ..workspace.patches import PatchConflictError
@@ -17,30 +20,92 @@ from .judge import Judge
 from .toolkit import Toolkit
 from .trial import trial_of
 
+DIFFERENCE_LIMIT = 20_000
+
 
 def verify(session: Session, tools: Toolkit) -> None:
-    """Replace the trial that passed by a stricter one."""
-    judge, task, draft = Judge(session, tools), session.loop.task, session.loop.progress.draft
+    """Replace the trial that passed, or would with new snapshots, by a stricter one."""
+    draft = session.loop.progress.draft
     assert draft.trial is not None
-    passed, in_batch = draft.trial.tree, bool(task.given_start and task.given_start.in_batch)
+    draft.trial = verified(Judge(session, tools), draft.trial.tree)
+
+
+def verified(judge: Judge, passed: Tree) -> Trial:
+    tools, progress, given = judge.tools, judge.session.loop.progress, judge.session.loop.task.given_start
+    # Only the whole suite shows every snapshot that is to be rewritten.
+    in_batch = bool(given and given.in_batch) and not progress.updates_snapshots
 
     # Beside a change to kindred places, the tests cannot tell which part is needed.
-    least = passed if draft.extends else _needed_part(judge, passed)
+    least = passed if progress.draft.extends else _needed_part(judge, passed)
     for tree in {each.patch: each for each in (least, passed)}.values():
         tools.check_out(tree.patch)
         suite = tools.report(tree)
-        suite, verdict = judge.try_whole() if suite.part and not in_batch else (suite, judge.judge(suite))
+        verdict = judge.judge(suite)
+        if suite.part and (verdict.snapshots or not in_batch):
+            suite, verdict = judge.try_whole()
         if verdict.result == "passed":
             break
     else:
-        draft.trial = trial_of(judge, suite, verdict, passed.changes)
-        return
-    tree = tools.tested_tree(suite, verdict.targets, tree.changes)
-    draft.trial = trial_of(judge, *_confirmed(judge, tree, verdict, in_batch=in_batch), tree.changes)
-    if draft.trial.result != "passed":
-        draft.trial.is_hopeless = True
-    elif dropped := len(passed.changes) - len(tree.changes):
+        trial = trial_of(judge, suite, verdict, passed.changes)
+        return _with_snapshots_rewritten(judge, trial, verdict) if trial.changes_snapshots else trial
+    trial = _confirmed_trial(
+        judge, tools.tested_tree(suite, verdict.targets, tree.changes), verdict, in_batch
+    )
+    if trial.result == "passed" and (dropped := len(passed.changes) - len(tree.changes)):
         judge.journal.record(f"Dropped {counted(dropped, 'change')} that the pass does not need", "milestone")
+    return trial
+
+
+def _confirmed_trial(judge: Judge, tree: Tree, verdict: Verdict, in_batch: bool = False) -> Trial:
+    trial = trial_of(judge, *_confirmed(judge, tree, verdict, in_batch=in_batch), tree.changes)
+    trial.is_hopeless = trial.result != "passed"
+    return trial
+
+
+def _with_snapshots_rewritten(judge: Judge, trial: Trial, verdict: Verdict) -> Trial:
+    """The trial with its update, if all passes with that. Else it is a regression like any other.
+
+    It is tried even if the user has not allowed it, since a snapshot may hide its test's next failure.
+    """
+    tools, changes = judge.tools, trial.tree.changes
+    files = judge.rewritten = _rewrite_snapshots(judge, verdict.snapshots)
+    if not files:
+        return trial
+    workspace = tools.workspace
+    diff = b"".join(
+        workspace.patch_for(path, workspace.start_of(path), workspace.content(path)) for path in files
+    )
+    suite, now = judge.try_whole()
+    updated = trial_of(judge, suite, now, changes)
+    if now.result == "passed":
+        updated = _confirmed_trial(judge, updated.tree, now)
+    if updated.result != "passed":
+        return trial.model_copy(update={"detail": say("despite_snapshots", detail=updated.detail)})
+    difference = without_headers(tools.masker.mask(printable(diff.decode(errors="replace"))))
+    trial.tree.targets = verdict.targets  # The tests of the snapshots are not to be mended.
+    trial.update = SnapshotUpdate(
+        tree=updated.tree,
+        tests=verdict.snapshots,
+        files=files,
+        difference=first_lines(difference, DIFFERENCE_LIMIT),
+    )
+    return trial
+
+
+def _rewrite_snapshots(judge: Judge, tests: list[str]) -> list[str]:
+    """Have the runner update these tests' snapshots, and make that an edit of the copy. Gives the files."""
+    workspace = judge.tools.workspace
+    workspace.runs.undo()
+    # Whole files run, since a snapshot's name may count the tests before it that have the same title.
+    modules = (
+        None if judge.baseline.needs_order else list(dict.fromkeys(parse_id(test).module for test in tests))
+    )
+    named = judge.tools.runner.run(modules, update_snapshots=tests).snapshots
+    written = {path: data for path, data in workspace.written().items() if path in named and data is not None}
+    workspace.runs.undo()
+    for path, data in written.items():
+        workspace.write(path, with_new_snapshots(path, workspace.content(path) or b"", data))
+    return [path for path in workspace.edited() if path in written]
 
 
 def _confirmed(judge: Judge, tree: Tree, verdict: Verdict, *, in_batch: bool) -> tuple[SuiteRun, Verdict]:

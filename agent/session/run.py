@@ -74,6 +74,17 @@ class Refusal(Section):
     """If it is only a question, the rules that raised it. The next reply is the answer."""
 
 
+class SnapshotUpdate(Section):
+    """What the runner makes of the snapshots that a patch changes."""
+
+    tree: Tree
+    """The patch and the rewritten snapshots, verified together."""
+    tests: list[str]
+    files: list[str]
+    difference: str
+    """Of these files, as masked text."""
+
+
 class Trial(Section):
     """What the tests showed of a change. `decide` draws the consequences."""
 
@@ -84,6 +95,22 @@ class Trial(Section):
     failing: list[str] = []
     is_hopeless: bool = False
     """Nothing can be built on it: it hangs, uses an undefined name, alters a test or passed by chance."""
+    changes_snapshots: bool = False
+    """Every target passes, and it breaks only other tests' snapshots."""
+    update: SnapshotUpdate | None = None
+    """`verify` has found that all passes once these are rewritten."""
+
+
+class Held(Section):
+    """A patch that passes only if other tests' snapshots are rewritten."""
+
+    iteration: int
+    patch: str
+    """As the model's reply made it, by which it is known if it is sent again."""
+    tree: Tree
+    """Without the snapshots."""
+    update: SnapshotUpdate
+    conclusion: Conclusion | None = None
 
 
 class Draft(Section):
@@ -168,6 +195,8 @@ class Handover(Section):
     tried: list[str]
     ruled_out: list[str]
     look_next: list[str]
+    snapshot_difference: str = ""
+    """What `--update-snapshots` would rewrite."""
     timeline_length: int = 0
     """Notes past this point are a person's, and `resume` passes them on as hints."""
 
@@ -363,6 +392,7 @@ class Progress(Section):
     """Iterations that the caller spent before this session."""
     limit: int = 5
     consults_allowed: bool = True
+    updates_snapshots: bool = False
     breadth: int = 0
     """How many misses have widened the evidence."""
     hypothesis: str = ""
@@ -371,6 +401,7 @@ class Progress(Section):
     next_action: NextAction | None = None
     """What `decide` last chose."""
     repair: Repair | None = None
+    held: Held | None = None
     consult: Consult | None = None
     escalation: Escalation | None = None
     """Set on the way to `escalate`, if iterations are left."""
@@ -414,3 +445,9 @@ class Run(Section):
     @property
     def targets(self) -> list[str]:
         return self.trees.kept.targets
+
+    @property
+    def awaits_update(self) -> bool:
+        """A held patch waits for the user's word. If that came ahead, a stopped run still asks the model."""
+        progress = self.progress
+        return bool(progress.held) and (self.outcome == "escalated" or not progress.updates_snapshots)

@@ -22,6 +22,9 @@ def status_of(session: Session, folder: SessionFolder, held: bool = False) -> St
 
 def _next_steps(state: State, run: Run, folder: SessionFolder) -> Iterator[list[str]]:
     delivery, resume = run.delivery, ["resume", folder.id]
+    if run.awaits_update and state != "running" and not delivery.is_done:
+        yield [*resume, "--update-snapshots"]
+        return
     is_partial = state not in ("resolved", "reproduced")
     if not is_partial or (state != "running" and folder.partial_patch.exists()):
         apply = ["apply", folder.id, *["--partial"] * is_partial]

@@ -47,6 +47,8 @@ class Group(BaseModel):
     session_id: str | None = None
     clears: list[str] = []
     """Other groups whose tests all pass with this group's patch."""
+    snapshots: list[str] = []
+    """The files in which its patch rewrites snapshots."""
     merged: list[str] = []
     """Groups that this one has taken in, since its patch cleared them."""
     usage: Usage = Field(default_factory=Usage)
@@ -99,6 +101,8 @@ class Batch(BaseModel):
     """A fingerprint of the user's files when the suite ran."""
     patch_file: str | None = None
     """The combined patch, on which the whole suite ran."""
+    snapshots: list[str] = []
+    """The files in which the combined patch rewrites snapshots. Review them."""
     remaining: list[str] = []
     """The tests that still fail with the combined patch."""
     applied: list[str] = []

@@ -75,6 +75,7 @@ def _record(triage: Triage, group: Group, result: JobResult) -> None:
         group.reason = group.reason or triage.cap.objection()
         triage.stop = triage.stop or (result.outcome, group.reason)
     if folder and run and group.outcome == "resolved":
+        group.snapshots = run.ending.snapshots
         for warning in run.warnings:
             if not warning.is_of_batch:
                 triage.warn(f"{group.id}: {warning}")

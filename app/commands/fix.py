@@ -36,7 +36,7 @@ Ticket = Annotated[str, Option(help="The ticket's id.", rich_help_panel=_CONTEXT
 Title = Annotated[str, Option(help="A short name for the bug.", rich_help_panel=_CONTEXT)]
 
 
-@options.setting_flags("Tests", "Model", "Limits")
+@options.setting_flags("Tests", "Snapshots", "Model", "Limits")
 def fix(
     overrides: options.Overrides,
     tests: options.TestIds = None,
@@ -129,7 +129,7 @@ def _report(name: str) -> str | Path:
     return sys.stdin.buffer.read(MEGABYTE).decode(errors="replace") if name == "-" else Path(name)
 
 
-@options.setting_flags("Tests", "Model", "Limits")
+@options.setting_flags("Tests", "Snapshots", "Model", "Limits")
 def resume(
     overrides: options.Overrides,
     session_id: options.SessionId = None,

@@ -14,7 +14,7 @@ from .fix import Apply, Branch, PullRequest
 _FIXING = "Fixing"
 
 
-@options.setting_flags("Tests", "Model", "Limits")
+@options.setting_flags("Tests", "Snapshots", "Model", "Limits")
 def triage(
     overrides: options.Overrides,
     more_reports: Annotated[

@@ -36,6 +36,9 @@ TestCmd = Annotated[str | None, Field(description="The suite. Default: found fro
 Apply = Annotated[bool, Field(description="Apply a patch that passes to the project's files.")]
 MaxCost = Annotated[float | None, Field(description="In US dollars.")]
 Bisect = Annotated[bool, Field(description="Find the commit that broke the tests.")]
+UpdateSnapshots = Annotated[
+    bool | None, Field(description="Rewrite other tests' snapshots that the patch changes.")
+]
 Limit = Annotated[int, Field(ge=1, description="The most to return.")]
 
 _RUNS_CODE = ToolAnnotations(read_only_hint=False, open_world_hint=True)
@@ -141,6 +144,7 @@ def add_loop_tools(server: MCPServer, repo: Path, calls: ToolCalls) -> None:
         max_cost: MaxCost = None,
         limit: Limit = 10,
         bisect: Bisect = False,
+        update_snapshots: UpdateSnapshots = None,
     ) -> Answer:
         """Group failing tests by cause, most important first, each with its kind, suspects and command."""
         from ...graphs.triage import triage
@@ -148,7 +152,9 @@ def add_loop_tools(server: MCPServer, repo: Path, calls: ToolCalls) -> None:
         batch = triage(
             repo,
             junit or (),
-            settings=load_settings(repo, test_cmd=test_cmd, max_cost=max_cost),
+            settings=load_settings(
+                repo, test_cmd=test_cmd, max_cost=max_cost, update_snapshots=update_snapshots
+            ),
             fix=fix,
             bisect=bisect,
             apply=apply,
@@ -167,6 +173,7 @@ def add_loop_tools(server: MCPServer, repo: Path, calls: ToolCalls) -> None:
         max_cost: MaxCost = None,
         bug: Annotated[str | None, Field(description="A bug report's text, if no test fails yet.")] = None,
         bisect: Bisect = False,
+        update_snapshots: UpdateSnapshots = None,
     ) -> Answer:
         """Find a small patch that makes failing tests pass, in a private copy, with debugloop's model.
 
@@ -175,7 +182,13 @@ def add_loop_tools(server: MCPServer, repo: Path, calls: ToolCalls) -> None:
         result = api.fix(
             repo,
             tests or (),
-            settings=load_settings(repo, test_cmd=test_cmd, max_iterations=max_iterations, max_cost=max_cost),
+            settings=load_settings(
+                repo,
+                test_cmd=test_cmd,
+                max_iterations=max_iterations,
+                max_cost=max_cost,
+                update_snapshots=update_snapshots,
+            ),
             description=description,
             bug=bug,
             bisect=bisect,
@@ -206,6 +219,7 @@ def add_loop_tools(server: MCPServer, repo: Path, calls: ToolCalls) -> None:
         hint: Annotated[str, Field(description="What you know that the model did not.")] = "",
         apply: Apply = False,
         max_cost: MaxCost = None,
+        update_snapshots: UpdateSnapshots = None,
     ) -> Answer:
         """Go on with a fix that was stopped or escalated. Of a resolved one, return or apply the patch."""
         session = SessionFolder.find(sessions_folder(repo), session_id).load()
@@ -214,7 +228,7 @@ def add_loop_tools(server: MCPServer, repo: Path, calls: ToolCalls) -> None:
             repo,
             session_id,
             hint=hint,
-            settings=settings_for(session, max_cost=max_cost),
+            settings=settings_for(session, max_cost=max_cost, update_snapshots=update_snapshots),
             apply=apply,
             on_progress=call.follow,
             cancel=call.cancel,

@@ -85,6 +85,7 @@ class NodeFramework(Framework):
             "original": str(workspace.original_top),
             "cache": str(workspace.scratch / "node-cache"),
             "only": None if plan.only is None else list(plan.only),
+            "update_snapshots": list(plan.update_snapshots),
             "probe": plan.probe and str(_lines_beside(plan.probe)),
             "outer_node_test": environment.inherited.get("NODE_TEST_CONTEXT"),
         }

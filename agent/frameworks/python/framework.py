@@ -45,6 +45,7 @@ class PythonFramework(Framework):
             "only": None if plan.only is None else list(plan.only),
             "in_order": plan.in_order,
             "done": list(plan.done),
+            "update_snapshots": list(plan.update_snapshots),
             "alone": plan.only is not None or plan.probe is not None,
         }
         (folder / "plan.json").write_text(json.dumps(instructions))

@@ -140,6 +140,11 @@ class Channel {
     }
   }
 
+  /** Files in which the runner may have rewritten snapshots, as the plan asks. */
+  snapshots(files) {
+    this.send("snapshots", { ids: files.filter(Boolean).map(relative) });
+  }
+
   finish() {
     this.isFinished = true;
     this.send("end");

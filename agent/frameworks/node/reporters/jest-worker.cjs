@@ -4,6 +4,7 @@
 const coverage = require("./coverage.cjs");
 const { Channel, isWanted, namer, relative } = require("./events.cjs");
 const { failureOf, fileBehind } = require("./failures.cjs");
+const { Snapshots } = require("./snapshots.cjs");
 
 module.exports = async function (globalConfig, config, environment, runtime, testPath, ...rest) {
   const channel = new Channel("jest");
@@ -35,6 +36,7 @@ function listener(channel, file, sandbox) {
   const failures = new Map();
   const passed = [];
   const name = namer();
+  let snapshots;
 
   function collect(block, titles) {
     for (const child of block.children) {
@@ -51,7 +53,11 @@ function listener(channel, file, sandbox) {
       channel.testCode([...ids.keys()].map((test) => fileBehind(test.asyncError)));
       channel.send("end");
       channel.collected([...ids.values()]);
-      channel.testCode([sandbox[Symbol.for("$$jest-matchers-object")]?.state.snapshotState?._snapshotPath]);
+      const snapshotState = sandbox[Symbol.for("$$jest-matchers-object")]?.state.snapshotState;
+      channel.testCode([snapshotState?._snapshotPath]);
+      // Only Jest 30 tells which of several concurrent tests compares.
+      const testOf = ({ testIdentity }) => ids.get(testIdentity) ?? ids.get(state.currentlyRunningTest);
+      snapshots = new Snapshots(snapshotState, channel, testOf);
     },
     test_start({ test }) {
       if (!ids.has(test) || test.mode === "skip") return;
@@ -67,7 +73,8 @@ function listener(channel, file, sandbox) {
       if (!id) return;
       coverage.record(id);
       if (test.errors.length) {
-        failures.set(id, jestFailure(errors.get(test)?.[0] ?? test.errors[0]));
+        const failure = jestFailure(errors.get(test)?.[0] ?? test.errors[0]);
+        failures.set(id, snapshots.described(id, failure, test.errors.length));
         if (test.invocations <= (Number(sandbox[Symbol.for("RETRY_TIMES")]) || 0)) return channel.send("end");
         channel.result(id, "failed", failures.get(id));
       } else {

@@ -5,12 +5,15 @@ const require = createRequire(import.meta.url);
 const coverage = require("./coverage.cjs");
 const { Channel, isWanted, relative } = require("./events.cjs");
 const { fileBehind } = require("./failures.cjs");
+const { Snapshots } = require("./snapshots.cjs");
 const { idsIn, outcome, partOfVitest } = require("./vitest.cjs");
 const { VitestTestRunner } = await import(partOfVitest("vitest/runners"));
 
 export default class extends VitestTestRunner {
   #channel;
   #ids = new Map();
+  #snapshots;
+  #running;
 
   importFile(file, source) {
     coverage.watch();
@@ -33,10 +36,19 @@ export default class extends VitestTestRunner {
     return super.onCollected?.(files);
   }
 
+  async onBeforeRunSuite(suite) {
+    await super.onBeforeRunSuite(suite);
+    if (suite.mode === "skip" || !("filepath" in suite)) return;
+    const byTask = new Map([...this.#ids].map(([test, id]) => [test.id, id]));
+    const testOf = ({ testId }) => byTask.get(testId) ?? this.#running;
+    this.#snapshots = new Snapshots(this.snapshotClient?.getSnapshotState?.(suite.filepath), this.#channel, testOf);
+  }
+
   async onBeforeRunTask(test) {
     await super.onBeforeRunTask(test);
     if (test.mode !== "run" || !this.#ids.has(test)) return;
-    this.#channel.start(this.#ids.get(test));
+    this.#running = this.#ids.get(test);
+    this.#channel.start(this.#running);
     coverage.reset();
   }
 
@@ -44,7 +56,8 @@ export default class extends VitestTestRunner {
     const id = this.#ids.get(test);
     if (id && ["pass", "fail"].includes(test.result?.state)) {
       coverage.record(id);
-      this.#channel.result(id, ...outcome(test));
+      const [status, failure] = outcome(test);
+      this.#channel.result(id, status, this.#snapshots.described(id, failure, test.result.errors?.length));
     }
     return super.onAfterRunTask(test);
   }

@@ -15,6 +15,7 @@ from .compared import HELD
 from .failures import clip, describe, describe_doctest
 from .origins import code_of_module, code_of_plugins, code_of_tests, place_of
 from .selection import Names
+from .snapshots import Snapshots, finds_unused_snapshots
 
 _DETAIL = "debugloop_failure"
 
@@ -57,7 +58,7 @@ class Recorder(Channel):
 
     def __init__(self, plan: dict[str, Any], names: Names) -> None:
         super().__init__(plan, "pytest")
-        self._names = names
+        self._names, self._snapshots = names, Snapshots(plan, self)
         self._case: _Case | None = None
         self._modules: set[str] = set()
         self._has_failures = False
@@ -113,7 +114,8 @@ class Recorder(Channel):
         test = self._names.of(item)
         case = self._case = _Case()
         self.write("start", id=test)
-        outcome = yield
+        with self._snapshots.watching(test, item.config):
+            outcome = yield
         self._case = None
         if outcome.excinfo:
             self._record_stop(outcome.excinfo[1])
@@ -130,7 +132,7 @@ class Recorder(Channel):
             if _is_doctest(item):
                 failure = describe_doctest(call.excinfo.value, report.longreprtext)
             else:
-                failure = describe(call.excinfo.value)
+                failure = {**describe(call.excinfo.value), **self._snapshots.facts(call.excinfo.value)}
             if not failure["frames"]:
                 failure["text"] = clip(report.longreprtext)
             # On the report, it also gets back from a test that was run in a forked process.
@@ -156,11 +158,15 @@ class Recorder(Channel):
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, Any, None]:
         """Before other plugins, so that a status which one of them sets stands for a failure of its own."""
         self._record_coverage(session.config)
-        if self._has_failures and session.exitstatus == pytest.ExitCode.TESTS_FAILED:
+        is_excused = self._has_failures and session.exitstatus == pytest.ExitCode.TESTS_FAILED
+        if is_excused:
             self.write("excused")
             session.exitstatus = pytest.ExitCode.OK
         self.finish()
         yield
+        # syrupy puts back the status that the session had before.
+        if is_excused and hasattr(session.config, "_syrupy") and not finds_unused_snapshots(session.config):
+            session.exitstatus &= ~int(pytest.ExitCode.TESTS_FAILED)
 
     def _record_coverage(self, config: pytest.Config) -> None:
         """pytest-cov counts a missed threshold as one more failed test."""
