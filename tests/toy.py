@@ -7,6 +7,8 @@ toy, with no sandbox, so a project may also count its runs in a file outside it.
 The toy runs the plain `test_*` functions of `test_*.py` files. It has no fixtures, marks, classes or tracer,
 and pytest cannot be imported. The installed program, unlike a forked one, does not know it. A test that needs
 any of that leaves the fixture out, or is marked `real_runner` if its module has it.
+
+A test may call `snapshot(name, value)`, which compares with the file `__snapshots__/name`.
 """
 
 import marshal
@@ -38,17 +40,20 @@ class Toy(Framework):
     def prepare(self, plan, folder):
         if plan.only is not None:
             (folder / "only").write_text("\n".join(plan.only))
-        return {"TOY_FOLDER": str(folder)}
+        (folder / "snapshots").touch()
+        return {"TOY_FOLDER": str(folder), "TOY_UPDATE": "\n".join(plan.update_snapshots)}
 
     def read(self, plan, execution, recording):
         report = recording.folder / "toy.results"
         if not report.exists():
             return
         recording.heard_from(self.name)
+        recording.snapshots.update((recording.folder / "snapshots").read_text().splitlines())
         for test, failure in marshal.loads(report.read_bytes()).items():
             recording.test_code[test.partition("::")[0]].add("*")
             if failure:
                 assert failure["message"] != "No module named 'pytest'", _NEEDS_PYTEST
+                failure["is_snapshot"] = failure["type"] == "SnapshotError"
                 frames = recording.sanitizer.frames(failure.pop("frames"))
                 recording.add(test, "failed", recording.sanitizer.failure(Failure(frames=frames, **failure)))
             else:

@@ -5,10 +5,27 @@ import marshal
 import os
 import sys
 
+RUNNING, UPDATED = [""], os.environ.get("TOY_UPDATE", "").splitlines()
+
 
 def assert_equal(left, right):
     if left != right:
         raise AssertionError(f"assert {left!r} == {right!r}")
+
+
+class SnapshotError(AssertionError):
+    pass
+
+
+def snapshot(name, value):
+    file = f"__snapshots__/{name}"
+    if RUNNING[0] in UPDATED:
+        with open(file, "w") as stored, open(f"{os.environ['TOY_FOLDER']}/snapshots", "a") as named:
+            stored.write(f"{value}\n")
+            named.write(f"{file}\n")
+    with open(file) as stored:
+        if (expected := stored.read()) != f"{value}\n":
+            raise SnapshotError(f"Expected: {expected}Received: {value}")
 
 
 def load(file):
@@ -18,7 +35,7 @@ def load(file):
     for function in (node for node in tree.body if isinstance(node, _ast.FunctionDef)):
         function.body = [with_values(statement) for statement in function.body]
     names = {"__name__": os.path.basename(file)[:-3], "__file__": os.path.abspath(file)}
-    names["_assert_equal"] = assert_equal
+    names |= {"_assert_equal": assert_equal, "snapshot": snapshot}
     exec(compile(tree, os.path.abspath(file), "exec"), names)
     return names
 
@@ -64,6 +81,7 @@ def run(file, only):
     for name, function in list(names.items()):
         test = f"{file}::{name}"
         if name.startswith("test_") and callable(function) and (not only or {file, test} & only):
+            RUNNING[0] = test
             try:
                 function()
             except Exception as error:
