@@ -6,8 +6,8 @@ from ..domain.diffs import without_headers
 from ..domain.escalation import Escalation
 from ..domain.ids import parse_id
 from ..domain.results import SuiteRun
-from ..edits.generated import generated_output
 from ..domain.text import counted, first_lines, listed, printable
+from ..edits.generated import generated_output
 from ..frameworks.identity import new_ids, swapped_cases
 from ..frameworks.node.inline_snapshots import with_new_snapshots
 from ..frameworks.verdict import Verdict
