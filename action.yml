@@ -13,6 +13,9 @@ inputs:
   pr:
     description: Open a pull request with the patch. Needs contents and pull-requests write permission.
     default: "true"
+  signoff:
+    description: Add a Signed-off-by to the commit. An earlier step must set git's user.name and user.email.
+    default: "false"
   token:
     description: For the pull request. It is given only to the step that opens it, which runs no test.
     default: ${{ github.token }}
@@ -76,6 +79,7 @@ runs:
       shell: bash
       env:
         GH_TOKEN: ${{ inputs.token }}
+        SIGNOFF: ${{ inputs.signoff }}
         TRIAGE: ${{ steps.triage.outputs.id }}
       run: |
         bin="$RUNNER_TEMP/debugloop/bin"
@@ -83,8 +87,10 @@ runs:
         mark="$("$bin/python" -I -c 'import uuid; print(uuid.uuid4())')"
         echo "::stop-commands::$mark"
         status=0
+        flags=(--pr)
+        if [[ "$SIGNOFF" == true ]]; then flags+=(--signoff); fi
         # In CI, `apply --pr` runs no test: it pushes only a tree that the earlier step has tested.
-        CI=true "$bin/debugloop" apply "$TRIAGE" --pr --json >"$RUNNER_TEMP/request.json" || status=$?
+        CI=true "$bin/debugloop" apply "$TRIAGE" "${flags[@]}" --json >"$RUNNER_TEMP/request.json" || status=$?
         echo "::$mark::"
         ((status == 0)) || exit "$status"
         url="$("$bin/python" -I -c 'import json, sys; print(json.load(sys.stdin)["pull_request"])' <"$RUNNER_TEMP/request.json")"

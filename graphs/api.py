@@ -53,6 +53,7 @@ def fix(
     apply: bool = False,
     branch: str = "",
     pr: bool = False,
+    signoff: bool = False,
     session_id: str | None = None,
     sessions: Path | None = None,
     on_progress: OnProgress | None = None,
@@ -84,7 +85,7 @@ def fix(
     given = caller_input.read_input(Path(input_file)) if input_file else None
     if given:
         settings = settings.changed(max_iterations=given.max_iterations)
-    to = Destination(apply, branch, pr)
+    to = Destination(apply, branch, pr, signoff)
     return begin(
         session,
         settings,
@@ -107,6 +108,7 @@ def reproduce(
     apply: bool = False,
     branch: str = "",
     pr: bool = False,
+    signoff: bool = False,
     session_id: str | None = None,
     on_progress: OnProgress | None = None,
     cancel: threading.Event | None = None,
@@ -115,7 +117,7 @@ def reproduce(
     """Like `fix` with a `bug`, but it stops once it has the failing test. `resume` goes on to the fix."""
     session = starting.new_session(repo, session_id=session_id, title=title, ticket=ticket, bug=bug)
     session.loop.task.test_only = True
-    settings, to = settings or load_settings(session.loop.repo), Destination(apply, branch, pr)
+    settings, to = settings or load_settings(session.loop.repo), Destination(apply, branch, pr, signoff)
     return begin(session, settings, to=to, on_progress=on_progress, cancel=cancel, chat_model=chat_model)
 
 
@@ -166,6 +168,7 @@ def resume(
     apply: bool = False,
     branch: str = "",
     pr: bool = False,
+    signoff: bool = False,
     sessions: Path | None = None,
     on_progress: OnProgress | None = None,
     cancel: threading.Event | None = None,
@@ -177,7 +180,7 @@ def resume(
     """
     project = Path(repo).resolve()
     folder = SessionFolder.find(sessions or sessions_folder(project), session_id)
-    to = Destination(apply, branch, pr)
+    to = Destination(apply, branch, pr, signoff)
     to.check(project)
     with folder.held():
         remove_abandoned()
@@ -203,11 +206,12 @@ def apply(
     partial: bool = False,
     branch: str = "",
     pr: bool = False,
+    signoff: bool = False,
 ) -> FixResult:
     """Deliver a session's patch (default: the latest session's) to the files, a branch or a pull request."""
     project = Path(repo).resolve()
     folder = SessionFolder.find(sessions_folder(project), session_id)
-    to = Destination(not (branch or pr), branch, pr)
+    to = Destination(not (branch or pr), branch, pr, signoff)
     to.check(project)
     with folder.held():
         session = folder.load()

@@ -179,6 +179,7 @@ def triage(
     apply: bool = False,
     branch: str = "",
     pr: bool = False,
+    signoff: bool = False,
     on_progress: OnProgress | None = None,
     cancel: threading.Event | None = None,
 ) -> Batch:
@@ -203,6 +204,7 @@ def triage(
             apply=apply,
             branch=branch,
             pr=pr,
+            signoff=signoff,
         )
     except ValidationError as error:
         raise UsageError(problems_in(error)) from error
@@ -220,10 +222,12 @@ def triage(
             return context.triage.batch
 
 
-def apply_triage(repo: Path | str, triage_id: str, *, branch: str = "", pr: bool = False) -> Batch:
+def apply_triage(
+    repo: Path | str, triage_id: str, *, branch: str = "", pr: bool = False, signoff: bool = False
+) -> Batch:
     """Deliver a triage's combined patch: to the working tree, a new branch or a pull request."""
     return finishing.deliver_stored(
-        Path(repo).resolve(), triage_id, Destination(not (branch or pr), branch, pr)
+        Path(repo).resolve(), triage_id, Destination(not (branch or pr), branch, pr, signoff)
     )
 
 

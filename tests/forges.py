@@ -9,7 +9,7 @@ from types import MappingProxyType
 from projects import Project
 
 from debugloop.agent.host.masking import Masker
-from debugloop.agent.workspace.delivery import Deliverer, Description, Destination
+from debugloop.agent.workspace.delivery import Deliverer, Description, Destination, Wording
 
 STAND_IN = """
 import json, os, sys
@@ -88,5 +88,5 @@ class Trusting:
 
 
 def deliver(path, patch, branch="", pr=False, message="Mend it"):
-    description = Description(message, lambda _: "Why", "test_it")
+    description = Description(lambda _: Wording(message, message, "Why"), "test_it")
     return Deliverer(path, patch, Trusting(), Masker()).deliver(Destination(False, branch, pr), description)

@@ -40,3 +40,13 @@ class Kindred(BaseModel):
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line} {self.function} {_RELATIONS[self.kind].format(self.of)}"
+
+
+class Place(BaseModel):
+    """A definition that a patch changes, or a file where it changes none."""
+
+    file: str
+    name: str = ""
+    fate: Literal["changed", "added", "removed"] = "changed"
+    lines: list[int] = []
+    """In the file as it was before the patch."""

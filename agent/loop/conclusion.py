@@ -4,15 +4,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Literal
 
-from ..domain.diffs import hunks_in, lines_changed
+from ..domain.diffs import lines_changed
 from ..domain.ending import Conclusion
 from ..domain.text import clip, counted, headline, listed
 from ..errors import BudgetExhaustedError, ModelUnavailableError
 from ..evidence.codebase import Codebase
 from ..evidence.kindred import kindred_places
+from ..evidence.patched import places_in
 from ..llm.structured import BadReplyError, read_object
 from ..session.run import Draft, Tree
-from ..session.schema import ErrorAnalysis, Fix, Iteration, Recommendations, RootCause
+from ..session.schema import ErrorAnalysis, Fix, Recommendations, RootCause
 from ..session.session import Session
 from . import hypotheses, policy, prompt
 from .journal import Journal
@@ -102,10 +103,7 @@ def _finish(session: Session, tools: Toolkit, conclusion: Conclusion) -> None:
         return [clip(tools.masker.mask(text), 1500) for text in texts[:5] if text]
 
     session.root_cause = _root_cause(
-        session,
-        records[0],
-        files,
-        *bounded(conclusion.category or "Unclassified", explanation),
+        session, tools, *bounded(conclusion.category or "Unclassified", explanation)
     )
     session.fix = Fix(
         approach=" ".join(record.change.description or "" for record in records),
@@ -152,24 +150,17 @@ def warn_of_patch(session: Session, tools: Toolkit, tree: Tree) -> None:
         Journal(session).warn("opened_file", path)
 
 
-def _root_cause(
-    session: Session, first: Iteration, files: list[str], category: str, explanation: str
-) -> RootCause:
-    """The place is where the first kept change was made, in the lines of the file as it was then."""
-    plans = (plan for plan in session.planned_changes if plan.iteration == first.iteration)
-    diff = first.change.diff or next((plan.diff for plan in plans), "")
-    changed = hunks_in(diff)
-    file = first.change.file or next((file for file in changed if file in files), files[0])
-    lines = [at + 1 for hunk in changed.get(file, ()) for at in hunk.old or [hunk.old.start]]
-    attempt = next(each for each in session.loop.progress.attempts if each.iteration == first.iteration)
-    evidence = [first.hypothesis_update.evidence or ""] if first.hypothesis_update else []
-    evidence += [
-        record.test_result.output_summary or "" for record in hypotheses.kept_iterations(session)[-1:]
-    ]
+def _root_cause(session: Session, tools: Toolkit, category: str, explanation: str) -> RootCause:
+    """The place is one of the final patch, in the lines of the file as the user has it."""
+    tree, records = session.loop.trees.kept, hypotheses.kept_iterations(session)
+    patch, edited = tools.folder.patch(tree.patch), hypotheses.edited_files(session, tree)
+    place = places_in(patch, tools.workspace.root, explanation, edited)[0]
+    evidence = [each.hypothesis_update.evidence for each in records[-1:] if each.hypothesis_update]
+    evidence += [each.test_result.output_summary for each in records[-1:]]
     return RootCause(
-        component=attempt.component or file,
-        file=file,
-        line_numbers="-".join(map(str, sorted({lines[0], lines[-1]}))) if lines else None,
+        component=place.name or place.file,
+        file=place.file,
+        line_numbers="-".join(map(str, sorted({*place.lines[:1], *place.lines[-1:]}))) or None,
         category=headline(category),
         explanation=explanation,
         evidence=[text for text in evidence if text],

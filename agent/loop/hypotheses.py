@@ -4,7 +4,7 @@ from itertools import count
 
 from ..domain.text import counted
 from ..host.phrases import say
-from ..session.run import Conversation, Diagnosis
+from ..session.run import Conversation, Diagnosis, Tree
 from ..session.schema import Hypothesis, HypothesisUpdate, Iteration, RuledOut, now
 from ..session.session import Session
 from . import policy
@@ -74,11 +74,19 @@ def re_hypothesize(session: Session, tools: Toolkit) -> None:
     keep(trees, tools, tree)
 
 
-def kept_iterations(session: Session) -> list[Iteration]:
-    """Those whose changes make up the kept tree."""
-    changes, attempts = session.loop.trees.kept.changes, session.loop.progress.attempts
+def kept_iterations(session: Session, tree: Tree | None = None) -> list[Iteration]:
+    """Those whose changes make up the tree, by default the kept one."""
+    changes, attempts = (tree or session.loop.trees.kept).changes, session.loop.progress.attempts
     pairs = zip(session.iterations, attempts, strict=True)
     return [record for record, attempt in pairs if attempt.change in changes and attempt.kept]
+
+
+def edited_files(session: Session, tree: Tree) -> list[str]:
+    """Those of the tree's changes, but for a change to kindred places."""
+    further = {attempt.iteration for attempt in session.loop.progress.attempts if attempt.extends}
+    plans = {plan.iteration: plan.files for plan in session.planned_changes}
+    records = (each for each in kept_iterations(session, tree) if each.iteration not in further)
+    return [file for each in records for file in plans.get(each.iteration, [each.change.file or ""])]
 
 
 def theory_of_patch(session: Session) -> str:

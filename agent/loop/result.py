@@ -1,27 +1,23 @@
 """What a caller gets back, and delivering the patch that it names."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from ..domain.status import Stage, delivery_facts
 from ..domain.suspects import GuiltyCommit
-from ..domain.text import headline
 from ..domain.usage import Usage
 from ..errors import EXIT_STATUS, Outcome
 from ..host import ci
 from ..host.commands import repo_holding
 from ..host.files import read_bytes
 from ..project import Project
-from ..session.markdown import markdown_report
-from ..session.run import Delivered, Handover
+from ..session.run import Handover
 from ..session.session import Session
 from ..session.status import status_of
 from ..session.store import ARTIFACT_LIMIT, SessionFolder
-from ..session.view import SessionView
-from ..workspace.commits import is_in
-from ..workspace.delivery import Delivery, Description, Destination, PlannedCommit
+from ..workspace.delivery import Delivery, Description, Destination
+from .account import proposal_of
 from .journal import Journal
 from .retest import PassedPatch
 
@@ -145,36 +141,8 @@ def _record(session: Session, done: Delivery) -> None:
 
 
 def _description(session: Session, folder: SessionFolder, project: Project) -> Description:
-    def body(planned: PlannedCommit) -> str:
-        """The commands for this machine, and how an earlier delivery went, are nothing to a reviewer."""
-        shown = session.model_copy(deep=True)
-        shown.loop.delivery = Delivered()
-        view = SessionView.of(shown, folder)
-        if shown.guilty_commit and not is_in(project.repo, shown.guilty_commit.sha, planned.base.commit):
-            view.session.guilty_commit = None
-        if planned.left_out:
-            view = _without_diffs(view)
-        return markdown_report(replace(view, status=view.status._replace(next_steps=[])))
-
     run = session.loop
-    failure = run.task.bug or " ".join(sorted(run.trees.start.targets))
-    return Description(_commit_message(session), body, failure)
-
-
-def _without_diffs(view: SessionView) -> SessionView:
-    """They were made of the user's own files, so they may quote lines that are not published."""
-    session, written = view.session, view.session.loop.reproduction
-    session.planned_changes = []
-    for iteration in session.iterations:
-        iteration.change.diff = ""
-    written.diff = "\n".join(line for line in written.diff.split("\n") if line.startswith("+"))
-    return replace(view, patch="")
-
-
-def _commit_message(session: Session) -> str:
-    deed = "Fix" if session.fix else "Test" if session.loop.outcome == "reproduced" else "Partly fix"
-    subject = headline(f"{deed} {session.bug_summary.title}", 72)
-    body = (
-        [session.root_cause.explanation, session.fix.approach] if session.root_cause and session.fix else []
+    return Description(
+        lambda planned: proposal_of(session, folder).worded(project.repo, project.masker, planned),
+        failure=run.task.bug or " ".join(sorted(run.trees.start.targets)),
     )
-    return "\n\n".join([subject, *body, f"debugloop session {session.loop.id}"])

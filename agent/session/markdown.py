@@ -1,4 +1,4 @@
-"""A session as Markdown for a pull request: the answers first, and the details folded away."""
+"""A session as a report in Markdown: the answers first, and the details folded away."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""What the pages, the reports and a pull request show of one session."""
+"""What the pages and the reports show of one session."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime

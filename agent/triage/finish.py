@@ -7,17 +7,16 @@ from ..domain.results import CaseResult, SuiteRun
 from ..domain.text import counted, headline
 from ..errors import RunStoppedError, UsageError
 from ..host import ci
-from ..host.files import read_bytes
+from ..host.files import read_bytes, write_atomically
 from ..host.locks import sole_writer
 from ..loop.retest import PassedPatch, open_for_delivery
 from ..project import Project
 from ..session.session import Session
 from ..session.store import SessionFolder, sessions_folder
-from ..workspace.commits import is_in
-from ..workspace.delivery import Description, Destination, PlannedCommit
+from ..workspace.delivery import Description, Destination
+from .account import LAST_RUN, combined_proposal
 from .batch import BATCH_LIMIT, FIXABLE, Batch, folder_of, triage_folder
 from .history import refresh_status
-from .markdown import request_body
 from .run import Triage
 
 
@@ -49,6 +48,7 @@ def _deliver_verified(triage: Triage, patch: bytes) -> None:
     fixed = [test for test in run.having("passed") if not start.passed(test)]
     to, project = triage.state.destination, Project(triage.repo, triage.settings, cancel=triage.cancel)
     passed = PassedPatch(project, SessionFolder(triage.folder), patch, run, fixed, batch.tests_of("flaky"))
+    write_atomically(passed.folder.logs / LAST_RUN, run.model_dump_json(exclude_defaults=True).encode())
     batch.delivery_error = ""
     if any(to):
         _deliver(batch, passed, to)
@@ -91,16 +91,14 @@ def _a_session_of(batch: Batch, repo: Path) -> Session | None:
 
 
 def _deliver(batch: Batch, patch: PassedPatch, to: Destination) -> None:
-    repo = patch.project.repo
-
-    def body(planned: PlannedCommit) -> str:
-        shown = batch.model_copy(deep=True)
-        for group in shown.groups:
-            if group.guilty_commit and not is_in(repo, group.guilty_commit.sha, planned.base.commit):
-                group.guilty_commit = None
-        return request_body(shown, sessions_folder(repo))
-
-    done = patch.deliver(to, Description(_commit_message(batch), body, " ".join(batch.tests_of(*FIXABLE))))
+    repo, masker = patch.project.repo, patch.project.masker
+    description = Description(
+        lambda planned: combined_proposal(batch, repo, patch.folder, patch.patch).worded(
+            repo, masker, planned
+        ),
+        failure=" ".join(batch.tests_of(*FIXABLE)),
+    )
+    done = patch.deliver(to, description)
     batch.applied, batch.branch = done.applied or batch.applied, done.branch or batch.branch
     batch.pull_request = done.pull_request or batch.pull_request
     batch.delivery_error, batch.retry = done.error, done.retry
@@ -112,10 +110,3 @@ def stop(triage: Triage, error: RunStoppedError) -> None:
     refresh_status(triage.batch, triage.folder)
     if triage.batch.groups:
         triage.save()
-
-
-def _commit_message(batch: Batch) -> str:
-    fixed = batch.fixed
-    subject = f"Fix {counted(sum(len(group.tests) for group in fixed), 'failing test')}"
-    lines = [f"- {headline(group.title, 60)} ({counted(len(group.tests), 'test')})" for group in fixed]
-    return "\n\n".join([subject, "\n".join(lines), f"debugloop triage {batch.id}"])

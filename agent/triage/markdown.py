@@ -1,14 +1,10 @@
-"""A triage as Markdown for a CI job summary, within GitHub's limit of 1 MB, and for a pull request."""
+"""A triage as Markdown for a CI job summary, within GitHub's limit of 1 MB."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from pathlib import Path
 
-from ..domain.markdown import bullets, code, fenced, folded, inline, within_limit
+from ..domain.markdown import bullets, cell, code, fenced, folded, inline
 from ..domain.status import delivery_facts
 from ..domain.text import counted, dollars
-from ..errors import UsageError
-from ..session.store import SessionFolder
 from .batch import Batch, Group
 
 GROUPS_SHOWN = 25
@@ -17,24 +13,6 @@ TESTS_SHOWN = 10
 
 def job_summary(batch: Batch) -> str:
     return "\n\n".join(block for block in _blocks(batch) if block) + "\n"
-
-
-def request_body(batch: Batch, sessions: Path) -> str:
-    """Every warning, and for each fixed group its cause, its evidence and its tests."""
-    left = counted(len(batch.remaining), "test") + " still failing" if batch.remaining else "all pass"
-    blocks = [inline(batch.reason), *(f"> **Warning:** {inline(each)}" for each in batch.warnings)]
-    blocks.append(f"With this patch, {code(batch.command)} was run: {left}.")
-    blocks.append(folded("Still failing", _tests(batch.remaining)))
-    for group in batch.groups:
-        cause = None
-        with suppress(UsageError):
-            cause = SessionFolder.named(sessions, group.session_id or "").load().root_cause
-        if cause and group.outcome == "resolved":
-            shown = {"diagnosis": cause.explanation, "evidence": [*group.evidence, *cause.evidence]}
-            blocks += _group(group.model_copy(update=shown))
-        else:
-            blocks += _group(group)
-    return within_limit(blocks)
 
 
 def _blocks(batch: Batch) -> Iterator[str]:
@@ -68,7 +46,7 @@ def _table(batch: Batch, groups: Sequence[Group]) -> str:
     for group in groups:
         kind = group.kind + (" (new)" if group.trend == "new" else "")
         suspect = group.suspects[0].place if group.suspects else ""
-        cells = [group.id, kind, str(len(group.tests)), inline(group.title), inline(suspect, 300)]
+        cells = [group.id, kind, str(len(group.tests)), cell(group.title), cell(suspect, 300)]
         rows.append(cells + [group.state or "not tried"] * batch.fix)
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 

@@ -42,10 +42,11 @@ class TriageOptions(BaseModel):
     apply: bool = False
     branch: str = ""
     pr: bool = False
+    signoff: bool = False
 
     @property
     def destination(self) -> Destination:
-        return Destination(self.apply, self.branch, self.pr)
+        return Destination(self.apply, self.branch, self.pr, self.signoff)
 
     def arguments(self, own_reports: Collection[str]) -> list[str]:
         """Of a command that asks for the same from any folder.

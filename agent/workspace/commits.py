@@ -4,12 +4,14 @@ The user's index, HEAD and files stay as they are.
 """
 
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from ..domain.titles import Commit
 from ..host.files import is_environment
 from ..host.git import GitError, enclosing_top, git, git_folder, names, prefix_of
 from .listing import list_files, outside_tool_folders
@@ -18,6 +20,8 @@ from .tree import changed_since
 
 _FALLBACK_IDENTITY = {"NAME": "debugloop", "EMAIL": "debugloop@localhost"}
 _SUBMODULE = "160000"
+_TRAILERS = re.compile(r"\n(?:\n[\w-]+: .*)+\Z")
+COMMITS_READ = 200
 
 
 def tree_with(repo: Path, base: str, patches: Sequence[bytes]) -> str:
@@ -42,6 +46,28 @@ def commit_tree(repo: Path, tree: str, parents: Sequence[str], message: str) -> 
     text = (message.replace("\0", "").strip() + "\n").encode(errors="replace")
     made = git(repo, "commit-tree", tree, *options, stdin=text, variables=_missing_identity(repo))
     return made.decode().strip()
+
+
+def with_trailer(message: str, line: str) -> str:
+    """Git takes only the last paragraph for trailers."""
+    return message + ("\n" if _TRAILERS.search(message) else "\n\n") + line
+
+
+def sign_off(repo: Path) -> str:
+    """The line that `git commit --signoff` adds. Raises GitError if git does not know who the user is."""
+    found = git(repo, "-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT", accept=(0, 128))
+    if not found:
+        raise GitError("--signoff needs your name and address: set user.name and user.email with git config")
+    return f"Signed-off-by: {found.decode(errors='replace').rpartition('>')[0]}>"
+
+
+def recent_commits(repo: Path, tip: str) -> list[Commit]:
+    """Newest first, without merges. None if the folder has no history."""
+    options = "--no-merges", "--no-show-signature", "--no-renames", "--no-relative", "--name-only"
+    form = f"--max-count={COMMITS_READ}", "--format=%x00%an <%ae>%n%s"
+    log = git(repo, "log", *options, *form, tip, "--", accept=(0, 128)) if enclosing_top(repo) else b""
+    entries = (entry.split("\n") for entry in log.decode(errors="replace").split("\0")[1:])
+    return [Commit(lines[0], lines[1], list(filter(None, lines[2:]))) for lines in entries if len(lines) > 1]
 
 
 def resolve(repo: Path, name: str) -> str:

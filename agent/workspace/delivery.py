@@ -10,12 +10,22 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple, Protocol
 
 from ..domain.text import headline, listed
+from ..domain.tickets import Home
 from ..errors import UsageError
 from ..host import ci
 from ..host.git import GitError, enclosing_top, git, names, prefix_of, top_of
 from ..host.masking import Masker
 from .apply import DeliveryError, apply_patch
-from .commits import commit_tree, parents_of, paths_unlike, resolve, tree_with, write_differences
+from .commits import (
+    commit_tree,
+    parents_of,
+    paths_unlike,
+    resolve,
+    sign_off,
+    tree_with,
+    with_trailer,
+    write_differences,
+)
 from .forge import Forge
 from .patches import PatchConflictError, paths_in
 from .request_branches import Base, below_our_commits, next_commit, presumed_base, published_base
@@ -27,6 +37,7 @@ class Destination(NamedTuple):
     apply: bool = False
     branch: str = ""
     pr: bool = False
+    signoff: bool = False
 
     def check(self, repo: Path) -> None:
         """Raises UsageError, before any work is done, if it could not get there."""
@@ -34,11 +45,17 @@ class Destination(NamedTuple):
             Forge(repo).check()
         if self.branch:
             check_branch(repo, self.branch, may_exist=self.pr)
+        if self.signoff and not (self.branch or self.pr):
+            raise UsageError("--signoff is for a commit: add --branch or --pr")
+        if self.signoff:
+            sign_off(repo)
 
     @property
     def flags(self) -> list[str]:
         """Those of `debugloop apply`."""
-        return ["--branch", self.branch] * bool(self.branch) + ["--pr"] * self.pr
+        return (
+            ["--branch", self.branch] * bool(self.branch) + ["--pr"] * self.pr + ["--signoff"] * self.signoff
+        )
 
 
 class PlannedCommit(NamedTuple):
@@ -48,6 +65,7 @@ class PlannedCommit(NamedTuple):
     tree: str
     left_out: list[str]
     """The files that were otherwise when the patch passed."""
+    home: Home
 
 
 class Tester(Protocol):
@@ -58,10 +76,17 @@ class Tester(Protocol):
     def fault_of(self, planned: PlannedCommit) -> str: ...
 
 
-class Description(NamedTuple):
+class Wording(NamedTuple):
+    title: str
     message: str
-    """Of the commit. Its first line is also the title of a pull request."""
-    body: Callable[[PlannedCommit], str]
+    """Of the commit. Its first line is the title."""
+    body: str
+    """Of a pull request."""
+
+
+class Description(NamedTuple):
+    word: Callable[[PlannedCommit], Wording]
+    """Gives masked text."""
     failure: str
     """The same whenever the same thing is broken, so that its request is found again."""
 
@@ -89,12 +114,13 @@ class Deliverer:
 
     def deliver(self, to: Destination, description: Description) -> Delivery:
         """Commit the patch, push it and apply it, as far as each is asked for and until one fails."""
-        done, message = Delivery(retry=to.flags), self.masker.mask(description.message).replace("\0", "")
+        done = Delivery(retry=to.flags)
         try:
             if to.pr:
-                self._propose(to, description._replace(message=message), done)
+                self._propose(to, description, done)
             elif to.branch:
                 planned = self._planned(Base(resolve(self.repo, "HEAD")))
+                message = self._message(to, description.word(planned))
                 commit = commit_tree(self.repo, planned.tree, [planned.base.commit], message)
                 git(self.repo, "update-ref", "-m", "debugloop", f"refs/heads/{to.branch}", commit, "")
                 done.branch = to.branch
@@ -117,6 +143,9 @@ class Deliverer:
         with suppress(DeliveryError, UsageError, OSError):
             self._planned(presumed_base(Forge(self.repo)))
 
+    def _message(self, to: Destination, wording: Wording) -> str:
+        return with_trailer(wording.message, sign_off(self.repo)) if to.signoff else wording.message
+
     def _planned(self, base: Base) -> PlannedCommit:
         """Raises DeliveryError, saying what to publish first, unless the patch stands on `base`."""
         top = top_of(self.repo)
@@ -126,7 +155,8 @@ class Deliverer:
         try:
             lacks_test = self.test and not set(left_out).isdisjoint(paths_in(self.test))
             patches = [self.test, self.patch] if lacks_test else [self.patch]
-            planned = PlannedCommit(base, tree_with(self.repo, base.commit, patches), left_out)
+            tree = tree_with(self.repo, base.commit, patches)
+            planned = PlannedCommit(base, tree, left_out, Forge(self.repo).home(base.remote))
         except PatchConflictError as error:
             said, left_out = f"the patch does not fit {error} as {base.name} has it.", [str(error)]
         else:
@@ -159,18 +189,22 @@ class Deliverer:
         found = git(repo, "for-each-ref", "--format=%(objectname) %(worktreepath)", ref)
         local, _, checkout = os.fsdecode(found).strip().partition(" ")
         is_theirs = checkout or any(below_our_commits(repo, each) == each for each in (local, tip) if each)
+        elsewhere = to._replace(branch=f"{branch}-{planned.tree[:7]}").flags
         if is_theirs or stands_elsewhere or (forge.remote, branch) == (base.remote, base.branch):
-            done.retry = ["--branch", f"{branch}-{planned.tree[:7]}", "--pr"]
+            done.retry = elsewhere
             raise DeliveryError(f"the branch {branch} holds other work, so it was left as it is")
-        commit = next_commit(repo, planned.tree, base.commit, tip, description.message)
+        if to.signoff and tip and _lacks_sign_off(repo, base.commit, tip):
+            done.retry = elsewhere
+            raise DeliveryError(f"the branch {branch} has a commit with no sign-off, and no push is forced")
+        wording = description.word(planned)
+        commit = next_commit(repo, planned.tree, base.commit, tip, self._message(to, wording))
         # The local branch gets the commit first, so that a failure to push loses nothing.
         git(repo, "update-ref", "-m", "debugloop", ref, commit, local)
         done.branch = branch
         if unreachable:
             raise unreachable
         forge.push(commit, branch)
-        title, body = headline(description.message, 200), self.masker.mask(description.body(planned))
-        done.pull_request = forge.request(branch, base.remote, base.branch, title, body)
+        done.pull_request = forge.request(branch, base.remote, base.branch, wording.title, wording.body)
 
 
 def check_branch(repo: Path, name: str, *, may_exist: bool = False) -> None:
@@ -199,6 +233,10 @@ def _stands_elsewhere(forge: Forge, branch: str, tip: str, base: Base) -> bool:
     forge.fetch(forge.remote, branch, tip)
     below = below_our_commits(forge.repo, tip)
     return below != tip and not forge.has_in(base.remote, base.branch, below, base.commit)
+
+
+def _lacks_sign_off(repo: Path, base: str, tip: str) -> bool:
+    return bool(git(repo, "rev-list", "--invert-grep", "--grep=^Signed-off-by: ", f"{base}..{tip}"))
 
 
 def _remedy(top: Path, base: Base, left_out: list[str]) -> str:

@@ -12,6 +12,7 @@ from tempfile import NamedTemporaryFile
 from typing import Any
 
 from ..domain.text import headline
+from ..domain.tickets import Home
 from ..errors import UsageError
 from ..host.git import enclosing_top, git
 from .commits import is_in, resolve
@@ -73,6 +74,13 @@ class Forge:
         if not shutil.which(self._name):
             raise UsageError(f"--pr needs the command {' or '.join(self._programs)}: install it, and log in")
         return self._name
+
+    def home(self, remote: str = "") -> Home:
+        """The repository on that remote; by default, the one on which a request would be opened."""
+        try:
+            return Home(*self._address(remote or self.homes[0]))
+        except UsageError:
+            return Home()
 
     def setting(self, key: str) -> str:
         return self._ask("config", key)

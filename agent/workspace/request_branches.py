@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 from ..host import ci
 from ..host.git import GitError, git
-from .commits import commit_tree, is_in, merge_base, parents_of, resolve
+from .commits import commit_tree, is_in, merge_base, parents_of, resolve, with_trailer
 from .forge import Forge, ForgeError
 
-_TRAILER = "\n\nDebugloop-Digest: "
+_TRAILER = "Debugloop-Digest: "
 
 
 class Base(NamedTuple):
@@ -93,7 +93,7 @@ def next_commit(repo: Path, tree: str, base: str, tip: str, message: str) -> str
     if has_base and resolve(repo, f"{tip}^{{tree}}") == tree:
         return tip
     parents = [*filter(None, [tip]), *[base] * (not has_base)]
-    return commit_tree(repo, tree, parents, f"{message}{_TRAILER}{_digest(tree, parents, message)}")
+    return commit_tree(repo, tree, parents, with_trailer(message, _TRAILER + _digest(tree, parents, message)))
 
 
 def below_our_commits(repo: Path, tip: str) -> str:
@@ -101,7 +101,7 @@ def below_our_commits(repo: Path, tip: str) -> str:
     while True:
         shown = git(repo, "log", "-1", "--no-show-signature", "--format=%T%n%B", tip)
         tree, message = shown.decode(errors="replace").strip().partition("\n")[::2]
-        text, _, digest = message.rpartition(_TRAILER)
+        text, _, digest = message.rpartition(f"\n{_TRAILER}")
         if digest != _digest(tree, parents := parents_of(repo, tip), text):
             return tip
         if not resolve(repo, tip := parents[-1]):

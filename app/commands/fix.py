@@ -31,8 +31,17 @@ PullRequest = Annotated[
         "--pr", help="Push the patch and open a pull request, with gh or glab.", rich_help_panel=_DELIVERY
     ),
 ]
+Signoff = Annotated[
+    bool, Option("--signoff", help="Add your Signed-off-by to the commit.", rich_help_panel=_DELIVERY)
+]
 _BUG = Option("--bug", metavar="FILE", help="A bug report to write the test from; - is standard input.")
-Ticket = Annotated[str, Option(help="The ticket's id.", rich_help_panel=_CONTEXT)]
+Ticket = Annotated[
+    str,
+    Option(
+        help="An issue's number or URL, which the commit closes, or a tracker's key.",
+        rich_help_panel=_CONTEXT,
+    ),
+]
 Title = Annotated[str, Option(help="A short name for the bug.", rich_help_panel=_CONTEXT)]
 
 
@@ -45,6 +54,7 @@ def fix(
     apply: Apply = False,
     branch: Branch = "",
     pr: PullRequest = False,
+    signoff: Signoff = False,
     bug: Annotated[str | None, _BUG] = None,
     ticket: Ticket = "",
     title: Title = "",
@@ -88,6 +98,7 @@ def fix(
             apply=apply,
             branch=branch,
             pr=pr,
+            signoff=signoff,
             on_progress=view,
         )
     finish(result, as_json)
@@ -102,6 +113,7 @@ def reproduce(
     apply: Apply = False,
     branch: Branch = "",
     pr: PullRequest = False,
+    signoff: Signoff = False,
     ticket: Ticket = "",
     title: Title = "",
 ) -> None:
@@ -120,6 +132,7 @@ def reproduce(
             apply=apply,
             branch=branch,
             pr=pr,
+            signoff=signoff,
             on_progress=view,
         )
     finish(result, as_json)
@@ -139,6 +152,7 @@ def resume(
     apply: Apply = False,
     branch: Branch = "",
     pr: PullRequest = False,
+    signoff: Signoff = False,
 ) -> None:
     """Go on with a session that was stopped or escalated."""
     from ...agent.loop.stored_settings import settings_for
@@ -160,6 +174,7 @@ def resume(
             apply=apply,
             branch=branch,
             pr=pr,
+            signoff=signoff,
             on_progress=view,
         )
     finish(result, as_json)
@@ -170,6 +185,7 @@ def apply(
     partial: Annotated[bool, Option("--partial", help="Take an unresolved session's best patch.")] = False,
     branch: Branch = "",
     pr: PullRequest = False,
+    signoff: Signoff = False,
     repo: options.Repo = Path(),
     as_json: options.Json = False,
 ) -> None:
@@ -183,9 +199,9 @@ def apply(
     if session_id and folder_of(repo, session_id):
         from ...graphs.triage import apply_triage
 
-        result = apply_triage(repo, session_id, branch=branch, pr=pr)
+        result = apply_triage(repo, session_id, branch=branch, pr=pr, signoff=signoff)
     else:
-        result = api.apply(repo, session_id, partial=partial, branch=branch, pr=pr)
+        result = api.apply(repo, session_id, partial=partial, branch=branch, pr=pr, signoff=signoff)
     (err if as_json else out).print(*warnings(result), *delivery(result), sep="\n")
     if as_json:
         print_json(result.model_dump(mode="json"))

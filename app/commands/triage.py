@@ -9,7 +9,7 @@ from typer import Argument, Option
 from ...agent.errors import UsageError
 from .. import options
 from ..terminal import err, out, print_json
-from .fix import Apply, Branch, PullRequest
+from .fix import Apply, Branch, PullRequest, Signoff
 
 _FIXING = "Fixing"
 
@@ -52,6 +52,7 @@ def triage(
     apply: Apply = False,
     branch: Branch = "",
     pr: PullRequest = False,
+    signoff: Signoff = False,
 ) -> None:
     """Group failing tests by cause and, with --fix, patch each group within one --max-cost."""
     from ...agent.host.settings import load_settings
@@ -81,6 +82,7 @@ def triage(
             apply=apply,
             branch=branch,
             pr=pr,
+            signoff=signoff,
             on_progress=view,
         )
     (err if as_json or to_stdout else out).print(*summary(batch), sep="\n")

@@ -1,36 +1,87 @@
 import json
+import random
+import re
+from xml.etree import ElementTree
 
-from hypothesis import example, given
+import pytest
+from cmarkgfm import Options, github_flavored_markdown_to_html
+from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from sample_sessions import finished, hypothesis
 
-from debugloop.agent.domain.markdown import code, fenced, inline
+from debugloop.agent.domain.markdown import cell, code, fenced, inline
 from debugloop.agent.session.markdown import markdown_report
 from debugloop.agent.session.view import SessionView
 from debugloop.graphs.sessions import update_session
 
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 PIECES = [*"\\`*_[]()<>&|~#$!-+=.:@ \na1", "```", "<b>", "&amp;", "http://a.invalid", "__", "1. "]
+PIECES += [
+    *" ` /\"'{}%",
+    "www.a.invalid",
+    "@bob",
+    "a@b.invalid",
+    "</details>",
+    "<!--",
+    "[ ] ",
+    "[^1]",
+    "f(",
+    "`" * 300,
+]
 markup = st.lists(st.sampled_from(PIECES), min_size=1, max_size=12).map("".join).filter(str.strip)
 
 
-def words_of(token):
-    assert {child.type for child in token.children} <= {"text", "code_inline"}
-    return "".join(child.content for child in token.children)
+def rendered(source):
+    """By GitHub's own parser, with raw HTML let through."""
+    html = github_flavored_markdown_to_html(source, Options.CMARK_OPT_UNSAFE | Options.CMARK_OPT_FOOTNOTES)
+    return ElementTree.fromstring(f"<html>{html}</html>")
 
 
-@given(markup)
-@example("[x](http://a.invalid) ![y](z) <img src=x> **b** __init__ ~~s~~ a|b `@a` @a|b\\|")
-@example("1. - # > ---")
-def test_inline_text_stays_text_in_a_paragraph_and_in_a_cell(text):
-    start, content, _ = PARSER.parse(inline(text))
-    assert (start.type, words_of(content)) == ("paragraph_open", " ".join(text.split()))
-    cells = [token for token in PARSER.parse(f"| {inline(text)} | end |\n|-|-|") if token.type == "inline"]
-    assert list(map(words_of, cells)) == [" ".join(text.split()), "end"]
+def letters(text):
+    return re.sub(r"[`\s]", "", text)
 
 
-@given(markup)
+@pytest.mark.parametrize("seed", range(4))
+def test_inline_text_stays_text_and_nothing_in_it_is_escaped(seed):
+    chance = random.Random(seed)
+    for _ in range(1000):
+        text = "".join(chance.choices(PIECES, k=chance.randint(1, 12)))
+        if not letters(text):
+            continue
+        said = inline(text, 10_000)
+        assert letters(said) == letters(text)
+        for source, tags in {
+            f"{said}\n\n{said}": ["p", "p"],
+            f"- {said}\n- {said}": ["ul", "li", "li"],
+            f"**a** {said} {said}": ["p", "strong"],
+            f"| {cell(text, 10_000)} | {cell(text, 10_000)} |\n|-|-|": ["table", "thead", "tr", "th", "th"],
+        }.items():
+            page = rendered(source)
+            assert [each.tag for each in page.iter() if each.tag != "code"] == ["html", *tags], source
+            assert letters("".join(page.itertext())) == "a" * ("strong" in tags) + letters(text) * 2, source
+            prose = [each.text or "" for each in page.iter() if each.tag != "code"]
+            prose += [each.tail or "" for each in page.iter()]
+            assert not any(re.search(r"@\w|#\d|://", each) for each in prose), source
+        assert not said.startswith("/")
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("`total()` skips `prices[0]`, so a * b <= c && d -> e.", None),
+        ("The `Cart`'s total (see `sum`) is wrong in my_cart.py at 50% of R&D.", None),
+        ("It gave total([1, 2, 4]) for [1, 2].", "It gave `total([1, 2, 4])` for `[1, 2]`."),
+        ("A List<int> (in __init__) takes *args.", "A `List<int>` (in `__init__`) takes `*args`."),
+        ('It splits on "\\n", not C:\\tmp', 'It splits on "`\\n`", not `C:\\tmp`'),
+        ("/merge now", "`/merge` now"),
+    ],
+)
+def test_prose_about_code_reads_as_it_was_written(text, shown):
+    assert inline(text) == (shown or text)
+
+
+@given(markup.filter(lambda text: "`" * 21 not in text))
 def test_nothing_leaves_a_code_span_or_a_fence(text):
     (span,) = PARSER.parse(code(text))[1].children
     assert (span.type, span.content) == ("code_inline", " ".join(text.split()))

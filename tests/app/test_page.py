@@ -104,7 +104,7 @@ def test_odd_but_valid_values_still_make_a_page(tmp_path, moment):
     document = json.loads(folder.file.read_text())
     document["rootCause"]["explanation"] = "half a pair: \ud83d"
     folder.file.write_text(json.dumps(document))
-    for page in (text_of(folder), markdown_report(SessionView.load(folder)).replace("\\\\", "\\")):
+    for page in (text_of(folder), markdown_report(SessionView.load(folder)).replace("`", "")):
         assert r"a\x00b\u202ec" in page
         assert r"half a pair: \ud83d" in page
 

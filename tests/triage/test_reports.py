@@ -180,7 +180,7 @@ def test_text_from_reports_stays_text_and_secrets_stay_out(monkeypatch):
     assert batch.groups[0].command == f"python -m pytest 'tests/test_a.py::{name}'"
     assert "hunter2" not in batch.model_dump_json() and MASK in batch.groups[0].title
     [row] = [line for line in job_summary(batch).splitlines() if line.startswith("| g1")]
-    assert r"\<img src=x\> \| " in row
+    assert r"`<img src=x>` \| " in row
     shown = "".join(line.plain for line in summary(batch))
     assert "[bold]" in shown and "\u202e" not in shown
 

@@ -39,7 +39,7 @@ def test_a_second_run_from_a_later_shallow_clone_updates_the_request(project, se
         "main\n",
     )
     assert forge.git("diff", "--name-only", "main", first.branch) == "shop/cart.py"
-    for said in ("One too many", "The traceback ends there", "2 passed"):
+    for said in ("One too many", "`total` in `shop/cart.py`", "2 passed"):
         assert said in request["body"]
     assert not any(each in request["body"] for each in ("\n/merge", "debugloop apply", "draft.py"))
 
@@ -184,7 +184,7 @@ def test_a_triage_opens_one_request_and_its_id_serves_apply_and_report(project, 
     batch = triage(repo.path, fix=True, pr=True)
     [request] = forge.requests
     assert (batch.exit_status, batch.pull_request) == (0, request["url"])
-    assert "One too many" in request["body"] and "all pass" in request["body"]
+    assert "One too many" in request["body"] and "2 passed" in request["body"]
     assert request["url"] in repo.run("report", batch.id, "--format", "markdown").stdout
     assert "The combined patch" in repo.run("report", batch.id).stdout
     annotation = repo.run("report", batch.id, "--format", "github").stdout

@@ -1,0 +1,85 @@
+"""Where a patch is: its files, and the definitions in them that it changes."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+
+from ..domain.change import Hunk
+from ..domain.ending import Place
+from ..domain.file_names import is_generated, is_test_file
+from ..errors import UsageError
+from ..host.files import MEGABYTE, read_bytes
+from ..languages.outline import IDENTIFIER, UNNAMED
+from ..languages.registry import language_of
+from ..workspace.patches import PatchConflictError, before_and_after, hunks_between, paths_in, split_patch
+
+FILE_LIMIT = 2 * MEGABYTE
+FILES_READ = 30
+
+
+def places_in(patch: bytes, root: Path, explanation: str = "", edited: Collection[str] = ()) -> list[Place]:
+    """The likeliest to hold the cause first. The files under `root` may have the patch or lack it.
+
+    `explanation` is of the cause, and `edited` are the files that were edited to mend it.
+    """
+    places = []
+    for number, part in enumerate(split_patch(patch)):
+        for path in paths_in(part):
+            found = []
+            with suppress(PatchConflictError, UsageError, OSError):
+                found = _in_file(path, part, root / path) if number < FILES_READ else []
+            places += found or [Place(file=path)]
+    named = set(IDENTIFIER.findall(explanation))
+
+    def likelihood(place: Place) -> tuple[int, ...]:
+        return (
+            not (is_test_file(place.file) or is_generated(place.file)),
+            place.file in edited,
+            place.name.rpartition(".")[2] in named,
+            Path(place.file).name in explanation,
+            language_of(place.file).is_source,
+            bool(place.name),
+            place.fate != "added",
+            len(place.lines),
+        )
+
+    return sorted(places, key=likelihood, reverse=True)
+
+
+def _in_file(path: str, part: bytes, file: Path) -> list[Place]:
+    now = read_bytes(file, FILE_LIMIT) if file.is_file() else None
+    old, new = before_and_after(part, "", lambda _: now)[path]
+    if old is None or new is None:
+        return [Place(file=path, fate="added" if old is None else "removed")]
+    before, after = _names(path, old), _names(path, new)
+    lines: dict[str, list[int]] = {}
+    for hunk in hunks_between(old, new):
+        for name, line in _touched(hunk, before, after):
+            lines.setdefault(name, []).append(line)
+    was, remains = {"", *before.values()}, {"", *after.values()}
+    return [
+        Place(
+            file=path,
+            name=name,
+            lines=sorted(set(numbers)),
+            fate="added" if name not in was else "changed" if name in remains else "removed",
+        )
+        for name, numbers in lines.items()
+    ]
+
+
+def _touched(hunk: Hunk, before: dict[int, str], after: dict[int, str]) -> list[tuple[str, int]]:
+    """Each definition, with a line of the old file. Blank lines count only if nothing else changed."""
+    gone = [(before[at], at + 1) for at in hunk.old if at in before]
+    come = [(after[at], hunk.old.start + 1) for at in hunk.new if at in after]
+    return gone + [each for each in come if each[0] not in dict(gone)] or [("", hunk.old.start + 1)]
+
+
+def _names(path: str, data: bytes) -> dict[int, str]:
+    """For each line that is not blank, from 0, the definition that holds it, if any."""
+    outline = language_of(path).outline(path, data.decode(errors="replace"))
+    units = {at: outline.unit_at(at + 1) for at, line in enumerate(outline.lines) if line.strip()}
+    return {
+        at: unit.name if unit and outline.is_parsed and UNNAMED not in unit.name else ""
+        for at, unit in units.items()
+    }

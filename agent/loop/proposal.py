@@ -1,0 +1,292 @@
+"""A patch as it is put to a maintainer: the title, the commit message and a pull request's body."""
+
+import re
+import textwrap
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from ..domain.ending import Kindred, Place
+from ..domain.ids import parse_id
+from ..domain.markdown import bullets, code, fenced, folded, inline, within_limit
+from ..domain.results import WHOLE_COMMAND, SuiteRun
+from ..domain.suspects import GuiltyCommit
+from ..domain.text import clip, counted, printable
+from ..domain.tickets import Ticket, inert
+from ..domain.titles import Deed, Topic, title
+from ..host.git import prefix_of
+from ..host.masking import Masker
+from ..session.run import StyleCheck
+from ..workspace.commits import is_in, recent_commits
+from ..workspace.delivery import PlannedCommit, Wording
+
+NAMED = 3
+"""How many tests or places a sentence names."""
+LISTED = 20
+WIDTH = 72
+
+_VERBS = {"changed": "changes", "added": "adds", "removed": "removes"}
+_PATH = re.compile(r"""(['"])~?/[^'":\n]*/([^'":/\n]+)/?\1|(?<![^\s=:'"(])~?/(?!/|dev/)(?:[^\s:'"/]+/)+""")
+
+
+class Cause(BaseModel):
+    """One thing that was wrong."""
+
+    explanation: str
+    """In the model's words, which nothing has checked."""
+    is_dated: bool = False
+    """It was written while an edit was in place that the patch does without."""
+    guilty_commit: GuiltyCommit | None = None
+
+
+class Tally(BaseModel):
+    """What the test command gave with the patch."""
+
+    command: str
+    counts: str = ""
+    """Empty if they are not known."""
+    failing: list[str] = []
+    skipped: list[str] = []
+    gap: str = ""
+    """What the run left unchecked."""
+    is_part: bool = False
+
+    @classmethod
+    def of(cls, run: SuiteRun) -> "Tally":
+        words = {"passed": "passed", "flaky": "passed on a retry", "failed": "failed", "skipped": "skipped"}
+        statuses: list[str] = [result.status for result in run.results.values()]
+        counts = ", ".join(f"{n} {said}" for status, said in words.items() if (n := statuses.count(status)))
+        gap = "" if run.finished and not run.unreached else "That run ended before it reached every test."
+        if run.kind == "plain" or not counts:
+            counts = f"exit status {run.exit_status}" if run.exit_status is not None else "it did not end"
+        if run.kind == "plain":
+            gap = "The command gives no test report, so single tests were not compared."
+        if run.part:  # Its other results are those of an earlier run.
+            gap = "The other tests were not part of that run."
+            return cls(command=run.command, counts=run.part, gap=gap, is_part=True)
+        failing, skipped = run.having("failed"), run.having("skipped")
+        return cls(command=run.command, counts=counts, failing=failing, skipped=skipped, gap=gap)
+
+
+class Proposal(BaseModel):
+    """All that is said of a patch. But for a cause and a subject, code has established each part."""
+
+    origin: str
+    """Such as `session ID`."""
+    model: str = ""
+    deed: Deed = "fix"
+    subjects: list[str]
+    """The best first."""
+    is_partial: bool = False
+    ticket: str = ""
+    causes: list[Cause] = []
+    places: list[Place] = []
+    tally: Tally
+    is_chosen: bool = False
+    """The command is the user's, and so may cover only some of the project's tests."""
+    mended: list[str] = []
+    failed_before: list[str] = []
+    errors: dict[str, str] = {}
+    """By test, how it fails without a fix."""
+    written_tests: list[str] = []
+    commands: list[str] = []
+    """Those whose output is in the patch."""
+    checks: list[StyleCheck] = []
+    snapshots: list[str] = []
+    kindred: list[Kindred] = []
+    caveats: list[str] = []
+
+    def worded(self, repo: Path, masker: Masker, planned: PlannedCommit | None = None) -> Wording:
+        """For the commit that is `planned`; by default, for one on HEAD that holds the files as tested."""
+        base, prefix = planned.base.commit if planned else "HEAD", prefix_of(repo)
+        left_out = {path.removeprefix(prefix) for path in planned.left_out} if planned else set()
+        shown = masker.mask_all(self, lambda text: _without_folders(masker.mask(text), repo))
+        shown.kindred = [each for each in shown.kindred if each.file not in left_out]
+        for cause in shown.causes:
+            if cause.guilty_commit and not is_in(repo, cause.guilty_commit.sha, base):
+                cause.guilty_commit = None
+        ticket = Ticket.of(shown.ticket, planned.home if planned else None)
+        closes = ticket.is_issue and not self.is_partial and self.deed != "test"
+        subjects = [inert(printable(each), is_plain=True) for each in shown.subjects]
+        files = [prefix + place.file for place in shown.places]
+        subject = title(
+            Topic(subjects, files, self.deed, ticket.short_name, closes), recent_commits(repo, base)
+        )
+        if not (closes and subject.startswith(f"Fixed {ticket.name} ")):
+            subject = inert(subject, is_plain=True)
+        link = f"{'Fixes' if closes else 'Refs'} {ticket.name}" if ticket.is_link else ""
+        return Wording(subject, _message(shown, subject, link), _body(shown, link, prefix, left_out))
+
+
+def _message(proposal: Proposal, subject: str, link: str) -> str:
+    said = [clip(cause.explanation, 800) for cause in proposal.causes if cause.explanation]
+    facts = [*_limits(proposal), *_made_otherwise(proposal), *_doubts(proposal)]
+    facts += ["The diagnosis is a model's."] * bool(said)
+    paragraphs = [_wrapped(each, "- " * (len(said) > 1)) for each in said[:LISTED]]
+    paragraphs += [_wrapped(" ".join(facts)), link or _wrapped(_ticket_in_words(proposal))]
+    maker = " ".join(f"debugloop {proposal.origin}".split())
+    return "\n\n".join(filter(None, [subject, *paragraphs, f"Assisted-by: {maker}"]))
+
+
+def _wrapped(text: str, mark: str = "") -> str:
+    """No line begins as a comment or a patch does, since git would drop it when the commit is amended."""
+    text = re.sub(r" (?=#|---|diff -|/)", "\0", " ".join(printable(text).split()))
+    lines = textwrap.fill(
+        text,
+        WIDTH,
+        initial_indent=mark or " " * text.startswith(("#", "---", "diff -")),
+        subsequent_indent=" " * len(mark),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    return inert(lines.replace("\0", " "), is_plain=True)
+
+
+def _body(proposal: Proposal, link: str, prefix: str, left_out: set[str]) -> str:
+    said = [inline(cause.explanation, 800) for cause in proposal.causes if cause.explanation]
+    lead = "**The model's diagnosis:**"
+    review = [*_made_otherwise(proposal), *_doubts(proposal), *_left_alone(proposal.kindred)]
+    review += map(inline, proposal.caveats)
+    top = [
+        *(f"**{each}**" for each in _limits(proposal)),
+        f"{lead}\n\n{bullets(said[:LISTED])}" if len(said) > 1 else said and f"{lead} {said[0]}",
+        _where(proposal.places, prefix),
+        f"**Testing**\n\n{bullets(_testing(proposal, prefix, left_out))}",
+        review and f"**For review**\n\n{bullets(review)}",
+    ]
+    model = f" and the model {code(Path(proposal.model).name, 100)}" if proposal.model else ""
+    return within_limit(
+        [
+            *(inert(each) for each in top if isinstance(each, str)),
+            link or inert(inline(_ticket_in_words(proposal), 200)),
+            inert(folded("Evidence", *_evidence(proposal, left_out))),
+            inert(f"<sub>Made with debugloop{model}, {inline(proposal.origin)}.</sub>"),
+        ]
+    )
+
+
+def _ticket_in_words(proposal: Proposal) -> str:
+    return proposal.ticket and f"Ticket: {clip(proposal.ticket, 200)}"
+
+
+def _limits(proposal: Proposal) -> Iterator[str]:
+    if proposal.deed == "test":
+        yield "This adds no fix, so what it tests still fails."
+    elif proposal.is_partial:
+        yield "This is a partial fix."
+
+
+def _where(places: Sequence[Place], prefix: str) -> str:
+    files = list(dict.fromkeys(place.file for place in places))
+    lines = []
+    for file in files[:LISTED]:
+        own, path = [place for place in places if place.file == file], code(prefix + file, 300)
+        named = sorted((place for place in own if place.name), key=lambda place: [*_VERBS].index(place.fate))
+        deeds = {
+            fate: _some([place.name for place in alike], 2 * NAMED)
+            for fate, alike in groupby(named, lambda place: place.fate)
+        }
+        if named and len(named) < len(own):
+            deeds["changed"] = f"{deeds['changed']} and other lines" if "changed" in deeds else "other lines"
+        said = ", and ".join(f"{_VERBS[fate]} {names}" for fate, names in deeds.items())
+        lines.append(f"{said} in {path}" if named else f"{_VERBS[own[0].fate]} {path}")
+    if len(files) > LISTED:
+        lines.append(f"touches {counted(len(files) - LISTED, 'more file')}")
+    return (
+        f"**The patch**\n\n{bullets(lines)}" if len(lines) > 1 else "".join(f"The patch {x}." for x in lines)
+    )
+
+
+def _testing(proposal: Proposal, prefix: str, left_out: set[str]) -> Iterator[str]:
+    tally, before = proposal.tally, {*proposal.failed_before}
+    where = f" in {code(prefix)}" if prefix else ""
+    counts = f": {inline(tally.counts)}" if tally.counts else ""
+    yield f"Ran {_command(tally.command)}{where} with the patch{counts}."
+    own = proposal.written_tests if proposal.deed == "test" else []
+    others = [test for test in tally.failing if test not in own]
+    groups = {
+        "Failed before, and no longer": proposal.mended,
+        "New, and failing": [test for test in tally.failing if test in own],
+        "Failed before, and still failing": [test for test in others if test in before],
+        "Failing, and not seen to fail before": [test for test in others if test not in before],
+    }
+    for label, tests in groups.items():
+        if tests and tests != [WHOLE_COMMAND]:
+            yield f"{label}: {_tests(tests, left_out)}."
+    if proposal.mended == [WHOLE_COMMAND]:
+        yield "The command failed without the patch."
+    held = "it showed the bug" if proposal.deed == "test" else "the fix held"
+    if left_out:
+        other = "" if tally.is_part else "That run was on local files that differ from this commit's. "
+        yield f"{other}The command was also run on the commit itself: {held}, and no other test newly failed."
+    for check in proposal.checks:
+        found = f"{counted(len(check.findings), 'new finding')}: {_some(check.findings)}"
+        said = found if check.findings else "nothing new" if check.kind == "lint" else ""
+        yield f"Ran {_command(check.tool)} on {_some(check.files)}{said and f', with {said}'}."
+    if tally.gap:
+        yield tally.gap
+    if tally.skipped:
+        yield f"Not checked, being skipped or expected to fail: {_tests(tally.skipped, left_out)}."
+    if proposal.is_chosen:
+        yield "If the project has tests outside that command, they were not run."
+
+
+def _made_otherwise(proposal: Proposal) -> Iterator[str]:
+    """What a reader might take for the work of a person. It reads as plain text too."""
+    if tests := proposal.written_tests:
+        yield f"The model wrote {_some(tests)} from the bug report."
+    if commands := list(dict.fromkeys(map(_command, proposal.commands))):
+        yield f"The patch holds changes made by running {' and '.join(commands[:LISTED])}."
+    if files := proposal.snapshots:
+        yield f"The test runner rewrote snapshots in {_some(files, LISTED)}."
+
+
+def _doubts(proposal: Proposal) -> Iterator[str]:
+    if any(cause.is_dated for cause in proposal.causes):
+        yield "The diagnosis may speak of an earlier edit, which was left out of this patch."
+
+
+def _left_alone(kindred: Sequence[Kindred]) -> Iterator[str]:
+    if kindred:
+        places = [f"{each.file}:{each.line}" for each in kindred]
+        yield f"Similar or related code that is left as it is, and may be fine: {_some(places)}."
+
+
+def _evidence(proposal: Proposal, left_out: set[str]) -> Iterator[str]:
+    for test, error in list(proposal.errors.items())[:NAMED]:
+        name = "the command" if test == WHOLE_COMMAND else code(test, 300)
+        yield f"Without a fix, {name} fails with:\n\n{fenced(error, 'text', 1000)}"
+    for commit in (cause.guilty_commit for cause in proposal.causes[:LISTED] if cause.guilty_commit):
+        yield f"Bisection points to {commit.sha[:10]}: {inline(commit.subject, 200)}"
+    tally = proposal.tally
+    lists = {"No longer failing": proposal.mended, "Failing": tally.failing, "Not checked": tally.skipped}
+    for label, tests in lists.items():
+        if len(tests) > NAMED:
+            yield f"{label}: {_tests(tests, left_out, LISTED)}."
+
+
+def _tests(tests: Sequence[str], left_out: set[str], most: int = NAMED) -> str:
+    """Those in files that the commit lacks, or has otherwise, are only counted."""
+    public = [test for test in tests if parse_id(test).module not in left_out]
+    return _some(public, most, len(tests)) if public else counted(len(tests), "test")
+
+
+def _some(names: Sequence[str], most: int = NAMED, total: int = 0) -> str:
+    shown = [code(name, 300) for name in names[:most]]
+    more = max(total, len(names)) - len(shown)
+    return ", ".join(shown) + (f" and {more} more" if more else "")
+
+
+def _command(command: str) -> str:
+    """Of a file outside the project, it keeps the name."""
+    return code(_PATH.sub(lambda found: f"{found[1]}{found[2]}{found[1]}" if found[1] else "", command), 400)
+
+
+def _without_folders(text: str, repo: Path) -> str:
+    for folder, inside, itself in ((repo, "", "."), (Path.home(), "~/", "~")):
+        if len(folder.parts) > 1:
+            pattern = rf"(?<![\w./-]){re.escape(str(folder))}"
+            text = re.sub(rf"{pattern}(?![\w/-]|\.\w)", itself, re.sub(f"{pattern}/(?=[\\w.])", inside, text))
+    return text

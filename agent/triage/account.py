@@ -1,0 +1,71 @@
+"""What a triage can say of its combined patch."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from ..domain.text import counted
+from ..errors import UsageError
+from ..evidence.patched import places_in
+from ..loop.account import proposal_of
+from ..loop.proposal import NAMED, Proposal, Tally
+from ..session.run import StyleCheck
+from ..session.store import SessionFolder, sessions_folder
+from .batch import FIXABLE, Batch
+
+LAST_RUN = "combined.json"
+"""Among the triage's logs, the run with the combined patch."""
+
+
+def combined_proposal(batch: Batch, repo: Path, folder: SessionFolder, patch: bytes) -> Proposal:
+    parts = []
+    for group in batch.fixed:
+        with suppress(UsageError):  # The session may have been pruned.
+            stored = SessionFolder.named(sessions_folder(repo), group.session_id or "")
+            if (session := stored.load()).loop.outcome == "resolved":
+                session.loop.repo, session.guilty_commit = str(repo), group.guilty_commit
+                parts.append(proposal_of(session, stored))
+    tally = Tally(command=batch.command, failing=batch.remaining)
+    with suppress(UsageError):  # An earlier release kept only the failures.
+        tally = Tally.of(folder.report(LAST_RUN))
+    mended = [test for group in batch.fixed for test in group.tests]
+    places = places_in(patch, repo, edited=[part.places[0].file for part in parts])
+    changed = {(place.file, place.name) for place in places}
+    is_one = len(parts) == len(batch.fixed) == 1
+    return Proposal(
+        origin=f"triage {batch.id}",
+        model=next((part.model for part in parts if part.model), ""),
+        deed="style" if parts and all(part.deed == "style" for part in parts) else "fix",
+        subjects=parts[0].subjects if is_one else _subjects(parts, batch, len(mended)),
+        is_partial=any(group.kind in FIXABLE and group.outcome != "resolved" for group in batch.groups),
+        causes=[cause for part in parts for cause in part.causes],
+        places=places,
+        tally=tally,
+        is_chosen=any(part.is_chosen for part in parts),
+        mended=mended,
+        failed_before=[test for group in batch.groups for test in group.tests],
+        errors={test: error for part in parts for test, error in list(part.errors.items())[:1]},
+        commands=[command for part in parts for command in part.commands],
+        checks=_joined([check for part in parts for check in part.checks]),
+        snapshots=sorted({file for part in parts for file in part.snapshots}),
+        kindred=[
+            each for part in parts for each in part.kindred if (each.file, each.function) not in changed
+        ],
+        caveats=list(dict.fromkeys(caveat for part in parts for caveat in part.caveats)),
+    )
+
+
+def _joined(checks: list[StyleCheck]) -> list[StyleCheck]:
+    """One for each tool. Each ran on a single group's patch."""
+    joined: dict[str, StyleCheck] = {}
+    for check in checks:
+        whole = joined.setdefault(check.tool, StyleCheck(tool=check.tool, kind=check.kind))
+        whole.files, whole.findings = sorted({*whole.files, *check.files}), [*whole.findings, *check.findings]
+    return list(joined.values())
+
+
+def _subjects(parts: list[Proposal], batch: Batch, tests: int) -> list[str]:
+    names = list(dict.fromkeys(part.places[0].name or Path(part.places[0].file).name for part in parts))
+    plain = [f"Fix {counted(tests, 'failing test')}"]
+    if len(parts) < len(batch.fixed) or not names:
+        return plain
+    return [f"Fix {' and '.join(names)}", *plain] if len(names) < NAMED else plain
