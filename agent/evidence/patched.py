@@ -17,17 +17,20 @@ FILE_LIMIT = 2 * MEGABYTE
 FILES_READ = 30
 
 
-def places_in(patch: bytes, root: Path, explanation: str = "", edited: Collection[str] = ()) -> list[Place]:
+def places_in(
+    patch: bytes, root: Path, prefix: str, explanation: str = "", edited: Collection[str] = ()
+) -> list[Place]:
     """The likeliest to hold the cause first. The files under `root` may have the patch or lack it.
 
-    `explanation` is of the cause, and `edited` are the files that were edited to mend it.
+    The patch has `prefix` before their paths. `explanation` is of the cause, and `edited` are the
+    files that were edited to mend it.
     """
     places = []
     for number, part in enumerate(split_patch(patch)):
-        for path in paths_in(part):
+        for path in paths_in(part, prefix):
             found = []
             with suppress(PatchConflictError, UsageError, OSError):
-                found = _in_file(path, part, root / path) if number < FILES_READ else []
+                found = _in_file(path, part, prefix, root / path) if number < FILES_READ else []
             places += found or [Place(file=path)]
     named = set(IDENTIFIER.findall(explanation))
 
@@ -39,16 +42,16 @@ def places_in(patch: bytes, root: Path, explanation: str = "", edited: Collectio
             Path(place.file).name in explanation,
             language_of(place.file).is_source,
             bool(place.name),
-            place.fate != "added",
+            place.fate == "changed",
             len(place.lines),
         )
 
     return sorted(places, key=likelihood, reverse=True)
 
 
-def _in_file(path: str, part: bytes, file: Path) -> list[Place]:
+def _in_file(path: str, part: bytes, prefix: str, file: Path) -> list[Place]:
     now = read_bytes(file, FILE_LIMIT) if file.is_file() else None
-    old, new = before_and_after(part, "", lambda _: now)[path]
+    old, new = before_and_after(part, prefix, lambda _: now)[path]
     if old is None or new is None:
         return [Place(file=path, fate="added" if old is None else "removed")]
     before, after = _names(path, old), _names(path, new)

@@ -10,6 +10,7 @@ from ..domain.titles import is_imperative
 from ..evidence.patched import places_in
 from ..frameworks.verdict import cleared
 from ..host.files import read_bytes
+from ..host.git import prefix_of
 from ..session.run import Tree
 from ..session.session import Session
 from ..session.store import ARTIFACT_LIMIT, SessionFolder
@@ -31,11 +32,11 @@ def wording_of(folder: SessionFolder, planned: PlannedCommit | None = None) -> W
 
 def proposal_of(session: Session, folder: SessionFolder) -> Proposal:
     run = session.loop
-    is_resolved, written = run.outcome == "resolved", run.reproduction
+    repo, written = Path(run.repo), run.reproduction
     if run.outcome == "reproduced" and written.start and written.before:
         start, after = folder.report(written.before.report), folder.report(written.start.report)
         name = session.bug_summary.title
-        places = places_in(read_bytes(folder.test_patch, ARTIFACT_LIMIT), Path(run.repo))
+        places = places_in(read_bytes(folder.test_patch, ARTIFACT_LIMIT), repo, prefix_of(repo))
         subjects = [
             f"Add a failing test: {name}",
             *(f"Add a failing test to {_name(at)}" for at in places[:1]),
@@ -43,7 +44,7 @@ def proposal_of(session: Session, folder: SessionFolder) -> Proposal:
         told = Proposal(origin="", deed="test", subjects=subjects, places=places, tally=Tally.of(after))
         told.errors = _errors_in(after, written.failing)
     else:
-        tree = run.trees.kept if is_resolved else run.trees.best or run.trees.kept
+        tree = run.trees.kept if run.outcome == "resolved" else run.trees.best or run.trees.kept
         start = folder.report(run.trees.start.report)
         told = _of_fix(session, folder, tree, start)
     told.origin, told.model = f"session {run.id}", run.setup.model if session.usage.calls else ""
@@ -66,8 +67,9 @@ def _of_fix(session: Session, folder: SessionFolder, tree: Tree, start: SuiteRun
     theories = [theory for each in records if (theory := each.error_analysis.root_cause_theory)]
     conclusion = run.ending.conclusion if is_resolved else None
     explanation = (conclusion and conclusion.explanation.strip()) or " ".join(dict.fromkeys(theories))
+    repo, edited = Path(run.repo), edited_files(session, tree)
     patch = read_bytes(folder.fix_patch if is_resolved else folder.partial_patch, ARTIFACT_LIMIT)
-    places = places_in(patch, Path(run.repo), explanation, edited_files(session, tree))
+    places = places_in(patch, repo, prefix_of(repo), explanation, edited)
     attempts = [each for each in run.progress.attempts if each.kept]
     delivered = [each for each in attempts if each.change in tree.changes]
     is_dated = any(
@@ -80,10 +82,9 @@ def _of_fix(session: Session, folder: SessionFolder, tree: Tree, start: SuiteRun
     )
     if len(records) == 1 and is_resolved:
         said = records[0].change.description or ""
-        is_ours = said == f"Change {listed(list(edited_files(session, tree)))}"
+        is_ours = said == f"Change {listed(edited)}"
         subjects += [said] if is_imperative(said) and not is_ours and ". " not in said else []
-    own = {*edited_files(session, tree)}
-    main = [place for place in places if place.file in own] or places
+    main = [place for place in places if place.file in edited] or places
     mended = cleared(start, after, run.trees.start.targets if after.part else start.having("failed"))
     mended = [test for test in mended if test not in run.baseline.unstable]
     mended.sort(key=lambda test: test not in run.trees.start.targets)

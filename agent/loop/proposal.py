@@ -207,7 +207,7 @@ def _testing(proposal: Proposal, prefix: str, left_out: set[str]) -> Iterator[st
     own = proposal.written_tests if proposal.deed == "test" else []
     others = [test for test in tally.failing if test not in own]
     groups = {
-        "Failed before, and no longer": proposal.mended,
+        "No longer failing": proposal.mended,
         "New, and failing": [test for test in tally.failing if test in own],
         "Failed before, and still failing": [test for test in others if test in before],
         "Failing, and not seen to fail before": [test for test in others if test not in before],
@@ -270,7 +270,7 @@ def _evidence(proposal: Proposal, left_out: set[str]) -> Iterator[str]:
 def _tests(tests: Sequence[str], left_out: set[str], most: int = NAMED) -> str:
     """Those in files that the commit lacks, or has otherwise, are only counted."""
     public = [test for test in tests if parse_id(test).module not in left_out]
-    return _some(public, most, len(tests)) if public else counted(len(tests), "test")
+    return _some(public, most, len(tests)) if public else f"{counted(len(tests), 'test')} in local files"
 
 
 def _some(names: Sequence[str], most: int = NAMED, total: int = 0) -> str:

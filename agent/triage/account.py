@@ -6,6 +6,7 @@ from pathlib import Path
 from ..domain.text import counted
 from ..errors import UsageError
 from ..evidence.patched import places_in
+from ..host.git import prefix_of
 from ..loop.account import proposal_of
 from ..loop.proposal import NAMED, Proposal, Tally
 from ..session.run import StyleCheck
@@ -28,7 +29,7 @@ def combined_proposal(batch: Batch, repo: Path, folder: SessionFolder, patch: by
     with suppress(UsageError):  # An earlier release kept only the failures.
         tally = Tally.of(folder.report(LAST_RUN))
     mended = [test for group in batch.fixed for test in group.tests]
-    places = places_in(patch, repo, edited=[part.places[0].file for part in parts])
+    places = places_in(patch, repo, prefix_of(repo), edited=[part.places[0].file for part in parts])
     changed = {(place.file, place.name) for place in places}
     is_one = len(parts) == len(batch.fixed) == 1
     return Proposal(

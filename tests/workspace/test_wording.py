@@ -60,7 +60,7 @@ def test_a_request_follows_the_project_closes_its_issue_and_is_signed_off(projec
     shown = request["body"].partition("<details>")[0]
     assert shown.startswith("**The model's diagnosis:** `total` added 1 to `sum(prices[:])`.")
     assert "The patch changes `total` in `shop/cart.py`." in shown and "\nFixes #12\n" in shown
-    assert "no longer: `tests/test_cart.py::test_total`" in shown and "commit itself" not in shown
+    assert "No longer failing: `tests/test_cart.py::test_total`" in shown and "commit itself" not in shown
     message = forge.git("log", "-1", "--format=%B", result.branch)
     assert "\nFixes #12\n" in message and max(map(len, message.split("\n"))) <= 72
     trailers = forge.git("log", "-1", "--format=%(trailers:only)", result.branch)
@@ -105,6 +105,19 @@ def test_an_edit_that_was_dropped_is_neither_the_place_nor_the_title(project, se
     wording = stored(result)
     assert (result.session().root_cause.component, wording.title) == ("rate", "Fix rate in tax.py")
     assert "shop/cart.py" not in wording.body and "earlier edit" in wording.body
+
+
+def test_a_project_in_a_folder_is_retested_and_names_no_local_test(project, server, monkeypatch):
+    repo = project({f"api/{path}": text for path, text in FILES.items()})
+    forge = Forge(repo, monkeypatch)
+    repo.write({"api/tests/test_draft.py": "def test_plan():\n    assert 0\n"})
+    server.script(analysis(), FIX, conclusion())
+    result = api.fix(repo.path / "api", ["tests/test_cart.py::test_total"], pr=True)
+    cause, [request] = result.session().root_cause, forge.requests
+    assert (cause.file, cause.component, cause.line_numbers) == ("shop/cart.py", "total", "2")
+    for said in ("`total` in `api/shop/cart.py`", "1 test in local files", "also run on the commit itself"):
+        assert said in request["body"]
+    assert "draft" not in request["body"]
 
 
 def test_a_partial_patch_says_what_still_fails_and_closes_nothing(project, server):
@@ -201,7 +214,7 @@ def test_places_are_named_by_what_became_of_them():
         b"def a():\n    return 2\n\n\ndef b():\n    pass\n",
     )
     patch = file_patch("new.py", None, old) + file_patch("missing.py", old, new)
-    assert places_in(patch, Path("/nowhere")) == [
+    assert places_in(patch, Path("/nowhere"), "") == [
         Place(file="missing.py"),
         Place(file="new.py", fate="added"),
     ]
