@@ -73,7 +73,7 @@ class Project:
             sandbox.show([top])
             sandbox.hide([top / ".git", workspace.original / ".debugloop"])
         if workspace.is_blind:
-            sandbox.hide(_private_places(workspace, sandbox))
+            sandbox.withhold(_private_places(workspace, sandbox), but=workspace.environments)
         return sandbox
 
     @cached_property

@@ -193,7 +193,7 @@ class Workspace:
         ):
             return None
         with suppress(UsageError):
-            return read_bytes(self.root / path, FILE_LIMIT)
+            return read_bytes(file, FILE_LIMIT) if (file := self.root / path).is_file() else b""
         return b""
 
     def write(self, path: str, data: bytes | None) -> None:
@@ -288,18 +288,23 @@ class Workspace:
 
     def written(self) -> Written:
         """What runs have made of the files that may be shown, until that is undone; None for one gone."""
-        added = [path.removeprefix(self._inner) for path in self.runs.added() if path.startswith(self._inner)]
+        added = {path.removeprefix(self._inner) for path in self.runs.added() if path.startswith(self._inner)}
         touched = (
             at for at in self.files() if at in self._edited or not self._tree.is_intact(self._inner + at)
         )
-        found = {path: self.overwritten(path) for path in touched}
-        for path in filter(self.may_show, added):
-            with suppress(UsageError):
-                found[path] = read_bytes(self.root / path, FILE_LIMIT)
+        found: Written = {}
+        for path in (*touched, *filter(self.may_show, sorted(added))):
+            # A link that a run has put on the way may lead to what the sandbox hides.
+            if Path(os.path.realpath(file := self.root / path)) != file:
+                continue
+            if not file.exists():
+                found[path] = None
+            elif file.is_file():
+                with suppress(UsageError):
+                    found[path] = read_bytes(file, FILE_LIMIT)
         return {
-            path: data if os.path.lexists(self.root / path) else None
+            path: data
             for path, data in found.items()
-            if data is not None and not (self.root / path).is_symlink()
             if data != (None if path in added else self.content(path))
         }
 

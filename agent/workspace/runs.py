@@ -62,10 +62,11 @@ class RunEffects:
         ours, theirs = self._tree.target, self._tree.source
         # A test may have broken the copy's repository, which is no reason to stop.
         with suppress(GitError):
-            untracked = list_files(ours).untracked - self._tree.files.keys() - self._edits().keys()
+            listing, known = list_files(ours), self._tree.files.keys() | self._edits().keys()
+            staged = {path for path in listing.tracked - known if (ours / path).is_file()}
             return [
                 path
-                for path in outside_tool_folders(ours, untracked)
+                for path in outside_tool_folders(ours, staged | (listing.untracked - known))
                 if not (ours / path).is_symlink() and not os.path.lexists(theirs / path)
             ]
         return []

@@ -1,6 +1,7 @@
 """The commands that a model may ask for: `LOOKUP run` and `RUN`."""
 
 import base64
+import os
 import socket
 
 import pytest
@@ -127,6 +128,12 @@ def test_what_a_command_writes_is_tested_delivered_and_recorded(project, server,
     assert "failed:\nfirst\n(exit status 3)" in last and "\nmade" not in last
 
 
+@under(NAMESPACES)
+def test_a_file_that_a_command_gives_to_git_is_not_missed(project, server, sandboxed_toy, confined):
+    repo = project({"old.py": "RATE0 = 21\n", "test_vat.py": FILES["test_vat.py"]})
+    assert sorted(fix(repo, server, "PLAN: rename\nRUN git mv old.py vat.py").applied) == ["old.py", "vat.py"]
+
+
 @under(NAMESPACES, LANDLOCK)
 def test_an_experiment_has_no_sight_of_secrets(project, server, sandboxed_toy, confined, monkeypatch):
     hidden = ["secrets.json", "private/a.txt", "local_settings.py", "data/b.csv", ".env", "../.env"]
@@ -135,6 +142,7 @@ def test_an_experiment_has_no_sight_of_secrets(project, server, sandboxed_toy, c
     repo.write(dict.fromkeys(hidden, f"{SECRET}\n") | {"_version.py": "VERSION = 'built'\n"})
     repo.commit()
     monkeypatch.setenv("SHOP_TOKEN", SECRET)
+    monkeypatch.setenv("PYTHONPATH", str(repo.path))
     looks = [f"cat {' '.join(hidden)}", f"cd {repo.path} && cat {' '.join(hidden)}", "echo $SHOP_TOKEN"]
     looks += ["git show HEAD~:old.txt", f"git -C {repo.path} show HEAD~:old.txt", "cat _version.py"]
     asked = "".join(f"LOOKUP run ({each}) 2>/dev/null | base64\n" for each in looks)
@@ -185,3 +193,14 @@ def test_the_spare_copy_is_the_tested_tree_whatever_the_user_has_saved_since(pro
         with opened.disposable({"b.txt": b"pending"}) as spare:
             assert spare.workspace.files() == sorted([*FILES, "a.txt", "b.txt"])
             assert spare.workspace.read("rates.txt") == "20\n"
+
+
+def test_what_was_written_is_never_read_through_a_link(workspace, tmp_path):
+    copy = workspace({"docs/hosts.yml": "a\n", "big.txt": "a\n", "pipe.txt": "a\n"})
+    (tmp_path / "hosts.yml").write_text(SECRET)
+    (copy.root / "docs").rename(copy.scratch / "docs")
+    (copy.root / "docs").symlink_to(tmp_path)
+    os.truncate(copy.root / "big.txt", 2**24)
+    (copy.root / "pipe.txt").unlink()
+    os.mkfifo(copy.root / "pipe.txt")
+    assert copy.written() == {}

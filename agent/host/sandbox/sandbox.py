@@ -73,10 +73,13 @@ class Sandbox:
         self._forget_rules()
 
     def hide(self, paths: Iterable[Path]) -> None:
-        """Also those that were to be shown."""
         self._hidden.update(paths)
-        self._shown -= self._hidden
         self._forget_rules()
+
+    def withhold(self, paths: Iterable[Path], but: Iterable[Path]) -> None:
+        """Treat these as credentials, which nothing that asks to `show` them can bring back."""
+        self._credentials.update(map(os.path.realpath, paths))
+        self._grant(set(but))
 
     def allow_writing(self, folder: Path) -> None:
         self._writable.add(folder)
