@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Self
 
 from .domain.file_names import is_secret_file
+from .errors import DebugloopError
+from .frameworks.linters.fixes import fixable_checks
 from .frameworks.runner import Runner
 from .host.masking import Masker
 from .host.sandbox.sandbox import Sandbox, can_overlay
@@ -108,3 +110,10 @@ def _private_places(workspace: Workspace, sandbox: Sandbox) -> Iterator[Path]:
     for folder in (*workspace.outside, *workspace.original_top.parents):
         with suppress(OSError):
             yield from (at for at in folder.iterdir() if at.name == ".git" or is_secret_file(at.name))
+
+
+def may_need_no_model(repo: Path, settings: Settings) -> bool:
+    """Whether the test command has a check whose tool can fix what it objects to. No test is run."""
+    with suppress(DebugloopError), Project(repo, settings) as project:
+        return bool(fixable_checks(project.workspace, project.runner.command, settings))
+    return False

@@ -39,6 +39,8 @@ _SETTING_FLAGS: dict[str, dict[str, tuple[Any, str, str]]] = {
         "test_cmd": (str, "CMD", "The suite. Default: found from the project's files."),
         "python": (str, "PATH", "The project's interpreter."),
         "test_timeout": (float, "SECONDS", "Seconds for one run of the tests."),
+        "format_cmd": (str, "CMD", "Formats the patch's files, or off. Default: the project's own."),
+        "lint_cmd": (str, "CMD", "Lints the patch's files, or off. Default: the project's own."),
         "allow_edits": (list[str], "PATTERN", "A pattern of protected files that may change."),
         "pass_env": (list[str], "NAME", "A withheld variable that the tests may see."),
         "sandbox": (bool, "", "Confine the tests. Default: on."),

@@ -20,6 +20,7 @@ from ..agent.loop import (
     decision,
     handover,
     hypotheses,
+    own_fixes,
     policy,
     reproduction,
     resuming,
@@ -52,8 +53,9 @@ class Branch(NamedTuple):
 EDGES: dict[Node, Node | Branch] = {
     "write_test": Branch(policy.after_write_test, ["write_test", "reproduce", "end"]),
     "reproduce": Branch(
-        policy.after_reproduce, ["bisect", "locate", "write_test", "conclude", "escalate", "end"]
+        policy.after_reproduce, ["autofix", "bisect", "locate", "write_test", "conclude", "escalate", "end"]
     ),
+    "autofix": Branch(policy.after_autofix, ["test", "bisect", "locate"]),
     "bisect": "locate",
     "locate": Branch(policy.into_analysis, ["analyze", "consult"]),
     "consult": "analyze",
@@ -65,7 +67,17 @@ EDGES: dict[Node, Node | Branch] = {
     "verify": "decide",
     "decide": Branch(
         policy.after_decision,
-        ["conclude", "minimal_change", "analyze", "consult", "revert_all", "re_hypothesize", "escalate"],
+        [
+            "conclude",
+            "minimal_change",
+            "analyze",
+            "consult",
+            "revert_all",
+            "re_hypothesize",
+            "escalate",
+            "bisect",
+            "locate",
+        ],
     ),
     "revert_all": "re_hypothesize",
     "re_hypothesize": Branch(policy.into_analysis, ["analyze", "consult"]),
@@ -133,6 +145,10 @@ def reproduce(state: Start, runtime: Runtime[Context]) -> Update:
     return _perform(reproduction.reproduce, state, runtime)
 
 
+def autofix(state: Session, runtime: Runtime[Context]) -> Update:
+    return _perform(own_fixes.apply_fixes, state, runtime)
+
+
 def bisect(state: Session, runtime: Runtime[Context]) -> Update:
     return _perform(suspects.bisect, state, runtime)
 
@@ -190,8 +206,8 @@ def escalate(state: Session, runtime: Runtime[Context]) -> Update:
 
 
 _NODES: tuple[Callable[..., Update], ...] = (
-    *(write_test, reproduce, bisect, locate, consult, analyze, update_hypothesis, gather, minimal_change),
-    *(test, verify, decide, revert_all, re_hypothesize, conclude, escalate),
+    *(write_test, reproduce, autofix, bisect, locate, consult, analyze, update_hypothesis, gather),
+    *(minimal_change, test, verify, decide, revert_all, re_hypothesize, conclude, escalate),
 )
 
 

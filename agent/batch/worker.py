@@ -123,7 +123,8 @@ def _with_local_paths(job: Job, archives: dict[str, Archive], builds: Builds) ->
         top, origin = unpacked("repo"), archives["repo"][0]
         places["repo"] = top / job.repo.relative_to(origin)
         moved = {
-            key: getattr(settings, key).replace(f"{origin}/", f"{top}/") for key in ("python", "test_cmd")
+            key: getattr(settings, key).replace(f"{origin}/", f"{top}/")
+            for key in ("python", "test_cmd", "format_cmd", "lint_cmd")
         }
         settings = settings.changed(**moved)
     if "suite" in archives:

@@ -19,6 +19,9 @@ CaveatKind = Literal[
     "left_out",
     "withheld",
     "no_guilty_commit",
+    "adds_finding",
+    "tool_skipped",
+    "autofixed",
     "earlier",
     "earlier_of_patch",
 ]
@@ -34,6 +37,9 @@ _WORDING: dict[CaveatKind, str] = {
     "untested": "The report also describes this, which no failing test shows, so it may not be fixed: {}",
     "conventions_cut": "The model read only the start of {}: the conventions are over their limit",
     "conventions_unreadable": "The model did not read {}: save it as UTF-8",
+    "adds_finding": "The patch adds what {}",
+    "tool_skipped": "{}, so the patch was not checked with it",
+    "autofixed": "A part of the patch is what {} wrote",
     "no_report": "The command gives no test report, so regressions and skips were not checked",
     "unstable_ids": "Some test ids change between runs, so those tests cannot be compared by id",
     "flaky_others": "Not counted as regressions: flaky tests beside the targets ({})",
@@ -51,7 +57,7 @@ class Caveat(BaseModel, frozen=True):
     @property
     def is_of_patch(self) -> bool:
         """It does not outlast the patch that it was given for."""
-        return self.kind in ("opened_file", "earlier_of_patch")
+        return self.kind in ("opened_file", "adds_finding", "tool_skipped", "autofixed", "earlier_of_patch")
 
     @property
     def is_of_batch(self) -> bool:

@@ -54,6 +54,8 @@ class ChangeSet:
     """Why it is a planned change, if it is one."""
     commands: Sequence[str] = ()
     """Those that wrote a part of it."""
+    formatters_lines: int = 0
+    """How much larger formatting has made it, which does not count."""
 
     @property
     def handwritten(self) -> list[FileChange]:
@@ -74,7 +76,7 @@ class ChangeSet:
 
     @property
     def lines_changed(self) -> int:
-        return sum(max(len(file.added), file.removed) for file in self.handwritten)
+        return sum(max(len(file.added), file.removed) for file in self.handwritten) - self.formatters_lines
 
     @property
     def new_lines(self) -> dict[str, list[int]]:

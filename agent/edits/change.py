@@ -74,7 +74,7 @@ def apply_reply(
     policy.check_files(patch)
     files = [file_change(workspace, path, lines) for path, lines in changed.items() if path not in moves]
     for path, destination in moves.items():
-        files += _moved(workspace, path, destination, changed.get(path))
+        files += moved(workspace, path, destination, changed.get(path))
     if parsed.commands:
         if not execute:
             raise EditRefusedError("no_commands")
@@ -145,7 +145,7 @@ def _moves(workspace: Workspace, reply: ParsedReply, suspects: Sequence[Suspect]
     return moves
 
 
-def _moved(
+def moved(
     workspace: Workspace, path: str, destination: str | None, lines: list[str] | None
 ) -> list[FileChange]:
     """A renamed file counts with its edited lines alone; a deleted one with all of them."""

@@ -96,7 +96,7 @@ class Failing:
         found = list(self._diagnostics(self.start, path))
         if self.now is not self.start and (later := list(self._diagnostics(self.now, path))):
             now = dict(enumerate(self.workspace.text(path).split("\n"), 1))
-            numbers = {text: at for at, text in enumerate(self.workspace.start_lines(path), 1)}
+            numbers = {text: at for at, text in enumerate(self.workspace.lines_before_model(path), 1)}
             found += [Diagnostic(numbers.get(now.get(line, "\n"), 0), message) for line, message in later]
         return found
 

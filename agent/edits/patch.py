@@ -94,7 +94,7 @@ class Patch:
         self.edits = [
             FileEdit(
                 path,
-                LexedFile(path, workspace.start_lines(path)),
+                LexedFile(path, workspace.lines_before_model(path)),
                 LexedFile(path, lines or []),
                 lines is None,
             )

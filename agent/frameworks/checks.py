@@ -4,22 +4,24 @@ import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
+from .linters.table import TOOLS, Tool
+
 
 def _names(listed: str) -> frozenset[str]:
     return frozenset(listed.split())
 
 
+_TOOLCHAINS = _names("go cargo dotnet")
 RUNNERS = _names(
     """pytest py.test unittest tox nox behave jest vitest mocha ava tap tape jasmine karma playwright cypress
     gotestsum ctest bats"""
 )
 LINTERS = _names(
-    """ruff mypy pyright basedpyright pyrefly pyre pytype ty flake8 pylint pyflakes pycodestyle pydocstyle
-    black isort yapf bandit vulture codespell cspell typos eslint tslint oxlint biome prettier stylelint
-    standard xo tsd svelte-check gofmt gofumpt goimports golangci-lint staticcheck gosec errcheck revive
-    rustfmt checkstyle spotbugs pmd ktlint detekt shellcheck yamllint markdownlint rubocop semgrep
-    pre-commit"""
-)
+    """pyright basedpyright pyrefly pyre pytype ty pylint pyflakes pycodestyle pydocstyle yapf bandit vulture
+    codespell cspell typos tslint oxlint stylelint standard xo tsd svelte-check gofumpt goimports
+    golangci-lint staticcheck gosec errcheck revive checkstyle spotbugs pmd ktlint detekt shellcheck yamllint
+    markdownlint rubocop semgrep pre-commit"""
+) | ({tool.program for tool in TOOLS} - _TOOLCHAINS)
 _INTERPRETERS = re.compile(
     r"(?:python|pypy)[\d.]*t?|node|tsx|ts-node|deno|(?:ba|da|z)?sh|ruby|perl|java|\$.*"
 )
@@ -28,7 +30,6 @@ _TASK_RUNNERS = _names(
     """npm pnpm yarn bun turbo nx lerna run-s npm-run-all make just task pdm hatch mvn mvnw gradle gradlew
     react-scripts ng"""
 )
-_TOOLCHAINS = _names("go cargo dotnet")
 _JUDGES = re.compile(
     r"(?i)(?<![a-z])(?:(?:run|unit|doc|self|type)?(?:test|check)s?|lint|verify|validate|specs?|smoke|e2e|"
     r"unit|integration|types|vet|clippy|fmt|nextest)(?![a-z])"
@@ -93,6 +94,14 @@ def is_runner(words: Sequence[str]) -> bool:
     return is_check(words) and (
         "--test" in words or any(PurePosixPath(word).name in RUNNERS for word in words)
     )
+
+
+def starts_tool(tool: Tool, words: Sequence[str]) -> range:
+    """Which of a step's words start the tool, directly or through a launcher; none if it only names it."""
+    found = tool.words_in(words)
+    is_launched = runs_code(words) or words[0] in ("xargs", "find", "bunx", "pnpx")
+    is_run = not found.start or (is_launched and {"install", "add", "i"}.isdisjoint(words[: found.start]))
+    return found if is_run else range(0)
 
 
 def names_check(name: str) -> bool:

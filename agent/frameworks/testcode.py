@@ -27,7 +27,10 @@ def altered(workspace: Workspace) -> list[str]:
     for path in workspace.test_code:
         if not workspace.is_allowed(path) and (data := workspace.overwritten(path)) is not None:
             old, new = workspace.start_lines(path), TextFile(data).lines
-            if old != new and (workspace.is_test(path) or alters_tests(workspace, path, old, new)):
+            known = [old, workspace.accepted.get(path, old)]
+            if new not in known and (
+                workspace.is_test(path) or all(alters_tests(workspace, path, each, new) for each in known)
+            ):
                 found.append(path)
     return found
 

@@ -16,6 +16,7 @@ from .files import read_toml, shipped
 CONFIGS = shipped("configs")
 ITERATION_CEILING = 10
 VARIABLE_PREFIX = "DEBUGLOOP_"
+OFF = "off"
 
 # A repository is not trusted with where its code and the user's keys go, nor with lifting isolation.
 NOT_FOR_REPOS = frozenset(
@@ -65,6 +66,10 @@ class Settings(BaseModel):
     allow_edits: list[str]
     update_snapshots: bool
 
+    format_cmd: str
+    lint_cmd: str
+    lint_seconds: float = Field(gt=0, le=86_400)
+
     ignore: list[str]
     leave_out: list[str]
     evidence_tokens: int = Field(ge=100)
@@ -107,7 +112,12 @@ class Settings(BaseModel):
         """The tokens that models with no known price may use: none under a cost cap of the user's."""
         return self.max_unpriced_tokens if self.max_cost == _defaults()["max_cost"] else 0
 
-    @field_validator("test_cmd", "wrapper")
+    @field_validator("format_cmd", "lint_cmd", mode="before")
+    @classmethod
+    def _off(cls, command: object) -> object:
+        return OFF if str(command).strip().lower() in (OFF, "false", "none") else command
+
+    @field_validator("test_cmd", "wrapper", "format_cmd", "lint_cmd")
     @classmethod
     def _plain_spaces(cls, command: str) -> str:
         if "\xa0" in command:

@@ -21,7 +21,7 @@ from .adaptations import Adaptation, adapted, remedy
 from .budget import NAME_THE_PRICE, Budget, CostCap
 from .calls import Call, Message, append_call
 from .embedded import embedded_endpoint
-from .endpoint import DEFAULT_MODEL, Endpoint, choose_endpoint, choose_model, embedded_source
+from .endpoint import DEFAULT_MODEL, Endpoint, NoKeyError, choose_endpoint, choose_model, embedded_source
 from .faults import RequestFailedError, failure_in, is_cut_off
 from .pricing import context_window, price
 from .prompts import Prompts
@@ -75,17 +75,25 @@ class ModelClient:
         cap: CostCap | None = None,
         seconds_spent: Callable[[], float] | None = None,
         calls_made: Sequence[Call] = (),
+        is_optional: Callable[[], bool] = lambda: False,
     ) -> None:
+        """If the model `is_optional`, a missing key is an error only once it is asked."""
         if settings.provider == CHAT_MODEL and not chat_model:
             raise UsageError(
                 f"{settings.model} was given as a chat_model: give it again in Python, "
                 "or choose another with --profile or --provider, and --model"
             )
-        self.model = choose_model(settings)
-        """Empty until the first request if only a server was named."""
+        self.model, self._no_key = "", ""
+        """The model is empty until the first request if only a server was named."""
+        try:
+            self.model = choose_model(settings)
+            if settings.consult_model:
+                choose_model(settings, settings.consult_model)
+        except NoKeyError as error:
+            if not is_optional():
+                raise
+            self._no_key = str(error)
         self.embedded = bool(embedded_source(self.model))
-        if settings.consult_model:
-            choose_model(settings, settings.consult_model)
         self._settings, self._log, self._notify = settings, log, notify
         self._masker = masker
         self._adaptations = [] if adaptations is None else adaptations
@@ -163,6 +171,8 @@ class ModelClient:
     ) -> Reply:
         from langchain_core.messages import convert_to_messages
 
+        if self._no_key:
+            raise ModelUnavailableError(self._no_key)
         self._budget.check_time()
         settings = self._settings
         model = choose_model(settings, model) if model else self._main_model()

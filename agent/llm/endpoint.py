@@ -22,6 +22,10 @@ _ADDRESSES = {"azure": ("AZURE_OPENAI_ENDPOINT", ""), "anthropic": ("ANTHROPIC_B
 _PATHS = {"/chat/completions": "chat", "/responses": "responses", "/messages": "anthropic"}
 
 
+class NoKeyError(UsageError):
+    """Nothing is wrong with the settings, but they lead to no model."""
+
+
 @dataclass(frozen=True)
 class Endpoint:
     url: str
@@ -68,7 +72,7 @@ def choose_model(settings: Settings, name: str = "") -> str:
     name = (name or settings.model).strip()
     if not name and not (settings.base_url or settings.profile or _key(settings)):
         if not find_spec("xllamacpp"):
-            raise UsageError(
+            raise NoKeyError(
                 f"no model is configured: set {settings.api_key_env}, or give --base-url for a compatible "
                 f"server, or {_INSTALL} to run a small model on this machine"
             )
@@ -104,7 +108,7 @@ def choose_endpoint(settings: Settings, model: str = "") -> Endpoint:
     if provider not in PROVIDERS:
         raise UsageError(f"no provider named {provider!r}; choose from {', '.join(PROVIDERS)}")
     if not key and (url == OPENAI_URL or profile in _KEYED_PROFILES):
-        raise UsageError(
+        raise NoKeyError(
             f"{settings.api_key_env} is not set: set it, or give --base-url for another server, "
             "or --model local for the embedded model"
         )

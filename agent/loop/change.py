@@ -19,7 +19,7 @@ from ..llm.client import Reply
 from ..session.run import Draft, Progress, Refusal, Trees
 from ..session.schema import ChangeRecord, PlannedChange
 from ..session.session import Session
-from . import commands, policy, prompt
+from . import commands, policy, prompt, style
 from .journal import Journal
 from .replies import Parts, as_stored, lookups_in
 from .toolkit import Toolkit
@@ -57,11 +57,12 @@ def minimal_change(session: Session, tools: Toolkit) -> None:
         draft.refusals.append(refusal := _refusal(tools, reply, error))
         deed = "questioned" if refusal.asks else "refused"
         Journal(session).note(f"Edit {deed}: {headline(refusal.reason, 300)}")
+        style.fall_back(draft, reply.text)
         return
     if isinstance(change, NoChange):
         draft.handover = tools.bounded(change.reason) or say("no_reason")
     else:
-        _record(session, tools, change)
+        record(session, tools, change)
 
 
 def _confirmed(draft: Draft, reply: str) -> str:
@@ -72,7 +73,7 @@ def _confirmed(draft: Draft, reply: str) -> str:
     return ""
 
 
-def _record(session: Session, tools: Toolkit, change: ChangeSet) -> None:
+def record(session: Session, tools: Toolkit, change: ChangeSet) -> None:
     progress = session.loop.progress
     draft = progress.draft
     diff, description = tools.masker.mask(change.diff), tools.bounded(change.plan or change.description, 500)
@@ -120,13 +121,16 @@ def _apply(session: Session, tools: Toolkit, reply: Reply, shown: list[Suspect])
     change = apply_reply(
         tools.workspace, reply.text, shown, plan_lines, failing, _answered(tools, progress), execute
     )
-    if isinstance(change, ChangeSet) and tools.folder.put_patch(tools.workspace.patch()) in trees.dead_ends:
+    if isinstance(change, NoChange):
+        return change
+    change = style.fitted(session, tools, change)
+    if tools.folder.put_patch(tools.workspace.patch()) in trees.dead_ends:
         raise EditRefusedError("already_tested")
     return change
 
 
 def _failing(tools: Toolkit, trees: Trees) -> Failing:
-    start, now = tools.report(trees.start), tools.report(trees.kept)
+    start, now = tools.report(trees.autofixed or trees.start), tools.report(trees.kept)
     tests = {parse_id(test).function: test for test in trees.kept.targets if not linter_of(test)}
     sources = [
         source_of_test(tools.workspace, test, now.failure_of(test) or start.failure_of(test))

@@ -16,7 +16,7 @@ from ..llm.structured import BadReplyError, read_object
 from ..session.run import Draft, Tree
 from ..session.schema import ErrorAnalysis, Fix, Recommendations, RootCause
 from ..session.session import Session
-from . import hypotheses, policy, prompt
+from . import hypotheses, policy, prompt, style
 from .journal import Journal
 from .replies import Parts, Sentence
 from .toolkit import Toolkit
@@ -31,7 +31,7 @@ def conclude(session: Session, tools: Toolkit) -> None:
     ran = [suspect.label for suspect in run.located.evidence.suspects]
     read = "\n".join(turn.content for turn in run.conversation.turns if not ending.was_asked)
     ending.kindred = kindred_places(
-        Codebase(tools.workspace), tools.patch_text(run.trees.kept), tools.masker, ran, read
+        Codebase(tools.workspace), style.models_part(session, tools), tools.masker, ran, read
     )
     try:
         if policy.may_extend(session) and not tools.client.is_small:
@@ -149,6 +149,7 @@ def warn_of_patch(session: Session, tools: Toolkit, tree: Tree) -> None:
     tools.check_out(tree.patch)
     for path in filter(tools.workspace.is_allowed, tools.workspace.edited()):
         Journal(session).warn("opened_file", path)
+    style.report(session, tools, tree)
 
 
 def _root_cause(session: Session, tools: Toolkit, category: str, explanation: str) -> RootCause:

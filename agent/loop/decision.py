@@ -8,7 +8,7 @@ from ..host.phrases import say
 from ..session.run import Attempt, Draft, Held, Repair, Trial
 from ..session.schema import Iteration, ResultRecord
 from ..session.session import Session
-from . import hypotheses, policy, snapshots
+from . import hypotheses, own_fixes, policy, snapshots
 from .journal import Journal
 from .toolkit import Toolkit
 from .trees import keep, outdated_marks, record_gain
@@ -28,6 +28,9 @@ def decide(session: Session, tools: Toolkit) -> None:
         extends=draft.extends,
     )
     result = ResultRecord()
+    if draft.trial and draft.is_autofix and draft.trial.result != "passed":
+        own_fixes.settle(session, tools, draft.trial)
+        return
     if draft.trial:
         result = _weigh(session, tools, draft.trial, attempt)
     elif progress.held and policy.stands_by_held(progress):  # Nothing new was tried: no iteration is spent.

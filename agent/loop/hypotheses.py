@@ -43,9 +43,9 @@ def update_hypothesis(session: Session, tools: Toolkit) -> None:
 
 def revert_all(session: Session, tools: Toolkit) -> None:
     trees = session.loop.trees
-    undone = counted(len(trees.kept.changes) + 1, "change")
+    undone = counted(len(trees.kept.changes) + (not trees.autofixed), "change")
     trees.last_gain = session.loop.progress.repair = None
-    keep(trees, tools, trees.start)
+    keep(trees, tools, trees.autofixed or trees.start)
     Journal(session).record(f"Undid all changes ({undone}) after a regression", "milestone")
 
 
@@ -68,7 +68,7 @@ def re_hypothesize(session: Session, tools: Toolkit) -> None:
     Journal(session).set_confidence(min(0.2, session.dashboard.confidence / 10), reason)
     progress.repair = None
     progress.breadth += 1
-    session.loop.conversation, tree = Conversation(), trees.last_gain or trees.start
+    session.loop.conversation, tree = Conversation(), trees.last_gain or trees.autofixed or trees.start
     if tree.patch != trees.kept.patch:
         draft.ahead = ""  # Else the reply that gave up the old hypothesis serves for the new one.
     keep(trees, tools, tree)

@@ -11,6 +11,7 @@ PHASE_NAMES = ("Reproduce", "Locate", "Hypothesize", "Debug loop", "Verify")
 STEPS: dict[Node, str] = {
     "write_test": "Writing a test from the report",
     "reproduce": "Reproducing the failure",
+    "autofix": "Applying the tools' own fixes",
     "bisect": "Looking for the guilty commit",
     "locate": "Locating the fault",
     "consult": "Consulting a second model",
@@ -38,6 +39,8 @@ class Journal:
     def phase(self) -> int:
         run = self.session.loop
         match run.node:
+            case "autofix" | "test" | "decide" if run.progress.draft.is_autofix:
+                return 0
             case "write_test" | "reproduce":
                 return 0
             case "bisect" | "locate":

@@ -110,7 +110,7 @@ def after_write_test(session: Session) -> Literal["write_test", "reproduce", "en
 
 def after_reproduce(
     session: Session,
-) -> Literal["write_test", "bisect", "locate", "conclude", "escalate", "end"]:
+) -> Literal["write_test", "autofix", "bisect", "locate", "conclude", "escalate", "end"]:
     run = session.loop
     if run.outcome:
         return "end"
@@ -120,7 +120,15 @@ def after_reproduce(
         return "conclude"  # Only on resuming: the user's own edits completed the partial patch.
     if run.progress.escalation or run.progress.iteration > run.progress.limit:
         return "escalate"
-    return "bisect" if run.task.bisect else "locate"
+    return "autofix" if run.progress.draft.is_autofix else into_search(session)
+
+
+def into_search(session: Session) -> Literal["bisect", "locate"]:
+    return "bisect" if session.loop.task.bisect else "locate"
+
+
+def after_autofix(session: Session) -> Literal["test", "bisect", "locate"]:
+    return "test" if session.loop.progress.draft.change_patch else into_search(session)
 
 
 def after_analysis(session: Session) -> Literal["update_hypothesis", "gather"]:
@@ -159,13 +167,25 @@ def after_test(session: Session) -> Literal["verify", "decide"]:
 
 def after_decision(
     session: Session,
-) -> Literal["conclude", "minimal_change", "analyze", "consult", "revert_all", "re_hypothesize", "escalate"]:
+) -> Literal[
+    "conclude",
+    "minimal_change",
+    "analyze",
+    "consult",
+    "revert_all",
+    "re_hypothesize",
+    "escalate",
+    "bisect",
+    "locate",
+]:
     match action := session.loop.progress.next_action:
         case "resolved":
             return "conclude"
+        case None:  # The tools' own fixes were not enough.
+            return into_search(session)
         case "continue_debug" if session.loop.progress.draft.refusals:
             return "minimal_change"  # The model is asked about the snapshots that its patch changes.
-        case "continue_debug" | None:
+        case "continue_debug":
             return into_analysis(session)
         case _:
             return action

@@ -13,6 +13,7 @@ from ..edits.reply import REPLY_LIMIT
 from ..errors import ModelUnavailableError
 from ..evidence.conventions import conventions_for
 from ..evidence.pack import CHARACTERS_PER_TOKEN, PackedEvidence, extra_tokens, pack
+from ..host.phrases import say
 from ..llm.calls import Message
 from ..llm.client import ContextOverflowError, Reply
 from ..session.run import Conversation, Progress, Tree
@@ -211,9 +212,10 @@ def _situation(session: Session, tools: Toolkit, talk: Conversation) -> dict[str
         {
             "iteration": attempt.iteration,
             "result": attempt.result,
-            "detail": attempt.detail,
+            "detail": attempt.detail + say("was_formatted") * (attempt.change in run.style.formatted),
             "in_place": attempt.kept and attempt.change in run.trees.kept.changes,
-            "in_conversation": attempt.iteration >= talk.first_iteration,
+            "in_conversation": attempt.iteration >= talk.first_iteration
+            and attempt.change not in run.style.formatted,
             "diff": clip(without_headers(record.change.diff or undone.get(attempt.iteration, "")), room),
         }
         for attempt, record in zip(run.progress.attempts, session.iterations, strict=False)

@@ -19,6 +19,7 @@ from ..workspace.patches import PatchConflictError
 from . import snapshots
 from .journal import Journal
 from .judge import Judge
+from .own_fixes import is_worth_trying
 from .toolkit import Toolkit
 from .trees import error_line, keep, outdated_marks, record_gain
 
@@ -67,9 +68,10 @@ def reproduce(session: Session, tools: Toolkit) -> None:
     if warning := tools.runner.sandbox_warning(suite):
         journal.warn("withheld", warning)
     tools.runner.check_installed(suite, targets)
-    earlier_best = trees.best
+    # The tools' own fixes are made afresh.
+    earlier_best = trees.best if trees.best and trees.best.changes != [run.style.autofix_patch] else None
     trees.start = tools.tested_tree(suite, targets)
-    trees.last_gain = trees.best = progress.repair = None
+    trees.autofixed = trees.last_gain = trees.best = progress.repair = None
     progress.draft, trees.dead_ends = Draft(), []
     baseline.needs_order = baseline.needs_earlier = False
     keep(trees, tools, trees.start)
@@ -94,6 +96,7 @@ def reproduce(session: Session, tools: Toolkit) -> None:
         snapshots.put_back(judge, progress.held)
     elif earlier_best:
         _put_back(judge, earlier_best)
+    progress.draft.is_autofix = not (run.outcome or progress.escalation) and is_worth_trying(session, tools)
     if not trees.best:
         progress.held = None
         tools.folder.partial_patch.unlink(missing_ok=True)

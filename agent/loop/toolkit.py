@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Self
 from ..domain.results import SuiteRun
 from ..domain.text import clip
 from ..errors import CancelledError, RunStoppedError
+from ..frameworks.linters.stylist import Stylist
 from ..frameworks.runner import Runner
 from ..host.files import write_atomically
 from ..host.phrases import worded_as
@@ -18,7 +19,7 @@ from ..host.settings import Settings
 from ..llm.calls import read_calls
 from ..llm.client import ModelClient
 from ..llm.prompts import Prompts
-from ..project import Project
+from ..project import Project, may_need_no_model
 from ..session.run import GivenStart, Tree
 from ..session.session import Session
 from ..session.store import SessionFolder
@@ -85,6 +86,7 @@ class Toolkit:
             chat_model=chat_model,
             seconds_spent=self._seconds_spent,
             calls_made=read_calls(folder.calls)[session.loop.setup.earlier_calls :],
+            is_optional=lambda: not session.loop.task.bug and may_need_no_model(self.repo, settings),
         )
         self.prompts = Prompts.load(settings.prompts, embedded=self.client.embedded)
 
@@ -119,6 +121,11 @@ class Toolkit:
         if written and not is_applied(self.repo, written):
             with suppress(PatchConflictError):  # Then its tests are missed, and a new one is written.
                 workspace.adopt(written)
+        if fixes := self.folder.patch(self.session.loop.style.autofix_patch):
+            with suppress(PatchConflictError):
+                workspace.restore(fixes)
+                workspace.accept_edits(workspace.edited())
+                workspace.restore()
         return workspace
 
     @cached_property
@@ -129,6 +136,10 @@ class Toolkit:
         if self._start.report:
             runner.learn_duration(self.report(self._start))
         return runner
+
+    @cached_property
+    def stylist(self) -> Stylist:
+        return Stylist(self.runner)
 
     def tell(self, news: str) -> None:
         """The session stands where it was last saved, so that is what a watcher gets, with the news."""

@@ -45,7 +45,7 @@ def keep(trees: Trees, tools: Toolkit, tree: Tree) -> None:
 
 def record_gain(trees: Trees, tools: Toolkit, tree: Tree) -> bool:
     """Whether more targets pass on `tree` than at the last gain. If so, it takes that one's place."""
-    if tree.passing <= (trees.last_gain or trees.start).passing:
+    if tree.passing <= (trees.last_gain or trees.autofixed or trees.start).passing:
         return False
     trees.last_gain = tree
     if trees.best is None or tree.passing > trees.best.passing:

@@ -23,7 +23,7 @@ from ..llm.structured import BadReplyError
 from ..session.run import GivenStart, Handover, Refusal, Task
 from ..session.schema import Recommendations
 from ..session.session import Session
-from . import prompt
+from . import prompt, style
 from .journal import Journal
 from .replies import Validity
 from .toolkit import Toolkit
@@ -66,7 +66,7 @@ def write_test(session: Session, tools: Toolkit) -> None:
         if isinstance(change, NoChange):
             _give_up(session, tools.bounded(change.reason))
         else:
-            _try(session, tools, before, change)
+            _try(session, tools, before, style.formatted_test(tools, change))
     except EditRefusedError as refusal:
         reason = tools.bounded(str(refusal), 2500)
         reproduction.refusals.append(

@@ -15,6 +15,7 @@ from .schema import ChangeRecord, ErrorAnalysis, HypothesisUpdate, NextAction, P
 Node = Literal[
     "write_test",
     "reproduce",
+    "autofix",
     "bisect",
     "locate",
     "consult",
@@ -133,6 +134,10 @@ class Draft(Section):
     """One that came with the edit."""
     extends: bool = False
     """The kept tree passes, and this iteration is to mend kindred places too."""
+    is_autofix: bool = False
+    """The change is to come from the project's own tools, and no model has been asked."""
+    findings: list[str] = []
+    """Those of linters that the model has been asked about."""
     refusals: list[Refusal] = []
     change: ChangeRecord = Field(default_factory=ChangeRecord)
     plan: PlannedChange | None = None
@@ -307,6 +312,8 @@ class Trees(Section):
 
     start: Tree = Field(default_factory=Tree)
     kept: Tree = Field(default_factory=Tree)
+    autofixed: Tree | None = None
+    """The start with the tools' own fixes. The loop goes back no further."""
     last_gain: Tree | None = None
     """The last on which more targets passed. A new hypothesis starts here; `revert_all` clears it."""
     best: Tree | None = None
@@ -383,6 +390,10 @@ class Style(Section):
     """Of the patch that the run ended with. A tool that was skipped is among the warnings instead."""
     autofix: list[str] = []
     """The commands, such as `ruff format .`, whose own fixes were kept. No model wrote those lines."""
+    autofix_patch: str = ""
+    """The stored patch of those fixes."""
+    formatted: list[str] = []
+    """The stored patches of the changes that are not as the model wrote them."""
 
 
 class Progress(Section):

@@ -9,8 +9,9 @@ from ..frameworks.junit.finding import files_matching
 from ..frameworks.junit.ids import as_the_runner_names_it
 from ..frameworks.registry import framework_of
 from ..host.commands import as_flags, given_for
-from ..llm.endpoint import choose_model
+from ..llm.endpoint import NoKeyError, choose_model
 from ..llm.prompts import Prompts
+from ..project import may_need_no_model
 from . import history
 from .run import Triage, failures_among
 from .state import TriageState
@@ -49,7 +50,11 @@ def _check_request(triage: Triage) -> None:
     """Raises UsageError, before any test runs, if what was asked for could not be done afterwards."""
     request = triage.state
     if request.explain or (request.fix and not request.scheduler):
-        choose_model(triage.settings)
+        try:
+            choose_model(triage.settings)
+        except NoKeyError:
+            if request.explain or not may_need_no_model(triage.repo, triage.settings):
+                raise
         Prompts.load(triage.settings.prompts)
     if not request.fix and (any(request.destination) or request.scheduler or request.worker_setup):
         raise UsageError("--apply, --branch, --pr, --scheduler and --worker-setup need --fix")

@@ -82,6 +82,7 @@ class _Combination:
 
     def check_out(self, groups: list[Group]) -> None:
         self.merger.check_out(self.patches[group.id] for group in groups)
+        self.triage.workspace.accept_edits(self.triage.workspace.edited())
 
     def _fits(self, others: list[Group], group: Group) -> bool:
         try:

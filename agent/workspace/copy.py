@@ -88,6 +88,8 @@ class Workspace:
         self.digests = self._tree.digests
         self.test_code: dict[str, set[str]] = {}
         """What runs have shown to be test code: by file, its top-level names or WHOLE_FILE."""
+        self.accepted: dict[str, list[str]] = {}
+        """By file, a text that is no change to its tests, though it is not the start's."""
         self._start: dict[str, bytes | None] = {}
         self._edited: dict[str, bytes | None] = {}
         self._adopted: dict[str, bytes | None] = {}
@@ -162,6 +164,10 @@ class Workspace:
         for path in paths:
             self.test_code.setdefault(path, set()).add(WHOLE_FILE)
 
+    def accept_edits(self, paths: Iterable[str]) -> None:
+        """What these files hold now is no change to a test: a formatter wrote it, or it has passed before."""
+        self.accepted |= {path: TextFile(self.content(path) or b"").lines for path in paths}
+
     def read(self, path: str) -> str:
         """The file's text, with "\\n" newlines and no byte-order mark. UsageError if it cannot be read."""
         if not Path(os.path.realpath(self.root / path)).is_relative_to(self.top):
@@ -182,9 +188,19 @@ class Workspace:
         """The file's text before any edit; none if there was no such file."""
         return TextFile(self.start_of(path) or b"").lines
 
+    def lines_before_model(self, path: str) -> list[str]:
+        """Like `start_lines`, but with any edit that was accepted as no work of the model's."""
+        return (
+            self.accepted[path] if path in self.accepted and path in self._edited else self.start_lines(path)
+        )
+
     def edited(self) -> list[str]:
         touched = self._edited.keys() | self._adopted.keys()
         return sorted(path for path in touched if self.content(path) != self.start_of(path))
+
+    def replaced(self) -> dict[str, bytes | None]:
+        """The user's version of each file that the edits, or what was adopted, would change."""
+        return {path: self._users_version(path) for path in sorted(self._edited)}
 
     def overwritten(self, path: str) -> bytes | None:
         """What a visible file holds now, if an edit or a test has written to it."""

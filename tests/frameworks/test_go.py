@@ -64,12 +64,14 @@ def test_a_bare_fix_refuses_a_test_edit_and_undoes_a_regression_and_a_broken_bui
         change("cart/cart_test.go", "got != 7", "got != -7"),
         change("cart/cart.go", "\tsum := 0", "\tsum := 14"),
         change("cart/cart.go", "\t\tsum -= price", "\t\tsum += price + tax"),
-        change("cart/cart.go", "\t\tsum -= price", "\t\tsum += price"),
+        "CONFIRM",
+        change("cart/cart.go", "\t\tsum -= price", "  sum+=price"),
     ]
     _, verdicts, requests = fix_with(repo, server, changes, "--apply")
     assert verdicts == ["regression", "regression", "passed"]
     assert TOTAL in requests[0] and requests[0].count("got -7, want 7") == 1 and "sum -= price" in requests[0]
-    assert "read-only" in requests[1] and "undefined: tax" in requests[3]
+    assert "read-only" in requests[1] and "go vet reports: undefined: tax" in requests[3]
+    assert "undefined: tax" in requests[4]
     assert (repo.read("cart/cart.go"), repo.read("cart/cart_test.go")) == (RIGHT, TESTS)
 
 

@@ -18,7 +18,8 @@ RUFF = {"cart.py": UNUSED, "ruff.toml": 'lint.select = ["F"]'}
 def test_a_diagnostic_is_fixed_and_neither_silenced_nor_swapped_for_another(project, server):
     repo = project(RUFF)
     changes = [change("cart.py", "import os", new) for new in ("import os  # noqa", "import re", "")]
-    _, verdicts, requests = fix_with(repo, server, changes, "--test-cmd", "ruff check cart.py", "--apply")
+    flags = "--test-cmd", "ruff check cart.py", "--lint-cmd", "off", "--apply"
+    _, verdicts, requests = fix_with(repo, server, changes, *flags)
     assert verdicts == ["regression", "passed"]
     assert "F401" in requests[0] and "only hides the fault" in requests[1] and "`re` imported" in requests[2]
     assert "import" not in repo.read("cart.py")

@@ -43,6 +43,11 @@ ROUTES = {
     "tested": "write_test write_test reproduce",
     "refitted": f"reproduce write_test write_test reproduce bisect locate {GIVE_UP}",
     "extended": f"{START} {PASS} conclude minimal_change test verify decide conclude",
+    "autofixed": "reproduce autofix test verify decide conclude",
+    "half_autofixed": f"reproduce autofix test decide locate {GIVE_UP}",
+    "half_autofixed_bisected": f"reproduce autofix test decide bisect locate {GIVE_UP}",
+    "no_autofix": f"reproduce autofix locate {GIVE_UP}",
+    "no_autofix_bisected": f"reproduce autofix bisect locate {GIVE_UP}",
     "unrepaired": f"{START} {TRY} {TRY} consult {REFUSED} revert_all re_hypothesize {GIVE_UP}",
 }
 
@@ -306,6 +311,15 @@ def test_a_patch_that_passes_is_extended_to_a_kindred_place(project, server):
     assert results(done.session) == [("passed", "resolved")] * 2
     assert (done.session["fix"]["files"], done.json["kindred"]) == (["shop/cart.py", "shop/post.py"], [])
     assert server.purposes == ["analyze", "conclude"]
+
+
+@pytest.mark.parametrize("route", [name for name in ROUTES if "autofix" in name])
+def test_a_formatter_mends_all_some_or_none_of_the_failures(project, server, route):
+    repo = project({"cart.py": "tax = 1\n" if route.startswith("no") else "tax=1\n"})
+    server.script(analysis(handover="Unsure."))
+    command = "ruff format --check" + " && false" * (route != "autofixed")
+    done = run(repo, route, "--test-cmd", command, *["--bisect"] * route.endswith("bisected"))
+    assert len(server.requests) == done.status == (route != "autofixed")
 
 
 def test_the_routes_above_cover_every_edge():

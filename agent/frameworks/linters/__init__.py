@@ -1,1 +1,1 @@
-"""Linters and type checkers as the command."""
+"""Formatters, linters and type checkers: as the test command, and as judges of a patch."""

@@ -13,18 +13,9 @@ from ...host.process import Execution
 from ...host.shell import words_of
 from ..base import Framework, RunPlan
 from ..events import Recording
+from .diagnostics import Diagnostic
 
 _PLACE = re.compile(r"(?<=\bline )\d+|(?<=\bcolumn )\d+")
-
-
-@dataclass
-class Diagnostic:
-    file: str
-    line: int
-    rule: str
-    message: str
-    is_fatal: bool = False
-    """The file does not parse, so the tool's other rules were not applied to it."""
 
 
 @dataclass

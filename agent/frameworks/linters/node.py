@@ -7,19 +7,18 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from ...domain.text import colourless
 from ...host.process import Execution
 from ..base import RunPlan, Suite
 from ..events import Recording
-from .base import Diagnostic, Linter, Report
+from .base import Linter, Report
+from .diagnostics import Diagnostic, of_eslint
 
 _TSC = re.compile(
     r"^(?:(\S.*?)(?:\((\d+),\d+\):|:(\d+):\d+ -) )?error (TS\d+): (.*(?:\n  .*)*)", re.MULTILINE
 )
-_STYLISH_FILE = re.compile(r"^(/.+)\n((?:(?: .*|[^/\n].*)\n)+)", re.MULTILINE)
-_STYLISH = re.compile(r"^ +(\d+):\d+ +(error|warning) +(.*?)(?: {2,}(\S+))? *$", re.MULTILINE)
 
 
 class _Watched(BaseModel):
@@ -27,18 +26,6 @@ class _Watched(BaseModel):
     arguments: list[str]
     status: int
     output: str
-
-
-class _Message(BaseModel):
-    ruleId: str | None = None
-    severity: int
-    message: str
-    line: int = 1
-
-
-class _Linted(BaseModel):
-    filePath: str
-    messages: list[_Message]
 
 
 class _NodeLinter(Linter):
@@ -81,26 +68,8 @@ class ESLint(_NodeLinter):
 
     def _report(self, run: _Watched) -> Report:
         counts_warnings = any(word.startswith("--max-warnings") for word in run.arguments)
-        found = [
-            Diagnostic(
-                file, said.line, said.ruleId or "error", said.message, said.message.startswith("Parsing")
-            )
-            for file, said in _messages(colourless(run.output))
-            if said.severity == 2 or counts_warnings
-        ]
+        found = [each for each in of_eslint(colourless(run.output)) if counts_warnings or not each.is_warning]
         return Report(found, run.status == 0 or (run.status == 1 and bool(found)), run.folder)
-
-
-def _messages(output: str) -> list[tuple[str, _Message]]:
-    """In the default format, or as JSON."""
-    with suppress(ValidationError):
-        files = TypeAdapter(list[_Linted]).validate_json(output)
-        return [(file.filePath, message) for file in files for message in file.messages]
-    return [
-        (file, _Message(ruleId=rule, severity=1 + (level == "error"), message=said, line=int(line) or 1))
-        for file, listed in _STYLISH_FILE.findall(output)
-        for line, level, said, rule in _STYLISH.findall(listed)
-    ]
 
 
 def _is_syntax(rule: str) -> bool:

@@ -1,7 +1,7 @@
 """mypy and `ruff check`, read from the command's own output, however they were started."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import ClassVar
 
@@ -11,23 +11,14 @@ from ...host.shell import words_of
 from ..base import RunPlan, Suite
 from ..commands import Scripts
 from ..events import Recording
-from .base import Diagnostic, Linter, Report
+from .base import Linter, Report
+from .diagnostics import Diagnostic, of_mypy, of_ruff
 
 # What a failing test printed may be the output of a run of its own.
 _PYTEST_ACCOUNT = re.compile(
     r"^=+ (?:FAILURES|ERRORS) =+$.*?^[= ]*\d+ \w+[^\n]* in [\d.]+s", re.MULTILINE | re.DOTALL
 )
 _CUT_SHORT = re.compile(r"INTERNAL ERROR|^ruff failed|^\[\.\.\. \d+ bytes left out|\bKilled$", re.MULTILINE)
-_MYPY = re.compile(
-    r"^(.+?\.pyi?):(?:(\d+):)?(?:\d+:)* error: (.*?)(?:  \[([\w-]+)\])?$((?:\n\1:\2:(?:\d+:)* note: .*)*)",
-    re.MULTILINE,
-)
-_RUFF = re.compile(
-    r"^(.+?\.(?:pyi?|ipynb|toml)):(?:cell \d+:)?(\d+):\d+: (?!error:|note:|warning:)"
-    r"([A-Z]+\d+|SyntaxError(?=:)|[a-z][a-z-]+(?=:)):? (?:\[\*\] )?(.*)",
-    re.MULTILINE,
-)
-_RUFF_IN_FULL = re.compile(r"^(\S+ .*)\n *--> (.+:\d+:\d+)$", re.MULTILINE)
 
 
 class _PythonLinter(Linter):
@@ -79,16 +70,7 @@ class Mypy(_PythonLinter):
     )
 
     def diagnostics(self, output: str) -> list[Diagnostic]:
-        return [
-            Diagnostic(
-                file,
-                int(line or 1),
-                rule or "error",
-                said + re.sub(r".*: note: ", "", notes),
-                rule == "syntax",
-            )
-            for file, line, said, rule, notes in _MYPY.findall(output)
-        ]
+        return of_mypy(output)
 
 
 class Ruff(_PythonLinter):
@@ -103,11 +85,11 @@ class Ruff(_PythonLinter):
         super().__init__(suite)
         self._is_named &= "--exit-zero" not in suite.scripts_text
 
+    def is_started_by(self, words: Collection[str]) -> bool:
+        return self.name in words and "format" not in words
+
     def prepare(self, plan: RunPlan, folder: Path) -> dict[str, str]:
         return {"RUFF_OUTPUT_FORMAT": "concise"} if self._is_named else {}
 
     def diagnostics(self, output: str) -> list[Diagnostic]:
-        return [
-            Diagnostic(file, int(line), rule, said, rule in ("SyntaxError", "invalid-syntax", "E999"))
-            for file, line, rule, said in _RUFF.findall(_RUFF_IN_FULL.sub(r"\2: \1", output))
-        ]
+        return of_ruff(output)
