@@ -42,6 +42,15 @@ _CACHES_OFF = {
     "WIREIT_CACHE": "none",
     "MOON_CACHE": "off",
 }
+# Told so, a package manager makes do with its cache, where it would else retry for a minute and then fail.
+_OFFLINE = {
+    "npm_config_offline": "true",
+    "YARN_ENABLE_OFFLINE_MODE": "1",
+    "UV_OFFLINE": "1",
+    "PIP_RETRIES": "0",
+    "CARGO_NET_OFFLINE": "true",
+    "GOPROXY": "off",
+}
 _JAVA_CACHES_OFF = {
     "GRADLE_OPTS": "-Dorg.gradle.caching=false",
     "MAVEN_OPTS": "-Dmaven.build.cache.enabled=false",
@@ -146,7 +155,7 @@ class Launcher:
         suite, workspace, environment = self._suite, self._suite.workspace, self._suite.environment
         command = aimed_at_copy(command, environment.relocate, workspace.original, workspace.root)
         programs = shlex.quote(f"{workspace.root}/node_modules/.bin")
-        script = self._script(environment.variables, f'PATH={programs}:"$PATH"\n{command}')
+        script = self._script(environment.variables | _OFFLINE, f'PATH={programs}:"$PATH"\n{command}')
         try:
             return suite.sandbox.execute(
                 [self._shell, "-c", script],
