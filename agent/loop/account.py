@@ -64,8 +64,11 @@ def proposal_of(session: Session, folder: SessionFolder) -> Proposal:
 def _of_fix(session: Session, folder: SessionFolder, tree: Tree, start: SuiteRun) -> Proposal:
     run, after = session.loop, folder.report(tree.report)
     is_resolved, records = run.outcome == "resolved", kept_iterations(session, tree)
-    theories = [theory for each in records if (theory := each.error_analysis.root_cause_theory)]
     conclusion = run.ending.conclusion if is_resolved else None
+    if (held := run.progress.held) and held.tree.patch == tree.patch:
+        conclusion = held.conclusion
+        records += [each for each in session.iterations if each.iteration == held.iteration]
+    theories = [theory for each in records if (theory := each.error_analysis.root_cause_theory)]
     explanation = (conclusion and conclusion.explanation.strip()) or " ".join(dict.fromkeys(theories))
     repo, edited = Path(run.repo), edited_files(session, tree)
     patch = read_bytes(folder.fix_patch if is_resolved else folder.partial_patch, ARTIFACT_LIMIT)
@@ -88,21 +91,24 @@ def _of_fix(session: Session, folder: SessionFolder, tree: Tree, start: SuiteRun
     mended = cleared(start, after, run.trees.start.targets if after.part else start.having("failed"))
     mended = [test for test in mended if test not in run.baseline.unstable]
     mended.sort(key=lambda test: test not in run.trees.start.targets)
-    is_autofix = bool(run.style.autofix) and not delivered
-    verb = "Partly fix" if not is_resolved else "Fix the style of" if is_autofix else "Fix"
+    is_autofix = tree.changes == [run.style.autofix_patch]
+    autofix = run.style.autofix if run.style.autofix_patch in tree.changes else []
+    cause = Cause(explanation=explanation, is_dated=is_dated, guilty_commit=session.guilty_commit)
+    verb = "Fix" if is_resolved else "Partly fix"
     return Proposal(
         origin="",
         deed="style" if is_autofix else "fix",
         subjects=[*subjects, *_plain_subjects(verb, main)],
         is_partial=not is_resolved,
-        causes=[Cause(explanation=explanation, is_dated=is_dated, guilty_commit=session.guilty_commit)],
+        findings=[explanation] if is_autofix and explanation else [],
+        causes=[] if is_autofix else [cause],
         places=places,
         tally=Tally.of(after),
         mended=mended,
         errors=_errors_in(start, mended),
-        commands=[*run.style.autofix, *(command for each in delivered for command in each.commands)],
-        checks=run.style.checks if tree.patch == run.trees.kept.patch else [],
-        snapshots=run.ending.snapshots if tree.patch == run.trees.kept.patch else [],
+        commands=[*autofix, *(command for each in delivered for command in each.commands)],
+        checks=run.style.checks if run.outcome in ("resolved", "escalated") else [],
+        snapshots=run.ending.snapshots if is_resolved else [],
         kindred=run.ending.kindred if is_resolved else [],
     )
 

@@ -56,13 +56,14 @@ class Tally(BaseModel):
     @classmethod
     def of(cls, run: SuiteRun) -> "Tally":
         words = {"passed": "passed", "flaky": "passed on a retry", "failed": "failed", "skipped": "skipped"}
-        statuses: list[str] = [result.status for result in run.results.values()]
+        statuses: list[str] = [each.status for each in run.results.values() if each.id != WHOLE_COMMAND]
         counts = ", ".join(f"{n} {said}" for status, said in words.items() if (n := statuses.count(status)))
         gap = "" if run.finished and not run.unreached else "That run ended before it reached every test."
-        if run.kind == "plain" or not counts:
-            counts = f"exit status {run.exit_status}" if run.exit_status is not None else "it did not end"
+        if not counts or run.failure_of(WHOLE_COMMAND):
+            ending = "no end" if run.exit_status is None else f"exit status {run.exit_status}"
+            counts = ", ".join(filter(None, [counts, ending]))
         if run.kind == "plain":
-            gap = "The command gives no test report, so single tests were not compared."
+            gap = "The command gives no test report, so only its exit status was checked."
         if run.part:  # Its other results are those of an earlier run.
             gap = "The other tests were not part of that run."
             return cls(command=run.command, counts=run.part, gap=gap, is_part=True)
@@ -81,6 +82,8 @@ class Proposal(BaseModel):
     """The best first."""
     is_partial: bool = False
     ticket: str = ""
+    findings: list[str] = []
+    """What was wrong, where a tool has said it and no model was asked."""
     causes: list[Cause] = []
     places: list[Place] = []
     tally: Tally
@@ -125,6 +128,7 @@ def _message(proposal: Proposal, subject: str, link: str) -> str:
     facts = [*_limits(proposal), *_made_otherwise(proposal), *_doubts(proposal)]
     facts += ["The diagnosis is a model's."] * bool(said)
     paragraphs = [_wrapped(each, "- " * (len(said) > 1)) for each in said[:LISTED]]
+    paragraphs.append(_wrapped(" ".join(proposal.findings)))
     paragraphs += [_wrapped(" ".join(facts)), link or _wrapped(_ticket_in_words(proposal))]
     maker = " ".join(f"debugloop {proposal.origin}".split())
     return "\n\n".join(filter(None, [subject, *paragraphs, f"Assisted-by: {maker}"]))
@@ -152,6 +156,7 @@ def _body(proposal: Proposal, link: str, prefix: str, left_out: set[str]) -> str
     top = [
         *(f"**{each}**" for each in _limits(proposal)),
         f"{lead}\n\n{bullets(said[:LISTED])}" if len(said) > 1 else said and f"{lead} {said[0]}",
+        inline(" ".join(proposal.findings)),
         _where(proposal.places, prefix),
         f"**Testing**\n\n{bullets(_testing(proposal, prefix, left_out))}",
         review and f"**For review**\n\n{bullets(review)}",
@@ -223,7 +228,7 @@ def _testing(proposal: Proposal, prefix: str, left_out: set[str]) -> Iterator[st
         yield f"{other}The command was also run on the commit itself: {held}, and no other test newly failed."
     for check in proposal.checks:
         found = f"{counted(len(check.findings), 'new finding')}: {_some(check.findings)}"
-        said = found if check.findings else "nothing new" if check.kind == "lint" else ""
+        said = found if check.findings else "no new finding" if check.kind == "lint" else ""
         yield f"Ran {_command(check.tool)} on {_some(check.files)}{said and f', with {said}'}."
     if tally.gap:
         yield tally.gap

@@ -38,6 +38,7 @@ def combined_proposal(batch: Batch, repo: Path, folder: SessionFolder, patch: by
         deed="style" if parts and all(part.deed == "style" for part in parts) else "fix",
         subjects=parts[0].subjects if is_one else _subjects(parts, batch, len(mended)),
         is_partial=any(group.kind in FIXABLE and group.outcome != "resolved" for group in batch.groups),
+        findings=[finding for part in parts for finding in part.findings],
         causes=[cause for part in parts for cause in part.causes],
         places=places,
         tally=tally,

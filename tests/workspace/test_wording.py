@@ -3,6 +3,7 @@
 import json
 import random
 import re
+import sys
 from pathlib import Path
 from textwrap import dedent
 
@@ -149,6 +150,15 @@ def test_a_test_alone_is_called_the_models_and_no_fix(project, server):
         "1 failed",
     ):
         assert said in body
+
+
+@pytest.mark.real_runner
+def test_a_tools_own_fix_is_not_put_down_to_a_model(project):
+    repo = project({"cart.py": "RATE = ( 1 )\n", "ruff.toml": ""})
+    command = f"{Path(sys.executable).with_name('ruff')} format --check ."
+    _, message, body = stored(api.fix(repo.path, settings=api.load_settings(repo.path, test_cmd=command)))
+    assert body.startswith("`ruff format` objected to cart.py.") and "by running `ruff format .`" in body
+    assert "model" not in message + body
 
 
 def test_a_triage_is_worded_alike_when_delivered_later(project, server, monkeypatch):
