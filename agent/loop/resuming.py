@@ -51,7 +51,10 @@ def reopen(session: Session, tools: Toolkit, hint: str, total: int | None = None
     )
     entry = "reproduce" if takes_held else _entry(session, tools)
     if escalated or entry == "reproduce" or run.setup.prompts_hash != tools.prompts.hash:
-        run.conversation, run.ending = Conversation(), Ending()
+        run.conversation, run.ending = (
+            Conversation(),
+            Ending(snapshots=run.ending.snapshots if entry == "conclude" else []),
+        )
     Journal(session).enter(entry)
 
 

@@ -2,6 +2,7 @@
 
 from ..domain.ending import Conclusion
 from ..domain.escalation import Escalation
+from ..domain.markdown import fenced
 from ..domain.text import counted, first_lines, listed
 from ..host.phrases import say
 from ..session.run import Draft, Held, Refusal, Tree
@@ -29,7 +30,7 @@ def question(held: Held, earlier: Draft) -> Draft:
     reason = say(
         _RULE,
         tests=listed(held.update.tests, 3),
-        difference=first_lines(held.update.difference, DIFFERENCE_ASKED_OF),
+        difference=fenced(first_lines(held.update.difference, DIFFERENCE_ASKED_OF), "diff"),
     )
     answered = [rule for each in earlier.refusals for rule in each.asks]
     return Draft(
@@ -87,5 +88,6 @@ def _accept(session: Session, tools: Toolkit, held: Held, tree: Tree, detail: st
             attempt.result, attempt.kept, attempt.detail = "passed", True, detail
             record.test_result.passed, record.test_result.compared_to_previous = True, "passed"
             record.test_result.output_summary = f"{tools.report(tree).summary()}. {detail}"
-            record.next_action = "resolved"
+            record.next_action, progress.hypothesis = "resolved", attempt.hypothesis
+    session.ruled_out = [each for each in session.ruled_out if each.id != progress.hypothesis]
     hypotheses.confirm(session, detail)

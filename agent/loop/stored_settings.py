@@ -20,7 +20,15 @@ from ..session.run import Run
 from ..session.session import Session
 from ..session.store import SessionFolder, sessions_folder
 
-_POWERS = NOT_FOR_REPOS | {"test_cmd", "format_cmd", "lint_cmd", "python", "junit", "allow_edits"}
+_POWERS = NOT_FOR_REPOS | {
+    "test_cmd",
+    "format_cmd",
+    "lint_cmd",
+    "python",
+    "junit",
+    "allow_edits",
+    "update_snapshots",
+}
 _SECONDS_TO_RECORD = 2
 
 

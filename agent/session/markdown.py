@@ -48,6 +48,8 @@ def _answers(view: SessionView) -> Iterator[str]:
 
     if run and run.handover:
         yield _section("Still failing", bullets(map(inline, run.handover.failing)))
+        if difference := run.handover.snapshot_difference:
+            yield _section("The snapshots would change", fenced(difference, "diff"))
         yield _section("Where to look next", bullets(map(inline, run.handover.look_next)))
 
 

@@ -48,6 +48,7 @@ ROUTES = {
     "half_autofixed_bisected": f"reproduce autofix test decide bisect locate {GIVE_UP}",
     "no_autofix": f"reproduce autofix locate {GIVE_UP}",
     "no_autofix_bisected": f"reproduce autofix bisect locate {GIVE_UP}",
+    "snapshot": f"{START} {PASS} minimal_change decide escalate",
     "unrepaired": f"{START} {TRY} {TRY} consult {REFUSED} revert_all re_hypothesize {GIVE_UP}",
 }
 
@@ -320,6 +321,13 @@ def test_a_formatter_mends_all_some_or_none_of_the_failures(project, server, rou
     command = "ruff format --check" + " && false" * (route != "autofixed")
     done = run(repo, route, "--test-cmd", command, *["--bisect"] * route.endswith("bisected"))
     assert len(server.requests) == done.status == (route != "autofixed")
+
+
+def test_the_model_is_asked_about_a_snapshot_that_its_patch_changes(project, server):
+    receipt = "from shop.cart import total\ndef test_receipt():\n    snapshot('sum', total([5, 6]))\n"
+    server.script(analysis(), FIX, "CONFIRM")
+    done = run(project(FILES | {"tests/test_receipt.py": receipt, "__snapshots__/sum": "12\n"}), "snapshot")
+    assert done.status == 1 and "-12\n+11\n" in done.stderr and "--update-snapshots" in done.stderr
 
 
 def test_the_routes_above_cover_every_edge():

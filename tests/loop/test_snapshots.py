@@ -55,7 +55,7 @@ def test_a_patch_that_the_model_stands_by_is_kept_and_resumed_without_the_model(
     assert (result.exit_status, result.snapshots, results(session)) == (1, [], [("regression", "escalate")])
     assert result.handover.kind == "snapshots" and "+Total: 11" in result.handover.snapshot_difference
     assert b"sum(prices)" in (patch := result.partial_patch_file.read_bytes()) and b"Total: 11" not in patch
-    assert repo.git("status", "--porcelain") == ""
+    assert repo.git("status", "--porcelain") == "" and "+Total: 11" in repo.run("report").stdout
 
     done = resume(repo, result, "--apply", "--branch", "fix")
     assert (done.status, done.json["snapshots"], len(server.requests)) == (0, [RECEIPT], 3)
@@ -83,6 +83,7 @@ def test_with_the_flag_the_snapshots_are_delivered_with_the_patch(project, serve
     assert repo.read(RECEIPT) == "Total: 11\n"
 
 
+@pytest.mark.matrix_after(2)
 @pytest.mark.parametrize(
     ("limit", "then"), [(1, RIGHT), (2, USELESS), (5, "HANDOVER: ask the shop"), (5, {"status": 401})]
 )
@@ -165,5 +166,6 @@ def test_a_triage_delivers_them_or_says_how_to(project, server):
     repo = project(FILES)
     batch = triage(repo.path, fix=True, apply=True)
     assert (batch.exit_status, batch.snapshots) == (1, []) and "--update-snapshots" in batch.next_steps[0]
+    assert resume(repo, batch).json["snapshots"] == [RECEIPT]
     done = repo.run("triage", "--fix", "--update-snapshots", "--apply", "--json")
     assert (done.status, done.json["snapshots"], repo.read(RECEIPT)) == (0, [RECEIPT], "Total: 11\n")

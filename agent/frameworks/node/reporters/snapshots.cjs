@@ -14,6 +14,8 @@ class Snapshots {
     if (!state?.match) return;
     const { match } = state;
     state._prettierPath = null; // Jest would format the whole test file, and Jest 29 refuses Prettier 3.
+    // Vitest 4 fails a whole file for snapshots that were not compared, even those behind a failed assertion.
+    state._uncheckedKeys?.clear();
     state.match = (comparison) => {
       const id = testOf(comparison);
       // Only for this moment: at the file's end, the same setting would remove obsolete snapshots.

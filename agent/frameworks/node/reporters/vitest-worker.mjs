@@ -7,9 +7,9 @@ const { Channel, isWanted, relative } = require("./events.cjs");
 const { fileBehind } = require("./failures.cjs");
 const { Snapshots } = require("./snapshots.cjs");
 const { idsIn, outcome, partOfVitest } = require("./vitest.cjs");
-const { VitestTestRunner } = await import(partOfVitest("vitest/runners"));
+const { VitestTestRunner, TestRunner } = await import(partOfVitest("./runners", "."));
 
-export default class extends VitestTestRunner {
+export default class extends (VitestTestRunner ?? TestRunner) {
   #channel;
   #ids = new Map();
   #snapshots;

@@ -27,9 +27,13 @@ function join(program) {
   enterTests();
 }
 
-/** A module of the Vitest that is running, which need not be within reach of this folder. */
-function partOfVitest(name) {
-  return pathToFileURL(createRequire(process.env.DEBUGLOOP_NODE_VITEST).resolve(name)).href;
+/** A module of the Vitest that is running, which need not be within reach of this folder. Vitest 5 has `moved` some. */
+function partOfVitest(name, moved) {
+  const manifest = createRequire(process.env.DEBUGLOOP_NODE_VITEST).resolve("vitest/package.json");
+  const { exports } = require(manifest);
+  let entry = exports[name] ?? exports[moved];
+  while (typeof entry !== "string") entry = entry.import ?? entry.default;
+  return pathToFileURL(path.join(manifest, "..", entry)).href;
 }
 
 /** The id of each test in a file. */
@@ -125,7 +129,7 @@ class Reporter {
 
 async function instance(vitest, name, options = {}) {
   if (typeof name !== "string") return name;
-  const { ReportersMap } = await import(partOfVitest("vitest/reporters"));
+  const { ReportersMap } = await import(partOfVitest("./reporters", "./node"));
   if (name in ReportersMap) return new ReportersMap[name](options);
   const id = name === "html" ? "@vitest/ui/reporter" : name.startsWith(".") ? path.resolve(vitest.config.root, name) : name;
   const loaded = await (vitest.import ? vitest.import(id) : vitest.runner.executeId(id));

@@ -22,17 +22,14 @@ class Snapshots:
     def watching(self, test: str, config: Any) -> Iterator[None]:
         self._assertions = getattr(getattr(config, "_syrupy", None), "_assertions", [])
         self._earlier = len(self._assertions)
-        if test not in self._updated:
-            yield
-            return
-        # Only for this test: at the session's end, the same option would remove unused snapshots.
-        config.option.update_snapshots = True
-        try:
-            yield
-        finally:
-            config.option.update_snapshots = False
-        files = [str(each.snapshot_location) for each in self._comparisons() if each.created or each.updated]
-        self._channel.write("snapshots", ids=list(map(self._channel.name_of, files)))
+        if test in self._updated:
+            config.option.update_snapshots = True
+        yield
+        self._channel.record_code((str(each.snapshot_location), "*") for each in self._comparisons())
+        if test in self._updated:
+            config.option.update_snapshots = False  # At the session's end, it would remove unused snapshots.
+            files = [each.snapshot_location for each in self._comparisons() if each.created or each.updated]
+            self._channel.write("snapshots", ids=list(map(self._channel.name_of, files)))
 
     def facts(self, error: BaseException) -> dict[str, Any]:
         """What the running test's snapshots add to its failure."""
