@@ -40,17 +40,13 @@ class Verdict:
 
 
 def compare(
-    before: SuiteRun,
-    after: SuiteRun,
-    targets: Sequence[str],
-    ignore: Collection[str] = (),
-    rewritten: Collection[str] = (),
+    before: SuiteRun, after: SuiteRun, targets: Sequence[str], ignore: Collection[str] = ()
 ) -> Verdict:
     """`passed` means that every target ran and passed, and that nothing is wrong that was not before.
 
-    Tests in `ignore` are known to vary by chance. The test code in the files `rewritten` is meant to differ.
+    Tests in `ignore` are known to vary by chance.
     """
-    runs = Runs(before, after, targets, ignore, rewritten)
+    runs = Runs(before, after, targets, ignore)
     result, detail = next(filter(None, (rule(runs) for rule in RESULTS)))
     new_hang = any(after.hangs(test) and not runs.before.hangs(test) for test in after.results)
     return Verdict(
@@ -94,14 +90,9 @@ class Runs:
     """The facts that the rules go by. Each test has the id that it has in `after`."""
 
     def __init__(
-        self,
-        before: SuiteRun,
-        after: SuiteRun,
-        targets: Sequence[str],
-        ignore: Collection[str] = (),
-        rewritten: Collection[str] = (),
+        self, before: SuiteRun, after: SuiteRun, targets: Sequence[str], ignore: Collection[str] = ()
     ) -> None:
-        self.altered = sorted(set(after.altered).difference(before.altered, rewritten))
+        self.altered = sorted(set(after.altered) - set(before.altered))
         moved = new_ids(before, after, ignore)
         results = {moved.get(test, test): each for test, each in before.results.items()}
         self.before = SuiteRun.model_construct(None, **{**dict(before), "results": results})

@@ -34,8 +34,6 @@ class Judge:
     def __init__(self, session: Session, tools: Toolkit) -> None:
         self.session, self.tools, self.journal = session, tools, Journal(session)
         self.baseline, self.trees = session.loop.baseline, session.loop.trees
-        self.rewritten: list[str] = []
-        """The files of the copy in which the runner has rewritten snapshots for us."""
 
     def flaky_targets(self, first: SuiteRun, targets: Sequence[str]) -> list[str]:
         """Rerun the failing targets. Gives those that vary, and notes which other tests they need.
@@ -133,7 +131,7 @@ class Judge:
         return replace(verdict, snapshots=[])
 
     def _against(self, tree: Tree, suite: SuiteRun) -> Verdict:
-        return compare(self.tools.report(tree), suite, tree.targets, self.baseline.unstable, self.rewritten)
+        return compare(self.tools.report(tree), suite, tree.targets, self.baseline.unstable)
 
     def repeat_pass(self, tree: Tree) -> list[str]:
         """Run the targets again on the copy, which is at `tree`. Returns those that do not pass this time."""

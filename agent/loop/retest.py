@@ -13,7 +13,6 @@ from ..errors import CancelledError, RunStoppedError, UsageError
 from ..frameworks.verdict import compare
 from ..host import ci
 from ..host.files import MEGABYTE, read_string_map, write_atomically
-from ..host.git import prefix_of
 from ..host.settings import Settings, load_settings
 from ..project import Project
 from ..session.session import Session
@@ -98,6 +97,7 @@ class PassedPatch:
             with self._copy() as project:
                 try:
                     project.workspace.restore(b"" if is_applied(repo, patch) else patch)
+                    project.workspace.accept_edits(project.workspace.edited())
                     fault = self._fault(project.runner.run(), "")
                 except PatchConflictError:
                     return ""  # Delivery refuses it, and says where.
@@ -143,13 +143,11 @@ class PassedPatch:
         """`base` is the commit without the patch; empty for the user's files."""
         if passing := [test for test in self.failing if not after.failure_of(test)]:
             return f"{passing[0]} does not show the bug there."
-        # The patch has been judged: any test code in it is a rewritten snapshot, or was opened by the user.
-        own = paths_in(self.patch, prefix_of(self.project.repo))
-        verdict = compare(self.tested, after, self.targets, self.unstable, own)
+        verdict = compare(self.tested, after, self.targets, self.unstable)
         if verdict.result != "passed" and set(after.having("failed")) <= set(self.tested.having("failed")):
             # Tests that are gone or skipped may be so by the user's own hand.
             before = self._run_on(base)
-            verdict = compare(before, after, self.targets, [*self.unstable, *self.failing], own)
+            verdict = compare(before, after, self.targets, [*self.unstable, *self.failing])
         if verdict.result == "passed":
             return ""
         absent = [test for test in verdict.failing if test not in after.results and after.finished]

@@ -67,18 +67,19 @@ def _with_snapshots_rewritten(judge: Judge, trial: Trial, verdict: Verdict) -> T
 
     It is tried even if the user has not allowed it, since a snapshot may hide its test's next failure.
     """
-    tools, changes = judge.tools, trial.tree.changes
-    files = judge.rewritten = _rewrite_snapshots(judge, verdict.snapshots)
-    if not files:
+    tools, workspace = judge.tools, judge.tools.workspace
+    if not (files := _updated_snapshots(judge, verdict.snapshots)):
         return trial
-    workspace = tools.workspace
-    diff = b"".join(
-        workspace.patch_for(path, workspace.start_of(path), workspace.content(path)) for path in files
-    )
+    diff = b"".join(workspace.patch_for(path, workspace.content(path), data) for path, data in files.items())
+    for path, data in files.items():
+        workspace.write(path, data)
+    accepted = dict(workspace.accepted)
+    workspace.accept_edits(files)
     suite, now = judge.try_whole()
-    updated = trial_of(judge, suite, now, changes)
+    updated = trial_of(judge, suite, now, trial.tree.changes)
     if now.result == "passed":
         updated = _confirmed_trial(judge, updated.tree, now)
+    workspace.accepted = accepted  # No later patch may pass by writing the same itself.
     if updated.result != "passed":
         return trial.model_copy(update={"detail": say("despite_snapshots", detail=updated.detail)})
     difference = without_headers(tools.masker.mask(printable(diff.decode(errors="replace"))))
@@ -86,26 +87,26 @@ def _with_snapshots_rewritten(judge: Judge, trial: Trial, verdict: Verdict) -> T
     trial.update = SnapshotUpdate(
         tree=updated.tree,
         tests=verdict.snapshots,
-        files=files,
+        files=list(files),
         difference=first_lines(difference, DIFFERENCE_LIMIT),
     )
     return trial
 
 
-def _rewrite_snapshots(judge: Judge, tests: list[str]) -> list[str]:
-    """Have the runner update these tests' snapshots, and make that an edit of the copy. Gives the files."""
-    workspace = judge.tools.workspace
+def _updated_snapshots(judge: Judge, tests: list[str]) -> dict[str, bytes]:
+    """The files that change when the runner updates these tests' snapshots. The copy stays as it is."""
+    workspace, modules = judge.tools.workspace, sorted({parse_id(test).module for test in tests})
     workspace.runs.undo()
     # Whole files run, since a snapshot's name may count the tests before it that have the same title.
-    modules = (
-        None if judge.baseline.needs_order else list(dict.fromkeys(parse_id(test).module for test in tests))
-    )
-    named = judge.tools.runner.run(modules, update_snapshots=tests).snapshots
-    written = {path: data for path, data in workspace.written().items() if path in named and data is not None}
+    run = judge.tools.runner.run(None if judge.baseline.needs_order else modules, update_snapshots=tests)
+    written = workspace.written()
     workspace.runs.undo()
-    for path, data in written.items():
-        workspace.write(path, with_new_snapshots(path, workspace.content(path) or b"", data))
-    return [path for path in workspace.edited() if path in written]
+    files = {
+        path: with_new_snapshots(path, workspace.content(path) or b"", data)
+        for path in run.snapshots
+        if (data := written.get(path)) is not None
+    }
+    return {path: data for path, data in files.items() if data != workspace.content(path)}
 
 
 def _confirmed(judge: Judge, tree: Tree, verdict: Verdict, *, in_batch: bool) -> tuple[SuiteRun, Verdict]:

@@ -105,7 +105,7 @@ class _Combination:
             self.start = self.triage.runner.run()
             self.run = self.run if self.kept else self.start
         targets = [test for group in groups for test in group.tests]
-        verdict = compare(self.start, run, targets, self.ignored, _snapshots_of(groups))
+        verdict = compare(self.start, run, targets, self.ignored)
         if verdict.snapshots and not self.triage.settings.update_snapshots:
             return (
                 f"Its patch changes the snapshots of {counted(len(verdict.snapshots), 'other test')} "
@@ -139,7 +139,8 @@ def _record_outcomes(triage: Triage, combination: _Combination) -> None:
             group.outcome, group.reason = "dropped", combination.dropped[group.id]
         elif group.outcome == "resolved":
             group.outcome, group.reason = "dropped", "The patch that cleared it is not in the combined one."
-    batch.remaining, batch.snapshots = run.having("failed", "flaky"), _snapshots_of(kept)
+    batch.remaining = run.having("failed", "flaky")
+    batch.snapshots = sorted({path for group in kept for path in group.snapshots})
     combination.check_out(kept)
     for path, data in combination.output.items():
         triage.workspace.write(path, data)
@@ -150,10 +151,6 @@ def _record_outcomes(triage: Triage, combination: _Combination) -> None:
     else:
         file.unlink(missing_ok=True)
     batch.patch_file = str(file) if patch else None
-
-
-def _snapshots_of(groups: list[Group]) -> list[str]:
-    return sorted({path for group in groups for path in group.snapshots})
 
 
 def _merge(groups: list[Group], cleared: Group, into: Group | None) -> None:

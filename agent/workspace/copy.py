@@ -165,7 +165,7 @@ class Workspace:
             self.test_code.setdefault(path, set()).add(WHOLE_FILE)
 
     def accept_edits(self, paths: Iterable[str]) -> None:
-        """What these files hold now is no change to a test: a formatter wrote it, or it has passed before."""
+        """What these files hold now is no change to a test: a tool wrote it for us, or it passed before."""
         self.accepted |= {path: TextFile(self.content(path) or b"").lines for path in paths}
 
     def read(self, path: str) -> str:
