@@ -77,6 +77,7 @@ def _weigh(session: Session, tools: Toolkit, trial: Trial, attempt: Attempt) -> 
         )
         snapshots.hold(session, tools, held)
         attempt.progress = True
+        journal.set_confidence(max(confidence, CONFIDENCE_AFTER_A_PASS), "The targets pass, repeatedly.")
     elif trial.result != "new_error" and not draft.extends:
         session.loop.trees.dead_ends.append(draft.tree_patch)
         journal.set_confidence(confidence * CONFIDENCE_AFTER_A_MISS, trial.detail)

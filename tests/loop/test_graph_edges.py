@@ -327,7 +327,7 @@ def test_the_model_is_asked_about_a_snapshot_that_its_patch_changes(project, ser
     receipt = "from shop.cart import total\ndef test_receipt():\n    snapshot('sum', total([5, 6]))\n"
     server.script(analysis(), FIX, "CONFIRM")
     done = run(project(FILES | {"tests/test_receipt.py": receipt, "__snapshots__/sum": "12\n"}), "snapshot")
-    assert done.status == 1 and "-12\n+11\n" in done.stderr and "--update-snapshots" in done.stderr
+    assert done.status == 1 and "-12\n  +11\n" in done.stderr and "--update-snapshots" in done.stderr
 
 
 def test_the_routes_above_cover_every_edge():
