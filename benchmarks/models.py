@@ -2,7 +2,7 @@
 
 python -m benchmarks.models {tests,reports,fixed} (--base-url URL | --relay COMMAND) --model NAME --out FOLDER
 COMMAND starts a server for each case, as in versus.py.
-`fixed` gives the reports on code that no longer has the bug. FOLDER keeps each case's session.
+`fixed` gives the reports on code that no longer has the bug. FOLDER keeps each case's session and pull request.
 """
 
 import argparse
@@ -17,6 +17,9 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 from projects import debugloop
+
+from debugloop.agent.loop.account import wording_of
+from debugloop.agent.session.store import SessionFolder
 
 from .realbugs import catalog
 from .versus import relay
@@ -43,6 +46,9 @@ def measure(name: str, args: argparse.Namespace) -> dict:
             flags += ["--base-url", url, "--json", "--apply"]
             result = debugloop("fix", *flags, cwd=repo, DEBUGLOOP_REQUEST_TIMEOUT="3600").json
         session = shutil.copytree(Path(result["session_file"]).parent, stored.parent, dirs_exist_ok=True)
+        if result["patch_file"]:
+            wording = wording_of(SessionFolder(session))
+            (session / "pull_request.md").write_text(f"# {wording.title}\n\n{wording.body}")
         row = {"outcome": result["outcome"], "calls": result["usage"]["calls"]}
         row |= {"tokens": result["usage"]["prompt_tokens"], "fixed": False, "test_is_right": False}
         if args.given != "fixed" and result["outcome"] == "resolved":
