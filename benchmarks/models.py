@@ -2,7 +2,7 @@
 
 python -m benchmarks.models {tests,reports,fixed} (--base-url URL | --relay COMMAND) --model NAME --out FOLDER
 COMMAND starts a server for each case, as in versus.py.
-`fixed` gives the reports on code that no longer has the bug. FOLDER keeps each case's session and pull request.
+`fixed` gives the reports on code that no longer has the bug. FOLDER keeps the sessions and pull requests.
 """
 
 import argparse

@@ -50,6 +50,7 @@ def proposal_of(session: Session, folder: SessionFolder) -> Proposal:
     told.origin, told.model = f"session {run.id}", run.setup.model if session.usage.calls else ""
     told.ticket = "" if session.bug_summary.ticket_id == run.id else session.bug_summary.ticket_id
     told.failed_before, told.written_tests = start.having("failed"), written.tests if written.patch else []
+    told.covers_report = not written.untested
     told.is_chosen = bool(run.setup.settings.get("test_cmd"))
     changed = {place.file for place in told.places}
     told.caveats = [

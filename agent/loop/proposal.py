@@ -82,6 +82,8 @@ class Proposal(BaseModel):
     """The best first."""
     is_partial: bool = False
     ticket: str = ""
+    covers_report: bool = True
+    """False if the bug report describes a behaviour that has no test."""
     findings: list[str] = []
     """What was wrong, where a tool has said it and no model was asked."""
     causes: list[Cause] = []
@@ -111,7 +113,7 @@ class Proposal(BaseModel):
             if cause.guilty_commit and not is_in(repo, cause.guilty_commit.sha, base):
                 cause.guilty_commit = None
         ticket = Ticket.of(shown.ticket, planned.home if planned else None)
-        closes = ticket.is_issue and not self.is_partial and self.deed != "test"
+        closes = ticket.is_issue and self.covers_report and not self.is_partial and self.deed != "test"
         subjects = [inert(printable(each), is_plain=True) for each in shown.subjects]
         files = [prefix + place.file for place in shown.places]
         subject = title(

@@ -12,7 +12,9 @@ from debugloop.agent.edits.new_test import new_test
 from debugloop.agent.evidence.codebase import Codebase
 from debugloop.agent.evidence.reported import reported, title_of
 from debugloop.agent.host.refusal import EditRefusedError
+from debugloop.agent.loop.account import wording_of
 from debugloop.agent.loop.starting import new_session
+from debugloop.agent.session.store import SessionFolder
 from debugloop.agent.workspace.copy import Workspace
 from debugloop.graphs import api
 
@@ -81,8 +83,10 @@ def test_each_behaviour_in_a_report_gets_a_test_so_half_a_fix_does_not_pass(proj
 def test_a_behaviour_that_gets_no_test_is_named_and_the_other_tests_stay(project, server, replies):
     repo = project(FILES)
     server.script(adding(THREE), IN_PART, *replies, *FIX)
-    result = api.fix(repo.path, bug=TWO_BUGS, apply=True)
+    result = api.fix(repo.path, bug=TWO_BUGS, apply=True, ticket="#12")
     assert (result.outcome, result.written_tests) == ("resolved", [ID])
+    body = wording_of(SessionFolder(result.session_file.parent)).body
+    assert "Refs #12" in body and "count(None) raises" in body
     assert any(each.endswith("may not be fixed: count(None) raises") for each in result.warnings)
     assert repo.read("tests/test_cart.py") == f"{FILES['tests/test_cart.py']}\n\n{THREE}\n"
 
