@@ -28,7 +28,7 @@ NOT_FLAGS = ("test_cmd", "allow_edits", "prompts", "max_cost")
 
 ATTEMPT_LIMIT = 100_000
 
-_FROM_THE_REPO = ("test_cmd", "python", "junit", "allow_edits", "test_timeout")
+_FROM_THE_REPO = ("test_cmd", "format_cmd", "lint_cmd", "python", "junit", "allow_edits", "test_timeout")
 
 _INSTRUCTION_TOKENS = 700
 _REPLY_TOKENS = 300

@@ -19,6 +19,8 @@ VARIANT_LIMIT = 20
 _NOT_FOR_VARIANTS = frozenset(
     {
         "test_cmd",
+        "format_cmd",
+        "lint_cmd",
         "python",
         "junit",
         "pass_env",

@@ -64,6 +64,8 @@ def is_check(words: Sequence[str]) -> bool:
     names = [PurePosixPath(word).name for word in words]
     if {"--no-run", "install", "add"}.intersection(words) or words[:3] == ["go", "test", "-c"]:
         return False
+    if names[0] in ("test", "["):  # As in `test -z "$(gofmt -l .)"`.
+        return not LINTERS.isdisjoint(re.findall(r"(?:\$\(|`) *([\w-]+)", " ".join(words)))
     if not RUNNERS.union(LINTERS, ["doctest"]).isdisjoint(names if runs_code(words) else names[:1]):
         return True
     if not runs_code(words) and names[0] != "tsc":

@@ -23,7 +23,16 @@ _TURN = {"in_conversation", "ahead", "can_gather", "can_run", "plan_lines", "ref
 _SITUATION = {"dossier", "command", "description", "hints", "reported_error", "advice", "iteration", "limit"}
 _SITUATION |= {"attempts", "ruled_out", "proposed", "hypothesis", "kept", "best_partial", "editable_tests"}
 _SITUATION |= _TURN | {"diagnosis", "unreadable", "json_only"}
-_PASSED = _TURN | {"failures", "theory", "diff", "undone", "kindred", "findings", "has_record"}
+_PASSED = _TURN | {
+    "failures",
+    "theory",
+    "diff",
+    "undone",
+    "kindred",
+    "findings",
+    "has_record",
+    "was_formatted",
+}
 VARIABLES = {
     "system": set(),
     **dict.fromkeys(("evidence", "situation", "analyze", "change", "consult"), _SITUATION),

@@ -22,7 +22,7 @@ from ..workspace.textfile import TextFile
 from .change import record
 from .journal import Journal
 from .toolkit import Toolkit
-from .trees import failing_targets, keep, record_gain
+from .trees import failing_targets, keep
 
 
 def is_worth_trying(session: Session, tools: Toolkit) -> bool:
@@ -81,7 +81,9 @@ def settle(session: Session, tools: Toolkit, trial: Trial) -> None:
         journal.note(f"The tools' own fixes were undone. {headline(trial.detail, 300)}")
     else:
         keep(run.trees, tools, trial.tree)
-        record_gain(run.trees, tools, trial.tree)
+        # A step that has no results of its own shows no gain while anything else fails.
+        run.trees.last_gain = run.trees.best = trial.tree
+        tools.publish(trial.tree, tools.folder.partial_patch)
         run.trees.autofixed = trial.tree if trial.tree.changes == [run.style.autofix_patch] else None
         journal.record(f"Kept the tools' own fixes: {tools.report(trial.tree).summary()}", "milestone")
     run.progress.draft, run.progress.next_action = Draft(), "escalate" if run.progress.escalation else None

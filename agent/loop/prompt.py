@@ -198,6 +198,7 @@ def _passed(session: Session, tools: Toolkit) -> dict[str, object]:
         "diff": first_lines(diff_of(run.trees.kept, tools), 2400),
         "undone": any(each.extends and not each.kept for each in attempts),
         "findings": run.located.findings,
+        "was_formatted": any(each in run.style.formatted for each in run.trees.kept.changes),
         "has_record": bool(run.ending.conclusion),
         "kindred": run.ending.kindred,
     }

@@ -55,7 +55,13 @@ def models_part(session: Session, tools: Toolkit) -> str:
 def report(session: Session, tools: Toolkit, tree: Tree) -> None:
     """Record what the tools say of the copy, which is at `tree`, and warn of what they object to."""
     stylist, journal, mask = tools.stylist, Journal(session), tools.masker.mask
-    style, before = session.loop.style, _handwritten(tools, tools.workspace.replaced())
+    style, workspace = session.loop.style, tools.workspace
+    before = {
+        path: old
+        for path, old in _handwritten(tools, workspace.replaced()).items()
+        if path not in workspace.accepted
+        or workspace.accepted[path] != TextFile(workspace.content(path) or b"").lines
+    }
     if style.autofix_patch not in tree.changes:
         style.autofix = []
     elif len(tree.changes) > 1:

@@ -97,6 +97,13 @@ def found(made, path, **settings):
         ),
         ({"web/biome.json": "{}"}, "api/a.js", []),
         ({"web/.prettierrc": "{}", ".prettierignore": "web/old"}, "web/old/a.js", []),
+        ({"mypy.ini": "[mypy]\nfiles = src, b.py", "src/b.py": ""}, "tests/a.py", []),
+        ({"mypy.ini": "[mypy]\nfiles = src, b.py", "src/b.py": ""}, "src/a.py", ["mypy"]),
+        (
+            {"Makefile": "l:\n\tflake8 src\n\tblack src $(MORE)\n\tisort .", "src/b.py": ""},
+            "a.py",
+            ["isort", "black"],
+        ),
         ({"go.mod": "module a", "Makefile": "f:\n\tgofmt -s -l ."}, "a/a.go", ["gofmt -s", "go vet"]),
         ({"Cargo.toml": "", "a/Cargo.toml": ""}, "a/src/lib.rs", ["a:rustfmt"]),
         (
@@ -115,7 +122,7 @@ def found(made, path, **settings):
             ["black"],
         ),
         (
-            {"pyproject.toml": b"\xef\xbb\xbf[tool.black]\r\n", ".flake8": b"[flake8]\r\n"},
+            {"pyproject.toml": b"\xef\xbb\xbf[tool.black]\r\n", ".flake8": b"# caf\xe9\r\n[flake8]\r\n"},
             "a.py",
             ["black", "flake8"],
         ),
@@ -123,6 +130,10 @@ def found(made, path, **settings):
 )
 def test_what_is_set_up(workspace, files, path, expected):
     assert found(workspace(files), path) == expected
+
+
+def test_the_test_command_counts_as_a_script(workspace):
+    assert found(workspace({"a.py": ""}), "a.py", test_cmd="black -S --check . && pytest") == ["black -S"]
 
 
 def test_the_settings_take_the_place_of_what_is_found(workspace):

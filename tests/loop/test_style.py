@@ -250,3 +250,16 @@ def test_prettier_and_eslint(project, server):
     repo.write({"cart.js": formatted.replace("let c", "var  c")})
     assert fix_with(repo, server, [], "--test-cmd", "npm run lint", "--apply")[1:] == (["passed"], requests)
     assert repo.read("cart.js") == formatted
+
+
+@matrix
+@pytest.mark.needs("go")
+def test_the_tests_behind_a_red_gofmt_run_too(project, server):
+    test = 'package cart\n\nimport "testing"\n\nfunc TestTax(t *testing.T) {}\n'
+    repo = project(
+        {"go.mod": "module cart\n", "cart.go": "package cart\n\nconst Tax=1\n", "cart_test.go": test}
+    )
+    done, _, _ = fix_with(
+        repo, server, [], "--test-cmd", 'test -z "$(gofmt -l .)" && go test ./...', "--apply"
+    )
+    assert "Tax = 1" in repo.read("cart.go") and not server.requests and not done.json["warnings"]

@@ -20,7 +20,7 @@ _STYLISH_FILE = re.compile(r"^(/.+|\S+\.\w+)\n(?= +\d+:\d)((?:(?: .*|[^/\n].*)\n
 _STYLISH = re.compile(r"^ +(\d+):\d+ +(error|warning) +(.*?)(?: {2,}(\S+))? *$", re.MULTILINE)
 _ANNOTATION = re.compile(r"^::(error|warning) title=([^,]+),file=(.+?),line=(\d+).*?::(.*)", re.MULTILINE)
 _PLACED = re.compile(
-    r"^(?:vet: )?([^\s:][^:\n]*\.\w+)(?::(\d+)(?::\d+)?|\((\d+),\d+\)): (?!note:)(.+)", re.MULTILINE
+    r"^(vet: )?([^\s:][^:\n]*\.\w+)(?::(\d+)(?::\d+)?|\((\d+),\d+\)): (?!note:)(.+)", re.MULTILINE
 )
 
 
@@ -111,7 +111,10 @@ def of_any(output: str) -> list[Diagnostic]:
     """In one of the formats above, or as a compiler would print them."""
     placed = _PLACED.findall(_RUFF_IN_FULL.sub(r"\2: \1", output))
     return [
-        *(Diagnostic(file, int(line or other), "", said) for file, line, other, said in placed),
+        *(
+            Diagnostic(file, int(line or other), "", said, bool(stop))
+            for stop, file, line, other, said in placed
+        ),
         *of_eslint(output),
         *of_annotations(output),
     ]

@@ -15,11 +15,12 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from ...errors import UsageError
-from ...host.files import MEGABYTE, read_text
+from ...host.files import MEGABYTE, read_bytes
 from ...host.settings import OFF, Settings
 from ...host.shell import steps_of
 from ...languages.registry import language_of
 from ...workspace.copy import Workspace
+from ...workspace.textfile import TextFile
 from ..checks import starts_tool
 from .table import TOOLS, Kind, Tool
 
@@ -54,7 +55,7 @@ class Setups:
     """Each file of settings is read once. No edit can change one."""
 
     def __init__(self, workspace: Workspace, settings: Settings) -> None:
-        self._workspace = workspace
+        self._workspace, self._test_cmd = workspace, settings.test_cmd
         given: dict[Kind, str] = {"format": settings.format_cmd.strip(), "lint": settings.lint_cmd.strip()}
         self._given = {kind: _given_tool(kind, command) for kind, command in given.items() if command}
         self._names, self._parsed, self._steps = cache(_names_in), cache(_parsed), cache(self._read_steps)
@@ -80,7 +81,7 @@ class Setups:
             if hooks := self._hooks(tool, folder):
                 admitting = (hook for hook in hooks if _admits(hook, self._pre_commit(folder), file, folder))
                 setup = next((Setup(tool, folder, _arguments(tool, hook)) for hook in admitting), None)
-                break
+                return setup if setup and not self._excludes(setup, file, folders) else None
             if self._settings(tool, folder) is not None:
                 is_named = scripted or any(self._hooks(tool, each) for each in folders)
                 rivals = (each for each in TOOLS if each.name == tool.yields_to and not is_named)
@@ -90,7 +91,19 @@ class Setups:
                 break
         else:
             setup = Setup(tool, scripted[0], options) if scripted else None
-        return setup if setup and not self._excludes(setup, file, folders) else None
+        is_subject = setup and self._reaches(setup, file) and not self._excludes(setup, file, folders)
+        return setup if is_subject else None
+
+    def _reaches(self, setup: Setup, file: Path) -> bool:
+        """Whether the file is among those that the scripts or the settings give it, if that can be told."""
+        tool, folder = setup.tool, setup.folder
+        listed = re.findall(r"[\w./*$-]+", str((self._settings(tool, folder) or {}).get(tool.includes, "")))
+        for words in self._calls(tool, folder) or [[]]:
+            given = [each[0] for each in _joined(tool, words) if not each[0].startswith("-")] or listed
+            paths = [folder / each for each in given if os.path.lexists(folder / each)]
+            if not paths or re.search(r"[$*{`]", "".join(given)) or any(map(file.is_relative_to, paths)):
+                return True
+        return False
 
     def _is_set_up(self, tool: Tool, folder: Path) -> bool:
         return self._settings(tool, folder) is not None or bool(
@@ -148,6 +161,7 @@ class Setups:
         lines = [line for file in files for line in _BEFORE_COMMAND.sub("", _text(file)).split("\n")]
         scripts = _at(self._parsed(folder / "package.json"), "scripts") if "package.json" in names else None
         lines += map(str, scripts.values()) if isinstance(scripts, dict) else ()
+        lines += [self._test_cmd] * (folder == self._workspace.root)
         steps = (
             step
             for line in lines
@@ -238,7 +252,7 @@ def _names_in(folder: Path) -> list[str]:
 
 def _text(file: Path) -> str:
     with suppress(UsageError):
-        return read_text(file, MEGABYTE)
+        return TextFile(read_bytes(file, MEGABYTE)).text
     return ""
 
 

@@ -96,7 +96,8 @@ class Stylist:
             if found and (earlier := [path for path in paths if before[path] is not None]):
                 with self._holding(before):
                     old = self._lint(setup, earlier)
-            if found is not None and old is not None:
+            # Behind a syntax error, any finding may have been there all along.
+            if found is not None and old is not None and not any(each.diagnostic.is_fatal for each in old):
                 reviews.append(Review(setup.tool, present, _beyond(found, old)))
         return reviews
 
@@ -172,15 +173,17 @@ class Stylist:
     def _execute(self, setup: Setup, paths: Sequence[str]) -> Execution | None:
         """None if the tool is missing or too slow, after which it is not started again."""
         tool, workspace = setup.tool, self._workspace
-        if tool.name in self._unusable:
+        if tool.name in self._unusable or tool.program in self._unusable:
             return None
         command = setup.command([workspace.root / path for path in paths])
         done = self._runner.execute(started_in(workspace, setup.folder, command), seconds=self._seconds)
         if done.status is None:
             self._unusable[tool.name] = f"`{tool.name}` takes more than {self._seconds:g} s (lint_seconds)"
         elif done.status == _NOT_FOUND or (done.status and _NO_SUBCOMMAND.search(done.output[:300])):
-            self._unusable[tool.name] = f"`{tool.program}` is set up but not installed"
-        return None if tool.name in self._unusable else done
+            self._unusable[tool.program] = f"`{tool.program}` is set up but not installed"
+        else:
+            return done
+        return None
 
     def _note(self, tool: Tool, done: Execution | None, *, has_worked: bool) -> None:
         self._failed.pop(tool.name, None)
@@ -224,10 +227,7 @@ def _beyond(found: list[_Finding], old: list[_Finding]) -> list[Diagnostic]:
                 yield each
 
     moved = list(unexcused(found, lambda each: exact[each.kind, each.code] > 0))
-    # Behind a syntax error, any finding may have been there all along.
-    hidden = {each.diagnostic.file for each in old if each.diagnostic.is_fatal}
-    new = unexcused(moved, lambda each: spare[each.kind] > 0)
-    return [each.diagnostic for each in new if each.diagnostic.file not in hidden]
+    return [each.diagnostic for each in unexcused(moved, lambda each: spare[each.kind] > 0)]
 
 
 def _same_text(one: bytes, other: bytes) -> bool:

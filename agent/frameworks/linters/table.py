@@ -36,6 +36,8 @@ class Tool:
     """Those in the project's scripts that we take over. `=` marks one that has a value."""
     excludes: tuple[str, ...] = ()
     """The settings that leave files out, but which it would not heed for a file that it is given by name."""
+    includes: str = ""
+    """The setting that lists the only files that it is for."""
     ignore_file: str = ""
     """It heeds only the one in the folder that it is started in."""
     yields_to: str = ""
@@ -172,7 +174,9 @@ TOOLS = (
         hooks=("ruff", "ruff-check"),
         options="--config= --select= --extend-select= --ignore= --line-length= --exclude= --preview",
         read=diagnostics.of_ruff,
-        modes=_dropped("--fix --no-fix --fix-only --diff --unsafe-fixes --no-unsafe-fixes"),
+        modes=_dropped(
+            "--fix --no-fix --fix-only --diff --unsafe-fixes --no-unsafe-fixes --exit-non-zero-on-fix"
+        ),
         fix="--fix --no-unsafe-fixes",
         layout="--fixable I001",
     ),
@@ -196,6 +200,7 @@ TOOLS = (
         hooks=("mypy",),
         options="--config-file= --exclude= --strict --ignore-missing-imports --explicit-package-bases",
         excludes=("exclude",),
+        includes="files",
         read=diagnostics.of_mypy,
         modes=_dropped("--install-types --non-interactive"),
     ),
