@@ -150,9 +150,10 @@ class Runs:
 
     @property
     def outdated_snapshots(self) -> list[str]:
-        failures = map(self.after.failure_of, self.harmed)
-        is_all = all(failure and failure.is_snapshot for failure in failures)
-        return list(self.harmed) if is_all and not (self.failing or self.altered) else []
+        """The command as a whole may fail for their sake too, which only their update can tell."""
+        tests = [test for test in self.harmed if test != WHOLE_COMMAND]
+        is_all = all(failure and failure.is_snapshot for failure in map(self.after.failure_of, tests))
+        return tests if is_all and set(self.failing) <= {WHOLE_COMMAND} and not self.altered else []
 
     @cached_property
     def further(self) -> list[str]:

@@ -106,8 +106,10 @@ TESTS = """
 
 
 @pytest.mark.matrix_after(1)
-@pytest.mark.parametrize("options", ["--snapshot-update", "-n 2 --snapshot-warn-unused"])
-def test_syrupy(project, server, options):
+@pytest.mark.parametrize(
+    ("options", "has_obsolete"), [("", False), ("--snapshot-update", True), ("-n 2", False), ("", True)]
+)
+def test_syrupy(project, server, options, has_obsolete):
     repo = project(
         {".gitignore": "__pycache__\n.*\n", "cart.py": "def total(prices):\n    return sum(prices[1:])\n"}
     )
@@ -116,7 +118,9 @@ def test_syrupy(project, server, options):
     subprocess.run([".venv/bin/python", "-m", "pytest", "--snapshot-update"], cwd=repo.path, check=True)
     ambr, own = "__snapshots__/test_cart.ambr", "__snapshots__/test_cart/test_files"
     stored = repo.read(ambr).replace("    6,", "    7,").replace("  25\n", "  3\n")
-    repo.write({ambr: stored, "test_cart.py": TESTS.partition("    def test_gone")[0]})
+    repo.write(
+        {ambr: stored, "test_cart.py": TESTS.partition("    def test_gone")[0] if has_obsolete else TESTS}
+    )
     repo.write({"pytest.ini": f"[pytest]\naddopts = {options}"})
     repo.commit()
     server.script(analysis(), change("cart.py", "prices[1:]", "prices"), "CONFIRM", conclusion())

@@ -5,6 +5,7 @@ import shlex
 import pytest
 from scripted import analysis, change, conclusion, purpose_of, text_of
 from shop import results, validate
+from toy import COMMAND
 
 from debugloop.graphs import api
 from debugloop.graphs.triage import triage
@@ -119,6 +120,14 @@ def test_a_targets_snapshot_is_never_rewritten(project, server, name):
     repo = project(FILES | {"test_cart.py": target, "__snapshots__/own": "Total: 12\n"})
     result, _ = fix(repo, update_snapshots=True, max_iterations=1)
     assert (result.exit_status, result.snapshots, result.partial_patch_file) == (1, [], None)
+
+
+def test_another_step_that_fails_on_the_old_snapshot_does_not_lose_the_patch(project, server):
+    answer(server, RIGHT)
+    check = f"import cart\nassert cart.receipt([5, 6]) in open('{RECEIPT}').read()\n"
+    command = f"python check.py && {COMMAND}"
+    result, _ = fix(project(FILES | {"check.py": check}), test_cmd=command, update_snapshots=True)
+    assert (result.exit_status, result.snapshots) == (0, [RECEIPT])
 
 
 def test_a_planned_change_is_held_like_a_small_one(project, server):

@@ -15,7 +15,7 @@ from .compared import HELD
 from .failures import clip, describe, describe_doctest
 from .origins import code_of_module, code_of_plugins, code_of_tests, place_of
 from .selection import Names
-from .snapshots import Snapshots, finds_unused_snapshots
+from .snapshots import Snapshots, excuse_unreached_snapshots, finds_unused_snapshots
 
 _DETAIL = "debugloop_failure"
 
@@ -117,6 +117,8 @@ class Recorder(Channel):
         with self._snapshots.watching(test, item.config):
             outcome = yield
         self._case = None
+        if case.status == "failed":
+            excuse_unreached_snapshots(item)
         if outcome.excinfo:
             self._record_stop(outcome.excinfo[1])
         else:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from .channel import Channel
@@ -48,8 +48,15 @@ class Snapshots:
         ]
 
 
+def excuse_unreached_snapshots(failed: Any) -> None:
+    """syrupy takes those behind a failed assertion for unused, but not those of a test that was skipped."""
+    with suppress(AttributeError, TypeError):
+        failed.config._syrupy.ran_item(failed.nodeid, "skipped")
+
+
 def finds_unused_snapshots(config: Any) -> bool:
     """Whether syrupy, once it has finished, has a reason of its own to fail the run."""
     report = getattr(getattr(config, "_syrupy", None), "report", None)
     is_lenient = any(getattr(config.option, f"{how}_unused_snapshots", False) for how in ("warn", "disable"))
-    return bool(report and not is_lenient and report.num_unused)
+    # An old one has no notion of a skipped test.
+    return bool(report and hasattr(report, "skipped_items") and not is_lenient and report.num_unused)
