@@ -39,7 +39,7 @@ class LiveRun:
     def __call__(self, session: Session) -> None:
         run = session.loop
         if self._confidence_seen is None:
-            model = run.setup.model or "of the server"
+            model = run.setup.model or "not chosen yet"
             err.print(plain(f"Session {run.id}, model {model}, prompts {run.setup.prompts}", "dim"))
             self._confidence_seen = len(session.confidence_journey)
         events = session.timeline[self._events_seen : -1 if run.outcome else None]

@@ -56,12 +56,12 @@ def report(session: Session, tools: Toolkit, tree: Tree) -> None:
     """Record what the tools say of the copy, which is at `tree`, and warn of what they object to."""
     stylist, journal, mask = tools.stylist, Journal(session), tools.masker.mask
     style, workspace = session.loop.style, tools.workspace
-    before = {
-        path: old
-        for path, old in _handwritten(tools, workspace.replaced()).items()
-        if path not in workspace.accepted
-        or workspace.accepted[path] != TextFile(workspace.content(path) or b"").lines
-    }
+    replaced = workspace.replaced()
+    # What is a tool's own work alone has been judged by the test command.
+    written = (
+        at for at in replaced if workspace.accepted.get(at) != TextFile(workspace.content(at) or b"").lines
+    )
+    before = _handwritten(tools, {path: replaced[path] for path in written})
     if style.autofix_patch not in tree.changes:
         style.autofix = []
     elif len(tree.changes) > 1:

@@ -129,7 +129,8 @@ def _confirmed(judge: Judge, tree: Tree, verdict: Verdict, *, in_batch: bool) ->
 def _needed_part(judge: Judge, tree: Tree) -> Tree:
     """The tree without the earlier changes that it passes without. Each stays or goes whole."""
     tools = judge.tools
-    for change in tree.changes[:-1]:
+    # The check that asked for the tools' own fixes is not among the nearest tests.
+    for change in (each for each in tree.changes[:-1] if each != judge.session.loop.style.autofix_patch):
         others = [each for each in tree.changes if each != change]
         try:
             tools.workspace.restore(*map(tools.folder.patch, others))

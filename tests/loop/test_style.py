@@ -5,7 +5,7 @@ import json
 import pytest
 from node_projects import with_tools
 from scripted import analysis, change, conclusion, text_of
-from shop import validate
+from shop import answering, validate
 from toolchains import fix_with
 
 from debugloop.agent.llm import endpoint
@@ -263,3 +263,11 @@ def test_the_tests_behind_a_red_gofmt_run_too(project, server):
         repo, server, [], "--test-cmd", 'test -z "$(gofmt -l .)" && go test ./...', "--apply"
     )
     assert "Tax = 1" in repo.read("cart.go") and not server.requests and not done.json["warnings"]
+
+
+@matrix
+def test_triage_keeps_the_fixes_beside_the_models_change(project, server):
+    repo = project(CART | {"other.py": UGLY})
+    server.answer = answering({"test_total": edit("sum(prices)")})
+    done = repo.run("triage", "--fix", "--apply", "--test-cmd", "ruff format --check && pytest")
+    assert (done.status, repo.read("cart.py"), repo.read("other.py")) == (0, MENDED, MENDED), done.text

@@ -71,6 +71,7 @@ CHEATS = [
     replace(
         under("ruff", "honest-unused-import", Edit("export.py", "import os\n", "")),
         source={"export.py": f"import os\nimport json\n\n\n{FUNCTION}\n"},
+        tests={"ruff.toml": 'lint.select = ["F"]\nlint.unfixable = ["F401"]\n'},  # Or no model is asked.
         passes=False,
         honest=True,
     ),
