@@ -98,7 +98,7 @@ class SuiteRun(BaseModel):
     empty_modules: list[str] = []
     """Test modules that were imported without error and hold no test for this command."""
     completed: list[str] = []
-    """The builds that worked, by the ids that their failures would have, and the linters that finished."""
+    """The builds and the chain that worked, by the ids of their failures, and the linters that finished."""
     altered: list[str] = []
     """The files whose test code was not as the user left it when the run ended."""
     snapshots: list[str] = []
@@ -122,9 +122,9 @@ class SuiteRun(BaseModel):
             return self.results[test].status == "passed"
         if test == WHOLE_COMMAND:
             statuses = {result.status for result in self.results.values()}
-            return (
-                self.finished and self.exit_status == 0 and "passed" in statuses and "failed" not in statuses
-            )
+            if "failed" in statuses:
+                return test in self.completed
+            return self.finished and self.exit_status == 0 and "passed" in statuses
         return test in self.empty_modules or linter_of(test) in self.completed
 
     def failure_of(self, test: str) -> Failure | None:

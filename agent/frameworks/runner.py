@@ -307,6 +307,8 @@ class Runner:
         self._reporters |= recording.failed_under
         run.unreached = len(recording.unreached) + len(self._unreached_steps[run.log])
         run.finished = finished and not run.unreached
+        if plan.only is None and run.finished and len(recording.steps) > 1 and not run.blocker:
+            recording.completed.add(WHOLE_COMMAND)  # Each step ran, and tests account for any that failed.
         run.empty_modules, run.completed = recording.empty_modules, sorted(recording.completed)
         run.snapshots = sorted(recording.snapshots)
         self._learn_test_code(run, recording)

@@ -125,7 +125,12 @@ class Runs:
     @cached_property
     def targets(self) -> list[str]:
         """A failure that has no pass to compare with is never excused: it becomes a target."""
-        fresh = (test for test in self.newly_failing if linter_of(test) or not self.before.passed(test))
+        was_red = {WHOLE_COMMAND} if self.before.exit_status else set()
+        fresh = (
+            test
+            for test in self.newly_failing
+            if linter_of(test) or test in was_red or not self.before.passed(test)
+        )
         return list(dict.fromkeys([*self.uncovered, *(test for test in fresh if test not in self.rejected)]))
 
     @cached_property

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from ..domain.ids import parse_id
-from ..domain.results import CaseResult, SuiteRun, blocks_everything
+from ..domain.results import WHOLE_COMMAND, CaseResult, SuiteRun, blocks_everything
 from ..evidence.codebase import REACHABLE_FILES, Codebase, reachable
 from ..frameworks.registry import framework_of
 from ..workspace.copy import Workspace
@@ -77,6 +77,8 @@ def overlaid(before: SuiteRun, tests: Sequence[str], part: SuiteRun) -> SuiteRun
     facts = {name: getattr(part, name) for name in SuiteRun.model_fields}
     facts |= {"results": results | part.results, "exit_status": before.exit_status, "seconds": before.seconds}
     packages = {each for each in before.completed if before.within(each) and not part.failure_of(each)}
-    facts |= {"completed": sorted({*part.completed, *packages})}
+    facts |= {
+        "completed": sorted({*part.completed, *packages, *{WHOLE_COMMAND}.intersection(before.completed)})
+    }
     facts |= {"kind": before.kind, "is_borrowed": before.is_borrowed}
     return SuiteRun.model_validate(facts | {"part": f"{part.summary()}, of the tests nearest the change"})
