@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ..domain.change import ChangeSet, FileChange
 from ..domain.text import headline, listed
-from ..edits.change import file_change, moved
+from ..edits.change import file_change, moved, written_change
 from ..edits.generated import is_generated
 from ..frameworks.linters.stylist import Files
 from ..host.refusal import EditQuestionedError, EditRefusedError, Place
@@ -28,7 +28,7 @@ def fitted(session: Session, tools: Toolkit, change: ChangeSet) -> ChangeSet:
     written, change = change, _formatted(tools, change, before, run.trees.kept.patch)
     if change.patch != written.patch:
         run.style.formatted.append(tools.folder.put_patch(change.patch))
-    _question(tools, run.progress.draft, before)
+    _question(tools, run.progress.draft, _handwritten(tools, before))
     return change
 
 
@@ -85,12 +85,12 @@ def report(session: Session, tools: Toolkit, tree: Tree) -> None:
 def _before(tools: Toolkit, change: ChangeSet, previous: str) -> Files:
     """The files that some tool has a say in, as they are on the tree `previous`. The copy gets the change."""
     workspace = tools.workspace
-    if not (paths := [file.path for file in change.handwritten if tools.stylist.concerns(file.path)]):
+    if not (paths := [file.path for file in change.files if tools.stylist.concerns(file.path)]):
         return {}
     tools.check_out(previous)
     before = {path: workspace.content(path) for path in paths}
     workspace.apply(change)
-    return _handwritten(tools, before)
+    return before
 
 
 def _handwritten(tools: Toolkit, before: Files) -> Files:
@@ -112,6 +112,8 @@ def _formatted(tools: Toolkit, change: ChangeSet, before: Files, previous: str) 
     def anew(file: FileChange, following: FileChange) -> FileChange:
         lines = TextFile(made[file.path]).lines
         is_renamed = following.data is None and not following.diff
+        if file.is_generated:
+            return written_change(workspace, file.path, made[file.path], is_generated=True)
         try:
             if is_renamed:
                 return moved(workspace, following.path, file.path, lines)[0]
