@@ -6,6 +6,7 @@ from ..domain.change import ChangeSet, FileChange
 from ..domain.text import headline, listed
 from ..edits.change import file_change, moved, written_change
 from ..edits.generated import is_generated
+from ..frameworks.linters.diagnostics import Diagnostic
 from ..frameworks.linters.stylist import Files
 from ..host.refusal import EditQuestionedError, EditRefusedError, Place
 from ..session.run import Draft, StyleCheck, Tree
@@ -15,7 +16,7 @@ from .journal import Journal
 from .policy import REFUSALS_PER_ITERATION
 from .toolkit import Toolkit
 
-FINDING = "adds_finding"
+FINDING, FINDING_IN_TEST = "adds_finding", "test_adds_finding"
 QUESTIONS_PER_ITERATION = 2
 FINDINGS_SHOWN = 10
 
@@ -32,9 +33,20 @@ def fitted(session: Session, tools: Toolkit, change: ChangeSet) -> ChangeSet:
     return change
 
 
-def formatted_test(tools: Toolkit, change: ChangeSet) -> ChangeSet:
-    before = _before(tools, change, "")
-    return _formatted(tools, change, before, "") if before else change
+def fitted_test(session: Session, tools: Toolkit, change: ChangeSet) -> ChangeSet:
+    """A written test, formatted. The first that adds a finding is refused, which costs no try."""
+    reproduction = session.loop.reproduction
+    if not (before := _before(tools, change, "")):
+        return change
+    change = _formatted(tools, change, before, "")
+    if all(each.rule != FINDING_IN_TEST for each in reproduction.refusals) and (
+        added := _added(tools, before)
+    ):
+        reproduction.tries_left += 1
+        raise EditRefusedError(
+            FINDING_IN_TEST, findings="\n".join(f"{tool}: {text}" for tool, _, text in added)
+        )
+    return change
 
 
 def fall_back(draft: Draft, refused: str) -> None:
@@ -130,15 +142,20 @@ def _formatted(tools: Toolkit, change: ChangeSet, before: Files, previous: str) 
     return replace(result, formatters_lines=max(0, result.lines_changed - change.lines_changed))
 
 
-def _question(tools: Toolkit, draft: Draft, before: Files) -> None:
-    """A finding may be right, or a step on the way. So the model is asked, and of each only once."""
-    if sum(each.rule == FINDING for each in draft.refusals) >= QUESTIONS_PER_ITERATION:
-        return
-    added = [
+def _added(tools: Toolkit, before: Files) -> list[tuple[str, Diagnostic, str]]:
+    """The new findings, each with its tool and its text."""
+    return [
         (review.tool.name, each, headline(each.text, 200))
         for review in tools.stylist.linted(before)
         for each in review.added[:FINDINGS_SHOWN]
     ]
+
+
+def _question(tools: Toolkit, draft: Draft, before: Files) -> None:
+    """A finding may be right, or a step on the way. So the model is asked, and of each only once."""
+    if sum(each.rule == FINDING for each in draft.refusals) >= QUESTIONS_PER_ITERATION:
+        return
+    added = _added(tools, before)
     if any(text not in draft.findings for *_, text in added):
         draft.findings += [text for *_, text in added]
         raise EditQuestionedError(

@@ -66,7 +66,7 @@ def write_test(session: Session, tools: Toolkit) -> None:
         if isinstance(change, NoChange):
             _give_up(session, tools.bounded(change.reason))
         else:
-            _try(session, tools, before, style.formatted_test(tools, change))
+            _try(session, tools, before, style.fitted_test(session, tools, change))
     except EditRefusedError as refusal:
         reason = tools.bounded(str(refusal), 2500)
         reproduction.refusals.append(

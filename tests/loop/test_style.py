@@ -145,9 +145,15 @@ class TestAChange:
         written = "test_cart.py\n```python\ndef test_none():\n    spare = 1\n    assert total( [] ) == 0\n```"
         fixed = edit("sum(prices) + bool(prices)")
         server.script(
-            written, json.dumps({"valid": True, "reason": "It is so."}), analysis(), fixed, conclusion()
+            written,
+            written,
+            json.dumps({"valid": True, "reason": "It is so."}),
+            analysis(),
+            fixed,
+            conclusion(),
         )
         result = fix(repo.path, bug="The total of no prices is 1, and should be 0.", apply=True)
+        assert "linters object to the test:\nruff check: F841" in text_of(server.requests[1])
         assert "    assert total([]) == 0\n" in repo.read("test_cart.py")
         assert any("test_cart.py:9: F841" in each for each in map(str, result.session().loop.warnings))
 

@@ -195,7 +195,9 @@ TOOLS = (
         "mypy",
         "lint",
         _PYTHON,
-        "mypy {options} --follow-imports=silent --no-pretty --no-color-output {files}",
+        # One from outside the project's environment would not find its packages.
+        'mypy --python-executable="$(command -v python || command -v python3)" {options} '
+        "--follow-imports=silent --no-pretty --no-color-output {files}",
         settings=("mypy.ini", ".mypy.ini", "pyproject.toml[tool.mypy]", "setup.cfg[mypy]"),
         hooks=("mypy",),
         options="--config-file= --exclude= --strict --ignore-missing-imports --explicit-package-bases",
