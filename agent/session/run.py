@@ -339,7 +339,7 @@ class Command(Section):
     iteration: int
     kind: Literal["lookup", "run"]
     command: str
-    status: int | None
+    status: int | None = None
     """None if it was cut for taking too long."""
     seconds: float
     output: str

@@ -164,6 +164,7 @@ def test_commands_are_offline_and_limited_and_leave_nothing(
         result = fix(repo, server, lookups, "RUN cp .env notes.txt", GENERATE, sandbox_network=True)
     last = text_of(server.requests[-1])
     assert "\nclosed\n" in last and "begun\n(cut after 2 s)" in last and "\n99999\n" in last
+    assert [each.status for each in result.session().loop.commands[:3]] == [0, 0, None]
     assert "\n50000\n" not in last and "a secret of the user's into notes.txt" in last
     assert sorted(result.applied) == ["rates.txt", "vat.py"] and repo.read("vat.py").startswith(HEADER)
 

@@ -199,3 +199,13 @@ def test_what_is_unset_reads_as_none(path):
 def test_a_read_of_what_cannot_be_is_refused(path, message):
     with pytest.raises(UsageError, match=re.escape(message)):
         read(SESSION, path)
+
+
+def test_whatever_may_be_none_has_that_as_its_default():
+    """A session is stored without its nulls, so any other would not be read back as it was."""
+    schema = Session.model_json_schema()
+    del schema["$defs"]["Usage"]  # It keeps them.
+    for name, section in schema["$defs"].items():
+        for key, field in section.get("properties", {}).items():
+            if {"type": "null"} in field.get("anyOf", []):
+                assert key not in section.get("required", []) and field.get("default") is None, (name, key)
