@@ -12,7 +12,7 @@ from rich.text import Text
 from ..agent.domain.text import counted, dollars, headline
 from ..agent.triage.batch import Batch, Group
 from .fix_view import delivery
-from .terminal import err, labelled, plain
+from .terminal import coloured_diff, err, labelled, plain
 
 GROUPS_SHOWN = 20
 TESTS_SHOWN = 5
@@ -112,6 +112,8 @@ def _group(group: Group) -> Iterator[Text]:
         yield labelled(
             f"  {group.state.capitalize()}", group.reason + session, _STYLES.get(group.outcome, "red")
         )
+    if group.snapshot_difference:
+        yield coloured_diff(group.snapshot_difference)
 
 
 def _listed(label: str, items: Sequence[str]) -> Iterator[Text]:

@@ -49,6 +49,8 @@ class Group(BaseModel):
     """Other groups whose tests all pass with this group's patch."""
     snapshots: list[str] = []
     """The files in which its patch rewrites snapshots."""
+    snapshot_difference: str = ""
+    """What `--update-snapshots` would add to a patch that waits on it."""
     merged: list[str] = []
     """Groups that this one has taken in, since its patch cleared them."""
     usage: Usage = Field(default_factory=Usage)

@@ -67,6 +67,7 @@ def _record(triage: Triage, group: Group, result: JobResult) -> None:
     run = folder.load().loop if folder else None
     group.outcome, group.step = result.outcome or "error", ""
     group.reason = triage.masker.mask(result.error or (run.reason if run else ""))
+    group.snapshot_difference = run.handover.snapshot_difference if run and run.handover else ""
     if run is None:
         group.session_id = None
     else:

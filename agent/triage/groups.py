@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import get_args
 
-from ..domain.results import Failure
+from ..domain.results import WHOLE_COMMAND, Failure, linter_of
 from ..domain.suspects import Suspect
 from ..domain.text import counted, headline, printable
 from ..domain.traces import Mark
@@ -153,7 +153,10 @@ def _rankings(triage: Triage) -> Rankings:
     chosen = varied_sample(triage.state.suite, tests, TRIAGED_TESTS, every_error=True)
     seconds = triage.settings.trace_seconds * max(1, len(chosen) / TRIAGED_TESTS)
     failures, traced = examine(triage.runner, triage.state.suite, chosen, seconds)
-    missed = [each for each in failures if each.failure.kind == "error" and each.test not in traced.failing]
+    errors = [each.test for each in failures if each.failure.kind == "error"]
+    missed = [
+        test for test in errors if not (test in traced.failing or test == WHOLE_COMMAND or linter_of(test))
+    ]
     if traced.failing and missed:
         triage.warn(
             f"{counted(len(missed), 'failing test')} could not be traced, so one cause may show as several "

@@ -60,6 +60,7 @@ def _group(group: Group) -> Iterator[str]:
     if group.suspects:
         lines.append(f"**Suspects:** {', '.join(code(each.place, 300) for each in group.suspects[:3])}")
     yield bullets(lines)
+    yield fenced(group.snapshot_difference, "diff", 4000) if group.snapshot_difference else ""
     yield fenced(group.command, "sh", 2000) if group.command else ""
     trace = fenced(group.failure.text, "text", 1500) if group.failure and group.failure.text else ""
     yield folded(counted(len(group.tests), "test"), _tests(group.tests), trace)

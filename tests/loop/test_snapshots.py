@@ -7,6 +7,8 @@ from scripted import analysis, change, conclusion, purpose_of, text_of
 from shop import results, validate
 from toy import COMMAND
 
+from debugloop.agent.triage.markdown import job_summary
+from debugloop.app.triage_view import summary
 from debugloop.graphs import api
 from debugloop.graphs.triage import triage
 
@@ -175,6 +177,8 @@ def test_a_triage_delivers_them_or_says_how_to(project, server):
     repo = project(FILES)
     batch = triage(repo.path, fix=True, apply=True)
     assert (batch.exit_status, batch.snapshots) == (1, []) and "--update-snapshots" in batch.next_steps[0]
+    for shown in ("".join(map(str, summary(batch))), job_summary(batch)):
+        assert "-Total: 6" in shown and "+Total: 11" in shown
     assert resume(repo, batch).json["snapshots"] == [RECEIPT]
     done = repo.run("triage", "--fix", "--update-snapshots", "--apply", "--json")
     assert (done.status, done.json["snapshots"], repo.read(RECEIPT)) == (0, [RECEIPT], "Total: 11\n")
