@@ -49,6 +49,12 @@ def places_in(
     return sorted(places, key=likelihood, reverse=True)
 
 
+def as_wholes(places: list[Place], files: Collection[str]) -> list[Place]:
+    """These files come last, and without their definitions: a tool has tidied them, and none is at fault."""
+    wholes = dict.fromkeys(place.file for place in places if place.file in files)
+    return [*(place for place in places if place.file not in wholes), *(Place(file=file) for file in wholes)]
+
+
 def _in_file(path: str, part: bytes, prefix: str, file: Path) -> list[Place]:
     now = read_bytes(file, FILE_LIMIT) if file.is_file() else None
     old, new = before_and_after(part, prefix, lambda _: now)[path]

@@ -7,7 +7,7 @@ from ..domain.ending import Place
 from ..domain.results import SuiteRun
 from ..domain.text import listed
 from ..domain.titles import is_imperative
-from ..evidence.patched import places_in
+from ..evidence.patched import as_wholes, places_in
 from ..frameworks.verdict import cleared
 from ..host.files import read_bytes
 from ..host.git import prefix_of
@@ -16,6 +16,7 @@ from ..session.session import Session
 from ..session.store import ARTIFACT_LIMIT, SessionFolder
 from ..session.view import SessionView
 from ..workspace.delivery import PlannedCommit, Wording
+from ..workspace.patches import paths_in
 from .hypotheses import edited_files, kept_iterations
 from .proposal import NAMED, Cause, Proposal, Tally
 
@@ -73,7 +74,9 @@ def _of_fix(session: Session, folder: SessionFolder, tree: Tree, start: SuiteRun
     explanation = (conclusion and conclusion.explanation.strip()) or " ".join(dict.fromkeys(theories))
     repo, edited = Path(run.repo), edited_files(session, tree)
     patch = read_bytes(folder.fix_patch if is_resolved else folder.partial_patch, ARTIFACT_LIMIT)
-    places = places_in(patch, repo, prefix_of(repo), explanation, edited)
+    paths = {each: set(paths_in(folder.patch(each), prefix_of(repo))) for each in tree.changes}
+    tidied = paths.pop(run.style.autofix_patch, set()).difference(*paths.values())
+    places = as_wholes(places_in(patch, repo, prefix_of(repo), explanation, edited), tidied)
     attempts = [each for each in run.progress.attempts if each.kept]
     delivered = [each for each in attempts if each.change in tree.changes]
     is_dated = any(
@@ -95,7 +98,7 @@ def _of_fix(session: Session, folder: SessionFolder, tree: Tree, start: SuiteRun
     is_autofix = tree.changes == [run.style.autofix_patch]
     autofix = run.style.autofix if run.style.autofix_patch in tree.changes else []
     cause = Cause(explanation=explanation, is_dated=is_dated, guilty_commit=session.guilty_commit)
-    verb = "Fix" if is_resolved else "Partly fix"
+    verb = "Tidy" if is_autofix else "Fix" if is_resolved else "Partly fix"
     return Proposal(
         origin="",
         deed="style" if is_autofix else "fix",

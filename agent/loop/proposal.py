@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from ..domain.ending import Kindred, Place
 from ..domain.ids import parse_id
 from ..domain.markdown import bullets, code, fenced, folded, inline, within_limit
-from ..domain.results import WHOLE_COMMAND, SuiteRun
+from ..domain.results import WHOLE_COMMAND, SuiteRun, linter_of
 from ..domain.suspects import GuiltyCommit
 from ..domain.text import clip, counted, printable
 from ..domain.tickets import Ticket, inert
@@ -214,7 +214,7 @@ def _testing(proposal: Proposal, prefix: str, left_out: set[str]) -> Iterator[st
     own = proposal.written_tests if proposal.deed == "test" else []
     others = [test for test in tally.failing if test not in own]
     groups = {
-        "No longer failing": proposal.mended,
+        "No longer failing": [test for test in proposal.mended if test != WHOLE_COMMAND],
         "New, and failing": [test for test in tally.failing if test in own],
         "Failed before, and still failing": [test for test in others if test in before],
         "Failing, and not seen to fail before": [test for test in others if test not in before],
@@ -222,8 +222,10 @@ def _testing(proposal: Proposal, prefix: str, left_out: set[str]) -> Iterator[st
     for label, tests in groups.items():
         if tests and tests != [WHOLE_COMMAND]:
             yield f"{label}: {_tests(tests, left_out)}."
-    if proposal.mended == [WHOLE_COMMAND]:
+    if proposal.mended == [WHOLE_COMMAND] and not tally.failing:
         yield "The command failed without the patch."
+    elif WHOLE_COMMAND in proposal.mended:
+        yield "A further step of the command failed without the patch, and passes with it."
     held = "it showed the bug" if proposal.deed == "test" else "the fix held"
     if left_out:
         other = "" if tally.is_part else "That run was on local files that differ from this commit's. "
@@ -262,7 +264,11 @@ def _left_alone(kindred: Sequence[Kindred]) -> Iterator[str]:
 
 
 def _evidence(proposal: Proposal, left_out: set[str]) -> Iterator[str]:
-    for test, error in list(proposal.errors.items())[:NAMED]:
+    # A linter's finding is named by its message.
+    errors = [
+        (test, error) for test, error in proposal.errors.items() if not (linter_of(test) and error in test)
+    ]
+    for test, error in errors[:NAMED]:
         name = "the command" if test == WHOLE_COMMAND else code(test, 300)
         yield f"Without a fix, {name} fails with:\n\n{fenced(error, 'text', 1000)}"
     for commit in (cause.guilty_commit for cause in proposal.causes[:LISTED] if cause.guilty_commit):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..domain.text import counted
 from ..errors import UsageError
-from ..evidence.patched import places_in
+from ..evidence.patched import as_wholes, places_in
 from ..host.git import prefix_of
 from ..loop.account import proposal_of
 from ..loop.proposal import NAMED, Proposal, Tally
@@ -30,13 +30,15 @@ def combined_proposal(batch: Batch, repo: Path, folder: SessionFolder, patch: by
         tally = Tally.of(folder.report(LAST_RUN))
     mended = [test for group in batch.fixed for test in group.tests]
     places = places_in(patch, repo, prefix_of(repo), edited=[part.places[0].file for part in parts])
+    named = {place.file for part in parts for place in part.places if place.name}
+    places = as_wholes(places, {place.file for place in places if place.name} - named)
     changed = {(place.file, place.name) for place in places}
-    is_one = len(parts) == len(batch.fixed) == 1
+    main = [part for part in parts if part.deed != "style"] or parts
     return Proposal(
         origin=f"triage {batch.id}",
         model=next((part.model for part in parts if part.model), ""),
         deed="style" if parts and all(part.deed == "style" for part in parts) else "fix",
-        subjects=parts[0].subjects if is_one else _subjects(parts, batch, len(mended)),
+        subjects=_subjects(main if len(parts) == len(batch.fixed) else [], len(mended)),
         is_partial=any(group.kind in FIXABLE and group.outcome != "resolved" for group in batch.groups),
         findings=[finding for part in parts for finding in part.findings],
         causes=[cause for part in parts for cause in part.causes],
@@ -65,9 +67,9 @@ def _joined(checks: list[StyleCheck]) -> list[StyleCheck]:
     return list(joined.values())
 
 
-def _subjects(parts: list[Proposal], batch: Batch, tests: int) -> list[str]:
+def _subjects(parts: list[Proposal], tests: int) -> list[str]:
+    if len(parts) == 1:
+        return parts[0].subjects
     names = list(dict.fromkeys(part.places[0].name or Path(part.places[0].file).name for part in parts))
     plain = [f"Fix {counted(tests, 'failing test')}"]
-    if len(parts) < len(batch.fixed) or not names:
-        return plain
-    return [f"Fix {' and '.join(names)}", *plain] if len(names) < NAMED else plain
+    return [f"Fix {' and '.join(names)}", *plain] if 0 < len(names) < NAMED else plain

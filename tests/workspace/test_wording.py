@@ -275,3 +275,24 @@ def test_no_text_of_a_model_or_a_test_acts_on_the_forge(tmp_path):
             ["p", "sub", "/sub", "/p"],
         )
         assert "@bob" not in re.sub(r"(?s)<code.*?</code>", "", html)
+
+
+@pytest.mark.real_runner
+@pytest.mark.matrix
+def test_the_tools_own_fixes_are_not_taken_for_the_fault(project, server):
+    cart = dedent(FILES["shop/cart.py"]).lstrip()
+    files = {
+        "ruff.toml": 'lint.select = ["F"]',
+        "shop/cart.py": cart,
+        "shop/tax.py": "import os\nRATE = ( 1 )\n",
+    }
+    repo, command = project(FILES | files), "ruff check shop && ruff format --check shop && python -m pytest"
+    server.script(analysis(), "HANDOVER: no idea")
+    part = stored(api.fix(repo.path, settings=api.load_settings(repo.path, test_cmd=command)))
+    assert part.title == "Tidy tax.py" and "A further step of the command" in part.body
+    server.answer = answering({"test_total": FIX})
+    done = repo.run("triage", "--fix", "--branch", "both", "--test-cmd", command, "--json")
+    assert (done.status, done.json["warnings"]) == (0, []), done.text
+    assert repo.git("log", "-1", "--format=%s", "both").strip() == "Fix total in cart.py"
+    for said in ("RATE", "(test command)", "fails with:\n\n```text\nF401"):
+        assert said not in part.body
