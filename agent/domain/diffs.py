@@ -1,5 +1,6 @@
 """Reading unified diffs."""
 
+import re
 from collections import defaultdict
 from itertools import groupby
 
@@ -64,6 +65,12 @@ def removed_text(diff: str) -> dict[str, dict[int, str]]:
 def without_headers(diff: str) -> str:
     """The hunks and their files' names: all that a model needs."""
     return "\n".join(line for line in diff.splitlines() if not line.startswith(_GIT_HEADERS))
+
+
+def below(diff: str, prefix: str) -> str:
+    """With this folder taken off its files' names."""
+    folder = re.compile(rf'(?<=[ "][ab]/){re.escape(prefix)}')
+    return re.sub(r"(?m)^(?:diff --git|---|\+\+\+) .*", lambda header: folder.sub("", header[0]), diff)
 
 
 def _files(diff: str) -> PatchSet:

@@ -1,5 +1,6 @@
 """From a model's reply to a new test. It may only add, and only test code."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from pathlib import PurePosixPath
@@ -21,6 +22,8 @@ from .policy import EditPolicy
 from .reply import Block, parse_reply
 
 LINE_LIMIT = 120
+
+_IMPORT = re.compile(r"\s*(?:from \S+ import|import|use|(?:const|let|var) \{.*\} = require)\b")
 
 
 def new_test(workspace: Workspace, reply: str, existing: Collection[str]) -> ChangeSet | NoChange:
@@ -48,7 +51,7 @@ def new_test(workspace: Workspace, reply: str, existing: Collection[str]) -> Cha
     change = file_change(workspace, path, new)
     before, after = (language_of(path).outline(path, join_lines(lines)) for lines in (old, new))
     place = Place(path, Step(path, old, new).first_change.line)
-    if change.removed or _alters(before, after, existing):
+    if not _only_adds(change.diff) or _alters(before, after, existing):
         raise EditRefusedError("test_only_adds", place)
     if is_inline and _source_of(before) != _source_of(after):
         raise EditRefusedError("test_outside_tests", place)
@@ -94,6 +97,14 @@ def _is_named_like_tests(workspace: Workspace, path: str) -> bool:
         return {(place.parent, place.suffix, end, words[end]) for end in (0, -1) if len(words) > 1}
 
     return any(marks(path) & marks(file) for file in workspace.test_code if workspace.is_test(file))
+
+
+def _only_adds(diff: str) -> bool:
+    """No line may change, but an import may gain names, since linters object to a second one."""
+    lines = diff.partition("\n@@")[2].split("\n")
+    removed, added = ([line[1:] for line in lines if line.startswith(mark)] for mark in "-+")
+    words = set(IDENTIFIER.findall("\n".join(added)))
+    return all(_IMPORT.match(line) and words.issuperset(IDENTIFIER.findall(line)) for line in removed)
 
 
 def _alters(before: Outline, after: Outline, tests: Collection[str]) -> bool:

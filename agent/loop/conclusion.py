@@ -11,7 +11,6 @@ from ..errors import BudgetExhaustedError, ModelUnavailableError
 from ..evidence.codebase import Codebase
 from ..evidence.kindred import kindred_places
 from ..evidence.patched import places_in
-from ..host.git import prefix_of
 from ..llm.structured import BadReplyError, read_object
 from ..session.run import Draft, Tree
 from ..session.schema import ErrorAnalysis, Fix, Recommendations, RootCause
@@ -156,9 +155,7 @@ def _root_cause(session: Session, tools: Toolkit, category: str, explanation: st
     """The place is one of the final patch, in the lines of the file as the user has it."""
     tree, records = session.loop.trees.kept, hypotheses.kept_iterations(session)
     patch, edited = tools.folder.patch(tree.patch), hypotheses.edited_files(session, tree)
-    place = places_in(patch, tools.workspace.root, prefix_of(tools.workspace.original), explanation, edited)[
-        0
-    ]
+    place = places_in(patch, tools.workspace.root, tools.workspace.prefix, explanation, edited)[0]
     evidence = [each.hypothesis_update.evidence for each in records[-1:] if each.hypothesis_update]
     evidence += [each.test_result.output_summary for each in records[-1:]]
     return RootCause(

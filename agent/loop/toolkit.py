@@ -8,6 +8,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from ..domain.diffs import below
 from ..domain.results import SuiteRun
 from ..domain.text import clip
 from ..errors import CancelledError, RunStoppedError
@@ -172,8 +173,11 @@ class Toolkit:
         return clip(self.masker.mask(text.strip()), limit)
 
     def patch_text(self, tree: Tree) -> str:
-        """The tree's patch for reading: decoded and masked."""
-        return self.masker.mask(self.folder.patch(tree.patch).decode(errors="replace"))
+        return self.readable(self.folder.patch(tree.patch))
+
+    def readable(self, patch: bytes) -> str:
+        """Decoded and masked, and with paths from the project's folder, as a model and a report name them."""
+        return self.masker.mask(below(patch.decode(errors="replace"), self.workspace.prefix))
 
     def report(self, tree: Tree) -> SuiteRun:
         return self._stored_report(tree.report)

@@ -7,6 +7,7 @@ from ..domain.escalation import Escalation
 from ..domain.ids import parse_id
 from ..domain.results import SuiteRun
 from ..domain.text import counted, first_lines, listed, printable
+from ..edits.change import file_change
 from ..edits.generated import generated_output
 from ..frameworks.identity import new_ids, swapped_cases
 from ..frameworks.node.inline_snapshots import with_new_snapshots
@@ -16,6 +17,7 @@ from ..session.run import SnapshotUpdate, Tree, Trial
 from ..session.session import Session
 from ..workspace.copy import Written
 from ..workspace.patches import PatchConflictError
+from ..workspace.textfile import TextFile
 from .judge import Judge
 from .toolkit import Toolkit
 from .trial import trial_of
@@ -82,7 +84,7 @@ def _with_snapshots_rewritten(judge: Judge, trial: Trial, verdict: Verdict) -> T
     workspace.accepted = accepted  # No later patch may pass by writing the same itself.
     if updated.result != "passed":
         return trial.model_copy(update={"detail": say("despite_snapshots", detail=updated.detail)})
-    difference = without_headers(tools.masker.mask(printable(diff.decode(errors="replace"))))
+    difference = without_headers(printable(tools.readable(diff)))
     trial.tree.targets = verdict.targets  # The tests of the snapshots are not to be mended.
     trial.update = SnapshotUpdate(
         tree=updated.tree,
@@ -106,7 +108,21 @@ def _updated_snapshots(judge: Judge, tests: list[str]) -> dict[str, bytes]:
         for path in run.snapshots
         if (data := written.get(path)) is not None
     }
-    return {path: data for path, data in files.items() if data != workspace.content(path)}
+    files = {path: data for path, data in files.items() if data != workspace.content(path)}
+    return files | _formatted(judge.tools, {path: files[path] for path in modules if path in files})
+
+
+def _formatted(tools: Toolkit, files: dict[str, bytes]) -> dict[str, bytes]:
+    """An inline snapshot of another length may need its line to be broken otherwise."""
+    workspace = tools.workspace
+    before = {path: workspace.content(path) for path in files}
+    edits = {path: workspace.content(path) for path in workspace.edited()}
+    workspace.replace(edits | files)
+    made = tools.stylist.formatted(before)[0]
+    workspace.replace(edits)
+    return {
+        path: file_change(workspace, path, TextFile(data).lines).data or b"" for path, data in made.items()
+    }
 
 
 def _confirmed(judge: Judge, tree: Tree, verdict: Verdict, *, in_batch: bool) -> tuple[SuiteRun, Verdict]:

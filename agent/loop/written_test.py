@@ -6,7 +6,7 @@ from typing import Literal, cast
 from ..domain.change import ChangeSet
 from ..domain.ids import parse_id
 from ..domain.markdown import backticks
-from ..domain.results import WHOLE_COMMAND, Failure, SuiteRun
+from ..domain.results import WHOLE_COMMAND, Failure, SuiteRun, linter_of
 from ..domain.text import clip, counted, headline, listed
 from ..edits.change import NoChange
 from ..edits.new_test import new_test
@@ -129,7 +129,7 @@ def _try(session: Session, tools: Toolkit, before: SuiteRun, change: ChangeSet) 
         for test, failure in failures.items():
             if not (repeated := again.failure_of(test)) or repeated.type != failure.type:
                 raise EditRefusedError("test_varies", failure=_account(test, failure))
-    diff = reproduction.diff + tools.masker.mask(change.diff)
+    diff = tools.readable(patch)
     validity = _judge(tools, task, diff, failures)
     if not validity.valid:
         shown = "\n".join(_account(*each) for each in list(failures.items())[:2])
@@ -139,7 +139,8 @@ def _try(session: Session, tools: Toolkit, before: SuiteRun, change: ChangeSet) 
         # Without a report, one more failure would not show.
         reproduction.tries_left = TRIES_FOR_THE_REST * (tests != [WHOLE_COMMAND])
     reproduction.patch, reproduction.diff = tools.folder.put_patch(patch), diff
-    reproduction.tests, reproduction.failing = reproduction.tests + tests, [*reproduction.failing, *failures]
+    reproduction.tests += [test for test in tests if not linter_of(test)] or tests
+    reproduction.failing += failures
     reproduction.untested = [tools.bounded(each, 200) for each in validity.untested[:5] if each.strip()]
     reproduction.start = _stored(tools, after)
     write_atomically(tools.folder.test_patch, patch)

@@ -64,7 +64,7 @@ class Workspace:
         )
         self.root, self.scratch = self.top / inner, folder.scratch
         self._inner = "".join(f"{part}/" for part in inner.parts)
-        self._prefix = prefix_of(original)
+        self.prefix = prefix_of(original)
         leave_out = _matcher("leave_out", settings.leave_out)
         ignored = IgnoredFiles(
             lambda path: leave_out(path.removeprefix(self._inner)),
@@ -279,11 +279,11 @@ class Workspace:
 
     def with_adopted(self, patch: bytes) -> bytes:
         """One patch for the user's files, that holds what was adopted and this."""
-        files = sorted((self._adopted | patched(patch, self._prefix, self.start_of)).items())
+        files = sorted((self._adopted | patched(patch, self.prefix, self.start_of)).items())
         return b"".join(self.patch_for(path, self._users_version(path), data) for path, data in files)
 
     def patch_for(self, path: str, old: bytes | None, new: bytes | None) -> bytes:
-        return file_patch(self._prefix + path, old, new)
+        return file_patch(self.prefix + path, old, new)
 
     def restore(self, *patches: bytes) -> None:
         """Make the tree the start plus these patches. After a PatchConflictError it is at the start."""
@@ -296,7 +296,7 @@ class Workspace:
 
         try:
             for patch in patches:
-                edits |= patched(patch, self._prefix, content)
+                edits |= patched(patch, self.prefix, content)
         except PatchConflictError:
             self.replace({})
             raise

@@ -159,3 +159,21 @@ def test_syrupy_adds_no_failure_of_the_command_to_that_of_a_test(project, rig):
 )
 def test_only_the_snapshots_are_taken_from_a_test_file(old, new, taken):
     assert with_new_snapshots("a.test.ts", old.encode(), new.encode()).decode() == taken
+
+
+@pytest.mark.needs("npm packages")
+@pytest.mark.matrix
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_an_inline_snapshot_that_outgrows_its_line_is_formatted(project, server, ending):
+    short = '  expect("x".repeat(cart.total([70, 1]))).toMatchInlineSnapshot(`"x"`);'
+    long = f'  expect("x".repeat(cart.total([70, 1]))).toMatchInlineSnapshot(\n    `"{"x" * 71}"`,\n  );'
+    head = 'import { expect, it } from "vitest";\nimport cart from "./cart.js";\n'
+    tests = f'{head}it("bar", () => {{\n{short}\n}});\n'
+    files = {"bar.test.js": tests.replace("\n", ending).encode(), ".prettierrc": '{"endOfLine": "auto"}'}
+    repo = shop(project, "vitest", files, "prettier --check bar.test.js && vitest")
+    server.script(analysis(), change("cart.js", "prices.slice(1)", "prices"), "CONFIRM", conclusion())
+    done = repo.run("fix", "--update-snapshots", "--apply", "--json")
+    assert (done.status, done.json["warnings"]) == (0, []), done.text
+    assert (repo.path / "bar.test.js").read_bytes() == tests.replace(short, long).replace(
+        "\n", ending
+    ).encode()

@@ -9,6 +9,7 @@ from shop import BUGGY, FILES, FIX, results, useless
 from debugloop.agent.loop.conversation import add, next_turn
 from debugloop.agent.loop.replies import Parts
 from debugloop.agent.session.run import Conversation
+from debugloop.graphs.api import fix
 
 pytestmark = pytest.mark.usefixtures("toy")
 
@@ -127,6 +128,13 @@ def test_a_kindred_place_that_is_left_alone_is_named(project, server):
     assert (done.status, done.json["kindred"], len(done.session["iterations"])) == (0, [TWIN], 1)
     assert TWIN in done.stderr and TWIN in " ".join(done.session["recommendations"]["immediate"])
     assert done.session["rootCause"]["explanation"] == "Weights do need one more."
+
+
+def test_in_a_folder_of_a_repository_the_patch_is_read_from_the_projects_root(project, server):
+    server.script(AHEAD, conclusion())
+    result = fix(project({f"api/{path}": text for path, text in TWINS.items()}).path / "api")
+    assert result.kindred == [TWIN] and "+++ b/shop/cart.py" in result.session().fix.implementation
+    assert "+++ b/api/shop/cart.py" in result.patch_file.read_text()
 
 
 def test_the_model_may_look_first_and_then_extend_or_not(project, server):

@@ -62,6 +62,26 @@ def test_a_piped_report_ends_in_a_patch_with_test_and_fix(project, server):
     assert session["fix"]["files"] == ["cart.py"]
 
 
+@pytest.mark.parametrize("stands_by_it", [False, True])
+def test_an_import_may_gain_a_name_so_that_a_test_can_satisfy_a_linter(project, server, stands_by_it):
+    file, old = "tests/test_cart.py", "from cart import label"
+    tests = f'{old}\n\n\ndef test_label():\n    assert label("") == ""\n'
+    repo = project(FILES | {"ruff.toml": 'lint.select = ["I"]\n', file: tests})
+    three = adding(THREE.replace("cart.", ""))
+    apart, joined = (
+        change(file, old, new) + three for new in (f"{old}\nfrom cart import total", f"{old}, total")
+    )
+    refused = [change(file, old, "from cart import total") + three, adding("def helper():\n    pass")]
+    server.script(*refused, apart, apart if stands_by_it else joined, VALID, *FIX)
+    result = api.fix(repo.path, bug=REPORT, apply=True)
+    assert (result.exit_status, result.written_tests) == (0, [ID])
+    assert "Only add" in text_of(server.requests[1]) and "I001" in text_of(server.requests[3])
+    assert ("I001" in " ".join(result.warnings), repo.read(file).count("import")) == (
+        stands_by_it,
+        1 + stands_by_it,
+    )
+
+
 TWO_BUGS = f"{REPORT}Also, `count(None)` raises. It should give 0.\n"
 IN_PART = json.dumps({"valid": True, "untested": ["count(None) raises"]})
 NOTHING = adding("def test_none():\n    assert stock.count(None) == 0", "tests/test_stock.py")
