@@ -50,9 +50,9 @@ def places_in(
 
 
 def as_wholes(places: list[Place], files: Collection[str]) -> list[Place]:
-    """These files come last, and without their definitions: a tool has tidied them, and none is at fault."""
-    wholes = dict.fromkeys(place.file for place in places if place.file in files)
-    return [*(place for place in places if place.file not in wholes), *(Place(file=file) for file in wholes)]
+    """These files come last, and without their definitions, none of which is at fault."""
+    wholes = {at.file: Place(file=at.file) if at.name else at for at in places if at.file in files}
+    return [*(place for place in places if place.file not in wholes), *wholes.values()]
 
 
 def _in_file(path: str, part: bytes, prefix: str, file: Path) -> list[Place]:

@@ -20,7 +20,15 @@ from ..workspace.patches import paths_in
 from .hypotheses import edited_files, kept_iterations
 from .proposal import NAMED, Cause, Proposal, Tally
 
-_SAID_OTHERWISE = ("other_failures", "nearest_only", "written_test", "no_report", "adds_finding", "autofixed")
+_SAID_OTHERWISE = (
+    "other_failures",
+    "nearest_only",
+    "written_test",
+    "no_report",
+    "adds_finding",
+    "autofixed",
+    "tool_skipped",
+)
 _OF_THIS_MACHINE = ("left_out", "withheld", "no_guilty_commit")
 
 
@@ -53,6 +61,7 @@ def proposal_of(session: Session, folder: SessionFolder) -> Proposal:
     told.failed_before, told.written_tests = start.having("failed"), written.tests if written.patch else []
     told.covers_report = not written.untested
     told.is_chosen = bool(run.setup.settings.get("test_cmd"))
+    told.tools_skipped = [each.subject for each in run.warnings if each.kind == "tool_skipped"]
     changed = {place.file for place in told.places}
     told.caveats = [
         f"{str(each).rstrip('.')}."
@@ -76,7 +85,9 @@ def _of_fix(session: Session, folder: SessionFolder, tree: Tree, start: SuiteRun
     patch = read_bytes(folder.fix_patch if is_resolved else folder.partial_patch, ARTIFACT_LIMIT)
     paths = {each: set(paths_in(folder.patch(each), prefix_of(repo))) for each in tree.changes}
     tidied = paths.pop(run.style.autofix_patch, set()).difference(*paths.values())
-    places = as_wholes(places_in(patch, repo, prefix_of(repo), explanation, edited), tidied)
+    test = folder.patch(run.reproduction.patch)
+    written = set(paths_in(test, prefix_of(repo)) if test else ()).difference(edited)
+    places = as_wholes(places_in(patch, repo, prefix_of(repo), explanation, edited), tidied | written)
     attempts = [each for each in run.progress.attempts if each.kept]
     delivered = [each for each in attempts if each.change in tree.changes]
     is_dated = any(

@@ -28,6 +28,12 @@ LISTED = 20
 WIDTH = 72
 
 _VERBS = {"changed": "changes", "added": "adds", "removed": "removes"}
+_COUNTED = {
+    "passed": "passed",
+    "flaky": "passed on a retry",
+    "failed": "failed",
+    "skipped": "skipped or expected to fail",
+}
 _PATH = re.compile(r"""(['"])~?/[^'":\n]*/([^'":/\n]+)/?\1|(?<![^\s=:'"(])~?/(?!/|dev/)(?:[^\s:'"/]+/)+""")
 
 
@@ -55,9 +61,10 @@ class Tally(BaseModel):
 
     @classmethod
     def of(cls, run: SuiteRun) -> "Tally":
-        words = {"passed": "passed", "flaky": "passed on a retry", "failed": "failed", "skipped": "skipped"}
         statuses: list[str] = [each.status for each in run.results.values() if each.id != WHOLE_COMMAND]
-        counts = ", ".join(f"{n} {said}" for status, said in words.items() if (n := statuses.count(status)))
+        counts = ", ".join(
+            f"{n} {said}" for status, said in _COUNTED.items() if (n := statuses.count(status))
+        )
         gap = "" if run.finished and not run.unreached else "That run ended before it reached every test."
         if not counts or run.failure_of(WHOLE_COMMAND):
             ending = "no end" if run.exit_status is None else f"exit status {run.exit_status}"
@@ -99,6 +106,8 @@ class Proposal(BaseModel):
     commands: list[str] = []
     """Those whose output is in the patch."""
     checks: list[StyleCheck] = []
+    tools_skipped: list[str] = []
+    """Why each was."""
     snapshots: list[str] = []
     kindred: list[Kindred] = []
     caveats: list[str] = []
@@ -153,8 +162,7 @@ def _wrapped(text: str, mark: str = "") -> str:
 def _body(proposal: Proposal, link: str, prefix: str, left_out: set[str]) -> str:
     said = [inline(cause.explanation, 800) for cause in proposal.causes if cause.explanation]
     lead = "**The model's diagnosis:**"
-    review = [*_made_otherwise(proposal), *_doubts(proposal), *_left_alone(proposal.kindred)]
-    review += map(inline, proposal.caveats)
+    review = [*_made_otherwise(proposal), *_doubts(proposal), *map(inline, proposal.caveats)]
     top = [
         *(f"**{each}**" for each in _limits(proposal)),
         f"{lead}\n\n{bullets(said[:LISTED])}" if len(said) > 1 else said and f"{lead} {said[0]}",
@@ -212,9 +220,11 @@ def _testing(proposal: Proposal, prefix: str, left_out: set[str]) -> Iterator[st
     counts = f": {inline(tally.counts)}" if tally.counts else ""
     yield f"Ran {_command(tally.command)}{where} with the patch{counts}."
     own = proposal.written_tests if proposal.deed == "test" else []
+    new = [test for test in proposal.mended if test in proposal.written_tests]
     others = [test for test in tally.failing if test not in own]
     groups = {
-        "No longer failing": [test for test in proposal.mended if test != WHOLE_COMMAND],
+        "New, failing without the fix and passing with it": new,
+        "No longer failing": [test for test in proposal.mended if test not in (*new, WHOLE_COMMAND)],
         "New, and failing": [test for test in tally.failing if test in own],
         "Failed before, and still failing": [test for test in others if test in before],
         "Failing, and not seen to fail before": [test for test in others if test not in before],
@@ -236,16 +246,16 @@ def _testing(proposal: Proposal, prefix: str, left_out: set[str]) -> Iterator[st
         yield f"Ran {_command(check.tool)} on {_some(check.files)}{said and f', with {said}'}."
     if tally.gap:
         yield tally.gap
-    if tally.skipped:
-        yield f"Not checked, being skipped or expected to fail: {_tests(tally.skipped, left_out)}."
     if proposal.is_chosen:
-        yield "If the project has tests outside that command, they were not run."
+        yield "No test outside that command was run."
+    if proposal.tools_skipped:
+        yield f"Not checked: {inline('; '.join(proposal.tools_skipped))}."
 
 
 def _made_otherwise(proposal: Proposal) -> Iterator[str]:
     """What a reader might take for the work of a person. It reads as plain text too."""
     if tests := proposal.written_tests:
-        yield f"The model wrote {_some(tests)} from the bug report."
+        yield f"The model wrote the new test{'s' * (len(tests) > 1)} from the bug report."
     if commands := list(dict.fromkeys(map(_command, proposal.commands))):
         yield f"The patch holds changes made by running {' and '.join(commands[:LISTED])}."
     if files := proposal.snapshots:
@@ -255,12 +265,6 @@ def _made_otherwise(proposal: Proposal) -> Iterator[str]:
 def _doubts(proposal: Proposal) -> Iterator[str]:
     if any(cause.is_dated for cause in proposal.causes):
         yield "The diagnosis may speak of an earlier edit, which was left out of this patch."
-
-
-def _left_alone(kindred: Sequence[Kindred]) -> Iterator[str]:
-    if kindred:
-        places = [f"{each.file}:{each.line}" for each in kindred]
-        yield f"Similar or related code that is left as it is, and may be fine: {_some(places)}."
 
 
 def _evidence(proposal: Proposal, left_out: set[str]) -> Iterator[str]:
@@ -274,10 +278,13 @@ def _evidence(proposal: Proposal, left_out: set[str]) -> Iterator[str]:
     for commit in (cause.guilty_commit for cause in proposal.causes[:LISTED] if cause.guilty_commit):
         yield f"Bisection points to {commit.sha[:10]}: {inline(commit.subject, 200)}"
     tally = proposal.tally
-    lists = {"No longer failing": proposal.mended, "Failing": tally.failing, "Not checked": tally.skipped}
-    for label, tests in lists.items():
+    for label, tests in {"Passing only with the patch": proposal.mended, "Failing": tally.failing}.items():
         if len(tests) > NAMED:
             yield f"{label}: {_tests(tests, left_out, LISTED)}."
+    if tally.skipped:
+        yield f"Skipped, or expected to fail: {_tests(tally.skipped, left_out, LISTED)}."
+    if places := [f"{each.file}:{each.line}" for each in proposal.kindred]:
+        yield f"A search for related code found these, left as they are: {_some(places, LISTED)}."
 
 
 def _tests(tests: Sequence[str], left_out: set[str], most: int = NAMED) -> str:

@@ -50,6 +50,7 @@ def combined_proposal(batch: Batch, repo: Path, folder: SessionFolder, patch: by
         errors={test: error for part in parts for test, error in list(part.errors.items())[:1]},
         commands=[command for part in parts for command in part.commands],
         checks=_joined([check for part in parts for check in part.checks]),
+        tools_skipped=list(dict.fromkeys(each for part in parts for each in part.tools_skipped)),
         snapshots=sorted({file for part in parts for file in part.snapshots}),
         kindred=[
             each for part in parts for each in part.kindred if (each.file, each.function) not in changed

@@ -145,7 +145,7 @@ def test_a_test_alone_is_called_the_models_and_no_fix(project, server):
     assert title == "Add a failing test: Totals are too high" and "Refs #12" in body
     for said in (
         "adds no fix",
-        "The model wrote `tests/test_cart.py::test_one`",
+        "The model wrote the new test from",
         "adds `test_one` in",
         "1 failed",
     ):
