@@ -95,14 +95,23 @@ def apply_reply(
 
 
 def _with_output(patch: Patch, edits: list[FileChange], output: Written) -> tuple[list[FileChange], Patch]:
-    """The edits and what the commands then wrote, byte for byte, as one."""
+    """The edits and what the commands then wrote, as one."""
     workspace, files = patch.workspace, [file for file in edits if file.path not in output]
     for path, data in sorted(output.items()):
-        if data != workspace.content(path):
-            files.append(written_change(workspace, path, data, is_tools_work(workspace, path, data)))
+        old, is_generated = workspace.content(path), is_tools_work(workspace, path, data)
+        if old and data and not is_generated and _loses_crlf(old, data):
+            data = data.replace(b"\n", b"\r\n")
+        if data != old:
+            files.append(written_change(workspace, path, data, is_generated))
     changed = {file.path: TextFile(file.data).lines for file in files if file.data is not None}
     deleted = dict.fromkeys(file.path for file in files if file.data is None)
     return sorted(files, key=lambda file: file.is_generated), Patch(patch.failing, changed, deleted, output)
+
+
+def _loses_crlf(old: bytes, new: bytes) -> bool:
+    """A script that edits a file as text changes every line's end in passing. Doing only that is meant."""
+    unix = old.replace(b"\r\n", b"\n")
+    return old.count(b"\r\n") == old.count(b"\n") > 0 and b"\r" not in new and new != unix
 
 
 def _check_size(change: ChangeSet, plan_lines: int) -> None:

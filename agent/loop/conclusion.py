@@ -121,7 +121,14 @@ def _finish(session: Session, tools: Toolkit, conclusion: Conclusion) -> None:
         implementation=tools.patch_text(trees.kept),
     )
     session.recommendations = Recommendations(
-        immediate=["Review the patch before you merge it.", *(f"Left alone: {place}." for place in kindred)],
+        immediate=[
+            "Review the patch before you merge it.",
+            *(
+                f"Review the snapshots that were rewritten in {file}."
+                for file in session.loop.ending.snapshots
+            ),
+            *(f"Left alone: {place}." for place in kindred),
+        ],
         short_term=bounded(*conclusion.short_term),
         long_term=bounded(*conclusion.long_term),
         monitoring=bounded(*conclusion.monitoring) or [f"Keep {headline(trees.kept.targets[0], 200)} in CI."],

@@ -256,7 +256,8 @@ def _made_otherwise(proposal: Proposal) -> Iterator[str]:
     """What a reader might take for the work of a person. It reads as plain text too."""
     if tests := proposal.written_tests:
         yield f"The model wrote the new test{'s' * (len(tests) > 1)} from the bug report."
-    if commands := list(dict.fromkeys(map(_command, proposal.commands))):
+    unbroken = (re.sub(r"\s*\\\n\s*", " ", each.strip()) for each in proposal.commands)
+    if commands := list(dict.fromkeys(_command(re.sub(r"(?s)\n.+", " ...", each)) for each in unbroken)):
         yield f"The patch holds changes made by running {' and '.join(commands[:LISTED])}."
     if files := proposal.snapshots:
         yield f"The test runner rewrote snapshots in {_some(files, LISTED)}."

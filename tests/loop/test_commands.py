@@ -105,6 +105,15 @@ def test_generated_files_count_for_nothing_and_keep_their_bytes(workspace):
     assert [copy.content(path) for path in written] == [many, many, many, None]
 
 
+@pytest.mark.parametrize(
+    ("written", "kept"), [(b"A = 1\nB = 3\n", b"A = 1\r\nB = 3\r\n"), (b"A = 1\nB = 2\n", b"A = 1\nB = 2\n")]
+)
+def test_a_command_changes_line_ends_only_if_it_does_nothing_else(workspace, written, kept):
+    copy = workspace(TREE | {"cart.py": b"A = 1\r\nB = 2\r\n"})
+    apply_reply(copy, "RUN it", execute=lambda *_: {"cart.py": written})
+    assert copy.content("cart.py") == kept
+
+
 @pytest.mark.parametrize("file", ["vat.py", "uv.lock"])
 def test_an_edit_by_hand_is_pointed_to_run_and_is_not_excused_by_it(workspace, file):
     reply = change(file, TREE[file].splitlines()[-1], "B = 2")

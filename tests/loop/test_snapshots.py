@@ -58,11 +58,13 @@ def test_a_patch_that_the_model_stands_by_is_kept_and_resumed_without_the_model(
     assert (result.exit_status, result.snapshots, results(session)) == (1, [], [("regression", "escalate")])
     assert result.handover.kind == "snapshots" and "+Total: 11" in result.handover.snapshot_difference
     assert b"sum(prices)" in (patch := result.partial_patch_file.read_bytes()) and b"Total: 11" not in patch
-    assert repo.git("status", "--porcelain") == "" and "+Total: 11" in repo.run("report").stdout
+    assert repo.git("status", "--porcelain") == "" and "+Total: 11" in (page := repo.run("report").stdout)
+    assert "makes every target pass" in page and "some of the targets" not in page
 
     done = resume(repo, result, "--apply", "--branch", "fix")
     assert (done.status, done.json["snapshots"], len(server.requests)) == (0, [RECEIPT], 3)
     assert repo.read(RECEIPT) == repo.git("show", f"fix:{RECEIPT}") == "Total: 11\n"
+    assert RECEIPT in done.session["recommendations"]["immediate"][1]
     assert "for you to review" in done.stderr and results(validate(done.session)) == [("passed", "resolved")]
 
 

@@ -296,3 +296,8 @@ def test_the_tools_own_fixes_are_not_taken_for_the_fault(project, server):
     assert repo.git("log", "-1", "--format=%s", "both").strip() == "Fix total in cart.py"
     for said in ("RATE", "(test command)", "fails with:\n\n```text\nF401"):
         assert said not in part.body
+
+
+def test_a_script_is_named_by_its_first_line(tmp_path):
+    message = worded(tmp_path, commands=["python \\\n  - <<E\nprint(1)\nE"]).message
+    assert "running `python - <<E ...`." in message
