@@ -106,8 +106,12 @@ class Masker:
             text = _SHORTENED.sub(self._mask_shortened, text)
         return _ASSIGNED.sub(_mask_assigned, _IN_CONTEXT.sub(_mask_in_context, text))
 
-    def count_known(self, text: str) -> int:
-        """How often the text holds a secret of the user's, and not merely something of that shape."""
+    def gains_secret(self, old: bytes | None, new: bytes | None) -> bool:
+        """Whether a file gains a secret of the user's, and not merely something of that shape."""
+        return self._count_known(new) > self._count_known(old)
+
+    def _count_known(self, data: bytes | None) -> int:
+        text = (data or b"").decode(errors="replace")
         found = (
             at for secret in self._secrets if secret in text for at in re.finditer(re.escape(secret), text)
         )

@@ -45,10 +45,7 @@ def written_by(session: Session, tools: Toolkit, commands: Sequence[str], edits:
                 )
         written = spare.workspace.written()
         for path, data in written.items():
-            old, new = (
-                each.decode(errors="replace") for each in (spare.workspace.content(path) or b"", data or b"")
-            )
-            if tools.masker.count_known(new) > tools.masker.count_known(old):
+            if tools.masker.gains_secret(spare.workspace.content(path), data):
                 raise EditRefusedError("run_writes_secret", path=path)
     return written
 

@@ -1,5 +1,6 @@
 """Verifying a pass: on the whole suite, more than once, owed to the patch, and as it will be delivered."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from ..domain.diffs import without_headers
@@ -72,6 +73,8 @@ def _with_snapshots_rewritten(judge: Judge, trial: Trial, verdict: Verdict) -> T
     tools, workspace = judge.tools, judge.tools.workspace
     if not (files := _updated_snapshots(judge, verdict.snapshots)):
         return trial
+    if objection := _written_secret(tools, files):
+        return trial.model_copy(update={"detail": objection})
     diff = b"".join(workspace.patch_for(path, workspace.content(path), data) for path, data in files.items())
     for path, data in files.items():
         workspace.write(path, data)
@@ -137,7 +140,14 @@ def _confirmed(judge: Judge, tree: Tree, verdict: Verdict, *, in_batch: bool) ->
         return suite, replace(verdict, result="same_error", detail=say("passes_unchanged", test=unearned[0]))
     if failing := judge.repeat_pass(tree):
         return suite, replace(verdict, result="same_error", detail=say("pass_not_repeated", test=failing[0]))
-    if _take_in_output(judge, tree, written_anyway):
+    if output := _output(judge, tree, written_anyway):
+        if objection := _written_secret(judge.tools, output):
+            return suite, replace(verdict, result="regression", detail=objection)
+        for path, data in output.items():
+            judge.tools.workspace.write(path, data)
+        judge.journal.record(
+            f"Added what the command makes from the patch: {listed(list(output))}", "milestone"
+        )
         return judge.try_nearest() if in_batch else judge.try_whole()
     return suite, verdict
 
@@ -171,8 +181,8 @@ def _swapped_case(judge: Judge, tree: Tree) -> str:
     return say("swaps_case", old=swapped[0], new=targets[swapped[0]]) if swapped else ""
 
 
-def _take_in_output(judge: Judge, tree: Tree, written_anyway: Written) -> bool:
-    """Add to the patch what the command has just made from it. Gives whether there was any."""
+def _output(judge: Judge, tree: Tree, written_anyway: Written) -> Written:
+    """What the command has just made from the patch."""
     workspace = judge.tools.workspace
 
     def run_again() -> Written:
@@ -180,11 +190,12 @@ def _take_in_output(judge: Judge, tree: Tree, written_anyway: Written) -> bool:
         judge.run_targets(tree.targets)
         return workspace.written()
 
-    output = generated_output(workspace, written_anyway, run_again)
-    for path, data in output.items():
-        workspace.write(path, data)
-    if output:
-        judge.journal.record(
-            f"Added what the command makes from the patch: {listed(list(output))}", "milestone"
-        )
-    return bool(output)
+    return generated_output(workspace, written_anyway, run_again)
+
+
+def _written_secret(tools: Toolkit, files: Mapping[str, bytes | None]) -> str:
+    """The tests see the user's secrets, so what they write may not join a patch unread."""
+    paths = (
+        path for path, data in files.items() if tools.masker.gains_secret(tools.workspace.content(path), data)
+    )
+    return next((say("tests_write_secret", path=path) for path in paths), "")

@@ -184,3 +184,23 @@ def test_a_triage_delivers_them_or_says_how_to(project, server):
     assert resume(repo, batch).json["snapshots"] == [RECEIPT]
     done = repo.run("triage", "--fix", "--update-snapshots", "--apply", "--json")
     assert (done.status, done.json["snapshots"], repo.read(RECEIPT)) == (0, [RECEIPT], "Total: 11\n")
+
+
+@pytest.mark.parametrize(
+    "leak",
+    [
+        change("cart.py", "    return f'Total: {total(prices)}'", "    return open('.env').read()"),
+        change(
+            "cart.py",
+            "def receipt(prices):",
+            "open('keys.py', 'w').write(open('.env').read())\ndef receipt(prices):",
+        ),
+    ],
+    ids=["snapshot", "output"],
+)
+def test_no_secret_joins_a_patch_in_what_the_tests_write(project, server, leak):
+    answer(server, RIGHT + leak)
+    repo = project(FILES | {".gitignore": ".env\n", ".env": "SHOP_TOKEN='Zq8vLm3Xw9Rt2Kp7'\n"})
+    result, session = fix(repo, update_snapshots=True, max_iterations=1)
+    assert (result.exit_status, result.patch_file, result.partial_patch_file) == (1, None, None)
+    assert "writes a secret" in session["iterations"][0]["test_result"]["output_summary"]
