@@ -154,6 +154,8 @@ def _check_failure(test: str, failure: Failure, file: str, report: str) -> None:
     """A mistake of the test's own needs no second opinion."""
     if failure.kind == "collection":
         raise EditRefusedError("test_not_collected", failure=_account(test, failure))
+    if failure.is_snapshot:  # No patch could write it, and a target's is never rewritten.
+        raise EditRefusedError("test_needs_snapshot", test=test)
     frames = [frame for frame in failure.frames if frame.in_project]
     unknown = _UNKNOWN_NAME.search(failure.message)
     if unknown and (not frames or frames[-1].file == file):

@@ -204,3 +204,13 @@ def test_no_secret_joins_a_patch_in_what_the_tests_write(project, server, leak):
     result, session = fix(repo, update_snapshots=True, max_iterations=1)
     assert (result.exit_status, result.patch_file, result.partial_patch_file) == (1, None, None)
     assert "writes a secret" in session["iterations"][0]["test_result"]["output_summary"]
+
+
+def test_a_test_from_a_report_may_not_rest_on_a_snapshot(project, server):
+    checks = ("snapshot('receipt', cart.total([1, 2]))", "assert cart.total([1, 2]) == 3")
+    tests = (change("test_new.py", "", f"import cart\ndef test_new():\n    {each}") for each in checks)
+    server.script(*tests, '{"valid": true}')
+    result = api.reproduce(project(FILES).path, bug="The first price is dropped.")
+    assert (
+        "expected value itself" in text_of(server.requests[1]) and b"== 3" in result.patch_file.read_bytes()
+    )
