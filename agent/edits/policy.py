@@ -103,8 +103,9 @@ class EditPolicy:
             places = (workspace.root / parent, workspace.original / parent)
             if any(map(Path.is_file, places)) or places[1] in workspace.environments:
                 raise EditRefusedError("cannot_create", parent=parent, path=path)
-        files = set(workspace.files())
-        shadowed = (language.shadowed(path, files, workspace.test_code) for language in LANGUAGES)
+        # A written test that was taken out again is still known as test code, and may be sent anew.
+        files, test_code = set(workspace.files()), workspace.test_code.keys() - {path}
+        shadowed = (language.shadowed(path, files, test_code) for language in LANGUAGES)
         module = next(filter(None, shadowed), None)
         if module and not workspace.is_allowed(path):
             raise EditRefusedError("shadows_module", Place(path, 1), module=module)

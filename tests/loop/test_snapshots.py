@@ -206,7 +206,7 @@ def test_no_secret_joins_a_patch_in_what_the_tests_write(project, server, leak):
     assert "writes a secret" in session["iterations"][0]["test_result"]["output_summary"]
 
 
-def test_a_test_from_a_report_may_not_rest_on_a_snapshot(project, server):
+def test_a_test_from_a_report_may_not_rest_on_a_snapshot_and_its_file_may_be_sent_anew(project, server):
     checks = ("snapshot('receipt', cart.total([1, 2]))", "assert cart.total([1, 2]) == 3")
     tests = (change("test_new.py", "", f"import cart\ndef test_new():\n    {each}") for each in checks)
     server.script(*tests, '{"valid": true}')
