@@ -140,7 +140,7 @@ def _is_closed(workspace: Workspace, path: str, data: bytes) -> bool:
 def _conclusion(tools: Toolkit, used: dict[FixableCheck, list[str]]) -> Conclusion:
     is_layout = all(check.tool.kind == "format" for check in used)
     faults = (f"`{check.tool.name}` objected to {listed(files, 3)}." for check, files in used.items())
-    names = list(dict.fromkeys(check.tool.name for check in used))
+    names = list(dict.fromkeys(check.tool.program for check in used))
     return Conclusion(
         category="Formatting" if is_layout else "Lint",
         subject=headline(

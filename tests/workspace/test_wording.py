@@ -158,7 +158,7 @@ def test_a_tools_own_fix_is_not_put_down_to_a_model(project):
     command = f"{Path(sys.executable).with_name('ruff')} format --check ."
     _, message, body = stored(api.fix(repo.path, settings=api.load_settings(repo.path, test_cmd=command)))
     assert body.startswith("`ruff format` objected to cart.py.") and "by running `ruff format .`" in body
-    assert "model" not in message + body
+    assert "model" not in message + body and message.startswith("Format with ruff\n")
 
 
 def test_a_triage_is_worded_alike_when_delivered_later(project, server, monkeypatch):
