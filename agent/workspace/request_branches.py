@@ -16,6 +16,7 @@ from .commits import commit_tree, is_in, merge_base, parents_of, resolve, with_t
 from .forge import Forge, ForgeError
 
 _TRAILER = "Debugloop-Digest: "
+_REPLACES = "This replaces the branch's earlier patch, and is described as a whole."
 
 
 class Base(NamedTuple):
@@ -92,6 +93,8 @@ def next_commit(repo: Path, tree: str, base: str, tip: str, message: str) -> str
     has_base = is_in(repo, base, tip)
     if has_base and resolve(repo, f"{tip}^{{tree}}") == tree:
         return tip
+    if tip:
+        message = message.replace("\n\n", f"\n\n{_REPLACES}\n\n", 1)
     parents = [*filter(None, [tip]), *[base] * (not has_base)]
     return commit_tree(repo, tree, parents, with_trailer(message, _TRAILER + _digest(tree, parents, message)))
 

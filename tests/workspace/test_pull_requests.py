@@ -57,6 +57,8 @@ def test_a_second_run_from_a_later_shallow_clone_updates_the_request(project, se
     assert (second.pull_request, request["edited"]) == (first.pull_request, True)
     assert "as --allow-edit lets it" in request["body"]
     assert forge.git("merge-base", earlier, first.branch) == earlier
+    messages = [forge.git("log", "-1", "--format=%b", commit) for commit in (earlier, first.branch)]
+    assert [each.startswith("This replaces the branch's earlier patch") for each in messages] == [False, True]
     assert "+    return sum(prices, 0)" in forge.git("diff", f"main...{first.branch}")
     assert forge.git("diff", "--name-only", f"main...{first.branch}") == "shop/cart.py"
 
