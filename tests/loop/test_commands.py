@@ -3,6 +3,7 @@
 import base64
 import os
 import socket
+import sys
 
 import pytest
 from machines import LANDLOCK, NAMESPACES, under
@@ -135,6 +136,33 @@ def test_what_a_command_writes_is_tested_delivered_and_recorded(project, server,
     ]
     assert run.progress.attempts[0].commands == ["python gen.py"]
     assert "failed:\nfirst\n(exit status 3)" in last and "\nmade" not in last
+
+
+DJANGO = {
+    "manage.py": "import os\nfrom django.core.management import execute_from_command_line\n"
+    "os.environ['DJANGO_SETTINGS_MODULE'] = 'settings'\nexecute_from_command_line()\n",
+    "settings.py": "INSTALLED_APPS = ['shop']\nDEFAULT_AUTO_FIELD = 'django.db.models.AutoField'\n"
+    "DATABASES = {'default': {'ENGINE': 'django.db.backends.sqlite3', 'NAME': 'db.sqlite3'}}\n",
+    "shop/__init__.py": "",
+    "shop/models.py": "from django.db import models\n"
+    "class Item(models.Model):\n    price = models.IntegerField(default=0)\n",
+    "shop/migrations/__init__.py": "",
+    MIGRATION: "from django.db import migrations, models\nclass Migration(migrations.Migration):\n"
+    "    operations = [migrations.CreateModel('Item', [('id', models.AutoField("
+    "auto_created=True, primary_key=True, serialize=False, verbose_name='ID'))])]\n",
+    "shop/tests.py": "from django.test import TestCase\nfrom .models import Item\n"
+    "class Items(TestCase):\n    def test_price(self):\n"
+    "        self.assertEqual(Item.objects.create(price=3).price, 3)\n",
+}
+
+
+@pytest.mark.matrix
+@under(NAMESPACES)
+def test_django_gains_the_migration_that_it_lacks(project, server, confined):
+    repo, make = project(DJANGO), "RUN python manage.py makemigrations shop"
+    result = fix(repo, server, f"RUN rm {MIGRATION}\n{make}", make, python=sys.executable)
+    assert (result.exit_status, result.applied) == (0, ["shop/migrations/0002_item_price.py"])
+    assert repo.git("status", "--porcelain") == "?? shop/migrations/0002_item_price.py\n"
 
 
 @under(NAMESPACES)
