@@ -1,6 +1,8 @@
 """The parts of a test's id, as in `tests/test_cart.py::TestCart::test_total[empty]`."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
 from typing import NamedTuple
 
 # A bracket within a path, as in app/[id]/page.test.ts, opens no case.
@@ -45,6 +47,16 @@ def parse_id(test: str) -> CaseId:
     found = _ID.fullmatch(test)
     assert found
     return CaseId(*found.groups())
+
+
+def spread(tests: Iterable[str]) -> list[str]:
+    """The first case of each function, then the second of each, so that no one test fills a short list."""
+    seen: Counter[str] = Counter()
+    turns = {}
+    for test in tests:
+        seen[function := parse_id(test).function] += 1
+        turns[test] = seen[function]
+    return sorted(turns, key=turns.__getitem__)
 
 
 def holders(test: str) -> list[str]:

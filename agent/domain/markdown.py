@@ -11,6 +11,7 @@ _CUT_SHORT = "Some details were left out for length. The HTML report has them al
 _SPAN = r"(?<!`)(?P<ticks>`+)(?!`)(?P<code>.{1,500}?)(?<!`)(?P=ticks)(?!`)"
 _BRACKETED = r"\[(?:[^\[\]`]|\[[^\[\]`]{0,60}\]){0,60}\]|(?<=\w)\((?:[^()`]|\([^()`]{0,60}\)){0,60}\)"
 _TAG = r"</?[A-Za-z][^<>`]{0,60}(?<! )>"
+_GAP = re.compile(r"\s+")
 _SPANS = re.compile(_SPAN)
 _WORD = re.compile(rf"(?:{_SPAN}|{_BRACKETED}|{_TAG}|\S)+")
 _PUNCTUATED = re.compile(r"""(\((?![^()]*\).*\w)|"(?=.*"\W*$)|'(?=.*'\W*$))?(.+?)([.,;:?]*)""")
@@ -42,8 +43,8 @@ def cell(text: str, limit: int = 2000) -> str:
 
 
 def code(text: str, limit: int = 2000) -> str:
-    """A code span. In a table's cell, each `|` in it needs a backslash as well."""
-    text = " ".join(_fit(text, limit).split())
+    """A code span on one line, with its spaces. In a table's cell, each `|` needs a backslash as well."""
+    text = _GAP.sub(lambda gap: " " if gap[0].strip(" ") else gap[0], _fit(text, limit).strip())
     ticks, gap = backticks(text, 1), " " if "`" in text else ""
     return f"{ticks}{gap}{text}{gap}{ticks}" if text else ""
 

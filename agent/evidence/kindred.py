@@ -80,9 +80,12 @@ def kindred_places(
     """
     edits = list(_edits(codebase, diff))[:EDITS]
     search, changed = _Search(codebase, edits), {edit.unit for edit in edits}
+    written = {(file, at + 1) for file, hunks in hunks_in(diff).items() for hunk in hunks for at in hunk.new}
     best: dict[Unit, _Found] = {}
     for found in sorted(search.everything(ran, read), reverse=True) if edits else ():
-        if found.unit not in changed or found.kind == "copy":
+        if (found.unit.file, found.line) not in written and (
+            found.unit not in changed or found.kind == "copy"
+        ):
             best.setdefault(found.unit, found)
     places, room, masked = [], CODE_LIMIT, MaskedLines(codebase, masker)
     for found in list(best.values())[:PLACES]:

@@ -1,10 +1,9 @@
 """Finding the places that may hold the fault, with no model."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from ..domain.ids import parse_id
+from ..domain.ids import spread
 from ..domain.results import Failure, Frame, SuiteRun, own_tests
 from ..domain.suspects import Evidence, MissingName, Suspect
 from ..domain.text import printable
@@ -137,12 +136,8 @@ def varied_sample(run: SuiteRun, tests: Sequence[str], most: int, *, every_error
     """
     failures = {test: failure for test in tests if (failure := run.failure_of(test))}
     leading = {cluster.members[0].test for cluster in group_failures(failures)}
-    seen: Counter[str] = Counter()
-    turns = {}
-    for test in failures:
-        seen[function := parse_id(test).function] += 1
-        turns[test] = 0 if test in leading else seen[function]
-    return sorted(turns, key=lambda test: turns[test])[: max(most, len(leading) * every_error)]
+    ordered = dict.fromkeys([*(test for test in failures if test in leading), *spread(failures)])
+    return list(ordered)[: max(most, len(leading) * every_error)]
 
 
 def missing_names(failures: Sequence[Clues], installed: Installed, masker: Masker) -> list[MissingName]:

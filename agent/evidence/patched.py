@@ -61,10 +61,12 @@ def _in_file(path: str, part: bytes, prefix: str, file: Path) -> list[Place]:
     if old is None or new is None:
         return [Place(file=path, fate="added" if old is None else "removed")]
     before, after = _names(path, old), _names(path, new)
+    hunks = list(hunks_between(old, new))
+    touched = [each for hunk in hunks for each in _touched(hunk, before, after)]
     lines: dict[str, list[int]] = {}
-    for hunk in hunks_between(old, new):
-        for name, line in _touched(hunk, before, after):
-            lines.setdefault(name, []).append(line)
+    # Blank lines and loose comments count only if nothing else changed.
+    for name, line in touched or [("", hunk.old.start + 1) for hunk in hunks]:
+        lines.setdefault(name, []).append(line)
     was, remains = {"", *before.values()}, {"", *after.values()}
     return [
         Place(
@@ -78,17 +80,18 @@ def _in_file(path: str, part: bytes, prefix: str, file: Path) -> list[Place]:
 
 
 def _touched(hunk: Hunk, before: dict[int, str], after: dict[int, str]) -> list[tuple[str, int]]:
-    """Each definition, with a line of the old file. Blank lines count only if nothing else changed."""
+    """Each definition, with a line of the old file."""
     gone = [(before[at], at + 1) for at in hunk.old if at in before]
     come = [(after[at], hunk.old.start + 1) for at in hunk.new if at in after]
-    return gone + [each for each in come if each[0] not in dict(gone)] or [("", hunk.old.start + 1)]
+    return gone + [each for each in come if each[0] not in dict(gone)]
 
 
 def _names(path: str, data: bytes) -> dict[int, str]:
-    """For each line that is not blank, from 0, the definition that holds it, if any."""
+    """For each line but blank ones and loose comments, from 0, the definition that holds it, if any."""
     outline = language_of(path).outline(path, data.decode(errors="replace"))
     units = {at: outline.unit_at(at + 1) for at, line in enumerate(outline.lines) if line.strip()}
     return {
         at: unit.name if unit and outline.is_parsed and UNNAMED not in unit.name else ""
         for at, unit in units.items()
+        if unit or not outline.lines[at].lstrip().startswith(("#", "//"))
     }

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..domain.ending import Place
+from ..domain.ids import spread
 from ..domain.results import SuiteRun
 from ..domain.text import listed
 from ..domain.titles import is_imperative
@@ -104,7 +105,7 @@ def _of_fix(session: Session, folder: SessionFolder, tree: Tree, start: SuiteRun
         subjects += [said] if is_imperative(said) and not is_ours and ". " not in said else []
     main = [place for place in places if place.file in edited] or places
     mended = cleared(start, after, run.trees.start.targets if after.part else start.having("failed"))
-    mended = [test for test in mended if test not in run.baseline.unstable]
+    mended = spread(test for test in mended if test not in run.baseline.unstable)
     mended.sort(key=lambda test: test not in run.trees.start.targets)
     is_autofix = tree.changes == [run.style.autofix_patch]
     autofix = run.style.autofix if run.style.autofix_patch in tree.changes else []

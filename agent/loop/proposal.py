@@ -236,6 +236,10 @@ def _testing(proposal: Proposal, prefix: str, left_out: set[str]) -> Iterator[st
         yield "The command failed without the patch."
     elif WHOLE_COMMAND in proposal.mended:
         yield "A further step of the command failed without the patch, and passes with it."
+    if tally.gap:
+        yield tally.gap
+    if proposal.is_chosen:
+        yield "No test outside that command was run."
     held = "it showed the bug" if proposal.deed == "test" else "the fix held"
     if left_out:
         other = "" if tally.is_part else "That run was on local files that differ from this commit's. "
@@ -244,10 +248,6 @@ def _testing(proposal: Proposal, prefix: str, left_out: set[str]) -> Iterator[st
         found = f"{counted(len(check.findings), 'new finding')}: {_some(check.findings)}"
         said = found if check.findings else "no new finding" if check.kind == "lint" else ""
         yield f"Ran {_command(check.tool)} on {_some(check.files)}{said and f', with {said}'}."
-    if tally.gap:
-        yield tally.gap
-    if proposal.is_chosen:
-        yield "No test outside that command was run."
     if proposal.tools_skipped:
         yield f"Not checked: {inline('; '.join(proposal.tools_skipped))}."
 

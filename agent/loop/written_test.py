@@ -4,7 +4,7 @@ import re
 from typing import Literal, cast
 
 from ..domain.change import ChangeSet
-from ..domain.ids import parse_id
+from ..domain.ids import parse_id, spread
 from ..domain.markdown import backticks
 from ..domain.results import WHOLE_COMMAND, Failure, SuiteRun, linter_of
 from ..domain.text import clip, counted, headline, listed
@@ -114,7 +114,7 @@ def _try(session: Session, tools: Toolkit, before: SuiteRun, change: ChangeSet) 
     tests = [test for test in after.results if test not in known]
     if not framework_of(after).itemizes and before.passed(WHOLE_COMMAND):
         tests = [WHOLE_COMMAND]
-    failures = {test: failure for test in tests if (failure := after.failure_of(test))}
+    failures = {test: failure for test in spread(tests) if (failure := after.failure_of(test))}
     for test, failure in failures.items():
         _check_failure(test, failure, change.file, task.bug)
     _check_others(tools, before, after, tests)

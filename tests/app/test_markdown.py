@@ -84,9 +84,13 @@ def test_prose_about_code_reads_as_it_was_written(text, shown):
 @given(markup.filter(lambda text: "`" * 21 not in text))
 def test_nothing_leaves_a_code_span_or_a_fence(text):
     (span,) = PARSER.parse(code(text))[1].children
-    assert (span.type, span.content) == ("code_inline", " ".join(text.split()))
+    assert (span.type, span.content.split()) == ("code_inline", text.split())
     (block,) = PARSER.parse(fenced(text, "diff"))
     assert (block.type, block.content.rstrip("\n")) == ("fence", text.rstrip("\n"))
+
+
+def test_a_code_span_keeps_its_spaces_but_not_its_line_breaks():
+    assert code(" test_zone[AT  TIME]\n    next ") == "`test_zone[AT  TIME] next`"
 
 
 def test_what_github_would_link_is_put_in_code():

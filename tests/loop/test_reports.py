@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from pathlib import Path
 
 import pytest
 from projects import DEBUGLOOP, debugloop
@@ -95,6 +96,18 @@ def test_each_behaviour_in_a_report_gets_a_test_so_half_a_fix_does_not_pass(proj
     assert [each.test_result.passed for each in result.session().iterations] == [False, True]
     assert len(result.applied) == 4 and not any("also describes" in each for each in result.warnings)
     assert "- count(None) raises" in (asked := text_of(server.requests[2])) and "+def test_three" in asked
+
+
+@pytest.mark.real_runner
+def test_the_cases_of_one_test_do_not_hide_another_from_its_judge(project, server):
+    many = "@pytest.mark.parametrize('n', range(1, 9))\ndef test_many(n):\n    assert total([0, 0, n]) == n"
+    last = "def test_four():\n    assert total([1, 2, 3, 4]) == 10"
+    code = f"import pytest\nfrom cart import total\n\n\n{many}\n\n\n{last}"
+    server.script(adding(code, "tests/test_sum.py"), VALID, *FIX)
+    result = api.fix(project(FILES).path, bug=REPORT)
+    assert "test_four" in text_of(server.requests[1]).partition("How the first few fail")[2]
+    body = wording_of(SessionFolder(Path(result.session_file).parent)).body
+    assert "test_four" in body.partition("<details>")[0]
 
 
 @pytest.mark.parametrize(

@@ -216,6 +216,7 @@ def test_what_was_not_checked_and_what_needs_review_is_said(tmp_path):
         "`b.js:3`",
     ):
         assert said in body
+    assert body.index("outside that command") < body.index("Ran `eslint`")
 
 
 def test_places_are_named_by_what_became_of_them():
@@ -228,6 +229,15 @@ def test_places_are_named_by_what_became_of_them():
         Place(file="missing.py"),
         Place(file="new.py", fate="added"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("added", "names"), [(b"\n# In cents.\nRATE = 2\n", ["RATE"]), (b"\n# In cents.\n", [""])]
+)
+def test_blank_lines_and_loose_comments_count_only_on_their_own(tmp_path, added, names):
+    (tmp_path / "a.py").write_bytes(old := b"import os\n\n\ndef a():\n    return 1\n")
+    patch = file_patch("a.py", old, old.replace(b"os\n", b"os\n" + added) + b"\n")
+    assert [place.name for place in places_in(patch, tmp_path, "")] == names
 
 
 OUR_TAGS = {"p", "strong", "ul", "li", "code", "pre", "details", "summary", "sub"}
