@@ -9,6 +9,10 @@ def indent_of(line: str) -> str:
     return line[: len(line) - len(line.lstrip(" \t"))]
 
 
+def is_comment(line: str) -> bool:
+    return line.lstrip().startswith(("#", "//"))
+
+
 def step_of(lines: Sequence[str]) -> str:
     """One level of indentation, as these lines mostly have it; '' if they open no block."""
     pairs = pairwise(line for line in lines if line.strip())

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from ..domain.change import EDIT_LIMIT, Heading, Snippet
 from ..domain.conflicts import MARKER
-from ..domain.lines import split_lines
+from ..domain.lines import is_comment, split_lines
 from ..host.refusal import EditRefusedError
 from ..host.shell import LINES_IN_COMMAND, first_command
 from ..languages.registry import LANGUAGES, language_of
@@ -172,7 +172,7 @@ class _Reader:
             self.prose += body
             return
         # A comment that names the file is often made up, so it counts only if the file exists.
-        inside = [found._replace(certain=not body[0].lstrip().startswith(("#", "//"))) for found in named]
+        inside = [found._replace(certain=not is_comment(body[0])) for found in named]
         headings = inside + _headings([*self.prose, _file_in(label)])
         language = re.split(r"[\s:]", label.strip().lower())[0]
         self._add(Snippet(headings, body[bool(named) :], next(iter(language_of(language).labels), language)))

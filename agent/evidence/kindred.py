@@ -11,6 +11,7 @@ from functools import cached_property
 from ..domain.change import Hunk
 from ..domain.diffs import hunks_in, removed_text
 from ..domain.ending import Kindred, Kinship
+from ..domain.lines import is_comment
 from ..domain.text import headline
 from ..host.masking import Masker
 from ..languages.outline import IDENTIFIER, UNNAMED, Outline, Unit
@@ -58,7 +59,7 @@ class _Edit:
     def site(self) -> list[str]:
         """What the place looked like, less its comments."""
         lines = (line.strip() for line in self.old or self.beside)
-        return [line for line in lines if line and not line.startswith(("#", "//"))][:6]
+        return [line for line in lines if line and not is_comment(line)][:6]
 
 
 @dataclass(frozen=True, order=True)
@@ -78,14 +79,14 @@ def kindred_places(
     A mere user of what was mended gets the mend too. So it is left out if the failing tests went through it
     (`ran` has its label), or if the model has `read` it.
     """
-    edits = list(_edits(codebase, diff))[:EDITS]
+    hunks = hunks_in(diff)
+    edits = list(_edits(codebase, hunks, removed_text(diff)))[:EDITS]
     search, changed = _Search(codebase, edits), {edit.unit for edit in edits}
-    written = {(file, at + 1) for file, hunks in hunks_in(diff).items() for hunk in hunks for at in hunk.new}
+    written = {(file, at + 1) for file in hunks for hunk in hunks[file] for at in hunk.new}
     best: dict[Unit, _Found] = {}
     for found in sorted(search.everything(ran, read), reverse=True) if edits else ():
-        if (found.unit.file, found.line) not in written and (
-            found.unit not in changed or found.kind == "copy"
-        ):
+        is_left_alone = (found.unit.file, found.line) not in written
+        if is_left_alone and (found.unit not in changed or found.kind == "copy"):
             best.setdefault(found.unit, found)
     places, room, masked = [], CODE_LIMIT, MaskedLines(codebase, masker)
     for found in list(best.values())[:PLACES]:
@@ -100,9 +101,10 @@ def kindred_places(
     return places
 
 
-def _edits(codebase: Codebase, diff: str) -> Iterator[_Edit]:
-    removed = removed_text(diff)
-    for file, hunks in hunks_in(diff).items():
+def _edits(
+    codebase: Codebase, changed: dict[str, list[Hunk]], removed: dict[str, dict[int, str]]
+) -> Iterator[_Edit]:
+    for file, hunks in changed.items():
         outline = (
             codebase.outline(file) if language_of(file).is_source and codebase.may_suspect(file) else None
         )

@@ -7,6 +7,7 @@ from pathlib import Path
 from ..domain.change import Hunk
 from ..domain.ending import Place
 from ..domain.file_names import is_generated, is_test_file
+from ..domain.lines import is_comment
 from ..errors import UsageError
 from ..host.files import MEGABYTE, read_bytes
 from ..languages.outline import IDENTIFIER, UNNAMED
@@ -93,5 +94,5 @@ def _names(path: str, data: bytes) -> dict[int, str]:
     return {
         at: unit.name if unit and outline.is_parsed and UNNAMED not in unit.name else ""
         for at, unit in units.items()
-        if unit or not outline.lines[at].lstrip().startswith(("#", "//"))
+        if unit or not is_comment(outline.lines[at])
     }

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Literal
 
 from ..domain.conflicts import conflicts_in
+from ..domain.lines import is_comment
 from ..domain.text import words_in
 
 UNNAMED = "<module>"
@@ -115,7 +116,7 @@ class Outline:
         """The unit's lines by number, without its docstring, comment lines and blank lines."""
         docstring = self.docstring(unit)
         lines = ((number, self.line(number).strip()) for number in unit.lines if number not in docstring)
-        return {number: text for number, text in lines if text and not text.startswith(("#", "//"))}
+        return {number: text for number, text in lines if text and not is_comment(text)}
 
     def statement_at(self, line: int) -> range:
         """The lines of the innermost statement there; of a compound one, all that it holds."""

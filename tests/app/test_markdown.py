@@ -84,7 +84,8 @@ def test_prose_about_code_reads_as_it_was_written(text, shown):
 @given(markup.filter(lambda text: "`" * 21 not in text))
 def test_nothing_leaves_a_code_span_or_a_fence(text):
     (span,) = PARSER.parse(code(text))[1].children
-    assert (span.type, span.content.split()) == ("code_inline", text.split())
+    lines = (line.strip() for line in text.split("\n"))
+    assert (span.type, span.content) == ("code_inline", " ".join(filter(None, lines)))
     (block,) = PARSER.parse(fenced(text, "diff"))
     assert (block.type, block.content.rstrip("\n")) == ("fence", text.rstrip("\n"))
 

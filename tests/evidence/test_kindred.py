@@ -44,9 +44,10 @@ def test_a_near_copy_counts_only_while_it_has_what_the_patch_took_out(akin):
 def test_a_line_that_the_patch_moved_is_not_left_alone(akin):
     old = "def total(prices):\n    return sum(prices[1:]) * 2\n"
     rest = "def label(name):\n    name = name.strip()\n    return name.title()\n"
-    new = "def doubled(prices):\n    return sum(prices[1:]) * 2\n"
-    new = old.replace("sum(prices[1:]) * 2", "doubled(prices) + prices[0]") + f"\n\n{rest}\n\n{new}"
-    assert akin({"a.py": f"{old}\n\n{rest}"}, f"{old}\n\n{rest}", new) == []
+    mended = "def total(prices):\n    return doubled(prices) + prices[0]\n"
+    moved = "def doubled(prices):\n    return sum(prices[1:]) * 2\n"
+    before = f"{old}\n\n{rest}"
+    assert akin({"a.py": before}, before, f"{mended}\n\n{rest}\n\n{moved}") == []
 
 
 def test_the_place_of_an_inserted_guard_has_copies_too(akin):
