@@ -46,8 +46,9 @@ _SETTING_FLAGS: dict[str, dict[str, tuple[Any, str, str]]] = {
         "sandbox": (bool, "", "Confine the tests. Default: on."),
         "sandbox_network": (bool, "", "Let the tests reach the network and running services."),
     },
-    "Snapshots": {
+    "Scope": {
         "update_snapshots": (bool, "", "Rewrite other tests' snapshots that the patch changes."),
+        "flaky": (bool, "", "Fix flaky tests too. This takes many runs of them."),
     },
     "Model": {
         "profile": (str, "NAME", "openai, anthropic, azure, gemini, openrouter, ollama or compatible."),

@@ -13,7 +13,7 @@ FLAGS = {
     name: "--" + name.replace("_", "-")
     for name in (
         *("test_cmd", "python", "test_timeout", "pass_env", "sandbox", "sandbox_network"),
-        *("format_cmd", "lint_cmd"),
+        *("format_cmd", "lint_cmd", "flaky"),
         *("profile", "provider", "model", "base_url", "consult_model", "prompts"),
         *("max_iterations", "max_plan_lines", "max_cost", "max_calls", "max_time", "update_snapshots"),
     )

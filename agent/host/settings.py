@@ -65,6 +65,7 @@ class Settings(BaseModel):
     ensemble: bool
     allow_edits: list[str]
     update_snapshots: bool
+    flaky: bool
 
     format_cmd: str
     lint_cmd: str
@@ -97,6 +98,7 @@ class Settings(BaseModel):
     max_unpriced_tokens: int = Field(ge=0)
     max_calls: int = Field(ge=1)
     max_time: float = Field(gt=0)
+    max_request_updates: int = Field(ge=0, le=20)
 
     sandbox: bool
     sandbox_network: bool

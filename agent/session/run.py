@@ -230,6 +230,14 @@ class GivenStart(Section):
     """The fingerprint of the files that it was made on."""
     in_batch: bool = False
     """The batch runs the whole suite on all its patches together, so the session need not."""
+    patch: str = ""
+    """The stored patch of the batch's earlier groups. The run was made with it, and the start includes it."""
+    is_steady: bool = False
+    """The batch has rerun the targets, and they failed each time."""
+    polluters: list[str] = []
+    """The tests after which the batch saw the targets fail, though they pass alone."""
+    evidence: Evidence | None = None
+    """What the batch found by tracing the targets, if that still holds."""
 
 
 class Task(Section):

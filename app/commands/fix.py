@@ -45,7 +45,7 @@ Ticket = Annotated[
 Title = Annotated[str, Option(help="A short name for the bug.", rich_help_panel=_CONTEXT)]
 
 
-@options.setting_flags("Tests", "Snapshots", "Model", "Limits")
+@options.setting_flags("Tests", "Scope", "Model", "Limits")
 def fix(
     overrides: options.Overrides,
     tests: options.TestIds = None,
@@ -142,7 +142,7 @@ def _report(name: str) -> str | Path:
     return sys.stdin.buffer.read(MEGABYTE).decode(errors="replace") if name == "-" else Path(name)
 
 
-@options.setting_flags("Tests", "Snapshots", "Model", "Limits")
+@options.setting_flags("Tests", "Scope", "Model", "Limits")
 def resume(
     overrides: options.Overrides,
     session_id: options.SessionId = None,

@@ -14,7 +14,7 @@ from .fix import Apply, Branch, PullRequest, Signoff
 _FIXING = "Fixing"
 
 
-@options.setting_flags("Tests", "Snapshots", "Model", "Limits")
+@options.setting_flags("Tests", "Scope", "Model", "Limits")
 def triage(
     overrides: options.Overrides,
     more_reports: Annotated[
