@@ -7,6 +7,7 @@ from pydantic import Field, JsonValue
 from ..domain.caveats import Caveat
 from ..domain.ending import Conclusion, Kindred
 from ..domain.escalation import Escalation, EscalationKind
+from ..domain.flaky import FlakyTarget
 from ..domain.results import Comparison, Failure
 from ..domain.suspects import Evidence, Finding, Lookup
 from ..errors import Outcome
@@ -453,6 +454,7 @@ class Run(Section):
     reproduction: Reproduction = Field(default_factory=Reproduction)
     setup: Setup = Field(default_factory=Setup)
     baseline: Baseline = Field(default_factory=Baseline)
+    flaky: list[FlakyTarget] = []
     trees: Trees = Field(default_factory=Trees)
     located: Located = Field(default_factory=Located)
     progress: Progress = Field(default_factory=Progress)
