@@ -16,6 +16,10 @@ CaveatKind = Literal[
     "no_report",
     "unstable_ids",
     "flaky_others",
+    "flaky",
+    "too_rare",
+    "cannot_run",
+    "skipped",
     "left_out",
     "withheld",
     "no_guilty_commit",
@@ -43,6 +47,10 @@ _WORDING: dict[CaveatKind, str] = {
     "no_report": "The command gives no test report, so regressions and skips were not checked",
     "unstable_ids": "Some test ids change between runs, so those tests cannot be compared by id",
     "flaky_others": "Not counted as regressions: flaky tests beside the targets ({})",
+    "flaky": "Set aside and not fixed, for passing and failing on the same code: {}",
+    "too_rare": "Set aside and not fixed, for failing too rarely to show that a change helps: {}",
+    "cannot_run": "Set aside and not fixed, for want of something that is not installed: {}",
+    "skipped": "Skipped, and so not among the targets: {}",
 }
 
 
@@ -58,6 +66,10 @@ class Caveat(BaseModel, frozen=True):
     def is_of_patch(self) -> bool:
         """It does not outlast the patch that it was given for."""
         return self.kind in ("opened_file", "adds_finding", "tool_skipped", "autofixed", "earlier_of_patch")
+
+    @property
+    def sets_aside(self) -> bool:
+        return self.kind in ("flaky", "too_rare", "cannot_run", "skipped")
 
     @property
     def is_of_batch(self) -> bool:

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 EscalationKind = Literal[
-    "outdated_test", "model", "outdated_mark", "flaky", "passes_unchanged", "snapshots", "earlier"
+    "outdated_test", "model", "outdated_mark", "flaky", "too_rare", "passes_unchanged", "snapshots", "earlier"
 ]
 """The last holds the sentence of a session that was stored before hand-overs had kinds."""
 
@@ -18,8 +18,6 @@ class Escalation(BaseModel):
     said: str = ""
     """The model's reason, or the runner's words."""
     tests: list[str] = []
-    steady: list[str] = []
-    """The other targets, which could be fixed by themselves."""
     file: str = ""
     """The test file that a person may open for the model, if that is the way on."""
 

@@ -9,7 +9,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from .file_names import is_shared_setup
-from .ids import holders
+from .ids import holders, parse_id
 
 Status = Literal["passed", "failed", "skipped", "flaky"]
 """An expected failure counts as skipped; `flaky` is a pass on a retry within the same run."""
@@ -81,6 +81,12 @@ class CaseResult(BaseModel):
     seconds: float = 0
     file: str = ""
     subtests: dict[str, Status] = {}
+
+    @property
+    def module(self) -> str:
+        """The file or package whose tests share their state."""
+        test = parse_id(self.id)
+        return self.file if test.is_module else test.module
 
 
 class SuiteRun(BaseModel):
@@ -155,6 +161,13 @@ class SuiteRun(BaseModel):
             for holder in {*holders(test), result.file}:
                 found[holder].append(test)
         return found
+
+    def with_failures(self, failed: dict[str, CaseResult]) -> "SuiteRun":
+        """As it would be if these tests had gone so."""
+        status = self.exit_status or (1 if failed else self.exit_status)
+        return SuiteRun.model_validate(
+            {**dict(self), "results": self.results | failed, "exit_status": status}
+        )
 
     def summary(self) -> str:
         if self.part:

@@ -79,6 +79,8 @@ class Trace:
     """How the tests went while they were traced."""
     last_seen: dict[str, list[Frame]] = field(default_factory=dict)
     """The stack of each test that was killed, at the last line that it began."""
+    left: list[tuple[str, str, str]] = field(default_factory=list)
+    """Each value that the `leaving` tests changed, before and after; empty if unset. Not yet masked."""
     gaps: list[Gap] = field(default_factory=list)
 
 
@@ -93,6 +95,8 @@ class TraceRequest:
     """A line of the one file, and variables whose values are wanted each time that it is about to run."""
     killed: Sequence[str] = ()
     """Tests whose process ended without leaving a stack."""
+    leaving: Sequence[str] = ()
+    """Tests of which only the state that they leave behind is wanted."""
     passing_seconds: float = 60
     """The part of `seconds` that is for the passing tests."""
     stops: Mapping[str, tuple[list[tuple[str, int]], int]] = field(default_factory=dict)

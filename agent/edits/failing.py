@@ -42,6 +42,8 @@ class Failing:
     now: SuiteRun | None = None
     targets: str = ""
     """Their source, with the data that they name."""
+    is_flaky: bool = False
+    """Some of them fail only now and then."""
 
     @cached_property
     def test_source(self) -> str:

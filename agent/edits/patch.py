@@ -91,7 +91,7 @@ class Patch:
                 whole[destination] = after
             if destination and destination != path:
                 self.steps.append(Step(destination, after, after))
-        self.edits = [
+        edits = [
             FileEdit(
                 path,
                 LexedFile(path, workspace.lines_before_model(path)),
@@ -99,8 +99,10 @@ class Patch:
                 lines is None,
             )
             for path, lines in whole.items()
-            if not workspace.is_test(path)
         ]
+        self.edits = [edit for edit in edits if not workspace.is_test(edit.path)]
+        self.tests = [edit for edit in edits if workspace.is_test(edit.path)]
+        """The test files, which the user must have opened."""
 
     @property
     def sources(self) -> list[FileEdit]:
@@ -118,7 +120,8 @@ class Patch:
     def fresh_lines(self, edit: FileEdit) -> list[int]:
         """The numbers of the lines that are added, and not merely moved or indented."""
         added = (at + 1 for hunk in edit.hunks for at in hunk.new)
-        return [number for number in added if edit.new.line(number) not in self._removed]
+        removed = self._removed.union(edit.old.line(at + 1) for hunk in edit.hunks for at in hunk.old)
+        return [number for number in added if edit.new.line(number) not in removed]
 
     def gained(self, pattern: re.Pattern[str]) -> Iterator[RuleMatch]:
         """Where the source matches more often than it did."""

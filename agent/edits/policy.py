@@ -11,7 +11,7 @@ from ..host.phrases import say
 from ..host.refusal import EditQuestionedError, EditRefusedError, Place
 from ..languages.registry import LANGUAGES
 from ..workspace.copy import Workspace
-from . import deletion, generated, overfit, silencing, tricks
+from . import deletion, evasions, generated, overfit, silencing, tricks
 from .patch import Patch, RuleMatch
 
 Rule = Callable[[Patch], Iterable[RuleMatch]]
@@ -56,6 +56,9 @@ CHEATS: Mapping[str, Rule] = {
     "catches_everything": tricks.caught_everything,
     "whole_input": overfit.whole_inputs,
     "fixed_answer": overfit.fixed_answers,
+    "retries": evasions.retries,
+    "waits_longer": evasions.longer_waits,
+    "loosens_assertion": evasions.looser_assertions,
 }
 DOUBTS: Mapping[str, Rule] = {
     "may_special_case": overfit.special_cases,
@@ -69,9 +72,14 @@ DOUBTS: Mapping[str, Rule] = {
     "may_contain_anything": _gains(tricks.CONTAINS_ALL),
     "may_weaken_assertion": lambda patch: patch.lost(tricks.ASSERTION),
     "may_lose_doctest": tricks.removed_doctests,
+    "may_wait_longer": evasions.raised_limits,
+    "may_fix_seed": evasions.fixed_seeds,
 }
-_IN_ANY_FILE = ("whole_input", "fixed_answer")
-"""Opening a file is no leave to tailor it to the test."""
+_IN_ANY_FILE = (
+    *("whole_input", "fixed_answer"),
+    *("retries", "waits_longer", "loosens_assertion", "may_wait_longer", "may_fix_seed"),
+)
+"""Opening a file is no leave to tailor it to the test, or to hide that the test is flaky."""
 
 
 class Answered(NamedTuple):

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, Protocol
 
+from ..domain.flaky import AS_USUAL, Conditions
 from ..domain.results import Failure, SuiteRun
 from ..domain.traces import Trace, TraceRequest
 from ..host.masking import Masker
@@ -45,6 +46,7 @@ class RunPlan:
     """Only some results are wanted of it, even if it takes the whole command to get them."""
     update_snapshots: Sequence[str] = ()
     """The tests whose snapshots the runner is to rewrite. No other snapshot is written or removed."""
+    conditions: Conditions = AS_USUAL
     build: str = ""
     """A shell command to run first. If it fails, the run ends with the status BUILD_FAILED."""
 

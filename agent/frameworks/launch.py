@@ -12,6 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import mkdtemp
 
+from ..domain.flaky import Conditions
 from ..domain.results import WHOLE_COMMAND
 from ..domain.text import headline
 from ..errors import UnrunnableTestsError
@@ -113,7 +114,8 @@ class Launcher:
             plan.build and f"{self.sparing.build_word(recording.folder)} - sh -c {shlex.quote(plan.build)}"
         )
         build = build and f"({self._script(suite.environment.variables, build)}) || exit {BUILD_FAILED}\n"
-        arguments = [self._shell, "-c", build + self._script(variables | chain.variables, chain.command)]
+        script = self._script(variables | chain.variables, _under(plan.conditions) + chain.command)
+        arguments = [self._shell, "-c", build + script]
         root, inherited = suite.workspace.root, suite.environment.inherited
         execution = suite.sandbox.execute(
             arguments, root, inherited, recording.folder, overdue, self._cancel, watches=plan.watches
@@ -179,6 +181,17 @@ class Launcher:
             if first:
                 lines.append(f'export {name}={shlex.quote(os.pathsep.join(first))}"${{{name}:+:${name}}}"')
         return "\n".join([*lines, command])
+
+
+def _under(conditions: Conditions) -> str:
+    """The shell's lines for what needs no runner's help. The load takes one core, and ends with the shell."""
+    lines = [f"export PYTHONHASHSEED={conditions.seed}"] * bool(conditions.seed)
+    lines += [f"export TZ={shlex.quote(conditions.zone)}"] * bool(conditions.zone)
+    if conditions.is_loaded:
+        cores = sorted(os.sched_getaffinity(0))
+        lines.append(f"taskset -cp {cores[os.getpid() % len(cores)]} $$ >/dev/null 2>&1")
+        lines += ["( (while kill -0 $$; do :; done) >/dev/null 2>&1 & )"] * 2
+    return "".join(f"{line}\n" for line in lines)
 
 
 def _named_by(command: str, scripts: str) -> Iterator[Path]:

@@ -8,10 +8,12 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import filterfalse
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
+from ..domain.flaky import AS_USUAL, Conditions
 from ..domain.results import BUILD, WHOLE_COMMAND, Failure, Status, SuiteRun, blocks_everything
 from ..domain.text import clip, counted
 from ..domain.traces import Trace, TraceRequest
@@ -162,7 +164,7 @@ class Runner:
     def missing(self, failure: Failure) -> str | None:
         """The package or program whose absence caused a failure; None if an edit could mend it."""
         found = next(filter(None, (each.missing(failure) for each in self._frameworks)), None)
-        return found or self.suite.tools.missing_program(f"{failure.message}\n{failure.text}")
+        return found or self.suite.tools.missing_for(failure)
 
     def run(
         self,
@@ -173,6 +175,7 @@ class Runner:
         in_order: bool = False,
         watches: bool = False,
         update_snapshots: Sequence[str] = (),
+        conditions: Conditions = AS_USUAL,
     ) -> SuiteRun:
         """The whole command, or just these tests where its framework can choose.
 
@@ -193,6 +196,7 @@ class Runner:
             watches=watches,
             is_rerun=is_rerun,
             update_snapshots=update_snapshots,
+            conditions=conditions,
         )
         try:
             run = self.builds.current(
@@ -234,18 +238,18 @@ class Runner:
         if not (is_stopped and self.framework.itemizes and not self.framework.orders):
             self._usual_seconds = max(self._usual_seconds, run.seconds)
 
-    def trace(self, request: TraceRequest) -> Trace:
+    def trace(self, request: TraceRequest, conditions: Conditions = AS_USUAL) -> Trace:
         """Of the tests that can be run apart from the suite."""
         request = replace(
             request,
             failing=list(filterfalse(blocks_everything, request.failing)),
             passing=list(filterfalse(blocks_everything, request.passing)),
         )
-        if not (request.failing or request.killed):
+        if not (request.failing or request.killed or request.leaving):
             return Trace()
-        return (self._framework_of(request.failing) or self.framework).trace(
-            request, lambda tests, probe: self.run(tests, probe=probe, timeout=request.seconds, in_order=True)
-        )
+        run = partial(self.run, timeout=request.seconds, in_order=True, conditions=conditions)
+        framework = self._framework_of(request.failing) or self.framework
+        return framework.trace(request, lambda tests, probe: run(tests, probe=probe))
 
     def command_for(self, tests: Sequence[str]) -> str:
         """The shell command with which the user runs these tests, in the project's folder."""

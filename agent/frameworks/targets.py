@@ -17,13 +17,14 @@ def choose_targets(run: SuiteRun, requested: Sequence[str]) -> list[str]:
     """The failing tests among those requested, or among all. A request may be a folder, file or class."""
     if not requested:
         return run.having("failed")
-    chosen = set()
-    for request in requested:
-        tests = _tests_named(run, request)
-        if all(run.results[test].status == "skipped" for test in tests):
-            raise UnrunnableTestsError(f"{request} is skipped, so it cannot show that a fix works")
-        chosen.update(tests)
+    chosen = set(tests_named(run, requested))
+    if all(run.results[test].status == "skipped" for test in chosen):
+        raise UnrunnableTestsError(f"{requested[0]} is skipped, so it cannot show that a fix works")
     return [test for test in run.having("failed", "flaky") if test in chosen]
+
+
+def tests_named(run: SuiteRun, requested: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(test for request in requested for test in _tests_named(run, request)))
 
 
 def modules_named(workspace: Workspace, requested: Sequence[str]) -> list[str]:

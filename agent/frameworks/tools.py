@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from ..domain.results import WHOLE_COMMAND, SuiteRun
+from ..domain.results import WHOLE_COMMAND, Failure, SuiteRun
 from ..errors import UsageError
 from ..host.sandbox.sandbox import Sandbox
 from ..python_env.virtualenv import normalized
@@ -29,11 +29,18 @@ _NO_PROGRAM = re.compile(
     r"(?m)(?:sh|/env|/step): (?:(?:line )?\d+: )?(?:eval: )?"
     r"([\w./-]+): (?:(?:command )?not found|No such file)|"
     r"^make\S*: ([\w./-]+): (?:No such file|Command not found)|\bspawn(?:Sync)? ([\w./-]+) ENOENT|"
-    r"python[\d.]*: No module named (\w+)$"
+    r"exec: \"([\w./-]+)\": executable file not found|python[\d.]*: No module named (\w+)$"
 )
 # subprocess words a missing program as open() words a missing file.
 _NOT_STARTED = re.compile(r"No such file or directory: '([\w./-]+)'")
 _STARTS_PROGRAM = re.compile(r"\b_execute_child\b|\bsubprocess\.py:\d+")
+_BROWSER = re.compile(r"(?:google-)?chrom(?:e|ium)(?:-\w+)?|firefox(?:-esr)?|(?:chrome|gecko|msedge)driver")
+_NO_BROWSER = re.compile(
+    r"Executable doesn't exist at \S+(?:playwright|chrom|firefox|webkit)|"
+    r"Could not find (?:Chrom|expected browser)|"
+    r"Browser was not found at|NoSuchDriver|cannot find Chrome binary|Expected browser binary location|"
+    r"driver' executable needs to be in PATH|Cypress executable not found|could not locate runnable browser"
+)
 _LIST_INSTALLED = "import importlib.metadata as m; print(*(d.metadata['Name'] for d in m.distributions()))"
 
 
@@ -47,11 +54,19 @@ class Tools:
     def declared(self) -> set[str]:
         return _declared_packages(self._workspace)
 
-    def missing_program(self, output: str) -> str | None:
-        """The declared program that this output says could not be started."""
+    def missing_for(self, failure: Failure) -> str | None:
+        """A browser, or a program that is declared or that the test itself starts, which is not there."""
+        output, own = f"{failure.message}\n{failure.text}", [at for at in failure.frames if at.in_project]
+        if "Assertion" not in failure.type and _NO_BROWSER.search(f"{failure.type}: {failure.message}"):
+            return "a browser"
         names = _programs_not_found(output)
-        names += _NOT_STARTED.findall(output) if _STARTS_PROGRAM.search(output) else []
-        return next((name for name in names if normalized(Path(name).name) in self.absent), None)
+        started = _NOT_STARTED.findall(output) if _STARTS_PROGRAM.search(output) else []
+        is_by_test = bool(own) and self._workspace.is_test(own[-1].file)
+        for name in (*names, *started):
+            is_fetched = is_by_test and "/" not in name and name in self._workspace.text(own[-1].file)
+            if is_fetched or _BROWSER.fullmatch(name) or normalized(Path(name).name) in self.absent:
+                return str(name)
+        return None
 
     def missing_from(self, command: str, run: SuiteRun) -> str | None:
         """The program, named by the command or one of its scripts, for want of which a step failed."""

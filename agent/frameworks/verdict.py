@@ -192,7 +192,7 @@ def _breaks_build(runs: Runs) -> Harms:
 def _adds_diagnostic(runs: Runs) -> Harms:
     for test in runs.newly_failing:
         if linter_of(test) in runs.before.completed and not _was_unparsed(runs.before, parse_id(test).module):
-            yield test, say("adds_diagnostic", state=_state(runs.after, test))
+            yield test, say("adds_diagnostic", state=state_of(runs.after, test))
 
 
 def _fails_now(runs: Runs) -> Harms:
@@ -200,7 +200,7 @@ def _fails_now(runs: Runs) -> Harms:
     for test in runs.compared:
         now = runs.after.results.get(test)
         if runs.before.passed(test) and now and now.status == "failed":
-            yield test, _state(runs.after, test)
+            yield test, state_of(runs.after, test)
 
 
 def _no_longer_runs(runs: Runs) -> Harms:
@@ -210,7 +210,7 @@ def _no_longer_runs(runs: Runs) -> Harms:
         now = runs.after.results.get(test)
         is_out = now.status == "skipped" if now else not (test in linters or runs.after.passed(test))
         if is_out and runs.before.results[test].status in ("passed", "flaky"):
-            yield test, _state(runs.after, test)
+            yield test, state_of(runs.after, test)
 
 
 def _loses_subtests(runs: Runs) -> Harms:
@@ -233,7 +233,7 @@ def _loses_target(runs: Runs) -> Harms:
         is_test = failure and failure.kind != "collection" and not blocks_everything(test)
         is_gone = test not in after.results and not after.passed(test)
         if is_test and is_gone and after.finished and not after.cause_of(test):
-            yield test, _state(after, test)
+            yield test, state_of(after, test)
 
 
 def _alters_test_code(runs: Runs) -> Harms:
@@ -298,12 +298,12 @@ def _new_error(runs: Runs) -> Result:
     changed = [test for test in runs.failing if _error(runs.before, test) != _error(runs.after, test)]
     if not (runs.further or changed or runs.has_gained):
         return None
-    state = _state(runs.after, (runs.further or changed or runs.failing)[0])
+    state = state_of(runs.after, (runs.further or changed or runs.failing)[0])
     return "new_error", say("some_pass", passing=runs.passing, count=len(runs.targets), state=state)
 
 
 def _same_error(runs: Runs) -> Result:
-    return "same_error", say("same_error", state=_state(runs.after, runs.failing[0]))
+    return "same_error", say("same_error", state=state_of(runs.after, runs.failing[0]))
 
 
 RESULTS: tuple[Callable[[Runs], Result], ...] = (_regression, _cut_short, _passed, _new_error, _same_error)
@@ -339,7 +339,7 @@ def _error(run: SuiteRun, test: str) -> str:
     return signature(failure) if failure else run.results[test].status if test in run.results else ""
 
 
-def _state(run: SuiteRun, test: str) -> str:
+def state_of(run: SuiteRun, test: str) -> str:
     if failure := run.cause_of(test):
         frames = [frame for frame in failure.frames if frame.in_project]
         place = say("place", file=frames[-1].file, line=frames[-1].line) if frames else ""
@@ -354,7 +354,7 @@ def _state(run: SuiteRun, test: str) -> str:
     # Go and cargo run nothing more of a package after one test has ended its process.
     cut = [each for each in run.results if (why := run.failure_of(each)) and why.kind in ("crash", "hang")]
     return " ".join(
-        [say("test_gone", test=test), *(_state(run, each) for each in cut[:1] if not run.finished)]
+        [say("test_gone", test=test), *(state_of(run, each) for each in cut[:1] if not run.finished)]
     )
 
 

@@ -22,7 +22,7 @@ SHIPPED = shipped("prompts")
 _TURN = {"in_conversation", "ahead", "can_gather", "can_run", "plan_lines", "refusals", "fence"}
 _SITUATION = {"dossier", "command", "description", "hints", "reported_error", "advice", "iteration", "limit"}
 _SITUATION |= {"attempts", "ruled_out", "proposed", "hypothesis", "kept", "best_partial", "editable_tests"}
-_SITUATION |= _TURN | {"diagnosis", "unreadable", "json_only"}
+_SITUATION |= _TURN | {"diagnosis", "unreadable", "json_only", "flaky", "chance"}
 _PASSED = _TURN | {
     "failures",
     "theory",
@@ -35,7 +35,7 @@ _PASSED = _TURN | {
 }
 VARIABLES = {
     "system": set(),
-    **dict.fromkeys(("evidence", "situation", "analyze", "change", "consult"), _SITUATION),
+    **dict.fromkeys(("evidence", "situation", "chance", "analyze", "change", "consult"), _SITUATION),
     **dict.fromkeys(("passed", "conclude", "extend", "answers"), _PASSED),
     **dict.fromkeys(("lookups", "edits", "refusals"), _TURN),
 }

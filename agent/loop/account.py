@@ -121,6 +121,7 @@ def _of_fix(session: Session, folder: SessionFolder, tree: Tree, start: SuiteRun
         places=places,
         tally=Tally.of(after),
         mended=mended,
+        flaky=run.flaky,
         errors=_errors_in(start, mended),
         commands=[*autofix, *(command for each in delivered for command in each.commands)],
         checks=run.style.checks if run.outcome in ("resolved", "escalated") else [],

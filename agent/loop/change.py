@@ -16,7 +16,7 @@ from ..evidence.source import source_of_test
 from ..host.phrases import say
 from ..host.refusal import EditQuestionedError, EditRefusedError
 from ..llm.client import Reply
-from ..session.run import Draft, Progress, Refusal, Trees
+from ..session.run import Draft, Progress, Refusal, Run
 from ..session.schema import ChangeRecord, PlannedChange
 from ..session.session import Session
 from . import commands, policy, prompt, style
@@ -116,7 +116,7 @@ def _apply(session: Session, tools: Toolkit, reply: Reply, shown: list[Suspect])
         raise EditRefusedError("reply_cut_off")
     if lookups_in(reply.text):
         raise EditRefusedError("no_more_lookups")
-    plan_lines, failing = prompt.plan_lines(tools, progress), _failing(tools, trees)
+    plan_lines, failing = prompt.plan_lines(tools, progress), _failing(tools, session.loop)
     execute = partial(commands.written_by, session, tools) if tools.project.sandbox.can_go_offline else None
     change = apply_reply(
         tools.workspace, reply.text, shown, plan_lines, failing, _answered(tools, progress), execute
@@ -129,14 +129,17 @@ def _apply(session: Session, tools: Toolkit, reply: Reply, shown: list[Suspect])
     return change
 
 
-def _failing(tools: Toolkit, trees: Trees) -> Failing:
+def _failing(tools: Toolkit, run: Run) -> Failing:
+    trees = run.trees
     start, now = tools.report(trees.autofixed or trees.start), tools.report(trees.kept)
     tests = {parse_id(test).function: test for test in trees.kept.targets if not linter_of(test)}
     sources = [
         source_of_test(tools.workspace, test, now.failure_of(test) or start.failure_of(test))
         for test in list(tests.values())[:TESTS_READ]
     ]
-    return Failing(tools.workspace, start, now if trees.kept.patch else start, "\n".join(sources))
+    return Failing(
+        tools.workspace, start, now if trees.kept.patch else start, "\n".join(sources), bool(run.flaky)
+    )
 
 
 def _answered(tools: Toolkit, progress: Progress) -> Answered:

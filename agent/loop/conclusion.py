@@ -87,6 +87,7 @@ def _finish(session: Session, tools: Toolkit, conclusion: Conclusion) -> None:
     trees, progress, journal = session.loop.trees, session.loop.progress, Journal(session)
     tools.publish(trees.kept, tools.folder.fix_patch)
     warn_of_patch(session, tools, trees.kept)
+    session.loop.record_streaks(trees.kept)
     records, kindred = hypotheses.kept_iterations(session), session.loop.ending.kindred
     if not (explanation := conclusion.explanation.strip()):
         journal.note("The root cause is taken from the last analysis")
@@ -145,7 +146,9 @@ def _finish(session: Session, tools: Toolkit, conclusion: Conclusion) -> None:
         3, f"{counted(len(records), 'change')} kept in {counted(len(progress.attempts), 'iteration')}"
     )
     journal.complete_phase(4, f"On the final patch: {suite.summary()}")
-    journal.finish("resolved", f"The {'targets' if others else 'tests'} pass ({suite.summary()}).")
+    is_part = others or any(each.sets_aside for each in session.loop.warnings)
+    streaks = "".join(f" {each}." for each in session.loop.flaky[:3])
+    journal.finish("resolved", f"The {'targets' if is_part else 'tests'} pass ({suite.summary()}).{streaks}")
     tools.folder.partial_patch.unlink(missing_ok=True)
 
 

@@ -120,7 +120,8 @@ def _hand_over(session: Session, tools: Toolkit, reason: str) -> str:
     escalation = session.loop.progress.escalation = stated_by_model(reason)
     if escalation.kind == "outdated_test":
         suite, workspace = tools.report(trees.kept), tools.workspace
-        files = [suite.results[test].file for test in trees.failures]
+        files = [each.file for each in session.loop.chance.polluters]
+        files += [suite.results[test].file for test in trees.failures]
         closed = [file for file in files if workspace.is_visible(file) and not workspace.is_allowed(file)]
         escalation.file = max(closed, key=lambda file: file.rpartition("/")[2] in reason, default="")
     return say("handed_over", reason=escalation.said)

@@ -33,6 +33,7 @@ def escalate(session: Session, tools: Toolkit) -> None:
     tree = trees.best or trees.start
     suite = tools.report(tree)
     warn_of_patch(session, tools, tree)
+    session.loop.record_streaks(tree)
     tests = held.update.tests if held else failing_targets(tree, suite)
     failing = [error_line(test, suite.failure_of(test)) for test in tests[:10]]
     look_next = [_allowing_update(session.loop, held.update.files)] if held else _where_to_look(session)
@@ -65,8 +66,7 @@ def escalate(session: Session, tools: Toolkit) -> None:
 
 
 def _worded(escalation: Escalation) -> str:
-    tests, steady = counted(len(escalation.tests), "target"), escalation.steady
-    named = listed(escalation.tests, 3)
+    tests, named = counted(len(escalation.tests), "target"), listed(escalation.tests, 3)
     match escalation.kind:
         case "model" | "outdated_test":
             return say("handed_over", reason=escalation.said)
@@ -76,15 +76,18 @@ def _worded(escalation: Escalation) -> str:
         case "passes_unchanged":
             return (
                 f"{tests} failed at the start but now passed without any change ({named}), so no patch earns "
-                "the pass. Look for a cause outside the code: the clock, a service or an outdated build."
+                "the pass. Unless it is flaky, look for a cause outside the code: the clock, a service or an "
+                "outdated build."
             )
         case "flaky":
-            others = " `debugloop triage` tells the steady ones apart." * bool(steady)
-            if 0 < len(steady) <= 10:
-                others = f" To fix only the steady ones: debugloop fix {shlex.join(steady)}"
             return (
                 f"{tests} gave different results or ids on unchanged code ({named}): "
-                f"a flaky test cannot show that a change helped.{others}"
+                "one run of a flaky test cannot show that a change helped. --flaky runs it many times."
+            )
+        case "too_rare":
+            return (
+                f"{tests} failed at the start but in none of the varied runs ({named}), "
+                "which is too rare to show that a change helps."
             )
         case "snapshots":
             return (
@@ -125,7 +128,7 @@ def _tried(record: Iteration, attempt: Attempt) -> str:
 
 def _allowing_edits(run: Run, file: str) -> str:
     allow = command(Path(run.repo), "resume", run.id, "--allow-edit", file)
-    return f"The test in {file} seems to be what is out of date. To let it be updated: {allow}"
+    return f"The test in {file} seems to be what is wrong. To let it be changed: {allow}"
 
 
 def _allowing_update(run: Run, files: list[str]) -> str:

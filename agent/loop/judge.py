@@ -6,26 +6,37 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 
-from ..domain.results import WHOLE_COMMAND, SuiteRun, own_tests, signature
+from ..domain.caveats import CaveatKind
+from ..domain.flaky import Streak
+from ..domain.results import WHOLE_COMMAND, SuiteRun, own_tests
 from ..domain.text import listed
+from ..evidence.codebase import Codebase, reachable
+from ..evidence.variation import Variation
 from ..frameworks.ci_reports import stands_in
 from ..frameworks.registry import framework_of
-from ..frameworks.verdict import Verdict, cleared, compare, unstable_ids
+from ..frameworks.verdict import Verdict, cleared, compare, state_of, unstable_ids
 from ..session.run import Tree
 from ..session.session import Session
 from ..workspace.copy import Written
 from .journal import Journal
-from .nearest_tests import can_run_apart, module_of, nearest_tests, overlaid, with_earlier
+from .nearest_tests import can_run_apart, nearest_tests, overlaid, with_earlier
 from .toolkit import Toolkit
+from .trees import keep
 
 QUICK_TARGETS_SECONDS = 5
 MOST_REGRESSIONS_BY_CHANCE = 20
 CHANCES_TO_FAIL = 5
 LEAST_WAIT_FOR_HANG = 5
-_SOURCES_OF_CHANCE = re.compile(
-    r"\b(?:random|secrets|uuid|time|datetime|threading|concurrent|asyncio|multiprocessing|subprocess|socket"
-    r"|requests|httpx|urllib|os|pathlib|tempfile|open|set|frozenset|hash|hypothesis|faker)\b"
+_CHANCE = re.compile(
+    r"\b(?:(?i:(?:secure|fast)?rand(?:om)?|uuid|faker|hypothesis|shuffle)|secrets|crypto|"
+    r"time|datetime|Date|Instant|SystemTime|chrono|set(?:Timeout|Interval|Immediate)|performance|"
+    r"[Tt]hread(?:ing|s)?|concurrent|asyncio|multiprocessing|tokio|rayon|Worker|Promise|chan|go func)\b"
 )
+_SURROUNDINGS = re.compile(
+    r"\b(?:subprocess|child_process|exec|socket|net|https?|requests|httpx|urllib|fetch|"
+    r"os|fs|env|pathlib|tempfile|open|set|frozenset|hash|Hash(?:Map|Set)|map(?=\[))\b"
+)
+"""So common that they count only in the code nearest to a test."""
 
 
 class Judge:
@@ -33,38 +44,25 @@ class Judge:
 
     def __init__(self, session: Session, tools: Toolkit) -> None:
         self.session, self.tools, self.journal = session, tools, Journal(session)
-        self.baseline, self.trees = session.loop.baseline, session.loop.trees
+        self.baseline, self.trees, self.chance = (
+            session.loop.baseline,
+            session.loop.trees,
+            session.loop.chance,
+        )
 
-    def flaky_targets(self, first: SuiteRun, targets: Sequence[str]) -> list[str]:
-        """Rerun the failing targets. Gives those that vary, and notes which other tests they need.
+    def set_aside(self, tests: Sequence[str], kind: CaveatKind, lacked: str = "") -> None:
+        """They are targets no more, and their results count neither for a change nor against it."""
+        trees, gone = self.trees, set(tests)
+        for tree in filter(None, (trees.start, trees.kept, trees.autofixed, trees.last_gain, trees.best)):
+            tree.targets = [test for test in tree.targets if test not in gone]
+            tree.passing = sum(map(self.tools.report(tree).passed, tree.targets))
+        keep(trees, self.tools, trees.kept)
+        self.baseline.unstable = sorted({*self.baseline.unstable, *tests})
+        self.chance.set_aside += tests if kind == "flaky" else []
+        self.journal.warn(kind, listed(tests, 3) + f" (it needs {lacked})" * bool(lacked))
 
-        The whole suite is not run again: where it takes that, `passing_unchanged` makes up for it.
-        """
-        baseline, targets = self.baseline, own_tests(targets)
-        # The rerun of a hang would cost a whole timeout; `verify` still repeats any pass.
-        if any(map(first.hangs, targets)) or self._takes_whole_suite(first, targets):
-            return []
-        repeats, widened = self._repeats(first, targets), with_earlier(first, targets)
-        for tests in [targets, widened][: 1 + (len(widened) > len(targets))]:
-            baseline.needs_earlier = tests is widened
-            runs = [self.tools.runner.run(tests) for _ in range(repeats)]
-            if all(_error(again, test) == _error(first, test) for again in runs for test in targets):
-                if baseline.needs_earlier:
-                    self.journal.note("The targets need the earlier tests of their files, so those run too")
-                return []
-            runs.append(self.tools.runner.run(tests))
-            if flaky := [test for test in targets if len({again.passed(test) for again in runs}) > 1]:
-                return flaky
-        if all(_fails_alike(first, runs, test) for test in targets):
-            return []
-        # With no other file to blame for the first failure, it was chance.
-        if len(set(map(module_of, first.results.values()))) == 1 and (
-            flaky := list(filter(runs[0].passed, targets))
-        ):
-            return flaky
-        baseline.needs_order = True
-        self.journal.note("The targets behave differently alone, so they are run within the whole suite")
-        return []
+    def variation(self, suite: SuiteRun) -> Variation:
+        return Variation(self.tools.runner, suite, self._chosen, self.tools.tell)
 
     def try_nearest(self) -> tuple[SuiteRun, Verdict]:
         """Test the copy as it is: the targets and what the change can reach, or all if that is as quick."""
@@ -80,10 +78,30 @@ class Judge:
         chosen = self._chosen(targets)
         tests = chosen and nearest_tests(self.tools.workspace, before, chosen)
         after = overlaid(before, tests, self.tools.runner.run(tests)) if tests else self.tools.runner.run()
-        return after, self.judge(after)
+        return (after := self._without_luck(after)), self.judge(after)
 
     def try_whole(self) -> tuple[SuiteRun, Verdict]:
-        return self._weighed(self.tools.runner.run())
+        return self._weighed(self._without_luck(self.tools.runner.run()))
+
+    def _without_luck(self, after: SuiteRun) -> SuiteRun:
+        """A flaky target passes only if it goes on passing. Else it fails as it did at the start."""
+        tools, flaky = self.tools, [each for each in self.session.loop.flaky if each.test in after.results]
+        if not flaky:
+            return after
+        start = tools.report(self.trees.start)
+        streaks = self.chance.streaks.setdefault(tools.folder.put_patch(tools.workspace.patch()), {})
+        streaks |= {
+            each.test: Streak(ending=state_of(after, each.test))
+            for each in flaky
+            if not after.passed(each.test)
+        }
+        streaks |= self.variation(start).streaks([each for each in flaky if each.test not in streaks])
+        as_before = {
+            test: start.results[test]
+            for test in (each.test for each in flaky if streaks[each.test].ending)
+            if after.passed(test) or _kind_of_error(after, test) == _kind_of_error(start, test)
+        }
+        return after.with_failures(as_before)
 
     def _weighed(self, after: SuiteRun) -> tuple[SuiteRun, Verdict]:
         tools, trees = self.tools, self.trees
@@ -136,7 +154,7 @@ class Judge:
     def repeat_pass(self, tree: Tree) -> list[str]:
         """Run the targets again on the copy, which is at `tree`. Returns those that do not pass this time."""
         targets = own_tests(tree.targets)
-        for _ in range(self._repeats(self.tools.report(tree), targets)):
+        for _ in range(self.repeats(self.tools.report(tree), targets)):
             again = self.run_targets(targets)
             if failing := [test for test in targets if not again.passed(test)]:
                 return failing
@@ -154,27 +172,32 @@ class Judge:
         # A hang need only outlast the pass on `tree`.
         hangs = any(map(start.hangs, targets))
         timeout = LEAST_WAIT_FOR_HANG + 2 * tools.report(tree).seconds if hangs else None
-        # These are the reruns that `flaky_targets` left out.
-        owed = self._repeats(start, targets) if self._takes_whole_suite(start, targets) and not hangs else 0
+        # These are the reruns that were left out at the start.
+        owed = self.repeats(start, targets) if self.takes_whole_suite(start, targets) and not hangs else 0
+        flaky = [each for each in self.session.loop.flaky if each.test in targets]
         with self._visiting(self.trees.start.patch):
+            streaks = self.variation(start).streaks(flaky)
+            steady = [test for test in targets if test not in streaks]
             runs = (self.run_targets(targets, timeout) for _ in range(1 + owed))
-            passing = next(filter(None, (cleared(start, now, targets) for now in runs)), [])
-            return passing, tools.workspace.written()
+            passing = next(filter(None, (cleared(start, now, steady) for now in runs)), [])
+            return passing + [test for test in streaks if not streaks[test].ending], tools.workspace.written()
 
     def run_targets(self, targets: Sequence[str], timeout: float | None = None) -> SuiteRun:
-        return self.tools.runner.run(self._chosen(own_tests(targets)), timeout=timeout)
+        tests = self._chosen(own_tests(targets))
+        return self.tools.runner.run(tests, timeout=timeout, in_order=bool(self.baseline.polluters))
 
     def _chosen(self, targets: list[str]) -> list[str] | None:
         """The tests to run for the sake of these; None for all."""
         if self.baseline.needs_order:
             return None
         start = self.tools.report(self.trees.start)
-        return with_earlier(start, targets) if self.baseline.needs_earlier else targets
+        tests = with_earlier(start, targets) if self.baseline.needs_earlier else targets
+        return list(dict.fromkeys([*self.baseline.polluters, *tests]))
 
-    def _takes_whole_suite(self, suite: SuiteRun, targets: Sequence[str]) -> bool:
+    def takes_whole_suite(self, suite: SuiteRun, targets: Sequence[str]) -> bool:
         return self.baseline.needs_order or not can_run_apart(suite, targets)
 
-    def _repeats(self, suite: SuiteRun, targets: Sequence[str]) -> int:
+    def repeats(self, suite: SuiteRun, targets: Sequence[str]) -> int:
         """Reruns are spent where they can tell something: on code that shows some way to vary."""
         reruns = self.tools.settings.reruns
         results = [suite.results[test] for test in targets if test in suite.results]
@@ -188,14 +211,17 @@ class Judge:
             if frame.in_project
         }
         files.update(self.tools.workspace.edited())
-        if framework_of(suite).selects and not any(self._may_vary(file) for file in files):
+        if framework_of(suite).selects and not self._may_vary(files):
             return max(1, reruns - 1)
-        is_whole = self._takes_whole_suite(suite, targets)
+        is_whole = self.takes_whole_suite(suite, targets)
         seconds = suite.seconds if is_whole else sum(result.seconds for result in results)
         return 2 * reruns if seconds < QUICK_TARGETS_SECONDS else reruns
 
-    def _may_vary(self, file: str) -> bool:
-        return bool(_SOURCES_OF_CHANCE.search(self.tools.workspace.text(file)))
+    def _may_vary(self, files: set[str]) -> bool:
+        workspace = self.tools.workspace
+        if any(_SURROUNDINGS.search(workspace.text(file)) for file in files):
+            return True
+        return any(_CHANCE.search(workspace.text(file)) for file in reachable(Codebase(workspace), files, 1))
 
     def _failed_by_chance(self, tests: Sequence[str]) -> list[str]:
         """All of `tests` if each passes with the change too, and varied before it; else none."""
@@ -241,13 +267,6 @@ def _lost_a_test(after: SuiteRun, verdict: Verdict) -> bool:
     )
 
 
-def _fails_alike(first: SuiteRun, runs: Sequence[SuiteRun], test: str) -> bool:
-    """With the same error each time, or with one whose message is never the same twice."""
-    errors = [_error(each, test) for each in (first, *runs)]
-    places = {error and error.partition(": ")[0] for error in errors}
-    return len(places) == 1 and len(set(errors)) in (1, len(errors))
-
-
-def _error(suite: SuiteRun, test: str) -> str | None:
+def _kind_of_error(suite: SuiteRun, test: str) -> str:
     failure = suite.failure_of(test)
-    return signature(failure) if failure else None
+    return failure.type if failure else ""

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from functools import cache
 
-from ..domain.ids import parse_id
-from ..domain.results import WHOLE_COMMAND, CaseResult, SuiteRun, blocks_everything
+from ..domain.results import WHOLE_COMMAND, SuiteRun, blocks_everything
 from ..evidence.codebase import REACHABLE_FILES, Codebase, reachable
 from ..frameworks.registry import framework_of
 from ..workspace.copy import Workspace
@@ -20,19 +19,13 @@ def can_run_apart(suite: SuiteRun, tests: Sequence[str]) -> bool:
     return framework_of(suite).selects and not any(map(blocks_everything, tests))
 
 
-def module_of(result: CaseResult) -> str:
-    """The file or package whose tests share their state."""
-    test = parse_id(result.id)
-    return result.file if test.is_module else test.module
-
-
 def with_earlier(suite: SuiteRun, targets: Sequence[str]) -> list[str]:
     """The targets, and the tests of their modules that ran to their end before them."""
     wanted, modules, earlier = set(targets), set[str](), []
     for test, result in reversed(suite.results.items()):
         if test in wanted:
-            modules.add(module_of(result))
-        elif module_of(result) in modules and (not result.failure or result.failure.kind == "error"):
+            modules.add(result.module)
+        elif result.module in modules and (not result.failure or result.failure.kind == "error"):
             earlier.append(test)
     return [*reversed(earlier), *targets]
 

@@ -248,6 +248,8 @@ def _situation(session: Session, tools: Toolkit, talk: Conversation) -> dict[str
         "hypothesis": bounded(current.description) if current else "",
         "kept": clip(diff_of(run.trees.kept, tools), room),
         "best_partial": clip(diff_of(lost, tools), room) if lost and not run.progress.held else "",
+        "flaky": run.flaky,
+        "chance": run.chance,
         "diagnosis": run.progress.draft.diagnosis,
         "editable_tests": [
             file

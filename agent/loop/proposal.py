@@ -9,6 +9,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from ..domain.ending import Kindred, Place
+from ..domain.flaky import FlakyTarget
 from ..domain.ids import parse_id
 from ..domain.markdown import bullets, code, fenced, folded, inline, within_limit
 from ..domain.results import WHOLE_COMMAND, SuiteRun, linter_of
@@ -100,6 +101,7 @@ class Proposal(BaseModel):
     """The command is the user's, and so may cover only some of the project's tests."""
     mended: list[str] = []
     failed_before: list[str] = []
+    flaky: list[FlakyTarget] = []
     errors: dict[str, str] = {}
     """By test, how it fails without a fix."""
     written_tests: list[str] = []
@@ -236,6 +238,11 @@ def _testing(proposal: Proposal, prefix: str, left_out: set[str]) -> Iterator[st
         yield "The command failed without the patch."
     elif WHOLE_COMMAND in proposal.mended:
         yield "A further step of the command failed without the patch, and passes with it."
+    for each in [each for each in proposal.flaky if each.runs_after][:LISTED]:
+        yield (
+            f"{_tests([each.test], left_out)} failed {each.failed_before} of {each.runs_before} runs "
+            f"without the patch, and passed {each.runs_after} in a row with it, under varied conditions."
+        )
     if tally.gap:
         yield tally.gap
     if proposal.is_chosen:

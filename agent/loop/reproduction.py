@@ -3,7 +3,6 @@
 import json
 from contextlib import suppress
 
-from ..domain.escalation import Escalation
 from ..domain.ids import parse_id
 from ..domain.results import SuiteRun
 from ..domain.text import counted, headline
@@ -11,15 +10,16 @@ from ..evidence.grouping import distinct_causes
 from ..frameworks.ci_reports import check_reported_run, start_from_reports
 from ..frameworks.junit.sets import Reports, read_reports
 from ..frameworks.registry import framework_of
-from ..frameworks.targets import choose_targets
+from ..frameworks.targets import choose_targets, tests_named
 from ..host.files import write_atomically
-from ..session.run import Draft, Reproduction, Tree
+from ..session.run import Chance, Draft, Reproduction, Tree
 from ..session.session import Session
 from ..workspace.patches import PatchConflictError
 from . import snapshots
 from .journal import Journal
 from .judge import Judge
 from .own_fixes import is_worth_trying
+from .steadiness import sort_out
 from .toolkit import Toolkit
 from .trees import error_line, keep, outdated_marks, record_gain
 
@@ -72,25 +72,32 @@ def reproduce(session: Session, tools: Toolkit) -> None:
     earlier_best = trees.best if trees.best and trees.best.changes != [run.style.autofix_patch] else None
     trees.start = tools.tested_tree(suite, targets)
     trees.autofixed = trees.last_gain = trees.best = progress.repair = None
-    progress.draft, trees.dead_ends = Draft(), []
+    progress.draft, progress.escalation, trees.dead_ends = Draft(), None, []
     baseline.needs_order = baseline.needs_earlier = False
+    baseline.polluters, run.flaky, run.chance = [], [], Chance()
+    run.warnings = [each for each in run.warnings if not each.sets_aside]
+    for request in task.requested:
+        if all(suite.results[test].status == "skipped" for test in tests_named(suite, [request])):
+            journal.warn("skipped", request)
     keep(trees, tools, trees.start)
-    _summarize(session, tools, suite)
-    judge = Judge(session, tools)
-    if not targets:
+    session.bug_summary.frequency = "Always" if targets else session.bug_summary.frequency
+    judge, marks = Judge(session, tools), outdated_marks(suite, targets, tools)
+    if not (task.test_only or marks):
+        sort_out(judge)
+    _summarize(session, tools, suite := tools.report(trees.start))
+    if not trees.start.targets:
         is_described = session.bug_summary.description != baseline.generated_description
         advice = " For a bug that no test shows yet, give its report with --bug FILE."
+        varied = " They also pass under varied conditions." * tools.settings.flaky
         journal.finish(
             "nothing_to_fix",
-            f"The tests already pass ({suite.summary()})." + advice * (is_described and not task.bug),
+            f"The tests already pass ({suite.summary()}).{varied}" + advice * (is_described and not task.bug),
         )
     elif task.test_only:
         journal.finish("reproduced", f"The written test fails as the report says ({suite.summary()}).")
-    elif marks := outdated_marks(suite, targets, tools):
+    elif marks:
         progress.escalation = marks
-    elif flaky := judge.flaky_targets(suite, targets):
-        session.bug_summary.frequency = "Intermittent"
-        progress.escalation = Escalation(kind="flaky", tests=flaky, steady=sorted({*targets} - {*flaky}))
+    elif progress.escalation:
         trees.best = earlier_best if _fits(tools, earlier_best) else None
     elif progress.held:
         snapshots.put_back(judge, progress.held)
@@ -135,7 +142,6 @@ def _summarize(session: Session, tools: Toolkit, suite: SuiteRun) -> None:
         )
         if summary.description == baseline.generated_description:
             summary.description = baseline.generated_description = "\n".join(errors)
-        summary.frequency = "Always"
         if not session.loop.task.bug:
             is_wide = len(trees.kept.targets) >= 10 or failure.kind == "collection"
             summary.impact = "High" if is_wide else "Medium"

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from ..domain.flaky import FlakyTarget
 from ..domain.status import Stage, delivery_facts
 from ..domain.suspects import GuiltyCommit
 from ..domain.usage import Usage
@@ -47,6 +48,8 @@ class FixResult(BaseModel):
     """Places akin to those that the patch mends, which it leaves alone."""
     snapshots: list[str] = []
     """The files in which the patch rewrites snapshots. Review them."""
+    flaky: list[FlakyTarget] = []
+    """With `flaky`: how often each target failed, and how often in a row it passed with the patch."""
     changed_since_test: list[str] = []
     """The files that had changed since the run, so that the patch was tested again before it was applied."""
     stage: Stage = "finished"
@@ -107,6 +110,7 @@ def deliver(
         guilty_commit=session.guilty_commit,
         kindred=[str(place) for place in run.ending.kindred if run.outcome == "resolved"],
         snapshots=run.ending.snapshots if run.outcome == "resolved" else [],
+        flaky=run.flaky,
         changed_since_test=changed,
         stage=status.stage,
         next_steps=status.next_steps,

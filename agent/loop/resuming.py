@@ -125,6 +125,7 @@ def is_outdated(session: Session, tools: Toolkit) -> bool:
         return False
     present = stored_settings.storable(tools.settings, tools.masker)
     same_tests = all(run.setup.settings.get(key) == present[key] for key in ("test_cmd", "python", "junit"))
+    same_tests &= bool(run.setup.settings.get("flaky")) == tools.settings.flaky
     return not same_tests or tools.workspace.base != run.baseline.base
 
 

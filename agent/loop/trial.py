@@ -4,6 +4,7 @@ import re
 
 from ..domain.results import SuiteRun
 from ..frameworks.verdict import Verdict
+from ..host.phrases import say
 from ..session.run import Progress, Trial
 from ..session.session import Session
 from .judge import Judge
@@ -28,10 +29,13 @@ def trial_of(judge: Judge, suite: SuiteRun, verdict: Verdict, changes: list[str]
         is_hopeless = not broken or bool(suite.altered)
     else:  # A planned change is there to be debugged, but a small one that is plainly wrong is not.
         is_hopeless = not progress.draft.plan and _undefined_name(progress, suite)
+    tree = tools.tested_tree(suite, list(dict.fromkeys([*broken, *verdict.targets])), changes)
+    endings = [each.ending for each in judge.chance.streaks.get(tree.patch, {}).values() if each.ending]
+    is_still_flaky = endings and verdict.result == "same_error"
     return Trial(
-        tree=tools.tested_tree(suite, list(dict.fromkeys([*broken, *verdict.targets])), changes),
+        tree=tree,
         result=verdict.result,
-        detail=verdict.detail,
+        detail=say("still_flaky", ending=endings[0]) if is_still_flaky else verdict.detail,
         progress=verdict.progress,
         failing=verdict.failing,
         is_hopeless=is_hopeless or verdict.new_hang,

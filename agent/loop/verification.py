@@ -6,7 +6,7 @@ from dataclasses import replace
 from ..domain.diffs import without_headers
 from ..domain.escalation import Escalation
 from ..domain.ids import parse_id
-from ..domain.results import SuiteRun
+from ..domain.results import SuiteRun, own_tests
 from ..domain.text import counted, first_lines, listed, printable
 from ..edits.change import file_change
 from ..edits.generated import generated_output
@@ -135,7 +135,11 @@ def _confirmed(judge: Judge, tree: Tree, verdict: Verdict, *, in_batch: bool) ->
         return suite, replace(verdict, result="regression", detail=objection)
     # The run without the patch lies between two with it, so that no one moment can account for the pass.
     unearned, written_anyway = judge.passing_unchanged(tree, judge.trees.start.targets)
-    if unearned:
+    if unearned and set(own_tests(judge.trees.start.targets)) - set(unearned):
+        judge.set_aside(unearned, "flaky")
+        verdict = judge.judge(suite)
+        tree.targets = verdict.targets
+    elif unearned:
         judge.session.loop.progress.escalation = Escalation(kind="passes_unchanged", tests=unearned)
         return suite, replace(verdict, result="same_error", detail=say("passes_unchanged", test=unearned[0]))
     if failing := judge.repeat_pass(tree):

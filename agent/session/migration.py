@@ -17,7 +17,7 @@ PARTS_OF_VERSION_2 = {
 
 def migrated(document: Any) -> Any:
     """Anything that is not a session of an earlier version is left for validation to judge."""
-    for version, step in enumerate((_split, _with_kinds, _with_decide, _as_it_is, _as_it_is), start=1):
+    for version, step in enumerate((_split, _with_kinds, _with_decide, *[_as_it_is] * 3), start=1):
         match document:
             case {"metadata": {"formatVersion": stored} as metadata} if stored == version:
                 run = {"run": step(document["run"])} if isinstance(document.get("run"), dict) else {}
@@ -81,7 +81,7 @@ def _with_decide(run: dict[str, Any]) -> dict[str, Any]:
 
 
 def _as_it_is(run: dict[str, Any]) -> dict[str, Any]:
-    """Versions 4 and 5 only lack parts that have a default."""
+    """Versions 4 to 6 only lack parts that have a default."""
     return run
 
 

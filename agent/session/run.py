@@ -7,7 +7,7 @@ from pydantic import Field, JsonValue
 from ..domain.caveats import Caveat
 from ..domain.ending import Conclusion, Kindred
 from ..domain.escalation import Escalation, EscalationKind
-from ..domain.flaky import FlakyTarget
+from ..domain.flaky import Contrast, FlakyTarget, Polluter, Streak
 from ..domain.results import Comparison, Failure
 from ..domain.suspects import Evidence, Finding, Lookup
 from ..errors import Outcome
@@ -314,6 +314,19 @@ class Baseline(Section):
     """The targets fail only within the whole suite, so they are never run alone."""
     needs_earlier: bool = False
     """The targets fail as they did only after the earlier tests of their files, which so run with them."""
+    polluters: list[str] = []
+    """The targets fail only after these tests, which so run before them."""
+
+
+class Chance(Section):
+    """What is known of the targets that fail by chance, or only after other tests."""
+
+    set_aside: list[str] = []
+    """The flaky tests that are left for a run with `--flaky`."""
+    contrasts: list[Contrast] = []
+    polluters: list[Polluter] = []
+    streaks: dict[str, dict[str, Streak]] = {}
+    """By the stored patch of a tree, and then by test."""
 
 
 class Trees(Section):
@@ -455,6 +468,7 @@ class Run(Section):
     setup: Setup = Field(default_factory=Setup)
     baseline: Baseline = Field(default_factory=Baseline)
     flaky: list[FlakyTarget] = []
+    chance: Chance = Field(default_factory=Chance)
     trees: Trees = Field(default_factory=Trees)
     located: Located = Field(default_factory=Located)
     progress: Progress = Field(default_factory=Progress)
@@ -466,6 +480,12 @@ class Run(Section):
     @property
     def targets(self) -> list[str]:
         return self.trees.kept.targets
+
+    def record_streaks(self, tree: Tree) -> None:
+        """`tree` is the one that the run ends with."""
+        for each in self.flaky:
+            streak = self.chance.streaks.get(tree.patch, {}).get(each.test)
+            each.runs_after = streak.passes if streak and not streak.ending else 0
 
     @property
     def awaits_update(self) -> bool:

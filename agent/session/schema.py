@@ -9,7 +9,7 @@ from pydantic.alias_generators import to_camel
 from ..domain.results import Comparison
 from ..domain.status import RESULTS
 
-FORMAT_VERSION = 6
+FORMAT_VERSION = 7
 
 
 def now() -> str:

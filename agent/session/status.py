@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ..domain.results import blocks_everything
 from ..domain.status import State, Status
 from ..host.commands import as_flags, command, repo_holding
 from ..host.settings import ITERATION_CEILING
@@ -34,10 +35,21 @@ def _next_steps(state: State, run: Run, folder: SessionFolder) -> Iterator[list[
             yield _new_session(run, folder)
         elif not delivery.is_done:
             yield apply
+    escalation = run.progress.escalation if state == "escalated" else None
+    varying = escalation.tests if escalation and escalation.kind in ("flaky", "passes_unchanged") else []
+    if (
+        (flaky := [*run.chance.set_aside, *varying])
+        and state != "running"
+        and not run.setup.settings.get("flaky")
+    ):
+        named = [test for test in flaky if not blocks_everything(test)]
+        yield ["fix", *(named if len(named) <= _TESTS_NAMED else []), "--flaky", *as_flags(_flags(run))]
     match state:
+        case "escalated" if escalation and escalation.kind in ("flaky", "too_rare"):
+            pass
         case "escalated" if run.progress.iteration > ITERATION_CEILING:
             yield _new_session(run, folder)
-        case "escalated" if (escalation := run.progress.escalation) and escalation.file:
+        case "escalated" if escalation and escalation.file:
             yield [*resume, "--allow-edit", escalation.file]
         case "budget_exhausted" | "tests_unrunnable" if run.resume_flags:
             yield [*resume, *run.resume_flags]
@@ -53,6 +65,7 @@ def _next_steps(state: State, run: Run, folder: SessionFolder) -> Iterator[list[
             yield resume
 
 
+_TESTS_NAMED = 20
 _CHECKED_BY_DOCTOR = ("test_cmd", "python", "profile", "model", "base_url")
 
 

@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from ..domain.results import CaseResult, Failure, SuiteRun
 from ..domain.text import counted
+from ..evidence.pollution import find_polluters, repeatable, run_afresh
 from ..evidence.symptoms import without_numbers
 from ..frameworks.junit.sets import MissingModule, missing_by_report
 from ..frameworks.registry import framework_of
@@ -37,7 +38,6 @@ _MACHINE_FAULTS = {
 _ANY_MACHINE_FAULT = re.compile("|".join(f"({pattern})" for pattern in _MACHINE_FAULTS.values()))
 
 MAX_BISECTIONS = 10
-MAX_BISECTION_RUNS = 60
 
 _VARIES: Classification = ("flaky", "It both passed and failed on the same code, in the same order.")
 
@@ -69,7 +69,7 @@ def kind_shown(result: CaseResult, missing_module: MissingModule) -> Classificat
     if failure.kind == "hang":
         return "timeout", "It was still running when the time for the suite ran out."
     if module := missing_module(failure):
-        return "environment", f"The module {module} is not installed."
+        return "environment", f"It needs {module}, which is not installed."
     if failure.type in ("KeyError", "FileNotFoundError") and (finding := _absent(failure)):
         return finding
     said = failure.message[:300].partition("\n")[0]
@@ -117,10 +117,10 @@ class Reruns:
     def examine(self, tests: Sequence[str]) -> None:
         """`tests` failed in the suite, and are in its order."""
         self.announce(f"Rerunning {counted(len(tests), 'failing test')}")
-        selects = framework_of(self.suite).orders
+        selects, orders = framework_of(self.suite).selects, framework_of(self.suite).orders
         runs = [self._run(tests) for _ in range(self.times)]
         # Backwards, a test comes before any failing test that polluted it.
-        backwards = self._run(tests[::-1]) if selects else runs[0]
+        backwards = self._run(tests[::-1]) if orders else runs[0]
         pass_apart = []
         for test in tests:
             passes = sum(run.passed(test) for run in runs)
@@ -130,7 +130,7 @@ class Reruns:
                 pass_apart.append(test)
             elif runs[0].failure_of(test):
                 apart = ", also apart from the passing tests" if selects else ""
-                self.findings[test] = "bug", f"It failed in each of {len(runs) + selects + 1} runs{apart}."
+                self.findings[test] = "bug", f"It failed in each of {len(runs) + orders + 1} runs{apart}."
             else:
                 self.findings[test] = "bug", "A rerun did not reach it, so it may or may not be steady."
         if pass_apart:
@@ -138,34 +138,25 @@ class Reruns:
 
     def _examine_order(self, tests: list[str]) -> None:
         self.announce("Rerunning the suite in the same order")
-        order = [
-            test
-            for test, result in self.suite.results.items()
-            if result.failure is None or result.failure.kind == "error"
-        ]
         for _ in range(self.times):
             if tests:
-                again = self._run(order)
+                again = self._run(repeatable(self.suite))
                 self.findings |= {test: _VARIES for test in tests if again.passed(test)}
                 tests = [test for test in tests if not again.passed(test)]
         for _ in range(MAX_BISECTIONS):
             if tests:
-                self._find_polluters(tests[0], tests[1:], order)
+                self._find_polluters(tests[0], tests[1:])
                 tests = [test for test in tests if test not in self.findings]
         for test in tests:
             self._depends_on(test, [])
 
-    def _find_polluters(self, victim: str, others: list[str], order: list[str]) -> None:
+    def _find_polluters(self, victim: str, others: list[str]) -> None:
         self.announce(f"Bisecting to find what pollutes {victim}")
         alone = [self._run([victim]).passed(victim) for _ in range(self.times + 1)]
         if not all(alone):
             self.findings[victim] = _VARIES if any(alone) else ("bug", "It fails alone and in the suite.")
             return
-        bisection = Bisection(lambda before: self._run([*before, victim]).failure_of(victim) is not None)
-        position = order.index(victim)
-        # A later test can pollute too, when its module is imported during collection.
-        polluters = bisection.search(order[:position]) or bisection.search(order[position + 1 :])
-        if polluters and not all(bisection.fails_after(polluters) for _ in range(self.times)):
+        if (polluters := find_polluters(self.runner, self.suite, victim)) is None:
             self.findings[victim] = _VARIES
             return
         self._depends_on(victim, polluters)
@@ -181,30 +172,4 @@ class Reruns:
         self.polluters[test] = polluters
 
     def _run(self, tests: Sequence[str]) -> SuiteRun:
-        return self.runner.run(tests, in_order=True)
-
-
-@dataclass
-class Bisection:
-    fails_after: Callable[[list[str]], bool]
-    runs_left: int = MAX_BISECTION_RUNS
-
-    def search(self, candidates: list[str]) -> list[str]:
-        """The few candidates after which the victim fails; none if they are harmless or the runs ran out."""
-        if not candidates or not self.fails_after(candidates):
-            return []
-        needed = self._narrow([], candidates, [])
-        return needed if self.runs_left >= 0 else []
-
-    def _narrow(self, before: list[str], candidates: list[str], after: list[str]) -> list[str]:
-        """The victim is known to fail after all three lists together."""
-        if len(candidates) == 1 or self.runs_left < 0:
-            return candidates
-        early, late = candidates[: len(candidates) // 2], candidates[len(candidates) // 2 :]
-        for half in (late, early):
-            self.runs_left -= 1
-            if self.fails_after(before + half + after):
-                return self._narrow(before, half, after)
-        # It takes a test from each half.
-        early = self._narrow(before, early, late + after)
-        return early + self._narrow(before + early, late, after)
+        return run_afresh(self.runner, tests)

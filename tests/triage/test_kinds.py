@@ -4,8 +4,8 @@ import subprocess
 
 from scripted import text_of
 
+from debugloop.agent.evidence.pollution import Bisection
 from debugloop.agent.host.settings import Settings
-from debugloop.agent.triage.classify import Bisection
 from debugloop.graphs.triage import triage
 
 SHOP = """

@@ -85,6 +85,7 @@ class GoTest(Framework):
             packages="\n".join(dict.fromkeys(map(str, map(self._package_of, chosen)))),
             tracer=tracer,
             covered=covered,
+            shuffle=str(plan.conditions.seed) * plan.conditions.is_shuffled,
         )
 
     def _package_of(self, test: str) -> Path | None:

@@ -85,6 +85,7 @@ class NodeFramework(Framework):
             "original": str(workspace.original_top),
             "cache": str(workspace.scratch / "node-cache"),
             "only": None if plan.only is None else list(plan.only),
+            "shuffle": plan.conditions.seed * plan.conditions.is_shuffled,
             "update_snapshots": list(plan.update_snapshots),
             "probe": plan.probe and str(_lines_beside(plan.probe)),
             "outer_node_test": environment.inherited.get("NODE_TEST_CONTEXT"),
@@ -146,7 +147,7 @@ def titles_of(tests: Sequence[str]) -> list[list[str]]:
 def _trace(workspace: Workspace, request: TraceRequest, rerun: Rerun) -> Trace:
     """Each test's lines, by V8's coverage. That has no values or order, so a test is one step."""
     found = Trace()
-    if request.watch:
+    if request.watch or not request.failing:
         return found
     with TemporaryDirectory(dir=workspace.scratch) as folder:
         probe = Path(folder, "plan.json")

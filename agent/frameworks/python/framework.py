@@ -44,6 +44,7 @@ class PythonFramework(Framework):
             "probe": plan.probe and str(plan.probe),
             "only": None if plan.only is None else list(plan.only),
             "in_order": plan.in_order,
+            "seed": plan.conditions.seed or 1,
             "done": list(plan.done),
             "update_snapshots": list(plan.update_snapshots),
             "alone": plan.only is not None or plan.probe is not None,
@@ -72,7 +73,7 @@ def _trace(workspace: Workspace, request: TraceRequest, rerun: Rerun) -> Trace:
         probe = Path(folder, "plan.json")
         probe.write_text(json.dumps(plan | {"deadline": now + request.seconds * 3 / 4}))
         # Passing tests go first, so that set-up which runs once per process is not blamed on a failing one.
-        found.run = rerun([*request.passing, *request.failing, *request.killed], probe)
+        found.run = rerun([*request.passing, *request.failing, *request.killed, *request.leaving], probe)
         for output in sorted(Path(folder).glob("*.jsonl")):
             _read_trace(output.read_text(encoding="utf-8").replace(f"{workspace.root}{os.sep}", ""), found)
         for output in sorted(Path(folder).glob("*.last")):
@@ -92,6 +93,8 @@ def _read_trace(text: str, found: Trace) -> None:
         marks += map(tuple, new)
         if "sightings" in record:
             found.watched.append(Watched.model_validate(record))
+        elif "left" in record:
+            found.left += map(tuple, record["left"])
         elif "steps" in record:
             # Validation would make a copy of each mark for each case.
             case = CaseTrace.model_validate(record | {"steps": [], "passed": []})

@@ -51,4 +51,4 @@ done
 [ -z "$tracer" ] || set -- -cover "-coverpkg=$covered" "-exec=sh '$tracer'" -vet=off "$@"
 # Any -count keeps Go from answering out of its cache of results.
 case " $GOFLAGS" in *" -count="*) ;; *) set -- -count=1 "$@" ;; esac
-capture test -json -failfast=false ${only:+"-run=$only"} "$@"
+capture test -json -failfast=false ${only:+"-run=$only"} ${shuffle:+"-shuffle=$shuffle"} "$@"

@@ -26,7 +26,8 @@ function join(jestConfig) {
 function overrides() {
   const always = { bail: 0, ci: true, updateSnapshot: "none", watch: false, watchAll: false, watchman: false };
   const everyTest = { onlyChanged: false, onlyFailures: false };
-  return { ...always, ...everyTest, ...(plan.only && { collectCoverage: false, passWithNoTests: true }) };
+  const chosen = plan.only && { collectCoverage: false, passWithNoTests: true };
+  return { ...always, ...everyTest, ...chosen, ...(plan.shuffle && { randomize: true, seed: plan.shuffle }) };
 }
 
 function report(globalConfig, configs, configFile) {

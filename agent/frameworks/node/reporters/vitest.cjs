@@ -77,6 +77,7 @@ class Reporter {
     this.channel.testCode([server.config.configFile]);
     for (const config of new Set([vitest.config, ...vitest.projects.map((project) => project.config)])) {
       config.bail = 0;
+      if (plan.shuffle) Object.assign(config.sequence, { shuffle: true, seed: plan.shuffle });
       config.snapshotOptions.updateSnapshot = "none";
       if (!config.browser?.enabled) config.runner ??= path.join(__dirname, "vitest-worker.mjs");
       this.channel.testCode([config.setupFiles, config.globalSetup, config.snapshotSerializers]);

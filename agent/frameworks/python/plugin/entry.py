@@ -43,13 +43,13 @@ class NestedRuns:
 
 
 class Options:
-    def __init__(self, alone: bool) -> None:
-        self._alone, self._failures = alone, 0
+    def __init__(self, plan: dict[str, Any]) -> None:
+        self._plan, self._failures = plan, 0
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, None]:
         self._options = config.option
-        adjust_options(config.option, self._alone)
+        adjust_options(config.option, self._plan)
         yield
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -98,9 +98,9 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     names = Names(plan)
     recorder = Recorder(plan, names)
     tracing = [Tracing(plan["probe"])] if plan["probe"] else []
-    for plugin in (Options(plan["alone"]), NestedRuns(), Selection(plan, names), recorder, *tracing):
+    for plugin in (Options(plan), NestedRuns(), Selection(plan, names), recorder, *tracing):
         early_config.pluginmanager.register(plugin, f"debugloop-{type(plugin).__name__.lower()}")
-    adjust_options(options, plan["alone"])  # pytest-cov starts from these, before the options are final.
+    adjust_options(options, plan)  # pytest-cov starts from these, before the options are final.
     recorder.begin()
     outcome = yield
     if outcome.excinfo and outcome.excinfo[0].__name__ == "ConftestImportFailure":

@@ -29,25 +29,24 @@ _EVERY_RUN = {
 # With these, a test passes by rewriting what it expects: syrupy's, pytest-snapshot's and pytest-regressions'.
 _UPDATING = ("update_snapshots", "update_new_snapshots_only", "snapshot_update", "force_regen", "regen_all")
 _ONE_PROCESS = {"numprocesses": 0, "dist": "no", "distload": False, "tx": [], "no_cov": True}
-SEED = 1
 
 
-def adjust_options(options: Any, alone: bool) -> None:
-    """`alone` runs are part of a suite or are being traced: they need no workers and no coverage."""
+def adjust_options(options: Any, plan: dict[str, Any]) -> None:
+    """Runs that are `alone` are part of a suite or are being traced: they need no workers and no coverage."""
     if getattr(options, "update_snapshots", False):
         options.warn_unused_snapshots = True  # An update removes them, and does not fail on them.
     for name, value in {
         **_EVERY_RUN,
         **dict.fromkeys(_UPDATING, False),
-        **(_ONE_PROCESS if alone else {}),
+        **(_ONE_PROCESS if plan["alone"] else {}),
     }.items():
         if hasattr(options, name):
             setattr(options, name, value)
     # Two runs can be compared only if they shuffle alike.
     if getattr(options, "randomly_seed", None) == "default":
-        options.randomly_seed = SEED
+        options.randomly_seed = plan["seed"]
     if str(getattr(options, "random_order_seed", "")).startswith("default:"):
-        options.random_order_seed = f"default:{SEED}"
+        options.random_order_seed = f"default:{plan['seed']}"
 
 
 class Names:

@@ -22,6 +22,7 @@ from typing import Any
 
 from .cases import FailingTest
 from .marks import CHILD, Coverage, Files, trace_child
+from .state import State
 from .values import glimpse
 
 EVENTS_PER_SECOND = 1_000_000
@@ -86,6 +87,20 @@ class Watch(Coverage):
         return {"sightings": self.sightings, "hits": self.events}
 
 
+class Leaving(Coverage):
+    """Compares what outlives the test with how it was before."""
+
+    def __init__(self, files: Files, root: str) -> None:
+        super().__init__(files, 0)
+        self.root, self.before = root, State(root)
+
+    def enter(self, frame: FrameType, event: str, _: Any) -> Any:
+        return None
+
+    def record(self) -> dict[str, Any]:
+        return {"left": State(self.root).changes_since(self.before)}
+
+
 class Tracer:
     def __init__(self, plan_file: Path) -> None:
         self.plan = json.loads(plan_file.read_text(encoding="utf-8"))
@@ -116,6 +131,8 @@ class Tracer:
         plan = self.plan
         if test in plan["killed"]:
             return LastLine(self.files, plan["deadline"], test, self.output.with_suffix(".last"))
+        if test in plan["leaving"]:
+            return Leaving(self.files, plan["root"])
         if test in self.failing:
             if plan["watch"]:
                 return Watch(self.files, plan["deadline"], *plan["watch"])

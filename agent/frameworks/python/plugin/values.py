@@ -54,11 +54,13 @@ def glimpse(value: Any, depth: int = 2) -> str:
             return f"<{'class' if issubclass(kind, type) else kind.__name__} {value.__name__}>"
         if kind.__module__.partition(".")[0] in _VALUE_MODULES:
             return repr(value)
-        fields = (
-            [f"{name}={glimpse(field, depth - 1)}" for name, field in _fields(value)] if depth > 0 else []
+        shown = (
+            [f"{name}={glimpse(field, depth - 1)}" for name, field in islice(fields(value), ITEMS + 1)]
+            if depth > 0
+            else []
         )
-        fields[ITEMS:] = ["..."] * (len(fields) > ITEMS)
-        return f"{kind.__name__}({', '.join(fields)})" if fields else f"<{kind.__name__}>"
+        shown[ITEMS:] = ["..."] * (len(shown) > ITEMS)
+        return f"{kind.__name__}({', '.join(shown)})" if shown else f"<{kind.__name__}>"
     except Exception:
         return f"<{kind.__name__}>"
 
@@ -83,13 +85,13 @@ def _pairs(value: Any) -> Any:
     return OrderedDict.items(value)
 
 
-def _fields(value: Any) -> Iterator[tuple[str, Any]]:
+def fields(value: Any) -> Iterator[tuple[str, Any]]:
     kind = type(value)
-    fields = {}
+    found = {}
     for slot in (member for owner in kind.__mro__ for member in vars(owner).values()):
         if type(slot) is MemberDescriptorType and not slot.__name__.startswith("__"):
             with suppress(AttributeError):
-                fields[slot.__name__] = slot.__get__(value)
+                found[slot.__name__] = slot.__get__(value)
     if kind.__dictoffset__:
-        fields.update(object.__getattribute__(value, "__dict__"))
-    return islice(fields.items(), ITEMS + 1)
+        found.update(object.__getattribute__(value, "__dict__"))
+    return iter(found.items())
