@@ -1,5 +1,6 @@
 """Ways to make a flaky test fail less often without mending it. They count in test files too."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -20,7 +21,7 @@ _RERUNS = re.compile(
 )
 _SLEEPS = re.compile(r"\b(?:[sS]leep|waitForTimeout)\(|\bnew Promise\(.*\bsetTimeout\(")
 _WAITS = re.compile(rf"{_SLEEPS.pattern}|(?i:timeout|\.(?:join|wait)\(|\btime\.After\()")
-_LIMIT = re.compile(r"(?i)\b\w*(?:sleep|delay|wait|pause|grace|deadline|retr|attempts|tries)\w*\b[^=(]*=[^=]")
+_LIMIT = re.compile(r"(?i)(?:sleep|delay|wait|pause|grace|deadline|retr|attempts|tries)(?=[^=(]*=[^=])")
 _SEEDS = re.compile(r"\b(?:[sS]eed|manual_seed|seed_from_u64|Random|default_rng|NewSource)\(\s*\d")
 _ASSERTION = re.compile(
     r"(?<![\w.])(?:assert(?:_eq|_ne)?\b|expect\(|self\.assert\w+\(|(?:t\.)?(?:assert|require)\.\w+\(|"
@@ -114,17 +115,19 @@ def _assertions(file: LexedFile) -> Iterator[tuple[range, tuple[str, ...]]]:
 def _raised(edit: FileEdit, sign: re.Pattern[str]) -> Iterator[RuleMatch]:
     """The lines with this sign that replace one with smaller numbers, or in a smaller unit."""
     for hunk in edit.hunks:
-        before = [code for at in hunk.old if sign.search(code := edit.old.code_line(at + 1))]
-        for at in hunk.new if before else ():
-            if sign.search(code := edit.new.code_line(at + 1)) and _size(code) > max(map(_size, before)):
-                yield edit.added(at + 1)
+        new = {at + 1: edit.new.code_line(at + 1) for at in hunk.new}
+        for line, code in new.items() if not any(map(_LOOP.match, new.values())) else ():
+            if (found := sign.search(code)) and (size := _size(code)):
+                before = [each for at in hunk.old if found[0] in (each := edit.old.code_line(at + 1))]
+                if before and size > max(_size(each) or 1 for each in before):
+                    yield edit.added(line)
 
 
 def _size(code: str) -> float:
-    size = 1000.0 if re.search(r"\btime\.Second\b|\bfrom_secs", code) else 1.0
-    for number in _NUMBER.findall(code):
-        size *= float(number.replace("_", "")) or 1e-9
-    return size
+    """The product of its numbers; 0 if it has none."""
+    factors = [float(number.replace("_", "")) or 1e-9 for number in _NUMBER.findall(code)]
+    factors += [1000.0] * bool(re.search(r"\btime\.Second\b|\bfrom_secs", code))
+    return math.prod(factors) if factors else 0
 
 
 def _lone_sleeps(file: LexedFile) -> list[int]:

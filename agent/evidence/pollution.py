@@ -106,7 +106,7 @@ def described(runner: Runner, suite: SuiteRun, polluters: Sequence[str], victim:
     found = []
     for test in polluters[:POLLUTERS_SHOWN]:
         own = own_lines(test)
-        left = sorted(_left_by(runner, codebase, test), key=lambda fact: -_overlap(fact, read))
+        left = sorted(_left_by(runner, codebase, test, victim), key=lambda fact: -_overlap(fact, read))
         writes = [place for place in _writes(codebase, _way(codebase, own), read) if place not in own]
         found.append(
             Polluter(
@@ -127,7 +127,7 @@ def _overlap(fact: str, names: set[str]) -> int:
     return len(names.intersection(IDENTIFIER.findall(fact)))
 
 
-def _left_by(runner: Runner, codebase: Codebase, test: str) -> Iterator[str]:
+def _left_by(runner: Runner, codebase: Codebase, test: str, victim: str) -> Iterator[str]:
     """Values, where the runner's tracer can see them; and files."""
     workspace, seconds = runner.suite.workspace, runner.suite.settings.trace_seconds
     files = list(filter(codebase.may_suspect, codebase.sources))
@@ -140,7 +140,7 @@ def _left_by(runner: Runner, codebase: Codebase, test: str) -> Iterator[str]:
     written = workspace.written()
     workspace.runs.undo()
     if written:
-        runner.run([])  # What a run of no test writes is the runner's own.
+        runner.run([victim])  # What both runs write is the runner's own.
         anyway = workspace.written()
         workspace.runs.undo()
         for path in written.keys() - anyway.keys():

@@ -1,6 +1,7 @@
 """Running tests many times under changing conditions, and what tells their failures from their passes."""
 
 import random
+import re
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -14,7 +15,8 @@ from ..domain.traces import CaseTrace, TraceRequest
 from ..frameworks.runner import Runner
 from ..frameworks.verdict import state_of
 from ..host.phrases import say
-from .codebase import Codebase
+from ..workspace.copy import Workspace
+from .codebase import Codebase, reachable
 from .excerpt import MaskedLines
 from .trace import _call_text as call_text
 
@@ -28,6 +30,24 @@ TELLING_GAP = 0.4
 MOST_TRACES = 24
 CALLS = 3
 LINES = 5
+
+_CHANCE = re.compile(
+    r"\b(?:(?i:(?:secure|fast)?rand(?:om)?|uuid|faker|hypothesis|shuffle)|secrets|crypto|"
+    r"time|datetime|Date|Instant|SystemTime|chrono|set(?:Timeout|Interval|Immediate)|performance|"
+    r"[Tt]hread(?:ing|s)?|concurrent|asyncio|multiprocessing|tokio|rayon|Worker|Promise|chan|go func)\b"
+)
+_SURROUNDINGS = re.compile(
+    r"\b(?:subprocess|child_process|exec|socket|net|https?|requests|httpx|urllib|fetch|"
+    r"os|fs|env|pathlib|tempfile|open|set|frozenset|hash|Hash(?:Map|Set)|map(?=\[))\b"
+)
+"""So common that they count only in the code nearest to a test."""
+
+
+def may_vary(workspace: Workspace, files: set[str]) -> bool:
+    """Whether these files, in any language, or those that they import, show some way to go differently."""
+    if any(_SURROUNDINGS.search(workspace.text(file)) for file in files):
+        return True
+    return any(_CHANCE.search(workspace.text(file)) for file in reachable(Codebase(workspace), files, 1))
 
 
 @dataclass

@@ -1,6 +1,5 @@
 """Telling chance from cause, so that no edit is credited or blamed for a test that merely varies."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -10,8 +9,7 @@ from ..domain.caveats import CaveatKind
 from ..domain.flaky import Streak
 from ..domain.results import WHOLE_COMMAND, SuiteRun, own_tests
 from ..domain.text import listed
-from ..evidence.codebase import Codebase, reachable
-from ..evidence.variation import Variation
+from ..evidence.variation import Variation, may_vary
 from ..frameworks.ci_reports import stands_in
 from ..frameworks.registry import framework_of
 from ..frameworks.verdict import Verdict, cleared, compare, state_of, unstable_ids
@@ -27,16 +25,6 @@ QUICK_TARGETS_SECONDS = 5
 MOST_REGRESSIONS_BY_CHANCE = 20
 CHANCES_TO_FAIL = 5
 LEAST_WAIT_FOR_HANG = 5
-_CHANCE = re.compile(
-    r"\b(?:(?i:(?:secure|fast)?rand(?:om)?|uuid|faker|hypothesis|shuffle)|secrets|crypto|"
-    r"time|datetime|Date|Instant|SystemTime|chrono|set(?:Timeout|Interval|Immediate)|performance|"
-    r"[Tt]hread(?:ing|s)?|concurrent|asyncio|multiprocessing|tokio|rayon|Worker|Promise|chan|go func)\b"
-)
-_SURROUNDINGS = re.compile(
-    r"\b(?:subprocess|child_process|exec|socket|net|https?|requests|httpx|urllib|fetch|"
-    r"os|fs|env|pathlib|tempfile|open|set|frozenset|hash|Hash(?:Map|Set)|map(?=\[))\b"
-)
-"""So common that they count only in the code nearest to a test."""
 
 
 class Judge:
@@ -211,17 +199,11 @@ class Judge:
             if frame.in_project
         }
         files.update(self.tools.workspace.edited())
-        if framework_of(suite).selects and not self._may_vary(files):
+        if framework_of(suite).selects and not may_vary(self.tools.workspace, files):
             return max(1, reruns - 1)
         is_whole = self.takes_whole_suite(suite, targets)
         seconds = suite.seconds if is_whole else sum(result.seconds for result in results)
         return 2 * reruns if seconds < QUICK_TARGETS_SECONDS else reruns
-
-    def _may_vary(self, files: set[str]) -> bool:
-        workspace = self.tools.workspace
-        if any(_SURROUNDINGS.search(workspace.text(file)) for file in files):
-            return True
-        return any(_CHANCE.search(workspace.text(file)) for file in reachable(Codebase(workspace), files, 1))
 
     def _failed_by_chance(self, tests: Sequence[str]) -> list[str]:
         """All of `tests` if each passes with the change too, and varied before it; else none."""

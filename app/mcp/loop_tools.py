@@ -39,6 +39,7 @@ Bisect = Annotated[bool, Field(description="Find the commit that broke the tests
 UpdateSnapshots = Annotated[
     bool | None, Field(description="Rewrite other tests' snapshots that the patch changes.")
 ]
+Flaky = Annotated[bool | None, Field(description="Fix flaky tests too. This takes many runs of them.")]
 Limit = Annotated[int, Field(ge=1, description="The most to return.")]
 
 _RUNS_CODE = ToolAnnotations(read_only_hint=False, open_world_hint=True)
@@ -145,6 +146,7 @@ def add_loop_tools(server: MCPServer, repo: Path, calls: ToolCalls) -> None:
         limit: Limit = 10,
         bisect: Bisect = False,
         update_snapshots: UpdateSnapshots = None,
+        flaky: Flaky = None,
     ) -> Answer:
         """Group failing tests by cause, most important first, each with its kind, suspects and command."""
         from ...graphs.triage import triage
@@ -153,7 +155,7 @@ def add_loop_tools(server: MCPServer, repo: Path, calls: ToolCalls) -> None:
             repo,
             junit or (),
             settings=load_settings(
-                repo, test_cmd=test_cmd, max_cost=max_cost, update_snapshots=update_snapshots
+                repo, test_cmd=test_cmd, max_cost=max_cost, update_snapshots=update_snapshots, flaky=flaky
             ),
             fix=fix,
             bisect=bisect,
@@ -174,6 +176,7 @@ def add_loop_tools(server: MCPServer, repo: Path, calls: ToolCalls) -> None:
         bug: Annotated[str | None, Field(description="A bug report's text, if no test fails yet.")] = None,
         bisect: Bisect = False,
         update_snapshots: UpdateSnapshots = None,
+        flaky: Flaky = None,
     ) -> Answer:
         """Find a small patch that makes failing tests pass, in a private copy, with debugloop's model.
 
@@ -188,6 +191,7 @@ def add_loop_tools(server: MCPServer, repo: Path, calls: ToolCalls) -> None:
                 max_iterations=max_iterations,
                 max_cost=max_cost,
                 update_snapshots=update_snapshots,
+                flaky=flaky,
             ),
             description=description,
             bug=bug,
@@ -220,6 +224,7 @@ def add_loop_tools(server: MCPServer, repo: Path, calls: ToolCalls) -> None:
         apply: Apply = False,
         max_cost: MaxCost = None,
         update_snapshots: UpdateSnapshots = None,
+        flaky: Flaky = None,
     ) -> Answer:
         """Go on with a fix that was stopped or escalated. Of a resolved one, return or apply the patch."""
         session = SessionFolder.find(sessions_folder(repo), session_id).load()
@@ -228,7 +233,7 @@ def add_loop_tools(server: MCPServer, repo: Path, calls: ToolCalls) -> None:
             repo,
             session_id,
             hint=hint,
-            settings=settings_for(session, max_cost=max_cost, update_snapshots=update_snapshots),
+            settings=settings_for(session, max_cost=max_cost, update_snapshots=update_snapshots, flaky=flaky),
             apply=apply,
             on_progress=call.follow,
             cancel=call.cancel,

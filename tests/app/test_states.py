@@ -182,6 +182,7 @@ def test_another_agents_session_shows_all_that_it_wrote(page, project):
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
         page.get_by_role("link", name="All runs").click()
+        page.wait_for_load_state()
         page.get_by_role("searchbox").fill("wrong cart")
         page.locator("#state-in_progress").click()
         page.get_by_role("searchbox").press("Enter")
@@ -225,7 +226,7 @@ def test_a_target_found_flaky_on_resume_keeps_the_partial_patch(project, server,
         """
     repo.write({"tests/test_more.py": flaky})
     result = api.resume(repo.path)
-    assert "flaky" in result.reason and result.partial_patch_file.read_bytes() == patch
+    assert "test_more --flaky" in result.next_steps[-1] and result.patch_file.read_bytes() == patch
 
 
 @pytest.mark.parametrize("name", ["fix", "triage", "eval", "session"])

@@ -29,8 +29,9 @@ def noting(tally, letter):
 
 
 def far_test(tally):
-    test = f"from state import SEEN\ndef test_far():\n    {noting(tally, 'w')}\n    SEEN.append(1)\n"
-    return {"state.py": "SEEN = []\n", "test_a_far.py": test}
+    first = "from state import SEEN\ndef test_first():\n    SEEN.append(1)\n"
+    far = f"def test_far():\n    {noting(tally, 'w')}\n"
+    return {"state.py": "SEEN = []\n", "test_a_first.py": first, "test_z_far.py": far}
 
 
 def fix(repo, server, tally, edit=RIGHT, **settings):
@@ -61,7 +62,7 @@ def test_a_target_that_differs_alone(toy, project, server, tally, tests):
     files = {"cart.py": SOURCE, "test_cart.py": f"import os\nfrom cart import total\n{tests}"}
     result, first = fix(project(files | far_test(tally)), server, tally)
     assert (result.outcome, first) == ("resolved", "w")
-    assert result.session().run.baseline.needs_order == ("state" in tests)
+    assert result.session().run.baseline.polluters == ["test_a_first.py::test_first"] * ("state" in tests)
 
 
 def test_a_command_that_cannot_choose_its_tests(toy, project, server, tally):

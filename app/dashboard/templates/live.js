@@ -37,10 +37,13 @@ async function follow(version = "") {
   const connection = document.getElementById("connection");
   let state = "Live";
   try {
-    const response = await fetch(location.href, { headers: { "If-None-Match": version } });
+    const address = location.href;
+    const response = await fetch(address, { headers: { "If-None-Match": version } });
+    const text = await response.text();
     if (response.status === 403) state = "Disconnected";
-    if (response.status !== 304) {
-      const page = new DOMParser().parseFromString(await response.text(), "text/html");
+    // An answer to an earlier search would take what was typed since out of the links.
+    if (response.status !== 304 && address === location.href) {
+      const page = new DOMParser().parseFromString(text, "text/html");
       const focused = document.activeElement;
       update(document.querySelector("main"), page.querySelector("main"));
       if (document.activeElement !== focused) focused.focus({ preventScroll: true });
