@@ -2,6 +2,9 @@
 
 import re
 from fnmatch import translate
+from typing import Literal
+
+Ecosystem = Literal["python", "node", "go", "rust"]
 
 
 def _any_of(patterns: str) -> re.Pattern[str]:
@@ -45,23 +48,41 @@ _TEST_MARK = re.compile(r"^(?:[tT]ests?[-_]|Test(?=[A-Z]))|(?:[-_](?:tests?|spec
 
 _SHARED_SETUP = frozenset({"conftest.py"})
 
+_MANIFESTS: dict[Ecosystem, re.Pattern[str]] = {
+    "python": _any_of(
+        """pyproject.toml setup.py setup.cfg pipfile pipfile.lock poetry.lock uv.lock pdm.lock pylock*.toml
+        requirements*.txt requirements*.in *[-_.]requirements.txt *[-_.]requirements.in constraints*.txt
+        constraints*.in *[-_.]constraints.txt"""
+    ),
+    "node": _any_of("package.json package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml"),
+    "go": _any_of("go.mod"),
+    "rust": _any_of("cargo.toml cargo.lock"),
+}
+_VENDORED = re.compile(
+    r"(?:^|/)(?:_?vendor(?:ed)?|(?:third|3rd)[-_]?party|_?extern|node_modules|bower_components|\.yarn"
+    r"|(?:site|dist)-packages)(?=/)",
+    re.IGNORECASE,
+)
+_PACKAGE_PATCH = re.compile(r"[+@]\d.*\.patch$")
+_JVM_PACKAGES = re.compile(r"(?:^|/)src/main/(?:java|kotlin|scala|groovy)/")
+
 _CONFIG_FOLDERS = _any_of(
     """.github .gitlab .circleci .ci .buildkite .azure-pipelines .woodpecker .husky .githooks .cargo .mvn
-    .config .devcontainer .debugloop site-packages node_modules"""
+    .config .devcontainer .debugloop .yarn site-packages node_modules"""
 )
 _CONFIG_NAMES = _any_of(
-    """pyproject.toml setup.py setup.cfg pytest.ini .pytest.ini pytest.toml .pytest.toml tox.ini tox.toml
+    """pytest.ini .pytest.ini pytest.toml .pytest.toml tox.ini tox.toml
     noxfile.py toxfile.py hatch.toml hatch_build.py uv.toml poetry.toml pdm.toml pixi.toml .coveragerc
-    runtests.* run_tests.* run-tests.* manifest.in pipfile requirements*.txt requirements*.in constraints*.txt
-    *-requirements.txt environment.yml environment.yaml .python-version *.lock *-lock.json *-lock.yaml
+    runtests.* run_tests.* run-tests.* manifest.in environment.yml environment.yaml .python-version
+    pip.conf pip.ini overrides.txt pnpm-workspace.yaml .pnpmfile.* .yarnrc* .pnp.* rust-toolchain*
     debugloop.toml agents.md claude.md
     makefile gnumakefile makefile.* *.mk justfile taskfile.y*ml cmakelists.txt
     *.cmake meson.build build.bazel *.bzl dockerfile dockerfile.* *compose.y*ml jenkinsfile .gitlab-ci.yml
     .travis.yml azure-pipelines.yml bitbucket-pipelines.yml appveyor.yml .appveyor.yml .drone.yml
-    .pre-commit-config.yaml .gitignore .gitattributes .gitmodules package.json deno.json*
+    .pre-commit-config.yaml .gitignore .gitattributes .gitmodules deno.json*
     bunfig.toml .babelrc* .mocharc* .nycrc* .swcrc jest.config.* jest.setup.* vitest.config.* vitest.setup.*
     vitest.workspace.* vite.config.* babel.config.* karma.conf.* playwright.config.* cypress.config.*
-    ava.config.* setuptests.* go.mod go.sum go.work cargo.toml build.rs pom.xml *.gradle *.gradle.kts
+    ava.config.* setuptests.* go.work build.rs pom.xml *.gradle *.gradle.kts
     gradle.properties gradlew mvnw build.sbt testng.xml gemfile rakefile .rspec composer.json phpunit.xml*
     *.csproj *.sln *.runsettings mix.exs"""
 )
@@ -88,7 +109,10 @@ _GENERATED_NAMES = _any_of(
     *.generated.* *_generated.go *_generated.rs *_generated.py *_generated.[jt]s
     *.gen.go *.gen.[jt]s *.g.cs *.g.dart *.freezed.dart *.designer.cs *.min.js *.min.css"""
 )
-_LOCK_NAMES = _any_of("*.lock *-lock.json *-lock.yaml *.lock.json *.lockfile pylock*.toml go.sum go.work.sum")
+_LOCK_NAMES = _any_of(
+    """*.lock *-lock.json *-lock.yaml *.lock.json *.lockfile npm-shrinkwrap.json pylock*.toml go.sum
+    go.work.sum"""
+)
 _BY_PRODUCTS = _any_of(
     "*.log *.db *.sqlite *.sqlite3 *-journal *-wal *-shm *.bak *.orig *.rej *~ *.pyc .coverage"
 )
@@ -187,8 +211,28 @@ def is_configuration(path: str) -> bool:
         or is_checker_settings(path)
         or any(map(_CONFIG_FOLDERS.match, folders))
         or any(map(_START_UP_NAMES.match, parts))
-        or ("requirements" in folders and name.endswith((".txt", ".in")))
+        or ecosystem_of(path)
+        or is_lock_file(path)
+        or ("patches" in folders and _PACKAGE_PATCH.search(name))
     )
+
+
+def ecosystem_of(path: str) -> Ecosystem | None:
+    """Whose packages the file lists, if it is a manifest or a lock file that we can read."""
+    *folders, name = path.lower().split("/")
+    if "requirements" in folders and name.endswith((".txt", ".in")):
+        return "python"
+    return next((ecosystem for ecosystem, names in _MANIFESTS.items() if names.match(name)), None)
+
+
+def holds_only_versions(path: str) -> bool:
+    return is_lock_file(path) or bool(ecosystem_of(path) and path.endswith((".txt", ".in")))
+
+
+def vendor_folder(path: str) -> str:
+    """The start of the path, up to a folder that is named for other people's code; or nothing."""
+    found = _VENDORED.search(path)
+    return path[: found.end()] if found and not _JVM_PACKAGES.search(path, 0, found.start() + 1) else ""
 
 
 def is_checker_settings(path: str) -> bool:

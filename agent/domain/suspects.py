@@ -75,6 +75,28 @@ class MissingName(BaseModel):
     uses: list[str] = []
 
 
+class Upgrade(BaseModel):
+    """A recent change of a package's version that bears on the failure, as masked text."""
+
+    package: str
+    old: str
+    new: str
+    installed: str = ""
+    """The version that the tests run with, if it is known and `new` does not say it."""
+    files: list[str] = []
+    """The manifests and lock files that show the change."""
+    through: str = ""
+    """The package that depends on it, if the project's code only uses that one."""
+    gone: dict[str, list[str]] = {}
+    """What the project uses and the package no longer has, each with the nearest names that it has."""
+    api: list[str] = []
+    """Pieces of the installed package, each under its place; the most telling first."""
+    uses: list[str] = []
+
+    def __str__(self) -> str:
+        return f"{self.package} went from {self.old} to {self.new} in {', '.join(self.files)}"
+
+
 class Evidence(BaseModel):
     suspects: list[Suspect] = []
     """Best first."""
@@ -83,6 +105,7 @@ class Evidence(BaseModel):
     files: list[str] = []
     """Those that the failing tests ran or lead to, likeliest first."""
     missing: list[MissingName] = []
+    upgrades: list[Upgrade] = []
     last_seen: dict[str, list[Frame]] = {}
     """The stacks of tests that were killed."""
     traced_failing: int = 0

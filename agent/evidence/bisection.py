@@ -15,6 +15,7 @@ from ..errors import UsageError
 from ..frameworks.runner import Runner
 from ..frameworks.verdict import clears
 from ..workspace.history import Revisions, diff_between
+from ..workspace.vendored import vendored_among
 
 FIRST_STEP = 8
 MOST_SKIPS_IN_A_ROW = 8
@@ -63,6 +64,8 @@ def bisect(
         "".join(diff_between(workspace.original, workspace.may_show, search.parents[guilty][0], guilty))
     )
     changed = {path: lines for path, lines in new_lines(diff).items() if workspace.is_visible(path)}
+    for path in vendored_among(workspace.original, changed):
+        del changed[path]
     return Bisected(
         f"The targets broke with {guilty[:10]} {headline(message)} ({counted(search.runs, 'run')})",
         GuiltyCommit(sha=guilty, subject=headline(message, 200)),

@@ -41,14 +41,45 @@ class Clues:
         self.execution = execution if execution and execution.steps else None
         self._read: dict[str, list[Unit]] = {}
         self.source = find_test(codebase, test, failure, file)
-        self.frames: list[Frame] = [f for f in frames_of(codebase, failure) if codebase.may_suspect(f.file)]
+        self._stack = frames_of(codebase, failure)
+        self.frames: list[Frame] = [frame for frame in self._stack if self._may_suspect(frame.file)]
+
+    def _may_suspect(self, file: str) -> bool:
+        return self.codebase.may_suspect(file) and not self._is_passed_over(file)
+
+    def _is_passed_over(self, file: str) -> bool:
+        """Vendored code is no suspect while the project's own is."""
+        return self.codebase.is_vendored(file) and self._reaches_own_code
+
+    @cached_property
+    def _reaches_own_code(self) -> bool:
+        """Whether the test ran any; without a trace, whether it leads to a function of the project's own."""
+        codebase = self.codebase
+        places = {(frame.file, frame.line) for frame in self._stack} | {mark[:2] for mark in self.weights}
+        units = [codebase.unit_at(file, line) for file, line in places if codebase.is_own(file)]
+        if not self.execution:
+            files = filter(codebase.is_own, reachable(codebase, self._starts, STATIC_DEPTH))
+            outlines = filter(None, map(codebase.outline, files))
+            units += (unit for outline in outlines for unit in outline.units if unit.kind == "function")
+        return not self._starts or any(unit and not codebase.is_test(unit) for unit in units)
+
+    @cached_property
+    def _starts(self) -> list[str]:
+        """The files that the test is known to have to do with."""
+        files = sorted({file for file, _, _ in self.weights})
+        files += (frame.file for frame in self._stack if self.codebase.may_suspect(frame.file))
+        if (entry := self.failure.entry) and self.codebase.may_suspect(entry.file):
+            files.append(entry.file)
+        if self.source:
+            files += [self.source.outline.file, *subjects_of(self.codebase, self.source.outline)]
+        return files
 
     def unit_at(self, file: str, line: int) -> Unit | None:
         unit = self.codebase.unit_at(file, line)
         return unit if unit and self._is_source(unit) else None
 
     def _is_source(self, unit: Unit) -> bool:
-        return not self.codebase.is_test(unit)
+        return not (self.codebase.is_test(unit) or self._is_passed_over(unit.file))
 
     @cached_property
     def entry(self) -> Unit | None:
@@ -89,13 +120,9 @@ class Clues:
     @cached_property
     def nearby(self) -> list[Unit]:
         """The units of the files that the test ran, or else may reach through imports."""
-        files = sorted({file for file, _, _ in self.weights}) + [frame.file for frame in self.frames]
-        files += [self.entry.file] if self.entry else []
-        if self.source:
-            files += [self.source.outline.file, *subjects_of(self.codebase, self.source.outline)]
-        files = list(reachable(self.codebase, files, 1 if self.execution else STATIC_DEPTH))
-        files = list(filter(self.codebase.may_suspect, files))
-        files = files or list(filter(self.codebase.may_suspect, self.codebase.sources))[:REACHABLE_FILES]
+        reached = reachable(self.codebase, self._starts, 1 if self.execution else STATIC_DEPTH)
+        files = list(filter(self._may_suspect, reached))
+        files = files or list(filter(self._may_suspect, self.codebase.sources))[:REACHABLE_FILES]
         units = (unit for outline in map(self.codebase.outline, files) if outline for unit in outline.units)
         return list(filter(self._is_source, units))
 

@@ -15,6 +15,7 @@ from ..languages.base import ProjectFiles
 from ..languages.outline import Outline, Unit
 from ..languages.registry import LANGUAGES, language_of
 from ..workspace.copy import Workspace
+from ..workspace.vendored import vendored_among
 
 FILE_LIMIT = 2 * MEGABYTE
 
@@ -76,6 +77,17 @@ class Codebase(Sources):
 
     def may_suspect(self, file: str) -> bool:
         return file in self.files and not (self.workspace.is_protected(file) or self.workspace.is_test(file))
+
+    def is_vendored(self, file: str) -> bool:
+        return file in self._vendored
+
+    def is_own(self, file: str) -> bool:
+        """Whether it may be a suspect, and is not vendored."""
+        return self.may_suspect(file) and not self.is_vendored(file)
+
+    @cached_property
+    def _vendored(self) -> set[str]:
+        return vendored_among(self.workspace.original, self.files)
 
     def is_test(self, unit: Unit) -> bool:
         """Whether a run or its form shows it to be test code, in a file that may be source."""

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from ..languages.outline import Outline, Unit
 from ..languages.registry import language_of
 from .codebase import Codebase, Sources, stem
+from .imported import imports_in
 from .installed import Installed, inside_installation
 from .searching import holding
 
@@ -14,14 +15,12 @@ PARSED_FILES = 80
 MANY_FILES = 2000
 
 NAME = re.compile(r"[\w$]+")
-_IMPORT = re.compile(
-    r"""^.{0,200}(?:from |require\()['"]([\w@][\w./@-]*)['"]|^[ \t]*(?:from|import) (\w+).*""", re.MULTILINE
-)
 _KEYWORDS = r"def|class|function\*?|func|fn|fun|type|struct|enum|trait|interface|const|let|var|macro_rules!"
 _DECLARED = (
     rf"(?:\b(?:{_KEYWORDS})[ \t]+(?:\([^()\n]*\)[ \t]*)?"
     r"|\b(?:self|this|exports|prototype)\.(?=\w+ = ))%s(?![\w$])"
 )
+DECLARED_NAME = re.compile(_DECLARED % r"([\w$]++)")
 _MEMBER = r"^[ \t]*(?:\w+, )*%s(?:(?:, \w+)*(?: +[\w.]+)? +=[^=]|\??: |,?$|\(.*\) [\w*\[(])"
 DEFAULT_EXPORT = re.compile(r"^(?:export default\b|module\.exports\s*=)", re.MULTILINE)
 _DEFAULT_IMPORT = r"""(?:import %s\b.*from|default as %s\b.*from|\b%s = require\()\s*['"]([^'"]+)"""
@@ -44,16 +43,9 @@ class Definitions:
         path, names = split_name(target)
         if path:
             sources, path = self.sources_of(path)
-            found = _defined(sources, names, [file] if (file := sources.resolve(path)) else [])
-        else:
-            places = (_defined(each, names, each.sources) for each in self._places_to_look(names))
-            found = next(filter(None, places), [])
-
-        def fit(unit: Unit) -> tuple[bool, int]:
-            return unit.name.split(".")[-2:] == names[-2:] and bool(names[1:]), _in_path(unit.file, names)
-
-        best = max((fit(unit) for _, unit in found), default=None)
-        return [(outline, unit) for outline, unit in found if fit(unit) == best]
+            return defined(sources, names, [file] if (file := sources.resolve(path)) else [])
+        places = (defined(each, names, each.sources) for each in self._places_to_look(names))
+        return next(filter(None, places), [])
 
     def everywhere(self, name: str) -> Found:
         """The project's definitions of this short name, whatever they belong to."""
@@ -74,11 +66,13 @@ class Definitions:
             yield package
         yield codebase
         imports = [
-            (top not in found[0], found[1] or found[2])
+            (top != found.local, found.module)
             for file in holding(codebase, codebase.sources, top)[:PARSED_FILES]
-            for found in _IMPORT.finditer(codebase.text(file) or "")
+            for found in imports_in(file, codebase.text(file) or "")
         ]
-        modules = list(dict.fromkeys(module for _, module in sorted(imports)))
+        modules = list(
+            dict.fromkeys(module if "/" in module else stem(module) for _, module in sorted(imports))
+        )
         yield from filter(None, map(self._installed.package, modules[:PACKAGES]))
 
 
@@ -94,15 +88,22 @@ def _in_path(file: str, names: Sequence[str]) -> int:
     return len({*NAME.findall(file)} & {*names[:-1]})
 
 
-def _defined(sources: Sources, names: Sequence[str], among: Sequence[str]) -> Found:
+def defined(sources: Sources, names: Sequence[str], among: Sequence[str]) -> Found:
+    """The definitions in these files that fit the parts of a dotted name best."""
     name = names[-1]
     files = holding(sources, among, name)
-    return (
+    found = (
         _units(sources, names, files)
         or default_exports(sources, name, among, files)
         or _inner(sources, name, files, _DECLARED)
         or _inner(sources, name, files, _MEMBER)
     )
+
+    def fit(unit: Unit) -> tuple[bool, int]:
+        return unit.name.split(".")[-2:] == [*names[-2:]] and bool(names[1:]), _in_path(unit.file, names)
+
+    best = max((fit(unit) for _, unit in found), default=None)
+    return [(outline, unit) for outline, unit in found if fit(unit) == best]
 
 
 def _units(sources: Sources, names: Sequence[str], files: Sequence[str]) -> Found:

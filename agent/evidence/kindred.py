@@ -296,7 +296,7 @@ class _Search:
         languages, first = {language_of(file).name for file in changed}, min(changed)
         files = [file for file in self.codebase.sources if language_of(file).name in languages]
         files.sort(key=lambda file: (file not in changed, -len(posixpath.commonpath([file, first]))))
-        nearest = filter(self.codebase.may_suspect, files[:FILES])
+        nearest = filter(self.codebase.is_own, files[:FILES])
         return {file: (self.codebase.text(file) or "").split("\n") for file in nearest}
 
     @cached_property

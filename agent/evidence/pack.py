@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from ..domain.markdown import backticks
 from ..domain.results import Failure
-from ..domain.suspects import Evidence, Finding, MissingName, Suspect
-from ..domain.text import headline, listed
+from ..domain.suspects import Evidence, Finding, MissingName, Suspect, Upgrade
+from ..domain.text import first_lines, headline, listed
 from ..host.masking import Masker
 from ..host.phrases import say
 from ..workspace.copy import Workspace
@@ -21,6 +21,8 @@ HEADINGS = 200
 """Characters that a template may spend on its own words, besides those counted with each item."""
 CONFLICT_NOTE = 110
 USES_LIMIT = 6000
+UPGRADES_LIMIT = 7000
+UPGRADE_NOTE = 330
 OTHER_SUSPECTS = 8
 OTHER_FILES = 3
 LEAST_FOR_SUSPECTS = 1300
@@ -47,6 +49,9 @@ class PackedEvidence:
     """Lines that name the `more_failures`."""
     other_files: list[str] = field(default_factory=list)
     missing: list[MissingName] = field(default_factory=list)
+    upgrades: list[Upgrade] = field(default_factory=list)
+    open_manifests: list[str] = field(default_factory=list)
+    """Those of their files that the user allows to be edited."""
     plan: str = ""
     """The diff of the model's planned changes that are in place."""
     guilty_commit: str = ""
@@ -86,8 +91,10 @@ class PackedEvidence:
 
 
 def extra_tokens(evidence: Evidence) -> int:
-    """What must be added to a budget so that the uses of missing names take none of it."""
-    return -(-min(USES_LIMIT, sum(map(_missing_size, evidence.missing))) // CHARACTERS_PER_TOKEN)
+    """What must be added to a budget so that upgrades and the uses of missing names take none of it."""
+    size = min(USES_LIMIT, sum(map(_missing_size, evidence.missing)))
+    size += min(UPGRADES_LIMIT, sum(map(_upgrade_size, evidence.upgrades)))
+    return -(-size // CHARACTERS_PER_TOKEN)
 
 
 def pack(
@@ -111,8 +118,12 @@ def pack(
     lines = MaskedLines(codebase, masker)
     budget = max(0, tokens * CHARACTERS_PER_TOKEN - HEADINGS)
     spare = budget - min(budget // 2, LEAST_FOR_SUSPECTS)
-    missing = _uses_within(evidence.missing, min(spare, USES_LIMIT))
-    left = budget - sum(map(_missing_size, missing))
+    upgrades = _upgrades_within(evidence.upgrades, min(spare, UPGRADES_LIMIT))
+    left = budget - (taken := sum(map(_upgrade_size, upgrades)))
+    listed_already = {use for each in upgrades for use in each.uses}
+    missing = [each for each in evidence.missing if not (upgrades and listed_already.issuperset(each.uses))]
+    missing = _uses_within(missing, min(spare - taken, USES_LIMIT))
+    left -= sum(map(_missing_size, missing))
 
     conflicts = conflict_suspects(codebase, failures.values(), evidence.suspects, previous_change)
     conflicted = [masker.mask(file) for file in dict.fromkeys(s.file for s in conflicts)]
@@ -156,6 +167,8 @@ def pack(
         others=others,
         other_files=other_files,
         missing=missing,
+        upgrades=upgrades,
+        open_manifests=sorted({at for each in upgrades for at in each.files if workspace.is_allowed(at)}),
         previous_change=change,
         guilty_commit=guilty_commit,
         plan=plan,
@@ -176,19 +189,50 @@ def _names_size(names: Sequence[str]) -> int:
 
 
 def _uses_within(missing: Sequence[MissingName], limit: int) -> list[MissingName]:
-    """Uses that do not fit are counted, by file."""
     kept = []
     for place, each in enumerate(missing):
         room = limit // (len(missing) - place)
         if _missing_size(each) > room:
-            shown = _first(each.uses, (room - 100) * 2 // 3)
-            files = list(dict.fromkeys(use.partition(":")[0] for use in each.uses[len(shown) :]))
-            rest = say("more_uses", count=len(each.uses) - len(shown), files=listed(files, 40))
-            each = each.model_copy(update={"uses": [*shown, headline(rest, max(20, room // 3 - 60))]})
+            each = each.model_copy(update={"uses": _some_uses(each.uses, room)})
         if _missing_size(each) <= room:
             kept.append(each)
             limit -= _missing_size(each)
     return kept
+
+
+def _some_uses(uses: Sequence[str], room: int) -> list[str]:
+    """Those that do not fit are counted, by file."""
+    shown = _first(uses, (room - 100) * 2 // 3)
+    files = list(dict.fromkeys(use.partition(":")[0] for use in uses[len(shown) :]))
+    rest = say("more_uses", count=len(uses) - len(shown), files=listed(files, 40))
+    return [*shown, headline(rest, max(20, room // 3 - 60))]
+
+
+def _upgrades_within(upgrades: Sequence[Upgrade], limit: int) -> list[Upgrade]:
+    """Each gets up to two thirds of what those before it have left. Its versions come first, then its API."""
+    kept = []
+    for place, each in enumerate(upgrades, 1):
+        bare = each.model_copy(update={"api": [], "uses": []})
+        if (room := (limit if place == len(upgrades) else limit * 2 // 3) - _upgrade_size(bare)) < 0:
+            bare.gone = {}
+        for_api = room - min(room // 3, _names_size(each.uses))
+        bare.api = _first(each.api, for_api) or [
+            at for api in each.api[:1] if (at := first_lines(api, for_api - 30))
+        ]
+        if _names_size(each.uses) <= (room := room - _names_size(bare.api)):
+            bare.uses = each.uses
+        elif room > 150:
+            bare.uses = _some_uses(each.uses, room)
+        if _upgrade_size(bare) <= limit:
+            kept.append(bare)
+            limit -= _upgrade_size(bare)
+    return kept
+
+
+def _upgrade_size(upgrade: Upgrade) -> int:
+    names = [*upgrade.files, upgrade.package, upgrade.old, upgrade.new, upgrade.installed, upgrade.through]
+    gone = sum(_names_size([name, *near]) for name, near in upgrade.gone.items())
+    return UPGRADE_NOTE + sum(map(len, names)) + gone + _names_size(upgrade.api) + _names_size(upgrade.uses)
 
 
 def _missing_size(missing: MissingName) -> int:

@@ -1,16 +1,18 @@
 """The project's history as evidence: the user's latest change, and the source at old commits."""
 
 import io
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import TYPE_CHECKING
 
+from ..domain.file_names import holds_only_versions
 from ..domain.lines import split_lines
 from ..domain.text import headline
 from ..errors import UsageError
+from ..host.files import MEGABYTE
 from ..host.git import GitError, commit_named, git, git_folder, names
 from ..host.phrases import say
 from .patches import PatchConflictError
@@ -29,6 +31,12 @@ _DIFF = (
     *("--no-textconv", "--ignore-submodules", "--src-prefix=a/", "--dst-prefix=b/"),
 )
 COMMIT_LIMIT = 50_000
+RECENT_COMMITS = 20
+EARLIER_VERSIONS = 4
+MANIFEST_LIMIT = 32 * MEGABYTE
+MANIFESTS_LIMIT = 128 * MEGABYTE
+# A partial clone would fetch what it lacks.
+_NO_FETCHING = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
 _REGULAR = ("100644", "100755", "000000")
 
 
@@ -37,15 +45,18 @@ def previous_change(
 ) -> str:
     """The diff from `since`, else from HEAD, to the working tree, then the `untracked` (path, text) pairs.
 
-    A file whose diff is binary or would pass a limit is left out whole.
+    A file whose diff is binary or would pass a limit is left out whole. So is a list of versions, of which
+    only those that bear on a failure are evidence.
     """
     if not (commit := commit_named(project, since or "HEAD")):
         if since:
             raise UsageError(f"--since: {headline(since)!r} is not a commit in {project}")
         return ""
-    parts = diff_between(project, may_show, commit)
+    parts = diff_between(project, lambda path: may_show(path) and not holds_only_versions(path), commit)
     for path, content in islice(untracked, FILE_LIMIT):
-        if 0 < len(lines := split_lines(content)) <= LINE_LIMIT and "\0" not in content:
+        if 0 < len(lines := split_lines(content)) <= LINE_LIMIT and not (
+            "\0" in content or holds_only_versions(path)
+        ):
             header = (
                 f"diff --git a/{path} b/{path}\n--- /dev/null\n+++ b/{path}\n@@ -0,0 +1,{len(lines)} @@\n"
             )
@@ -77,6 +88,53 @@ def diff_between(project: Path, may_show: Callable[[str], bool], *commits: str) 
     tracked = git(project, *_DIFF, "--unified=3", *commits, "--", *paths[:FILE_LIMIT]) if paths else b""
     text = "\n" + tracked.decode(errors="replace").replace("\r\n", "\n").removesuffix("\n")
     return [f"diff --git {part}\n" for part in text.split("\ndiff --git ")[1:]]
+
+
+def earlier_versions(project: Path, paths: Sequence[str], since: str) -> dict[str, list[bytes]]:
+    """What these files held at `since`, or else in recent commits, oldest first.
+
+    Of many versions, the oldest and the latest few. A file is left out if it is as it was, or if git
+    cannot tell.
+    """
+    found: dict[str, list[bytes]] = {}
+    paths = [path for path in paths if path.isprintable() and (project / path).is_file()]
+    with suppress(GitError):
+        recent = "rev-list", "--first-parent", "--reverse", f"-{RECENT_COMMITS + 1}", "HEAD", "--"
+        commits = [commit_named(project, since)] if since else git(project, *recent).decode().split()
+        if not (paths and all(commits)):
+            return {}
+        asked = "".join(f"{commit}:./{path}\n" for path in paths for commit in commits).encode()
+        rows = iter(
+            git(project, "cat-file", "--batch-check", stdin=asked, variables=_NO_FETCHING).splitlines()
+        )
+        present = git(project, "hash-object", "--no-filters", "--", *paths).decode().split()
+        room = MANIFESTS_LIMIT
+        for path, own in zip(paths, present, strict=True):
+            entries = (
+                row.decode().split() for row in islice(rows, len(commits)) if not row.endswith(b" missing")
+            )
+            sizes = {
+                blob: int(size) for blob, *_, size in entries if blob != own and int(size) <= MANIFEST_LIMIT
+            }
+            blobs = [*sizes][:1] + [*sizes][1:][1 - EARLIER_VERSIONS :]
+            if blobs and (size := sum(sizes[blob] for blob in blobs)) <= room:
+                room -= size
+                found[path] = list(_blobs(project, blobs, _NO_FETCHING).values())
+    return found
+
+
+def _blobs(folder: Path, blobs: list[str], variables: dict[str, str]) -> dict[str, bytes]:
+    output = io.BytesIO(
+        git(folder, "cat-file", "--batch", stdin="\n".join(blobs).encode(), variables=variables)
+    )
+    found = {}
+    for blob in blobs:
+        size = output.readline().split()[-1]
+        if size == b"missing":
+            raise GitError(f"the clone lacks the object {blob}")
+        found[blob] = output.read(int(size))
+        output.readline()
+    return found
 
 
 class Revisions:
@@ -118,7 +176,7 @@ class Revisions:
                 with suppress(PatchConflictError):
                     workspace.start_of(path)
                     found[path] = blob if int(old_mode) else ""
-        contents = self._blobs(list(filter(None, found.values())))
+        contents = _blobs(workspace.root, list(filter(None, found.values())), self._variables)
         return {path: contents.get(blob) for path, blob in found.items()}
 
     def lines_from(self, commit: str, path: str) -> set[int]:
@@ -128,19 +186,8 @@ class Revisions:
             return {int(row[2]) for row in rows if row[:1] == [commit] and len(row) in (3, 4)}
         return set()
 
-    def _blobs(self, blobs: list[str]) -> dict[str, bytes]:
-        output = io.BytesIO(self._run("cat-file", "--batch", stdin="\n".join(blobs).encode()))
-        found = {}
-        for blob in blobs:
-            size = output.readline().split()[-1]
-            if size == b"missing":
-                raise GitError(f"the clone lacks the object {blob}")
-            found[blob] = output.read(int(size))
-            output.readline()
-        return found
-
     def _git(self, *arguments: str) -> str:
         return self._run(*arguments).decode(errors="replace")
 
-    def _run(self, *arguments: str, stdin: bytes = b"") -> bytes:
-        return git(self._workspace.root, *arguments, stdin=stdin, variables=self._variables)
+    def _run(self, *arguments: str) -> bytes:
+        return git(self._workspace.root, *arguments, variables=self._variables)

@@ -1,0 +1,77 @@
+"""Ways of going back to a package's old version, other than editing a file that is read-only."""
+
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from ..domain.file_names import ecosystem_of, is_lock_file, vendor_folder
+from ..domain.lines import join_lines
+from ..frameworks.manifests import order_of, versions_in
+from ..python_env.interpreter import find_interpreter
+from ..workspace.copy import Workspace
+from ..workspace.vendored import vendored_among
+from .patch import Patch, RuleMatch
+
+_LISTS_OF_VENDORED = ("modules.txt", "vendor.txt", "*/.cargo-checksum.json")
+"""A folder that has one is filled by a tool."""
+
+
+def lowered_versions(patch: Patch) -> Iterator[RuleMatch]:
+    """A lock file may still be made anew, and may follow its manifests down."""
+    for step in (step for step in patch.steps if ecosystem_of(step.path)):
+        before = versions_in(step.path, patch.workspace.start_of(step.path) or b"")
+        after = versions_in(step.path, join_lines(step.after).encode())
+        for name in sorted(before.keys() & after.keys()):
+            lost = max(map(order_of, before[name] - after[name]), default=())
+            now = max(map(order_of, after[name] - before[name] or after[name]))
+            if now < lost and not (is_lock_file(step.path) and _is_asked_for(patch, step.path, name, now)):
+                yield step.first_change._replace(code=name)
+
+
+def _is_asked_for(patch: Patch, lock: str, name: str, version: tuple[int, ...]) -> bool:
+    """Whether a manifest pins that very version, or is one that the user allows and the patch has changed."""
+    workspace, changed = patch.workspace, {edit.path for edit in patch.edits}
+    for file in workspace.files():
+        if ecosystem_of(file) == ecosystem_of(lock) and not (is_lock_file(file) or vendor_folder(file)):
+            asked = versions_in(file, workspace.start_of(file) or b"").get(name, ())
+            # To Cargo, a bare version is a range.
+            pins = [each for each in asked if each[0].isdigit() and ecosystem_of(file) != "rust"]
+            if version in map(order_of, pins) or (file in changed and workspace.is_allowed(file)):
+                return True
+    return False
+
+
+def replaced_packages(patch: Patch) -> Iterator[RuleMatch]:
+    """A new vendored file, an edit of what a tool has vendored, or a module in an installed one's place."""
+    workspace = patch.workspace
+    vendored = vendored_among(workspace.original, [step.path for step in patch.steps])
+    for step in patch.steps:
+        is_new = not workspace.is_visible(step.path)
+        is_copy = step.path in vendored and (is_new or _is_filled_by_tool(workspace, step.path))
+        modules = _new_modules(workspace, step.path) if is_new and step.path.endswith(".py") else []
+        if not workspace.is_protected(step.path) and (is_copy or _is_installed(workspace, modules)):
+            yield step.first_change
+
+
+def _is_filled_by_tool(workspace: Workspace, path: str) -> bool:
+    folder = vendor_folder(path)
+    return bool(folder) and any(any((workspace.original / folder).glob(name)) for name in _LISTS_OF_VENDORED)
+
+
+def _new_modules(workspace: Workspace, path: str) -> list[str]:
+    """What an import of a new file may begin with: outside a package, its name or a new folder's."""
+    file, known = PurePosixPath(path), workspace.files()
+    names = []
+    for each in (*reversed(file.parents[:-1]), file.with_suffix("")):
+        if workspace.is_visible(f"{each}/__init__.py"):
+            break
+        if not any(other.startswith(f"{each}/") for other in known):
+            names.append(each.name)
+    return names
+
+
+def _is_installed(workspace: Workspace, modules: list[str]) -> bool:
+    python = find_interpreter(workspace.original, workspace.settings) if modules else None
+    places = (site / name for site in (python.site_folders if python else ()) for name in modules)
+    return any(
+        (place / "__init__.py").is_file() or place.with_name(f"{place.name}.py").is_file() for place in places
+    )
