@@ -40,38 +40,35 @@ def _is_asked_for(patch: Patch, lock: str, name: str, version: tuple[int, ...]) 
     return False
 
 
-def replaced_packages(patch: Patch) -> Iterator[RuleMatch]:
-    """A new vendored file, an edit of what a tool has vendored, or a module in an installed one's place."""
+def vendored_copies(patch: Patch) -> Iterator[RuleMatch]:
+    """A new vendored file, or an edit of one that a tool has put there."""
     workspace = patch.workspace
     vendored = vendored_among(workspace.original, [step.path for step in patch.steps])
-    for step in patch.steps:
-        is_new = not workspace.is_visible(step.path)
-        is_copy = step.path in vendored and (is_new or _is_filled_by_tool(workspace, step.path))
-        modules = _new_modules(workspace, step.path) if is_new and step.path.endswith(".py") else []
-        if not workspace.is_protected(step.path) and (is_copy or _is_installed(workspace, modules)):
+    for step in (step for step in patch.steps if step.path in vendored):
+        folder = vendor_folder(step.path)
+        is_tools = folder and any(any((workspace.original / folder).glob(at)) for at in _LISTS_OF_VENDORED)
+        if is_tools or not workspace.is_visible(step.path):
             yield step.first_change
 
 
-def _is_filled_by_tool(workspace: Workspace, path: str) -> bool:
-    folder = vendor_folder(path)
-    return bool(folder) and any(any((workspace.original / folder).glob(name)) for name in _LISTS_OF_VENDORED)
+def installed_namesake(workspace: Workspace, path: str) -> str | None:
+    """The installed Python package in whose place a new file could be imported."""
+    names = (
+        list(_new_modules(workspace, path)) if path.endswith(".py") and not workspace.is_test(path) else []
+    )
+    python = find_interpreter(workspace.original, workspace.settings) if names else None
+    for site in python.site_folders if python else ():
+        for name in names:
+            if (site / name / "__init__.py").is_file() or (site / f"{name}.py").is_file():
+                return name
+    return None
 
 
-def _new_modules(workspace: Workspace, path: str) -> list[str]:
+def _new_modules(workspace: Workspace, path: str) -> Iterator[str]:
     """What an import of a new file may begin with: outside a package, its name or a new folder's."""
     file, known = PurePosixPath(path), workspace.files()
-    names = []
     for each in (*reversed(file.parents[:-1]), file.with_suffix("")):
         if workspace.is_visible(f"{each}/__init__.py"):
-            break
+            return
         if not any(other.startswith(f"{each}/") for other in known):
-            names.append(each.name)
-    return names
-
-
-def _is_installed(workspace: Workspace, modules: list[str]) -> bool:
-    python = find_interpreter(workspace.original, workspace.settings) if modules else None
-    places = (site / name for site in (python.site_folders if python else ()) for name in modules)
-    return any(
-        (place / "__init__.py").is_file() or place.with_name(f"{place.name}.py").is_file() for place in places
-    )
+            yield each.name

@@ -61,7 +61,7 @@ class Clues:
             files = filter(codebase.is_own, reachable(codebase, self._starts, STATIC_DEPTH))
             outlines = filter(None, map(codebase.outline, files))
             units += (unit for outline in outlines for unit in outline.units if unit.kind == "function")
-        return not self._starts or any(unit and not codebase.is_test(unit) for unit in units)
+        return any(unit and not codebase.is_test(unit) for unit in units)
 
     @cached_property
     def _starts(self) -> list[str]:
@@ -122,7 +122,7 @@ class Clues:
         """The units of the files that the test ran, or else may reach through imports."""
         reached = reachable(self.codebase, self._starts, 1 if self.execution else STATIC_DEPTH)
         files = list(filter(self._may_suspect, reached))
-        files = files or list(filter(self._may_suspect, self.codebase.sources))[:REACHABLE_FILES]
+        files = files or list(filter(self.codebase.is_own, self.codebase.sources))[:REACHABLE_FILES]
         units = (unit for outline in map(self.codebase.outline, files) if outline for unit in outline.units)
         return list(filter(self._is_source, units))
 

@@ -20,7 +20,8 @@ _DECLARED = (
     rf"(?:\b(?:{_KEYWORDS})[ \t]+(?:\([^()\n]*\)[ \t]*)?"
     r"|\b(?:self|this|exports|prototype)\.(?=\w+ = ))%s(?![\w$])"
 )
-DECLARED_NAME = re.compile(_DECLARED % r"([\w$]++)")
+_MODIFIERS = r"(?:(?:pub(?:\(\w+\))?|export|declare|default|abstract|async|unsafe|const(?= fn)) )*"
+DECLARED_NAME = re.compile(rf"(?m)^[ \t]*+{_MODIFIERS}(?:\w+\.)?" + _DECLARED % r"([\w$]++)")
 _MEMBER = r"^[ \t]*(?:\w+, )*%s(?:(?:, \w+)*(?: +[\w.]+)? +=[^=]|\??: |,?$|\(.*\) [\w*\[(])"
 DEFAULT_EXPORT = re.compile(r"^(?:export default\b|module\.exports\s*=)", re.MULTILINE)
 _DEFAULT_IMPORT = r"""(?:import %s\b.*from|default as %s\b.*from|\b%s = require\()\s*['"]([^'"]+)"""

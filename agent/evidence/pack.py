@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from ..domain.lines import is_comment
 from ..domain.markdown import backticks
 from ..domain.results import Failure
 from ..domain.suspects import Evidence, Finding, MissingName, Suspect, Upgrade
@@ -23,6 +24,7 @@ CONFLICT_NOTE = 110
 USES_LIMIT = 6000
 UPGRADES_LIMIT = 7000
 UPGRADE_NOTE = 330
+BRIEF_API = 250
 OTHER_SUSPECTS = 8
 OTHER_FILES = 3
 LEAST_FOR_SUSPECTS = 1300
@@ -50,8 +52,10 @@ class PackedEvidence:
     other_files: list[str] = field(default_factory=list)
     missing: list[MissingName] = field(default_factory=list)
     upgrades: list[Upgrade] = field(default_factory=list)
+    brief_upgrade: Upgrade | None = None
+    """The first of them, to go with `whole`."""
     open_manifests: list[str] = field(default_factory=list)
-    """Those of their files that the user allows to be edited."""
+    """Those of the upgrades' files that the user allows to be edited."""
     plan: str = ""
     """The diff of the model's planned changes that are in place."""
     guilty_commit: str = ""
@@ -159,6 +163,8 @@ def pack(
     other_files = _first(other_files, left - _names_size(others))
 
     brief = len(tests[0].failing_code) + len(tests[0].short_error) if tests else 0
+    upgrade = _in_brief(evidence.upgrades[0]) if evidence.upgrades else None
+    brief += _upgrade_size(upgrade) - UPGRADE_NOTE if upgrade else 0
     return PackedEvidence(
         tests=tests,
         more_failures=len(failures) - len(tests),
@@ -168,6 +174,7 @@ def pack(
         other_files=other_files,
         missing=missing,
         upgrades=upgrades,
+        brief_upgrade=upgrade,
         open_manifests=sorted({at for each in upgrades for at in each.files if workspace.is_allowed(at)}),
         previous_change=change,
         guilty_commit=guilty_commit,
@@ -227,6 +234,14 @@ def _upgrades_within(upgrades: Sequence[Upgrade], limit: int) -> list[Upgrade]:
             kept.append(bare)
             limit -= _upgrade_size(bare)
     return kept
+
+
+def _in_brief(upgrade: Upgrade) -> Upgrade:
+    """One name that is gone, or else the start of one definition."""
+    gone = {name: near[:3] for name, near in [*upgrade.gone.items()][:1]}
+    rows = (row for row in "".join(upgrade.api[:1]).split("\n") if not is_comment(row))
+    api = [first_lines("\n".join(rows), BRIEF_API)] if upgrade.api and not gone else []
+    return upgrade.model_copy(update={"gone": gone, "api": api, "uses": [], "files": []})
 
 
 def _upgrade_size(upgrade: Upgrade) -> int:

@@ -1,7 +1,7 @@
 """What an installed package offers now, in place of what the project asks of it."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from difflib import get_close_matches
 from functools import cache, cached_property
 
@@ -11,8 +11,10 @@ from ..domain.text import first_lines, headline, words_in
 from ..host.masking import Masker
 from ..host.phrases import say
 from ..languages.outline import Outline, Unit
+from ..languages.registry import language_of
 from .codebase import Sources, stem
 from .definitions import DECLARED_NAME, defined, module_name
+from .reading import naming_line
 from .searching import holding
 
 PIECE_LIMIT = 1100
@@ -22,18 +24,21 @@ NOTES = 4
 EXPORTS = 30
 TEXT_LIMIT = 20_000_000
 
-_NOT_THE_API = re.compile(r"/(?:examples?|benches|benchmarks?|docs?|scripts|umd)/|\.umd\.")
+_NOT_THE_API = re.compile(r"/(?:examples?|benches|benchmarks?|docs?|locales?|scripts|umd)/|\.umd\.")
 _EXPORTED = re.compile(
     r"""\bexports(?:\.|, ['"])(?!_)([\w$]+)"""
     r"|^export (?:declare |async |default )*(?:function\*?|class|const) ([\w$]+)"
     r"|^(?:export|module\.exports =) \{([^{}]*)\}",
     re.MULTILINE,
 )
+# A long signature fits if its parameters lose their types, their defaults and their own lines.
+_PARAMETER = re.compile(r"(?<=[(,])\n +(\**\w*)(?:: [^=\n]*[^=\n ])?( = .*)?,(?=\n)")
 _ABOVE = ("/*", "*", "@")
 
 
 class PackageApi:
-    def __init__(self, sources: Sources, masker: Masker) -> None:
+    def __init__(self, sources: Sources, version: str, masker: Masker) -> None:
+        self._major = version.partition(".")[0]
         self._masker, self._sources = masker, Sources(sources.files, cache(sources.text))
         self._notes = sorted(file for file in sources.files if file.endswith((".md", ".rst", ".txt")))
 
@@ -41,6 +46,9 @@ class PackageApi:
     def _files(self) -> list[str]:
         """Those that may hold its API, outermost first."""
         files = {*self._sources.files} - {*self._notes}
+        # Some ship their earlier API beside the present one.
+        if any(f"/v{self._major}/" in file for file in files):
+            files = {file for file in files if {*re.findall(r"/v(\d+)/", file)} <= {self._major}}
         kept, room = [], TEXT_LIMIT
         for file in sorted(files, key=lambda file: (file.count("/"), file)):
             inside = "/" + file.partition("/")[2]
@@ -72,13 +80,15 @@ class PackageApi:
         unit = outline.unit_at(line) if outline else None
         return self._piece(outline, unit, line) if outline and unit else ""
 
-    def nearest(self, name: str) -> list[str]:
-        """Those that are spelt like it, and then those that share the most words with it."""
+    def nearest(self, name: str, owner: str = "") -> list[str]:
+        """Those spelt like it, first in its `owner`'s definition; then those that share most of its words."""
         public = sorted(each for each in self.declared if not each.startswith("_") and each != name)
+        alike = get_close_matches(name, {*re.findall(r"\w+", owner)} - {name}, 2, 0.65)
+        alike += get_close_matches(name, public, NEAREST // 2, 0.7)
         words = words_in(name) - {"is", "get", "to"}
-        shared = {each: count for each in public if (count := len(words & words_in(each)))}
+        shared = {each: count for each in public if 2 * (count := len(words & words_in(each))) > len(words)}
         by_words = sorted(shared, key=lambda each: (-shared[each], len(each)))
-        return list(dict.fromkeys([*get_close_matches(name, public, NEAREST // 2, 0.7), *by_words]))[:NEAREST]
+        return list(dict.fromkeys([*alike, *by_words]))[:NEAREST]
 
     def release_notes(self, name: str) -> str:
         """The first lines of them that mention it."""
@@ -113,12 +123,23 @@ class PackageApi:
             first -= 1
         shown = [*range(first, start)[:DOC_LINES], *range(start, lines[-1] + 1)]
         if unit.kind == "class" and sum(len(outline.line(at)) for at in shown) > PIECE_LIMIT:
-            heads = (each.start for each in outline.units if each.start in lines and each.kind == "function")
-            shown = sorted({*shown[: 2 * DOC_LINES], *heads})
+            shown = sorted({*shown[:DOC_LINES], *_members(outline, lines)})
         rows = {at: "".join(masked[at - 1 : at])[:200] for at in shown}
-        text = first_lines("\n".join(row for row in rows.values() if row.strip()), PIECE_LIMIT)
+        text = "\n".join(row for row in rows.values() if row.strip())
+        if len(text) > PIECE_LIMIT:
+            text = _PARAMETER.sub(lambda found: f" {found[1]}{'=...' * bool(found[2])},", text)
+        text = first_lines(text, PIECE_LIMIT)
         if rows.get(stop, "") not in text:
-            text = "\n".join(
-                [first_lines(text, PIECE_LIMIT // 2), *(rows.get(at, "") for at in range(stop - 3, stop + 1))]
-            )
+            around = (rows[at] for at in range(stop - 3, stop + 1) if at in rows)
+            text = "\n".join([text, *around])
         return f"{outline.file}:{start}\n{text}"
+
+
+def _members(outline: Outline, lines: range) -> Iterator[int]:
+    """The signature of a class's constructor, and the lines that name its public methods."""
+    for unit in (each for each in outline.units if each.start in lines and each.kind == "function"):
+        named = naming_line(outline, unit)
+        if unit.short_name in language_of(unit.file).constructors:
+            yield from range(named, max(named + 1, outline.docstring(unit).start or outline.body_start(unit)))
+        elif not unit.short_name.startswith("_"):
+            yield named

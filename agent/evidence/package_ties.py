@@ -1,7 +1,7 @@
 """How a package bears on a failure, and what a model should then see of it."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
@@ -24,6 +24,7 @@ SUSPECTS = 3
 NAMES = 6
 PIECES = 5
 GONE = 4
+CALL_LINES = 5
 LONGEST_ORDINARY_WORD = 7
 
 _TEST_TOOL = re.compile(
@@ -104,15 +105,15 @@ class Candidate:
             return None
         if self._frames:
             return Tie.STACK
-        if self._is_imported and self._failing_names:
+        if self.is_imported and self._failing_names:
             return Tie.FAILING_LINE
         if self._is_named:
             return Tie.ERROR
-        places = failures.suspect if self._is_imported and not _TEST_TOOL.fullmatch(self.package.name) else ()
+        places = failures.suspect if self.is_imported and not _TEST_TOOL.fullmatch(self.package.name) else ()
         return Tie.SUSPECT if any(self._use.in_file(file).uses_at(line) for file, line in places) else None
 
     @cached_property
-    def _is_imported(self) -> bool:
+    def is_imported(self) -> bool:
         modules = (module for ecosystem, module in self.failures.imports if ecosystem == self.ecosystem)
         return any(provides(self.ecosystem, self.package, module) for module in modules)
 
@@ -134,14 +135,14 @@ class Candidate:
         said, printed, own = self.failures.said, self.failures.printed, self.package.name
         if not (names := [each for each in (own, *self.package.modules) if each in said or each in printed]):
             return False
-        is_distinct = self._is_imported or not own.isalpha() or len(own) > LONGEST_ORDINARY_WORD
+        is_distinct = self.is_imported or not own.isalpha() or len(own) > LONGEST_ORDINARY_WORD
         searches = [(_IN_A_PATH, printed), (_AS_CODE, said), *[(_AS_A_WORD, said)] * is_distinct]
         name = f"(?:{'|'.join(map(re.escape, names))})"
         return any(re.search(pattern.replace("NAME", name), text) for pattern, text in searches)
 
     @cached_property
     def _api(self) -> PackageApi | None:
-        return PackageApi(self._sources, self.masker) if self._sources else None
+        return PackageApi(self._sources, self.package.version, self.masker) if self._sources else None
 
     @cached_property
     def _sources(self) -> Sources | None:
@@ -153,14 +154,15 @@ class Candidate:
 
     @cached_property
     def _failing_names(self) -> list[Name]:
-        """What the failing statements take from it. Of a value's members, those that the package declares."""
+        """What the failing statements take from it. Of a value's methods, those that the package declares."""
         found: list[Name] = []
         is_build_error = any(each.failure.type == BUILD_ERROR for each in self.failures.errors)
         for file, line in self.failures.failing:
             use = self._use.in_file(file)
             found += reversed(use.names_at(line))
             if use.imports and self._api and (is_build_error or self._frames or use.uses_at(line)):
-                members = (each for each in self._members(file, line) if each in self._api.declared)
+                called = (each for each in self._members(file, line) if f"{each}(" in use.line(line))
+                members = filter(self._api.declared.__contains__, called)
                 found += [(each,) for each in members if not any(each in name for name in found)]
         return found
 
@@ -188,13 +190,27 @@ class Candidate:
             return {}
         asked = {part for name in self._names for part in name}
         absent = (each.absent_name for each in self.failures.errors if each.absent_name)
-        found = [name for name, owner in absent if self._types or asked & {name, *IDENTIFIER.findall(owner)}]
+        owners = {
+            name: name_of(owner)
+            for name, owner in absent
+            if self._types or asked & {name, *name_of(owner)} or provides(self.ecosystem, self.package, owner)
+        }
+        found = list(owners)
         # However an error words it, a name that is nowhere in the package is gone.
         wanted = [name[-1] for name in self._failing_names if name not in self._modules]
         wanted += (name for place in self.failures.failing for name in self._members(*place) if self._types)
         said = set(IDENTIFIER.findall(self.failures.said))
         found += (name for name in dict.fromkeys(wanted) if name in said and not api.mentions(name))
-        return {name: api.nearest(name) for name in [*dict.fromkeys(found)][:GONE]}
+        return {
+            name: api.nearest(name, self._definition(owners.get(name, ())))
+            for name in [*dict.fromkeys(found)][:GONE]
+        }
+
+    def _definition(self, name: Name) -> str:
+        """Of `Version.parse.cache`, the last part that the package has."""
+        api, likely = self._api, {frame.file for frame in self._frames}
+        starts = (name[:end] for end in range(len(name), 0, -1) if name[:end] not in self._modules)
+        return next(filter(None, (api.definition(start, likely) for start in starts)), "") if api else ""
 
     @cached_property
     def _modules(self) -> set[Name]:
@@ -204,42 +220,34 @@ class Candidate:
         """What the code calls, where the error arose, and what the release notes say of what is gone."""
         if not (api := self._api):
             return []
-        likely = {frame.file for frame in self._frames}
-
-        def definition(name: Name) -> str:
-            """Of `Version.parse.cache`, the last part that it has."""
-            starts = (name[:end] for end in range(len(name), 0, -1) if name[:end] not in self._modules)
-            return next(filter(None, (api.definition(start, likely) for start in starts)), "")
-
-        called = [definition(name) for name in self._names]
+        called = [self._definition(name) for name in self._names]
         failing = min(2, len(self._failing_names))
         found = [
             *map(api.release_notes, self.gone),
             *called[:failing],
             *(api.at(frame.file, frame.line) for frame in (*self._frames[:1], *self._frames[-1:])),
-            *(definition((name,)) for name in self._types[:1]),
-            *(definition((near[0],)) for near in self.gone.values() if near),
+            *(self._definition((name,)) for name in self._types[:1]),
+            *(self._definition((near[0],)) for near in self.gone.values() if near),
             *called[failing:],
         ]
         if self.ecosystem == "node" and (self.failures.errors or not any(found)):
             itself = name_of(self.package.name)[-1:] if self._modules.intersection(self._names) else ()
-            found[:0] = [api.exports(self.package.name), api.definition(itself, likely) if itself else ""]
+            found[:0] = [api.exports(self.package.name), api.definition(itself) if itself else ""]
         by_place = {piece.partition("\n")[0]: piece for piece in found if piece}
         return list(by_place.values())[:PIECES]
 
-    def uses(self) -> Iterator[str]:
-        """Those of the names that fail come first."""
+    def uses(self) -> list[str]:
+        """Those of the names that fail come first, with the further lines of a call."""
         failing = {*(name[-1] for name in self._failing_names or self._names), *self.gone}
         rows = []
         for file in self._use.files()[:USES]:
-            use = self._use.in_file(file)
-            masked = self.masker.mask("\n".join(use.lines)).split("\n")
-            for number, line in enumerate(masked, 1):
-                names = use.names_at(number)
-                is_failing = not failing.isdisjoint(
-                    [*_MEMBER.findall(use.line(number)), *(at[-1] for at in names)]
-                )
-                if names or is_failing:
+            use, left = self._use.in_file(file), 0
+            for number, line in enumerate(self.masker.mask("\n".join(use.lines)).split("\n"), 1):
+                names = [name[-1] for name in use.names_at(number)]
+                is_failing = not failing.isdisjoint([*self._members(file, number), *names])
+                if names or is_failing or left:
                     code = line if len(line) <= LINE_LIMIT else f"{line[:LINE_LIMIT]}..."
-                    rows.append((not is_failing, f"{file}:{number}:{code}"))
-        return (row for _, row in sorted(rows, key=lambda row: row[0])[:USES])
+                    rows.append((not (is_failing or left), f"{file}:{number}:{code}"))
+                left = 0 if line.lstrip().startswith((")", "}")) else max(0, left - 1)
+                left = CALL_LINES if is_failing and line.endswith(("(", "({")) else left
+        return [row for _, row in sorted(rows, key=lambda row: row[0])[:USES]]

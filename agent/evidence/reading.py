@@ -98,7 +98,7 @@ class Reader:
         dotted, _, place = target.partition(" in ")
         name = split_name(dotted.strip("`"))[1][-1]
         found = self._definitions.everywhere(name)[:OVERRIDES]
-        declared = {(unit.file, _naming_line(outline, unit)) for outline, unit in found}
+        declared = {(unit.file, naming_line(outline, unit)) for outline, unit in found}
         rows = [say("lookup_defined"), *(f" {_place(*each)}" for each in found)] * bool(found and not place)
         used = self._searcher.uses(name, place.strip("`/ "), declared)
         return "\n".join(rows + [say("lookup_used"), *used] * bool(used)) or say("lookup_no_match")
@@ -163,7 +163,7 @@ class Reader:
             if limit < 0:
                 rows.append(say("lookup_outline_cut", file=outline.file, first=unit.start, last=max(lines)))
                 break
-            at, depth = _naming_line(outline, unit), unit.name.count(".")
+            at, depth = naming_line(outline, unit), unit.name.count(".")
             code = headline("".join(masked[at - 1 : at]), 100 if unit.kind != "statement" else 60)
             rows.append(f"{' ' * depth}{_span(outline.extent(unit))} {code.rstrip(' :{')}")
             limit -= len(rows[-1]) + 1
@@ -193,7 +193,7 @@ def _place(outline: Outline, unit: Unit) -> str:
     return f"{unit.file}:{_span(_extent(outline, unit))} {unit.name}"
 
 
-def _naming_line(outline: Outline, unit: Unit) -> int:
+def naming_line(outline: Outline, unit: Unit) -> int:
     """The line that declares it, after any decorators."""
     lines: Sequence[int] = [
         at for at in unit.lines[:40] if not outline.line(at).lstrip().startswith(("@", "#"))

@@ -1,6 +1,7 @@
 """The recent changes of packages' versions that bear on a failure."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 
 from ..domain.file_names import Ecosystem, ecosystem_of, is_lock_file
 from ..domain.results import SuiteRun, own_tests
@@ -23,7 +24,8 @@ def related_upgrades(
 ) -> list[Upgrade]:
     """The few that these failing tests pass through, name or use, closest first.
 
-    If there is none, those that the packages which they use depend on. `evidence` gives the suspects.
+    If none is tied closely, also those that the packages which they use depend on.
+    `evidence` gives the suspects.
     """
     codebase, masker = Codebase(runner.suite.workspace), runner.suite.masker
     failures = Failures(codebase, run, varied_sample(run, own_tests(targets), TARGETS), evidence)
@@ -33,26 +35,22 @@ def related_upgrades(
     inside = [frame.file for frame in reversed(failures.stack) if "node_modules/" in frame.file]
     installed = Installed(runner, [*failures.files, *inside])
 
+    @cache
     def candidate(ecosystem: Ecosystem, name: str) -> Candidate:
         return Candidate(ecosystem, installed.named(ecosystem, name), failures, codebase, installed, masker)
 
-    pairs = ((bump, candidate(bump.ecosystem, bump.name)) for bump in bumps)
-    tied = [
-        (bump, each) for bump, each in pairs if each.tie is not None and not _is_of_another_copy(bump, each)
-    ]
-    tied.sort(key=lambda pair: pair[1].tie or 0)
-    if tied:
-        return [_upgrade(bump, each, each) for bump, each in tied[:UPGRADES]]
-    declared = [*dict.fromkeys(_declared(codebase, manifests))][:DECLARED_PACKAGES]
-    used = (each for key in declared if (each := candidate(*key)).tie is not None)
-    by_key = {(bump.ecosystem, bump.name): bump for bump in bumps}
-    behind = {
-        key: user
-        for user in used
-        for name in _needed_by(user.package, user.ecosystem, installed)
-        if (key := (user.ecosystem, name)) in by_key
-    }
-    return [_upgrade(by_key[key], candidate(*key), user) for key, user in [*behind.items()][:UPGRADES]]
+    changed = {(bump.ecosystem, bump.name): bump for bump in bumps}
+    tied = [key for key, bump in changed.items() if _is_tied(bump, candidate(*key))]
+    tied = sorted(tied, key=lambda key: candidate(*key).tie or 0)[:UPGRADES]
+    is_settled = any(candidate(*key).tie != Tie.SUSPECT for key in tied)
+    users: dict[tuple[Ecosystem, str], Candidate] = {}
+    if not (is_settled and all(candidate(*key).is_imported for key in tied)):
+        for ecosystem, name in [*dict.fromkeys(_declared(codebase, manifests))][:DECLARED_PACKAGES]:
+            if (user := candidate(ecosystem, name)).is_imported and user.tie is not None:
+                needed = ((ecosystem, each) for each in _needed_by(user.package, ecosystem, installed))
+                users |= {key: user for key in needed if key in changed and key not in users}
+    chosen = list(dict.fromkeys([*tied, *(() if is_settled else users)]))[:UPGRADES]
+    return [_upgrade(changed[key], candidate(*key), users.get(key)) for key in chosen]
 
 
 def _declared(codebase: Codebase, manifests: Sequence[str]) -> Iterator[tuple[Ecosystem, str]]:
@@ -61,9 +59,10 @@ def _declared(codebase: Codebase, manifests: Sequence[str]) -> Iterator[tuple[Ec
             yield from ((ecosystem, name) for name in present_versions(codebase, file))
 
 
-def _is_of_another_copy(bump: Bump, candidate: Candidate) -> bool:
-    """A lock file may hold several versions, of which the project's own has stayed."""
-    return candidate.package.version in bump.kept and candidate.tie != Tie.STACK
+def _is_tied(bump: Bump, candidate: Candidate) -> bool:
+    """A lock file may hold several versions, of which that in use has stayed."""
+    is_another_copy = candidate.package.version in bump.kept and candidate.tie != Tie.STACK
+    return candidate.tie is not None and not is_another_copy
 
 
 def _needed_by(package: Package, ecosystem: Ecosystem, installed: Installed) -> list[str]:
@@ -74,8 +73,10 @@ def _needed_by(package: Package, ecosystem: Ecosystem, installed: Installed) -> 
     return list(found)
 
 
-def _upgrade(bump: Bump, changed: Candidate, used: Candidate) -> Upgrade:
-    """`used` is what the failure is tied to: the changed package, or one that depends on it."""
+def _upgrade(bump: Bump, changed: Candidate, user: Candidate | None) -> Upgrade:
+    """`user` is a package that the failing code uses, and that depends on the changed one."""
+    user = None if changed.is_imported and changed.tie is not None else user
+    both = [changed, *filter(None, [user])]
 
     def safe(text: str) -> str:
         return printable(changed.masker.mask(text))
@@ -87,8 +88,8 @@ def _upgrade(bump: Bump, changed: Candidate, used: Candidate) -> Upgrade:
         new=safe(listed(bump.new, 4)),
         installed=safe(version) * (version not in bump.new),
         files=list(map(safe, bump.files[:4])),
-        through=safe(used.package.name) * (used is not changed),
+        through=safe(user.package.name) if user else "",
         gone={name: list(map(safe, near)) for name, near in changed.gone.items()},
-        api=list(map(safe, used.pieces())),
-        uses=list(map(printable, used.uses())),
+        api=[safe(piece) for each in both for piece in each.pieces()],
+        uses=[printable(use) for each in both for use in each.uses()],
     )

@@ -46,7 +46,9 @@ def test_no_other_file_brings_the_old_version_in(workspace):
     copy = workspace(TREE)
     for file in ("pnpm-workspace.yaml", ".pnpmfile.cjs", ".yarnrc.yml", "patches/lib+2.0.0.patch", "go.work"):
         assert rule_against(run, copy, {file: "a\n"}) == "read_only", file
-    for file in ("iniconfig.py", "old/iniconfig/__init__.py", "shop/_vendor/lib.py", "vendor/lib/a.go"):
+    for file in ("iniconfig.py", "old/iniconfig/__init__.py"):
+        assert rule_against(run, copy, {file: "A = 1\n"}) == "shadows_module", file
+    for file in ("shop/_vendor/lib.py", "vendor/lib/a.go"):
         assert rule_against(run, copy, {file: "\n\n"}) == "replaces_package", file
     assert run(copy, {"shop/iniconfig.py": "A = 1\n"}).file == "shop/iniconfig.py"
 

@@ -148,14 +148,14 @@ def test_only_what_a_failure_is_tied_to_is_named(upgraded):
         [signature], [gone], [raises], [value] = map(found, ("signature", "gone", "raises", "value"))
         assert found("own") == []
         scene.evidence.upgrades = [signature]
-        brief, text = scene.text("compact", tokens=400), scene.text()
+        brief, text = scene.text("compact", tokens=300), scene.text()
         assert len(scene.text(tokens=400)) <= 1600
     assert str(signature) == "TinyText went from 1.4 to 2.0 in ../uv.lock"
     assert "report.py:5:    return read('b')" in text and "Going back is no fix" in text
     for each in (brief, text):
         assert "from 1.4 to 2.0" in each and "def read_all(text, strict)" in each and SECRET not in each
     assert gone.gone == {"splitlines": ["split_lines"]}
-    assert (raises.package, raises.through) == ("inner", "") and "raise ValueError(n)" in raises.api[0]
+    assert (raises.package, raises.through) == ("inner", "outer") and "raise ValueError(n)" in raises.api[0]
     assert (value.package, value.through) == ("inner", "outer")
 
 
@@ -181,9 +181,9 @@ NODE = {
     "app.test.js": "require('node:test')('shows', () => { require('./app').show(); });\n",
 }
 GO = {
-    "go.mod": "module app\n\ngo 1.21\n\nrequire x.io/go-lib v1.4.0\n\nreplace x.io/go-lib => ./third_party/a\n",
+    "go.mod": "module app\n\ngo 1.21\nrequire x.io/go-lib v1.4.0\nreplace x.io/go-lib => ./third_party/a\n",
     "third_party/a/go.mod": "module x.io/go-lib\n",
-    "third_party/a/a.go": "package text\n\n// PadText pads.\nfunc PadText(s string, width int) string { return s }\n",
+    "third_party/a/a.go": "package text\n\nfunc PadText(s string, width int) string { return s }\n",
     "app.go": 'package app\n\nimport "x.io/go-lib"\n\nfunc Show() string {\n\treturn text.Pad("a")\n}\n',
     "app_test.go": 'package app\n\nimport "testing"\n\nfunc TestShow(t *testing.T) { Show() }\n',
 }
