@@ -39,7 +39,7 @@ def _start_or_resume(
         )
     else:
         session = starting.new_session(
-            repo, job.tests, session_id=job.id, title=job.title, bug=job.bug or None
+            repo, job.tests, session_id=job.id, title=job.title, since=job.since, bug=job.bug or None
         )
         if start := job.start:
             report, run = folder.put_report(start.suite), session.loop

@@ -11,6 +11,7 @@ from ..agent.evidence import bisection
 from ..agent.evidence import locate as evidence
 from ..agent.evidence.codebase import Codebase
 from ..agent.evidence.excerpt import MaskedLines
+from ..agent.evidence.upgrades import related_upgrades
 from ..agent.frameworks.targets import choose_targets, modules_named
 from ..agent.host.files import project_folder
 from ..agent.host.settings import Settings, load_settings
@@ -63,6 +64,7 @@ def locate(
         if bisect:
             guilty = bisection.bisect(runner, run, targets, since, on_progress)
         found = evidence.locate(runner, run, targets, change, guilty=guilty.lines)
+        found.upgrades = related_upgrades(runner, run, targets, found, since)
         lines = MaskedLines(Codebase(project.workspace), project.masker)
         suspects = [LocatedSuspect(**dict(each), source=lines.code_of(each)) for each in found.suspects]
     return LocateResult(

@@ -61,6 +61,7 @@ class Job(BaseModel):
     check_dir: Path | None = None
     """The suite's folder, if a command needs it."""
     title: str = ""
+    since: str = ""
     bisected: Bisected | None = None
     start: SharedStart | None = None
 

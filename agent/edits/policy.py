@@ -11,7 +11,7 @@ from ..host.phrases import say
 from ..host.refusal import EditQuestionedError, EditRefusedError, Place
 from ..languages.registry import LANGUAGES
 from ..workspace.copy import Workspace
-from . import deletion, evasions, generated, overfit, silencing, tricks
+from . import deletion, evasions, generated, overfit, pinning, silencing, tricks
 from .patch import Patch, RuleMatch
 
 Rule = Callable[[Patch], Iterable[RuleMatch]]
@@ -38,6 +38,8 @@ def _gains(sign: re.Pattern[str]) -> Rule:
 
 CLOSED_FILES: Mapping[str, Rule] = {
     "configures_linter": silencing.settings_of_checkers,
+    "pins_version": pinning.lowered_versions,
+    "replaces_package": pinning.vendored_copies,
     "read_only": _protected_files,
     "committed_migration": generated.committed_migrations,
     "generated_file": generated.generated_files,
@@ -114,7 +116,7 @@ class EditPolicy:
         # A written test that was taken out again is still known as test code, and may be sent anew.
         files, test_code = set(workspace.files()), workspace.test_code.keys() - {path}
         shadowed = (language.shadowed(path, files, test_code) for language in LANGUAGES)
-        module = next(filter(None, shadowed), None)
+        module = next(filter(None, shadowed), None) or pinning.installed_namesake(workspace, path)
         if module and not workspace.is_allowed(path):
             raise EditRefusedError("shadows_module", Place(path, 1), module=module)
 

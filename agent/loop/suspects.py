@@ -5,6 +5,7 @@ from ..domain.suspects import Evidence, Gap, Signal, Suspect
 from ..domain.text import counted
 from ..evidence import bisection
 from ..evidence.locate import locate as rank_suspects
+from ..evidence.upgrades import related_upgrades
 from ..session.schema import CodebaseMap, Component, DataFlow, Subsection, SuspiciousComponent, TopSuspect
 from ..session.session import Session
 from .journal import Journal
@@ -43,6 +44,8 @@ def bisect(session: Session, tools: Toolkit) -> None:
 def locate(session: Session, tools: Toolkit) -> None:
     session.loop.located.findings = []
     _collect_evidence(session, tools)
+    for upgrade in session.loop.located.evidence.upgrades:
+        Journal(session).record(str(upgrade), "evidence")
     found = counted(len(session.loop.located.evidence.suspects), "suspect")
     Journal(session).complete_phase(1, session.phases.locate.summary or found)
 
@@ -64,6 +67,9 @@ def _collect_evidence(session: Session, tools: Toolkit) -> None:
         previous_change=baseline.previous_change,
         edited=tools.patch_text(trees.kept),
         guilty=baseline.guilty_lines,
+    )
+    located.evidence.upgrades = related_upgrades(
+        tools.runner, suite, failing_targets(trees.kept, suite), located.evidence, session.loop.task.since
     )
     patches = (
         tools.folder.patch(each).decode(errors="replace")
@@ -112,7 +118,8 @@ def summary(evidence: Evidence) -> str:
         basis = f"tracing {evidence.traced_failing} failing and {passing}"
     first = evidence.suspects[0].label
     found = f"{counted(len(evidence.suspects), 'suspect')} from {basis}; the first is {first}."
-    return " ".join([found, *(GAPS[gap] for gap in evidence.gaps)])
+    upgrades = (f"{upgrade}." for upgrade in evidence.upgrades)
+    return " ".join([found, *(GAPS[gap] for gap in evidence.gaps), *upgrades])
 
 
 def _subsection(number: str, signal: Signal, evidence: Evidence) -> Subsection:

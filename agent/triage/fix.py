@@ -57,6 +57,7 @@ class Fixer:
             tests=group.tests,
             settings=triage.settings,
             title=group.title,
+            since=triage.state.since,
             start=self._start,
             bisected=triage.state.bisected.get(group.id),
         )

@@ -17,6 +17,7 @@ from ..evidence.rank import Spectrum, rank, read_signals
 from ..evidence.symptoms import Symptom, holds_tests
 from ..frameworks.junit.reports import presentable
 from ..frameworks.junit.sets import rerun_command
+from ..workspace.vendored import vendored_among
 from . import history
 from .batch import FIXABLE, Group, Kind
 from .run import Triage
@@ -45,8 +46,10 @@ def group(triage: Triage) -> dict[str, Bisected]:
         _clusters(triage, rankings),
         key=lambda pair: (pair[0] not in FIXABLE, pair[0] != "collection", -len(pair[1].members)),
     )
+    stacked = {frame.file for _, cluster in clusters for each in cluster.members for frame in each.frames}
+    vendored = vendored_among(triage.repo, stacked)
     triage.batch.groups = [
-        _describe(triage, number, kind, cluster, rankings)
+        _describe(triage, number, kind, cluster, rankings, vendored)
         for number, (kind, cluster) in enumerate(clusters, 1)
     ]
     if triage.state.earlier:
@@ -86,7 +89,9 @@ def _clusters(triage: Triage, rankings: Rankings) -> Iterator[tuple[Kind, Cluste
         yield "order_dependent", Cluster(members, reasons=["the same polluter"] * (len(members) > 1))
 
 
-def _describe(triage: Triage, number: int, kind: Kind, cluster: Cluster, rankings: Rankings) -> Group:
+def _describe(
+    triage: Triage, number: int, kind: Kind, cluster: Cluster, rankings: Rankings, vendored: set[str]
+) -> Group:
     tests = [symptom.test for symptom in cluster.members]
     # An error in the code says more than a wrong value does.
     telling = next((symptom for symptom in cluster.members if symptom.origin), cluster.members[0])
@@ -104,7 +109,7 @@ def _describe(triage: Triage, number: int, kind: Kind, cluster: Cluster, ranking
         title=headline(triage.masker.mask(printable(title)), 160),
         tests=[telling.test, *(test for test in tests if test != telling.test)],
         evidence=evidence,
-        suspects=_voted(tests, rankings) if rankings.keys() & tests else _from_stack(telling),
+        suspects=_voted(tests, rankings) if rankings.keys() & tests else _from_stack(telling, vendored),
         command=_command(triage, [*polluters, *tests[:TESTS_IN_COMMAND]]),
         failure=presentable(failure, triage.repo, triage.masker) if number <= DETAILED_GROUPS else None,
         polluters=polluters,
@@ -122,7 +127,7 @@ def _voted(tests: Sequence[str], rankings: Rankings) -> list[Suspect]:
     return [suspects[key] for key in sorted(votes, key=lambda key: -votes[key])[:SUSPECTS]]
 
 
-def _from_stack(symptom: Symptom) -> list[Suspect]:
+def _from_stack(symptom: Symptom, vendored: set[str]) -> list[Suspect]:
     """Innermost first. A stack gives one line of each function, not its extent."""
     suspects: dict[tuple[str, str], Suspect] = {}
     for frame in reversed(symptom.frames):
@@ -135,7 +140,8 @@ def _from_stack(symptom: Symptom) -> list[Suspect]:
                 end_line=frame.line,
                 reasons=["in the stack trace" if suspects else "the error arose here"],
             )
-    return list(suspects.values())[:SUSPECTS]
+    own = [each for each in suspects.values() if each.file not in vendored]
+    return (own or list(suspects.values()))[:SUSPECTS]
 
 
 def _command(triage: Triage, tests: list[str]) -> str:

@@ -45,7 +45,7 @@ class Workspace:
     """
 
     def __init__(self, original: Path, settings: Settings, folder: TempFolder, is_blind: bool) -> None:
-        self.folder, self.is_blind = folder, is_blind
+        self.folder, self.is_blind, self.settings = folder, is_blind, settings
         made = (folder.path / "lock").stat().st_mtime_ns
         self.is_ignored = _matcher("ignore", settings.ignore)
         self.is_allowed = _matcher("allow_edits", settings.allow_edits)

@@ -40,7 +40,7 @@ def triage(
         bool, Option("--explain", help="Ask the model for a diagnosis of each group.")
     ] = False,
     bisect: options.Bisect = False,
-    since: Annotated[str, Option(metavar="REF", help="A commit that was good, for --bisect.")] = "",
+    since: Annotated[str, Option(metavar="REF", help="A commit that was good, for --bisect and --fix.")] = "",
     fix: Annotated[
         bool, Option("--fix", help="Fix each group; resumes a stopped batch.", rich_help_panel=_FIXING)
     ] = False,
