@@ -4,6 +4,8 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
+from tempfile import mkdtemp
 from types import MappingProxyType
 
 from projects import Project
@@ -20,13 +22,29 @@ requests, words = json.loads(store.read_text()), sys.argv[1:]
 if "FORGE_DOWN" in os.environ:
     sys.exit("HTTP 502")
 value = lambda *flags: next((words[words.index(flag) + 1] for flag in flags if flag in words), None)
+if words[1] in ("view", "comment", "graphql"):
+    file = store.with_name("comments.json")
+    comments = json.loads(file.read_text())
+    if words[1] == "view":
+        print(json.dumps({"comments": comments}))
+    elif "FORGE_READ_ONLY" in os.environ:
+        sys.exit("Resource not accessible by integration")
+    elif words[1] == "comment":
+        body = Path(value("--body-file")).read_text()
+        comments.append({"id": f"c{len(comments)}", "body": body, "viewerDidAuthor": True})
+    else:
+        [found] = [each for each in comments if f"id={each['id']}" in words]
+        found["body"] = Path(value("-F").removeprefix("body=@")).read_text()
+    file.write_text(json.dumps(comments))
+    sys.exit()
 head = value("--head") or ""
 branch = value("--source-branch") or head.rpartition(":")[2]
 if words[1] == "list":
     asked = branch, value("--repo")
     print(json.dumps([each for each in requests if (each["branch"], each["repo"]) == asked]))
     sys.exit()
-text = {"title": value("--title"), "body": value("--description") or Path(value("--body-file")).read_text()}
+body = value("--description") or Path(value("--body-file")).read_text()
+text = {"body": body, "description": body} | ({"title": value("--title")} if "--title" in words else {})
 if words[1] == "create":
     url = f"https://forge.invalid/requests/{len(requests) + 1}"
     base = value("--base", "--target-branch")
@@ -48,6 +66,7 @@ class Forge:
         self.folder, self.remote = repo.path.parent / "forge", repo.path.parent / "remote.git"
         self.folder.mkdir()
         (self.folder / "requests.json").write_text("[]")
+        (self.folder / "comments.json").write_text("[]")
         (self.folder / program).write_text(f"#!{sys.executable} -IS{STAND_IN}")
         (self.folder / program).chmod(0o755)
         monkeypatch.setenv("PATH", f"{self.folder}{os.pathsep}{os.environ['PATH']}")
@@ -60,6 +79,16 @@ class Forge:
     @property
     def requests(self):
         return json.loads((self.folder / "requests.json").read_text())
+
+    @property
+    def comments(self):
+        return json.loads((self.folder / "comments.json").read_text())
+
+    def build_of(self, branch):
+        """A fresh, shallow clone."""
+        path = Path(mkdtemp(dir=self.folder.parent))
+        self.git("clone", "-q", "--depth=1", "-b", branch, f"file://{self.remote}", str(path))
+        return Project(path)
 
     def git(self, *arguments):
         return subprocess.check_output(["git", *arguments], cwd=self.remote, text=True).strip()
@@ -89,4 +118,6 @@ class Trusting:
 
 def deliver(path, patch, branch="", pr=False, message="Mend it"):
     description = Description(lambda _: Wording(message, message, "Why"), "test_it")
-    return Deliverer(path, patch, Trusting(), Masker()).deliver(Destination(False, branch, pr), description)
+    return Deliverer(path, patch, Trusting(), Masker(), 2).deliver(
+        Destination(False, branch, pr), description
+    )

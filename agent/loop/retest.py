@@ -76,7 +76,8 @@ class PassedPatch:
 
     @property
     def deliverer(self) -> Deliverer:
-        return Deliverer(self.project.repo, self.patch, self, self.project.masker, self.written_test)
+        project, most_updates = self.project, self.project.settings.max_request_updates
+        return Deliverer(project.repo, self.patch, self, project.masker, most_updates, self.written_test)
 
     @cached_property
     def changed_files(self) -> list[str]:

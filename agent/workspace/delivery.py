@@ -9,7 +9,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple, Protocol
 
-from ..domain.text import headline, listed
+from ..domain.markdown import inline, within_limit
+from ..domain.text import counted, headline, listed
 from ..domain.tickets import Home
 from ..errors import UsageError
 from ..host import ci
@@ -28,7 +29,16 @@ from .commits import (
 )
 from .forge import Forge
 from .patches import PatchConflictError, paths_in
-from .request_branches import Base, below_our_commits, next_commit, presumed_base, published_base
+from .request_branches import (
+    BRANCH_PREFIX,
+    Base,
+    Place,
+    below_our_commits,
+    next_commit,
+    presumed_base,
+    published_base,
+    update_number,
+)
 
 
 class Destination(NamedTuple):
@@ -49,6 +59,16 @@ class Destination(NamedTuple):
             raise UsageError("--signoff is for a commit: add --branch or --pr")
         if self.signoff:
             sign_off(repo)
+
+    def objection(self, repo: Path, most_updates: int) -> str:
+        """Why no patch is worth paying for: its request could take no more. The remote is not asked.
+
+        In CI, a patch with no destination is for a later step to push.
+        """
+        with suppress(UsageError):
+            if self.pr or (ci.is_ci() and not any(self) and enclosing_top(repo)):
+                return _over_the_cap(repo, presumed_base(Forge(repo)), most_updates)
+        return ""
 
     @property
     def flags(self) -> list[str]:
@@ -109,6 +129,8 @@ class Deliverer:
     patch: bytes
     tester: Tester
     masker: Masker
+    most_updates: int
+    """How many commits may be added to a request for its own red builds."""
     test: bytes = b""
     """One that we wrote and that the user's files already have. A commit needs it too."""
 
@@ -175,12 +197,21 @@ class Deliverer:
             base, heads = published_base(forge), forge.heads(forge.remote)
         except GitError as error:
             base, unreachable = presumed_base(forge), error
+        if objection := _over_the_cap(repo, base, self.most_updates):
+            done.retry = None
+            raise DeliveryError(objection)
         try:
             planned = self._planned(base)
         except DeliveryError as error:
             raise unreachable or error from None
+        update = update_number(repo, base)
+        if update and base.remote == forge.remote and to.branch in ("", base.branch):
+            if unreachable:
+                raise unreachable
+            self._update(forge, planned, to, description.word(planned), done)
+            return
         key = hashlib.sha256(f"{base.branch} {prefix_of(repo)} {description.failure}".encode()).hexdigest()
-        branch = to.branch or f"debugloop/fix-{key[:10]}"
+        branch = to.branch or BRANCH_PREFIX + key[:10]
         while (
             stands_elsewhere := _stands_elsewhere(forge, branch, heads.get(branch, ""), base)
         ) and not to.branch:
@@ -197,14 +228,41 @@ class Deliverer:
             done.retry = elsewhere
             raise DeliveryError(f"the branch {branch} has a commit with no sign-off, and no push is forced")
         wording = description.word(planned)
-        commit = next_commit(repo, planned.tree, base.commit, tip, self._message(to, wording))
+        message = self._message(to, wording)
+        commit = next_commit(repo, planned.tree, base.commit, tip, message, Place(branch, update))
         # The local branch gets the commit first, so that a failure to push loses nothing.
         git(repo, "update-ref", "-m", "debugloop", ref, commit, local)
         done.branch = branch
         if unreachable:
             raise unreachable
         forge.push(commit, branch)
-        done.pull_request = forge.request(branch, base.remote, base.branch, wording.title, wording.body)
+        text = wording.body, wording.title, base.branch
+        request = forge.find_request(branch, base.remote)
+        # With later updates on the branch, this patch's text would describe only a part.
+        if request and resolve(repo, f"{commit}^{{tree}}") == planned.tree:
+            forge.edit_request(request, *text)
+        done.pull_request = request.url if request else forge.open_request(branch, base.remote, *text)
+
+    def _update(
+        self, forge: Forge, planned: PlannedCommit, to: Destination, wording: Wording, done: Delivery
+    ) -> None:
+        """Add to the branch of ours that was built, and to its request. No local branch changes."""
+        repo, base = self.repo, planned.base
+        tip = forge.heads(base.remote)[base.branch]
+        place = Place(base.branch, update_number(repo, base))
+        commit = next_commit(repo, planned.tree, base.commit, tip, self._message(to, wording), place)
+        if tip not in (base.commit, commit):
+            done.retry = None
+            raise DeliveryError(f"{base.name} has moved on since this commit, so nothing was pushed")
+        forge.push(commit, base.branch)
+        done.branch, done.retry = base.branch, None
+        request = next(filter(None, (forge.find_request(base.branch, each) for each in forge.homes)), None)
+        if not request:
+            raise DeliveryError(f"the commit was pushed to {base.branch}, which has no open request")
+        done.pull_request = request.url
+        if (marker := f"<!-- debugloop {planned.tree} -->") not in request.body:
+            heading = f"{marker}\n\n## Update {place.update}: {inline(wording.title)}"
+            forge.edit_request(request, within_limit([request.body.strip(), heading, wording.body.strip()]))
 
 
 def check_branch(repo: Path, name: str, *, may_exist: bool = False) -> None:
@@ -224,6 +282,15 @@ def check_branch(repo: Path, name: str, *, may_exist: bool = False) -> None:
         is_clash = f"{other}/".startswith(f"{name}/") or name.startswith(f"{other}/")
         if is_clash and not (may_exist and other == name):
             raise UsageError(f"there is already a branch {other}: choose another name than {name}")
+
+
+def _over_the_cap(repo: Path, base: Base, most: int) -> str:
+    if (number := update_number(repo, base)) <= most:
+        return ""
+    return (
+        f"{base.branch} is a branch of debugloop's that has had {counted(number - 1, 'update')}, and "
+        f"max_request_updates allows {most}, so nothing more is pushed: finish it by hand, or raise that setting"
+    )
 
 
 def _stands_elsewhere(forge: Forge, branch: str, tip: str, base: Base) -> bool:

@@ -5,17 +5,20 @@ import os
 import re
 import shutil
 import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from tempfile import NamedTemporaryFile
-from typing import Any
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 from ..domain.text import headline
 from ..domain.tickets import Home
 from ..errors import UsageError
 from ..host.git import enclosing_top, git
-from .commits import is_in, resolve
+from .commits import is_in, merge_base, resolve
 
 PATIENCE_SECONDS = 120
 _URL = re.compile(r"(?:\w+://)?(?:[^/]*@)?(?P<host>[^/:]*)(?::\d+(?=/))?[:/]+(?P<path>.*?)(?:\.git)?/*")
@@ -24,10 +27,26 @@ _FETCH = (
     *("fetch", "--no-tags", "--no-recurse-submodules", "--refmap="),
     *("--no-write-fetch-head", "--no-auto-gc"),
 )
+_DEPTHS = 64, 1024, 2**30
+_EDIT_COMMENT = (
+    "mutation($id: ID!, $body: String!) "
+    "{ updateIssueComment(input: {id: $id, body: $body}) { clientMutationId } }"
+)
 
 
 class ForgeError(UsageError):
     """The remote or the forge's command refused."""
+
+
+class Request(NamedTuple):
+    """One that is open."""
+
+    home: str
+    """The remote that has it."""
+    name: str
+    """As the forge's command takes it."""
+    url: str
+    body: str
 
 
 @dataclass(frozen=True)
@@ -107,10 +126,25 @@ class Forge:
 
     def has_in(self, remote: str, branch: str, commit: str, history: str) -> bool:
         """Like `is_in`, for a commit of this branch. A shallow clone that cannot tell is deepened."""
-        is_shallow = self._ask("rev-parse", "--is-shallow-repository") == "true"
-        if is_shallow and not is_in(self.repo, commit, history):
+        if self._is_shallow and not is_in(self.repo, commit, history):
             self._git(*_FETCH, "--unshallow", remote, f"refs/heads/{branch}")
         return is_in(self.repo, commit, history)
+
+    def fetch_merge_base(self, branch: str) -> str:
+        """The tip of the remote's branch, with enough history to show where HEAD left it. No ref changes."""
+        head, tip = resolve(self.repo, "HEAD"), self.heads(self.remote).get(branch)
+        if not tip:
+            raise ForgeError(f"{self.remote} has no branch {branch}")
+        if not self._is_shallow:
+            self.fetch(self.remote, branch, tip)
+        # A lesser depth would take history away from the clone.
+        held = int(self._ask("rev-list", "--count", head))
+        for depth in _DEPTHS:
+            if self._is_shallow and not merge_base(self.repo, head, tip):
+                self._git(*_FETCH, f"--depth={held + depth}", self.remote, tip, head)
+        if not merge_base(self.repo, head, tip):
+            raise ForgeError(f"{self.remote}/{branch} shares no history with this commit")
+        return tip
 
     def push(self, commit: str, branch: str) -> None:
         self._git(
@@ -121,35 +155,74 @@ class Forge:
             f"{commit}:refs/heads/{branch}",
         )
 
-    def request(self, branch: str, home: str, target: str, title: str, body: str) -> str:
-        """Open the branch's request against `target` on the remote `home`, or update it. Gives its URL."""
-        # Among several remotes, either command would make a choice of its own.
-        where = ["--repo", self._repository(home)] * (len(self._remotes) > 1)
-        is_fork = self._address(home) != self._address(self.remote)
+    def find_request(self, branch: str, home: str) -> Request | None:
+        """That of our branch, on the remote `home`. Anyone's fork may have a branch of the same name."""
+        where, owner = self._where(home), self._fork_owner(home)
         if self.program == "glab":
-            text = *where, "--target-branch", target, "--title", title, "--description", body, "--yes"
-            mine = ["--author", "@me"] * is_fork
+            mine = ["--author", "@me"] * bool(owner)
             for each in self._listed(
                 "mr", "list", *where, "--source-branch", branch, *mine, "--output", "json"
             ):
-                if (each.get("source_project_id") != each.get("target_project_id")) == is_fork:
-                    self._run("mr", "update", str(each.get("iid")), *text)
-                    return str(each.get("web_url"))
+                if (each.get("source_project_id") != each.get("target_project_id")) == bool(owner):
+                    body = each.get("description") or ""
+                    return Request(home, str(each.get("iid")), str(each.get("web_url")), body)
+            return None
+        fields = "--json", "url,body,isCrossRepository,headRepositoryOwner"
+        for each in self._listed("pr", "list", *where, "--head", branch, "--state", "open", *fields):
+            login = (each.get("headRepositoryOwner") or {}).get("login", "?")
+            if (login if each.get("isCrossRepository") else "").lower() == owner.lower():
+                return Request(home, url := str(each.get("url")), url, each.get("body") or "")
+        return None
+
+    def open_request(self, branch: str, home: str, body: str, title: str, target: str) -> str:
+        """Gives its URL."""
+        where, owner = self._where(home), self._fork_owner(home)
+        if self.program == "glab":
             head = ["--head", self._repository(self.remote)] * bool(where)
-            return _url_in(self._run("mr", "create", "--source-branch", branch, *head, *text))
-        owner = self._address(self.remote)[1].partition("/")[0] if is_fork else ""
-        with NamedTemporaryFile(prefix="debugloop-request-", suffix=".md") as file:
-            Path(file.name).write_text(body, encoding="utf-8")
-            named = *where, "--base", target, "--title", title, "--body-file", file.name
-            fields = "--json", "url,isCrossRepository,headRepositoryOwner"
-            # Anyone may open a request from a branch of the same name in a fork.
-            for each in self._listed("pr", "list", *where, "--head", branch, "--state", "open", *fields):
-                login = (each.get("headRepositoryOwner") or {}).get("login", "?")
-                if (login if each.get("isCrossRepository") else "").lower() == owner.lower():
-                    self._run("pr", "edit", str(each.get("url")), *named)
-                    return str(each.get("url"))
-            qualified = f"{owner}:{branch}" if owner else branch
-            return _url_in(self._run("pr", "create", "--head", qualified, *named))
+            command = ["mr", "create", "--source-branch", branch, *head]
+        else:
+            command = ["pr", "create", "--head", f"{owner}:{branch}" if owner else branch]
+        with self._worded(body, title, target) as text:
+            return _url_in(self._run(*command, *where, *text))
+
+    def edit_request(self, request: Request, body: str, title: str = "", target: str = "") -> None:
+        command = ("mr", "update") if self.program == "glab" else ("pr", "edit")
+        with self._worded(body, title, target) as text:
+            self._run(*command, request.name, *self._where(request.home), *text)
+
+    def keep_comment(self, url: str, marker: str, text: str, *, may_add: bool) -> None:
+        """Rewrite our comment on this GitHub request. Anyone can copy its marker, so the author counts too."""
+        comments = self._listed("pr", "view", url, "--json", "comments", key="comments")
+        ours = [each for each in comments if each.get("viewerDidAuthor") and each["body"].startswith(marker)]
+        with _file_of(f"{marker}\n\n{text}") as file:
+            if ours:
+                fields = "-f", f"query={_EDIT_COMMENT}", "-f", f"id={ours[0]['id']}", "-F", f"body=@{file}"
+                self._run("api", "graphql", "--hostname", urlsplit(url).netloc, *fields)
+            elif may_add:
+                self._run("pr", "comment", url, "--body-file", file)
+
+    def _where(self, home: str) -> list[str]:
+        """Among several remotes, either command would make a choice of its own."""
+        return ["--repo", self._repository(home)] * (len(self._remotes) > 1)
+
+    def _fork_owner(self, home: str) -> str:
+        """Empty unless the remote that we push to is another repository than `home`."""
+        ours = self._address(self.remote)
+        return ours[1].partition("/")[0] if ours != self._address(home) else ""
+
+    @contextmanager
+    def _worded(self, body: str, title: str, target: str) -> Iterator[list[str]]:
+        """The flags that give a request its text and target. An empty title or target is left out."""
+        titled = ["--title", title] * bool(title)
+        if self.program == "glab":
+            yield [*["--target-branch", target] * bool(target), *titled, "--description", body, "--yes"]
+            return
+        with _file_of(body) as file:
+            yield [*["--base", target] * bool(target), *titled, "--body-file", file]
+
+    @property
+    def _is_shallow(self) -> bool:
+        return self._ask("rev-parse", "--is-shallow-repository") == "true"
 
     @cached_property
     def _remotes(self) -> list[str]:
@@ -194,10 +267,11 @@ class Forge:
         variables["GIT_TERMINAL_PROMPT"] = "0"
         return os.fsdecode(git(self.repo, *options, *arguments, variables=variables))
 
-    def _listed(self, *arguments: str) -> list[dict[str, Any]]:
+    def _listed(self, *arguments: str, key: str = "") -> list[dict[str, Any]]:
         try:
-            return [dict(each) for each in json.loads(self._run(*arguments).strip() or "[]")]
-        except (ValueError, TypeError) as error:
+            answer = json.loads(self._run(*arguments).strip() or "[]")
+            return [dict(each) for each in (answer[key] if key else answer)]
+        except (ValueError, TypeError, KeyError) as error:
             raise ForgeError(f"{self.program} gave a list that cannot be read: is it up to date?") from error
 
     def _run(self, *arguments: str) -> str:
@@ -217,6 +291,13 @@ class Forge:
         if done.returncode:
             raise ForgeError(f"{name} failed: {headline(' '.join(done.stderr.split()), 400)}")
         return done.stdout
+
+
+@contextmanager
+def _file_of(text: str) -> Iterator[str]:
+    with NamedTemporaryFile(prefix="debugloop-request-", suffix=".md") as file:
+        Path(file.name).write_text(text, encoding="utf-8")
+        yield file.name
 
 
 def _url_in(output: str) -> str:

@@ -5,6 +5,7 @@ Ours is only ever added to, and only while all that it adds is ours.
 
 import hashlib
 import os
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -15,7 +16,9 @@ from ..host.git import GitError, git
 from .commits import commit_tree, is_in, merge_base, parents_of, resolve, with_trailer
 from .forge import Forge, ForgeError
 
+BRANCH_PREFIX = "debugloop/fix-"
 _TRAILER = "Debugloop-Digest: "
+_PLACE = re.compile(r"\nDebugloop-Branch: (\S+)(?:\nDebugloop-Update: (\d+))?\Z")
 _REPLACES = "This replaces the branch's earlier patch, and is described as a whole."
 
 
@@ -29,6 +32,14 @@ class Base(NamedTuple):
     @property
     def name(self) -> str:
         return f"{self.remote}/{self.branch}" if self.branch else "HEAD"
+
+
+class Place(NamedTuple):
+    """Where a commit of ours stands. Its message says so, since a shallow clone has nothing else to go by."""
+
+    branch: str
+    update: int = 0
+    """How many red builds of our own commits have led to it."""
 
 
 def published_base(forge: Forge) -> Base:
@@ -53,7 +64,8 @@ def published_base(forge: Forge) -> Base:
 def presumed_base(forge: Forge) -> Base:
     """As far as the clone can tell, for when the remote cannot be asked. Nothing is pushed on its word."""
     heads = {remote: forge.known_heads(remote) for remote in forge.homes}
-    remote, branch = _named_target(forge, heads) or (forge.remote, ci.request_branch() or forge.branch)
+    built = ci.request_branch() or forge.branch or ci.pushed_branch()
+    remote, branch = _named_target(forge, heads) or (forge.remote, built)
     head = resolve(forge.repo, "HEAD")
     if head and ci.may_be_trial_merge(head) and len(parents := parents_of(forge.repo, head)) == 2:
         with suppress(GitError):
@@ -88,27 +100,50 @@ def _last_shared(repo: Path, tip: str) -> str:
     return next((each for each in built if is_in(repo, each, tip)), "") or merge_base(repo, head, tip)
 
 
-def next_commit(repo: Path, tree: str, base: str, tip: str, message: str) -> str:
-    """A commit of `tree` on `base`. It descends from the branch's `tip`, if any, so no push is forced."""
-    has_base = is_in(repo, base, tip)
-    if has_base and resolve(repo, f"{tip}^{{tree}}") == tree:
+def update_number(repo: Path, base: Base) -> int:
+    """Which update a commit on this base would be. 0 unless the base is our commit, on our own branch.
+
+    A branch into which our commit was merged, even by a fast-forward, is not ours.
+    """
+    place = _place_of(repo, base.commit) if base.commit and base.branch else None
+    is_ours = place and (base.branch == place.branch or base.branch.startswith(BRANCH_PREFIX))
+    return place.update + 1 if place and is_ours else 0
+
+
+def next_commit(repo: Path, tree: str, base: str, tip: str, message: str, place: Place) -> str:
+    """A commit of `tree` on `base`. It descends from the branch's `tip`, if any, so no push is forced.
+
+    It is the tip itself if the branch has this patch already, with or without later updates.
+    """
+    has_base, patched = is_in(repo, base, tip), tip
+    while has_base and (later := _place_of(repo, patched)) and later.update > place.update:
+        patched = parents_of(repo, patched)[0]
+    if has_base and resolve(repo, f"{patched}^{{tree}}") == tree:
         return tip
-    if tip:
+    if tip not in ("", base):
         message = message.replace("\n\n", f"\n\n{_REPLACES}\n\n", 1)
+    update = f"\nDebugloop-Update: {place.update}" * bool(place.update)
+    message = with_trailer(message, f"Debugloop-Branch: {place.branch}{update}")
     parents = [*filter(None, [tip]), *[base] * (not has_base)]
     return commit_tree(repo, tree, parents, with_trailer(message, _TRAILER + _digest(tree, parents, message)))
 
 
 def below_our_commits(repo: Path, tip: str) -> str:
     """The base of our latest commits there; the tip itself if someone else made, amended or rebased it."""
-    while True:
-        shown = git(repo, "log", "-1", "--no-show-signature", "--format=%T%n%B", tip)
-        tree, message = shown.decode(errors="replace").strip().partition("\n")[::2]
-        text, _, digest = message.rpartition(f"\n{_TRAILER}")
-        if digest != _digest(tree, parents := parents_of(repo, tip), text):
-            return tip
-        if not resolve(repo, tip := parents[-1]):
-            return tip
+    while _place_of(repo, tip):
+        tip = parents_of(repo, tip)[-1]
+    return tip
+
+
+def _place_of(repo: Path, commit: str) -> Place | None:
+    """None unless the clone has the commit, and it is just as we made it."""
+    shown = git(repo, "log", "-1", "--ignore-missing", "--no-show-signature", "--format=%T%n%B", commit, "--")
+    tree, message = shown.decode(errors="replace").strip().partition("\n")[::2]
+    text, _, digest = message.rpartition(f"\n{_TRAILER}")
+    if not tree or digest != _digest(tree, parents_of(repo, commit), text):
+        return None
+    found = _PLACE.search(text)
+    return Place(found[1], int(found[2] or 0)) if found else Place("")
 
 
 def _digest(tree: str, parents: list[str], message: str) -> str:

@@ -77,11 +77,46 @@ def test_a_rewritten_target_gets_a_new_request(repo, forge, depth):
         assert (len(forge.requests), carried(forge)) == (2, ("main", ["Mend it"]))
 
 
-def test_the_target_itself_is_never_pushed_to(repo, forge):
-    deliver(repo.path, PATCH, "ours", pr=True)
-    repo.git("switch", "-q", "--detach", "ours")
-    done = deliver(repo.path, file_patch("a.py", b"A = 2\n", b"A = 3\n"), "ours", pr=True)
-    assert "holds other work" in done.error and forge.git("show", "ours:a.py") == "A = 2"
+def raised(number):
+    return file_patch("a.py", b"A = %d\n" % (number - 1), b"A = %d\n" % number)
+
+
+def test_a_target_that_has_taken_our_commit_is_never_pushed_to(repo, forge):
+    forge.git("update-ref", "refs/heads/main", deliver(repo.path, PATCH, pr=True).branch)
+    build = forge.build_of("main")
+    build.git("switch", "-q", "--detach")
+    assert "holds other work" in deliver(build.path, raised(3), "main", pr=True).error
+    assert not deliver(build.path, raised(3), pr=True).error and forge.git("show", "main:a.py") == "A = 2"
+
+
+@pytest.mark.parametrize(("program", "name"), [("gh", ""), ("glab", "ours")])
+def test_red_builds_of_our_branch_update_its_request_up_to_the_cap(repo, monkeypatch, program, name):
+    forge = Forge(repo, monkeypatch, program)
+    first = deliver(repo.path, PATCH, name, pr=True)
+    for number in (3, 4):
+        build = forge.build_of(first.branch)
+        for _ in range(2):
+            done = deliver(build.path, raised(number), pr=True, message=f"Make it {number}")
+            assert (done.error, done.branch, done.pull_request) == ("", first.branch, first.pull_request)
+    assert "has moved on" in deliver(build.path, file_patch("a.py", b"A = 3\n", b"A = 9\n"), pr=True).error
+    assert build.git("status", "--short") == ""
+    for other in ("", "other"):
+        assert (
+            "max_request_updates" in deliver(forge.build_of(first.branch).path, raised(5), other, True).error
+        )
+    assert deliver(forge.build_of("main").path, PATCH, name, pr=True).pull_request == first.pull_request
+
+    [request] = forge.requests
+    assert carried(forge) == ("main", ["Make it 4", "Make it 3", "Mend it"])
+    assert (request["title"], request["body"].count("Why")) == ("Mend it", 3)
+    assert "Update 2: Make it 4" in request["body"] and len(forge.git("branch").splitlines()) == 2
+
+
+def test_an_update_opens_no_request_in_place_of_a_closed_one(repo, forge):
+    branch = deliver(repo.path, PATCH, pr=True).branch
+    (forge.folder / "requests.json").write_text("[]")
+    done = deliver(forge.build_of(branch).path, raised(3), pr=True)
+    assert "no open request" in done.error and forge.requests == []
 
 
 @pytest.mark.parametrize("variable", ["GITHUB_HEAD_REF", "CI_MERGE_REQUEST_SOURCE_BRANCH_NAME"])
@@ -124,3 +159,7 @@ def test_a_fork_asks_upstream_for_the_fix_alone(repo, monkeypatch, tmp_path, pro
     assert request["repo"].endswith("forge.invalid/us/shop") and request["edited"]
     assert request["head"].endswith(f"me:{done.branch}" if program == "gh" else "forge.invalid/me/shop")
     assert forge.git("log", "--format=%s", done.branch) == "Mend it\nChange"
+
+    repo.git("switch", "-q", done.branch)
+    assert deliver(repo.path, raised(3), pr=True).pull_request == request["url"]
+    assert len(forge.requests) == 1 and forge.git("show", f"{done.branch}:a.py") == "A = 3"

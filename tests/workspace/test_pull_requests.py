@@ -4,7 +4,7 @@ import re
 import shlex
 
 import pytest
-from forges import Forge
+from forges import Forge, deliver
 from projects import Project
 from scripted import analysis, change, conclusion
 from shop import BUGGY, FILES, FIX
@@ -12,6 +12,7 @@ from shop import BUGGY, FILES, FIX
 from debugloop.agent.frameworks.runner import Runner
 from debugloop.agent.host.process import inheritable
 from debugloop.agent.session.store import SessionFolder
+from debugloop.agent.workspace.patches import file_patch
 from debugloop.graphs import api
 from debugloop.graphs.triage import apply_triage, triage
 
@@ -194,6 +195,22 @@ def test_a_triage_opens_one_request_and_its_id_serves_apply_and_report(project, 
     assert annotation.count("\n") == 1
     assert repo.run("apply", batch.id, "--json").json["applied"] == ["shop/cart.py"]
     assert repo.run("apply", "--json").json["id"] == batch.id
+
+
+def test_no_call_is_paid_for_on_a_branch_that_can_take_no_more_updates(project, server, monkeypatch):
+    repo = project(FILES)
+    forge = Forge(repo, monkeypatch)
+    branch = deliver(repo.path, file_patch("a.txt", None, b"a\n"), pr=True).branch
+    build, settings = forge.build_of(branch), api.load_settings(max_request_updates=0)
+    build.git("switch", "-q", "--detach")
+    monkeypatch.setenv("CI", "true")
+    monkeypatch.setenv("GITHUB_REF_NAME", branch)
+    batch = triage(build.path, fix=True, settings=settings)
+    assert (batch.exit_status, len(batch.groups), batch.next_steps) == (1, 1, [])
+    assert "max_request_updates" in batch.reason
+    with pytest.raises(api.UsageError, match="max_request_updates"):
+        api.fix(build.path, pr=True, settings=settings)
+    assert server.requests == []
 
 
 def test_without_a_remote_nothing_is_spent(project, server):
