@@ -16,8 +16,13 @@ inputs:
   signoff:
     description: Add a Signed-off-by to the commit. An earlier step must set git's user.name and user.email.
     default: "false"
+  comment:
+    description: >-
+      Names the one comment that is kept up to date on the pull request being built. Give each job of a
+      matrix its own name. If it is empty, no comment is made.
+    default: debugloop
   token:
-    description: For the pull request. It is given only to the step that opens it, which runs no test.
+    description: For fetching the base, the pull request and the comment. No step that runs a test gets it.
     default: ${{ github.token }}
 
 outputs:
@@ -46,11 +51,20 @@ runs:
       run: |
         "$PYTHON" -m venv "$RUNNER_TEMP/debugloop"
         "$RUNNER_TEMP/debugloop/bin/pip" install --quiet -c "$GITHUB_ACTION_PATH/constraints.txt" "$GITHUB_ACTION_PATH"
+    - id: base
+      name: Fetch the pull request's base
+      if: github.event_name == 'pull_request'
+      shell: bash
+      env:
+        GH_TOKEN: ${{ inputs.token }}
+      run: |
+        "$RUNNER_TEMP/debugloop/bin/python" -I -m debugloop.app.action base
     - id: triage
       name: Triage
       shell: bash
       env:
         ARGS: ${{ inputs.args }}
+        BASE: ${{ steps.base.outputs.commit }}
         FIX: ${{ inputs.fix }}
         SOURCE: ${{ github.event.pull_request.head.repo.full_name || github.event.workflow_run.head_repository.full_name || github.repository }}
       run: |
@@ -61,6 +75,7 @@ runs:
         fi
         flags=()
         [[ -z "$ARGS" ]] || mapfile -d '' flags < <(xargs printf '%s\0' <<<"$ARGS")
+        [[ -z "$BASE" ]] || flags=(--against "$BASE" "${flags[@]}")
         if [[ "$FIX" == true && "$SOURCE" == "$GITHUB_REPOSITORY" ]]; then flags+=(--fix); fi
         # What tests and models print must not be taken for workflow commands.
         mark="$("$bin/python" -I -c 'import uuid; print(uuid.uuid4())')"
@@ -96,8 +111,18 @@ runs:
         url="$("$bin/python" -I -c 'import json, sys; print(json.load(sys.stdin)["pull_request"])' <"$RUNNER_TEMP/request.json")"
         echo "url=$url" >>"$GITHUB_OUTPUT"
         printf '\nPull request: %s\n' "$url" >>"$GITHUB_STEP_SUMMARY"
+    - id: comment
+      name: Comment on the pull request
+      if: ${{ !cancelled() && github.event_name == 'pull_request' && inputs.comment != '' && steps.triage.outputs.id != '' }}
+      shell: bash
+      env:
+        GH_TOKEN: ${{ inputs.token }}
+        COMMENT: ${{ inputs.comment }}
+        TRIAGE: ${{ steps.triage.outputs.id }}
+      run: |
+        "$RUNNER_TEMP/debugloop/bin/python" -I -m debugloop.app.action comment
     - name: Keep the sessions
-      if: ${{ !cancelled() && steps.triage.outputs.id != '' }}
+      if: ${{ !cancelled() && steps.triage.outputs.id != '' && steps.triage.outputs.outcome != 'nothing_to_fix' }}
       uses: actions/upload-artifact@v7
       with:
         name: debugloop-${{ steps.triage.outputs.id }}

@@ -26,9 +26,11 @@ jobs:
       - id: suite
         run: python -m pytest --junitxml="$RUNNER_TEMP/junit.xml"
 
+      # On a pull request's green build, it only brings its earlier comment up to date.
       - uses: OWNER/debugloop@main
-        if: failure() && steps.suite.outcome == 'failure'
+        if: (failure() && steps.suite.outcome == 'failure') || (success() && github.event_name == 'pull_request')
         with:
+          fix: ${{ steps.suite.outcome == 'failure' }}
           # Add --sandbox-network if the tests need a service container or the network.
           args: --junit ${{ runner.temp }}/junit.xml --max-cost 2
         env:
