@@ -20,6 +20,7 @@ from ..host.process import Execution
 from .base import Framework
 from .checks import RUNNERS
 from .events import Process, Recording
+from .memory import memory_as_cause
 from .sanitizer import Sanitizer
 from .stacks import frames_in
 
@@ -118,6 +119,9 @@ def command_failure(execution: Execution, sanitizer: Sanitizer) -> Failure:
     if fatal := _FATAL.search(output):
         frames = sanitizer.dumped_frames(output[fatal.start() :])
         return Failure(kind="crash", type="Crash", message=fatal[1][:200], frames=frames, text=text)
+    # Only of a process that was ended: one that exits by itself may just have printed such words.
+    if not 0 <= execution.status <= 128 and (message := memory_as_cause(text, execution.status)):
+        return Failure(kind="crash", type="Crash", message=message, text=text)
     errors = _ERROR_LINE.findall(output)
     lines = text.splitlines()
     last_lines = "\n".join(lines[-5:])
@@ -148,7 +152,8 @@ def _hang_or_crash(
             return None
         return hang(frames, _listed(frames))
     how = _exit(execution.status) if execution.status is not None else "no status"
-    message = fatal[1] if fatal else say("test_crashes", how=how)
+    for_memory = memory_as_cause(execution.output, execution.status)
+    message = fatal[1] if fatal else for_memory or say("test_crashes", how=how)
     text = _listed(frames) or recording.sanitizer.text(execution.output)[-TEXT_LIMIT // 4 :]
     return Failure(kind="crash", type="Crash", message=message, frames=frames, text=text)
 

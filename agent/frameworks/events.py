@@ -23,6 +23,7 @@ from ..domain.results import (
     blocks_everything,
 )
 from ..host.process import Execution
+from .memory import name_memory
 from .sanitizer import RawFrame, Sanitizer
 
 _LARGEST_DUMP = 2**18
@@ -229,6 +230,7 @@ class Recording:
         """A test may run more than once, and its worst result counts."""
         for result in results:
             if result.failure:
+                name_memory(result.failure)
                 result.failure.subtests = [name for name, each in result.subtests.items() if each == "failed"]
             known = self.results.get(result.id)
             if known is None or SEVERITY[result.status] > SEVERITY[known.status]:
