@@ -288,8 +288,8 @@ def _over_the_cap(repo: Path, base: Base, most: int) -> str:
     if (number := update_number(repo, base)) <= most:
         return ""
     return (
-        f"{base.branch} is a branch of debugloop's that has had {counted(number - 1, 'update')}, and "
-        f"max_request_updates allows {most}, so nothing more is pushed: finish it by hand, or raise that setting"
+        f"the request of {base.branch} has had {counted(number - 1, 'update')}, and max_request_updates "
+        f"allows {most}, so nothing more is pushed: finish it by hand, or raise that setting"
     )
 
 

@@ -191,7 +191,7 @@ class Forge:
             self._run(*command, request.name, *self._where(request.home), *text)
 
     def keep_comment(self, url: str, marker: str, text: str, *, may_add: bool) -> None:
-        """Rewrite our comment on this GitHub request. Anyone can copy its marker, so the author counts too."""
+        """Rewrite our comment on this GitHub request. Anyone can copy a marker, so the author counts."""
         comments = self._listed("pr", "view", url, "--json", "comments", key="comments")
         ours = [each for each in comments if each.get("viewerDidAuthor") and each["body"].startswith(marker)]
         with _file_of(f"{marker}\n\n{text}") as file:

@@ -66,6 +66,8 @@ def test_a_trial_merge_is_fixed_on_its_branch_and_tested_before_the_token(projec
     repo.commit("Feature")
     build = forge.trial_merge(repo)
     monkeypatch.setenv("GITHUB_HEAD_REF", "feature")
+    base = run("base", build, "pull_request")[1]["commit"]
+    assert build.git("merge-base", "HEAD", base).strip() == forge.git("rev-parse", "main")
     server.script(analysis(), FIX, conclusion())
     _, outputs, _ = run("triage", build, "pull_request")
     done, _, _ = run("request", build, "pull_request", TRIAGE=outputs["id"], HOLDS_TOKEN="1")
