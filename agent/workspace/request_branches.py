@@ -116,7 +116,9 @@ def next_commit(repo: Path, tree: str, base: str, tip: str, message: str, place:
     It is the tip itself if the branch has this patch already, with or without later updates.
     """
     has_base, patched = is_in(repo, base, tip), tip
-    while has_base and patched != base and (later := _place_of(repo, patched)) and later.update > place.update:
+    while (
+        has_base and patched != base and (later := _place_of(repo, patched)) and later.update > place.update
+    ):
         patched = parents_of(repo, patched)[0]
     if has_base and resolve(repo, f"{patched}^{{tree}}") == tree:
         return tip
