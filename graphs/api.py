@@ -86,6 +86,8 @@ def fix(
     if given:
         settings = settings.changed(max_iterations=given.max_iterations)
     to = Destination(apply, branch, pr, signoff)
+    if objection := to.objection(Path(session.loop.repo), settings.max_request_updates):
+        raise UsageError(objection)
     return begin(
         session,
         settings,

@@ -165,6 +165,10 @@ class Framework(Protocol):
         """Add the results and the test code that were not sent as events, and call `recording.heard_from`."""
         return
 
+    def running(self, recording: Recording) -> list[str]:
+        """The tests that are under way, oldest first, if it sends no events."""
+        return []
+
     def is_started_by(self, words: Collection[str]) -> bool:
         """Whether the failures that it reported are those of a step with these words."""
         return self.name in words

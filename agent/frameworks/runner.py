@@ -15,7 +15,7 @@ from tempfile import NamedTemporaryFile
 
 from ..domain.flaky import AS_USUAL, Conditions
 from ..domain.results import BUILD, WHOLE_COMMAND, Failure, Status, SuiteRun, blocks_everything
-from ..domain.text import clip, counted
+from ..domain.text import clip
 from ..domain.traces import Trace, TraceRequest
 from ..errors import OutOfTimeError, UnrunnableTestsError
 from ..host.masking import Masker
@@ -35,6 +35,7 @@ from .commands import Scripts
 from .environment import Environment
 from .events import Recording
 from .launch import CANNOT_WRITE, Launcher
+from .progress import progress_line
 from .sanitizer import Sanitizer
 from .tools import Tools
 
@@ -85,7 +86,7 @@ class Runner:
         """The one that runs the tests, as far as is known."""
         self._launcher = Launcher(self.suite, self._frameworks, cancel or threading.Event(), self._watch)
         self.on_news: Callable[[str], None] = lambda _: None
-        """Is told how far a long run of the whole suite has come."""
+        """Is told how far a long run has come."""
         self._last_news = 0.0
         self._learner = testcode.Learner(workspace)
         self.builds = Builds(workspace)
@@ -96,6 +97,10 @@ class Runner:
         """All four are by the log of each run."""
         self._reporters: dict[str, str] = {}
         """For each test that has failed, the name of its framework."""
+
+    @property
+    def announcement(self) -> str:
+        return self.choice or f"Testing with `{self.suite.masker.mask(self.command)}`"
 
     @property
     def interpreter(self) -> str:
@@ -269,13 +274,9 @@ class Runner:
 
     def _watch(self, seconds: float, plan: RunPlan, recording: Recording) -> None:
         self._check_time(seconds)
-        if plan.only is None and seconds >= SECONDS_BETWEEN_NEWS <= time.monotonic() - self._last_news:
-            self._last_news, done, total = time.monotonic(), len(recording.results), len(recording.collected)
-            count = f"{done} of {counted(total, 'test')}, " if total else ""
-            self.on_news(
-                f"{count}running for {seconds:.0f} s"
-                + f" of about {self._usual_seconds:.0f}" * bool(self._usual_seconds)
-            )
+        if seconds >= SECONDS_BETWEEN_NEWS <= time.monotonic() - self._last_news:
+            self._last_news, usual = time.monotonic(), self._usual_seconds * (plan.only is None)
+            self.on_news(progress_line(recording, self._frameworks, seconds, usual))
 
     def _recognise(self, names: set[str]) -> Framework:
         found = next((each for each in self._frameworks if each.name in names), None)

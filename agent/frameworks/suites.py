@@ -38,7 +38,8 @@ def detect(workspace: Workspace, interpreter: Interpreter | None, python: str) -
     if not found:
         if not python:
             raise UnrunnableTestsError("no tests and no Python interpreter were found: give --test-cmd")
-        return Pytest.command(python), "No test runner was recognised, so the usual one is tried"
+        command = Pytest.command(python)
+        return command, f"No test runner was recognised, so `{command}` is tried"
     choices = list(dict.fromkeys(map(_choice, found)))
     places = {(each.framework.project_type, each.folder.path) for each in found}
     if len(places) < len(choices) or any(map(_has_own_python, found)):

@@ -44,8 +44,9 @@ def reproduce(session: Session, tools: Toolkit) -> None:
     )
     tools.check_out("")
     journal.record(f"Sandbox: {tools.project.sandbox}", "milestone")
-    if tools.runner.choice and not task.bug:
-        journal.record(tools.runner.choice, "milestone")
+    if not task.bug:
+        journal.record(tools.runner.announcement, "milestone")
+        tools.announce(session.model_copy(deep=True))  # The first run may take long.
     is_first_run = not session.phases.reproduce.complete
     reports = read_reports(task.reports, tools.workspace.original) if task.reports and is_first_run else None
     suite = _given(session, tools, reports) or tools.runner.baseline()
@@ -158,6 +159,9 @@ def _summarize(session: Session, tools: Toolkit, suite: SuiteRun) -> None:
         session.phases.reproduce.findings["writtenTests"] = list(written)
     using = f", using {baseline.interpreter}" if baseline.interpreter else ""
     journal.complete_phase(0, f"{counted(len(trees.kept.targets), 'target')}; {suite.summary()}{using}")
+    cut = [test for test, failure in trees.failures.items() if failure.kind in ("hang", "crash")]
+    for test in cut[:5]:
+        journal.note(error_line(test, trees.failures[test]))
     causes = distinct_causes({test: each for test in trees.kept.targets if (each := suite.failure_of(test))})
     if causes > 1:
         journal.note(

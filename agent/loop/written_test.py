@@ -51,8 +51,7 @@ def write_test(session: Session, tools: Toolkit) -> None:
         return
     tools.workspace.adopt(tools.folder.patch(reproduction.patch))
     if not before:
-        if tools.runner.choice:
-            journal.record(tools.runner.choice, "milestone")
+        journal.record(tools.runner.announcement, "milestone")
         write_atomically(tools.folder.bug, task.bug.encode())
         reproduction.before = _stored(tools, before := tools.runner.baseline())
         journal.record(f"Before any new test: {before.summary()}", "milestone")

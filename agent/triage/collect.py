@@ -40,6 +40,8 @@ def collect(triage: Triage) -> TriageState:
         }
         found.failing = [*failures_among(suite.results), *found.classifications]
         _describe_run(triage, suite)
+    if found.fix and (why := found.destination.objection(triage.repo, triage.settings.max_request_updates)):
+        found.fix, triage.stop = False, triage.stop or ("escalated", why)
     if found.fix:
         found.resumed = _hold_batch(triage, found.failing)
     found.batch, found.stop = triage.batch, triage.stop

@@ -23,7 +23,7 @@ from ..base import Folder, Framework, Rerun, RunPlan, Suite
 from ..caches import builds_folder, share_files, shared_cache
 from ..events import Recording
 from ..shims import Shim
-from .output import Modules, Reader
+from .output import Modules, Reader, running_in
 from .tracing import trace
 
 _NOT_INSTALLED = re.compile(
@@ -100,6 +100,10 @@ class GoTest(Framework):
         for capture in self._shim.captures(recording) if self._shim else ():
             Reader(self._modules, execution, recording).read(capture)
         self._subtests |= {test: recording.results[test].subtests for test in recording.failures}
+
+    def running(self, recording: Recording) -> list[str]:
+        captures = self._shim.captures(recording) if self._shim else ()
+        return [test for each in captures if each.status is None for test in running_in(each.output)]
 
     def trace(self, request: TraceRequest, rerun: Rerun) -> Trace:
         return trace(self.suite.workspace, self._modules, self._subtests, request, rerun)

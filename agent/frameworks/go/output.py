@@ -32,6 +32,7 @@ _NOT_BUILT = re.compile(r"FAIL\t(\S+) \[(?:build|setup) failed\]")
 _COMPILER = re.compile(r"^(?:vet: )?([^\s:][^\n:]*\.go):(\d+):(?:\d+:)? ", re.MULTILINE)
 _LOGGED = re.compile(r"^ +(\S+\.go):(\d+): ?", re.MULTILINE)
 _FATAL = re.compile(r"^(panic|fatal error|SIGQUIT): (.*?)(?: \[recovered.*)?$", re.MULTILINE)
+_TURN = re.compile(r'"Action":"(run|cont|pause|pass|fail|skip)","Package":"([^"]+)","Test":"([^"]+)"')
 _CALL = re.compile(r"^(\S+)\([^\n(]*\n\t(.+\.go):(\d+)", re.MULTILINE)
 
 
@@ -244,6 +245,15 @@ class Reader:
         if path is None:
             return Frame(file=self._sanitizer.text(file), line=int(line), function=function, in_project=False)
         return self._sanitizer.frame(path, int(line), function)
+
+
+def running_in(output: str) -> list[str]:
+    running: dict[tuple[str, str], None] = {}
+    for action, package, test in _TURN.findall(output):
+        running.pop((package, test), None)
+        if action in ("run", "cont"):
+            running[package, test] = None
+    return list(dict.fromkeys(f"{package}::{test.partition('/')[0]}" for package, test in running))
 
 
 def _is_build_error(said: str) -> bool:

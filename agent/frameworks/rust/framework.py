@@ -17,7 +17,7 @@ from ..base import Folder, Framework, RunPlan, Suite
 from ..caches import leased_folder, share_files, shared_cache
 from ..events import Recording
 from ..shims import Shim, manifests
-from .output import Reader
+from .output import Reader, running_in
 
 _NOT_INSTALLED = re.compile(
     r"no matching package named `([^`]+)`|failed to (?:get|download) `([^`]+)`|"
@@ -79,7 +79,11 @@ class CargoTest(Framework):
 
     def read(self, plan: RunPlan, execution: Execution, recording: Recording) -> None:
         for capture in self._shim.captures(recording) if self._shim else ():
-            Reader(capture, execution, recording).read()
+            Reader(capture, execution, recording, plan.one_thread).read()
+
+    def running(self, recording: Recording) -> list[str]:
+        captures = self._shim.captures(recording) if self._shim else ()
+        return [test for each in captures if each.status is None for test in running_in(each.output)]
 
     def command_for(self, tests: Sequence[str], python: str) -> str:
         command, names = self.suite.command, _names(tests)

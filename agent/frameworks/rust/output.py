@@ -62,7 +62,10 @@ class _Message(BaseModel):
 
 
 class Reader:
-    def __init__(self, capture: Capture, execution: Execution, recording: Recording) -> None:
+    def __init__(
+        self, capture: Capture, execution: Execution, recording: Recording, one_thread: bool = False
+    ) -> None:
+        self._one_thread = one_thread
         self._capture, self._execution, self._recording = capture, execution, recording
         self._sanitizer, self._root = recording.sanitizer, recording.sanitizer.root
         self._messages: list[_Message] = []
@@ -110,6 +113,9 @@ class Reader:
             printed = dict(zip(parts[::2], parts[1::2], strict=True))
             # On one thread a test is named before it runs, and on several only with its verdict.
             cut = parts[-2] if not rest and parts and not _VERDICT.search(parts[-1]) else None
+            if not (rest or is_stopped or self._one_thread):
+                # What a dying thread prints can land in the middle of another test's verdict.
+                cut, printed = None, {name: said for name, said in printed.items() if _VERDICT.search(said)}
             failed = _FAILED.findall("".join(_FAILURES.findall(batch)[-1:]))
             for name in dict.fromkeys([*printed, *failed]):
                 verdicts, place = _VERDICT.findall(printed.get(name, "")), self._place(name, crate, folders)
@@ -189,6 +195,15 @@ class Reader:
         starts = [*folders[:1], *(folders[0].parents if folders else ())]
         paths = (start / file for start in ([self._root, *folders] if len(folders) > 1 else starts))
         return self._sanitizer.frame(str(next(filter(Path.is_file, paths), file)), int(line), function)
+
+
+def running_in(output: str) -> list[str]:
+    """On one thread a test is named as it starts, and on several once it has run for a minute."""
+    batch = re.split(r"(?m)^running \d+ tests?$", output)[-1]
+    parts = _TEST.split(batch)[1:]
+    if parts and not _VERDICT.search(parts[-1]):
+        return [parts[-2]]
+    return [name for name in re.findall(r"(?m)^test (.+) has been running for", batch) if name not in parts]
 
 
 def _function(symbol: str) -> str:
