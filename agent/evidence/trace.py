@@ -111,7 +111,7 @@ def annotate(suspect: Suspect, unit: Unit, failures: Sequence[Clues], masker: Ma
     # The calls that ran a key line, and of those the nearest to the failure, come last.
     calls.sort(key=lambda call: len({*call.lines} & {*suspect.key_lines}))
     when = "" if latest in failing else _earlier(clues, latest, masker)
-    texts = list(dict.fromkeys(_call_text(call, masker) + when for call in reversed(calls)))[:CALLS]
+    texts = list(dict.fromkeys(call_text(call, masker) + when for call in reversed(calls)))[:CALLS]
     not_run = list(clues.outline(unit).not_run(unit, ran))[:BLOCKS] if clues.execution.is_whole else []
     return suspect.model_copy(update={"not_run": not_run, "calls": texts[::-1], "seen_in": clues.test})
 
@@ -180,7 +180,7 @@ def _calls(clues: Clues, unit: Unit) -> list[TracedCall]:
     return [call for call in calls if call.file == unit.file and call.line in unit.lines]
 
 
-def _call_text(call: TracedCall, masker: Masker) -> str:
+def call_text(call: TracedCall, masker: Masker) -> str:
     given = [
         _value(f"{name}={value}", masker) for name, _, value in call.arguments if name not in ("self", "cls")
     ]

@@ -18,7 +18,7 @@ from ..host.phrases import say
 from ..workspace.copy import Workspace
 from .codebase import Codebase, reachable
 from .excerpt import MaskedLines
-from .trace import _call_text as call_text
+from .trace import call_text
 
 LEAST_RUNS = 20
 RUNS_WITHOUT_FAILURE = 60

@@ -6,6 +6,7 @@ import re
 import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
+from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 
@@ -61,10 +62,11 @@ class Tools:
             return "a browser"
         names = _programs_not_found(output)
         started = _NOT_STARTED.findall(output) if _STARTS_PROGRAM.search(output) else []
-        is_by_test = bool(own) and self._workspace.is_test(own[-1].file)
+        is_by_test = bool(own) and self._workspace.is_protected(own[-1].file)
         for name in (*names, *started):
-            is_fetched = is_by_test and "/" not in name and name in self._workspace.text(own[-1].file)
-            if is_fetched or _BROWSER.fullmatch(name) or normalized(Path(name).name) in self.absent:
+            is_needed = is_by_test and "/" not in name and name in self._workspace.text(own[-1].file)
+            is_needed = is_needed and not get_close_matches(name, self.declared, cutoff=0.85)  # Misspelt.
+            if is_needed or _BROWSER.fullmatch(name) or normalized(Path(name).name) in self.absent:
                 return str(name)
         return None
 
