@@ -49,7 +49,7 @@ _WORDING: dict[CaveatKind, str] = {
     "flaky_others": "Not counted as regressions: flaky tests beside the targets ({})",
     "flaky": "Set aside and not fixed, for passing and failing on the same code: {}",
     "too_rare": "Set aside and not fixed, for failing too rarely to show that a change helps: {}",
-    "cannot_run": "Set aside and not fixed, for want of something that is not installed: {}",
+    "cannot_run": "Set aside and not fixed, for being unable to run here: {}",
     "skipped": "Skipped, and so not among the targets: {}",
 }
 

@@ -47,7 +47,7 @@ class Judge:
         keep(trees, self.tools, trees.kept)
         self.baseline.unstable = sorted({*self.baseline.unstable, *tests})
         self.chance.set_aside += tests if kind == "flaky" else []
-        self.journal.warn(kind, listed(tests, 3) + f" (it needs {lacked})" * bool(lacked))
+        self.journal.warn(kind, listed(tests, 3) + f" (lacking {lacked})" * bool(lacked))
 
     def variation(self, suite: SuiteRun) -> Variation:
         return Variation(self.tools.runner, suite, self._chosen, self.tools.tell)

@@ -1,5 +1,6 @@
 """Before any change: which targets fail steadily, which only after other tests, and which by chance."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Literal
 
@@ -22,9 +23,12 @@ def sort_out(judge: Judge) -> None:
     """Set aside the start's targets that no run here can judge. With `flaky`, take on those that vary."""
     tools, trees, run = judge.tools, judge.trees, judge.session.loop
     first, given = tools.report(trees.start), run.task.given_start
+    lacking = defaultdict(list)
     for test in own_tests(trees.start.targets):
         if (failure := first.failure_of(test)) and (lacked := tools.runner.missing(failure)):
-            judge.set_aside([test], "cannot_run", lacked)
+            lacking[lacked].append(test)
+    for lacked, tests in lacking.items():
+        judge.set_aside(tests, "cannot_run", lacked)
     targets, flaky = trees.start.targets, list[str]()
     while found := _flaky_targets(judge, first, [test for test in targets if test not in flaky]):
         flaky += found

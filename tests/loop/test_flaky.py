@@ -147,7 +147,7 @@ def test_what_cannot_run_here_or_is_skipped_is_no_target(project, server):
     repo = project(CART | {"test_more.py": others})
     result = fix(repo, "test_cart.py", "test_more.py", "test_more.py::test_later")
     assert result.outcome == "resolved" and "test_page" not in text_of(server.requests[0])
-    for said in ("test_page (it needs a browser)", "test_video (it needs no-such-encoder)", "test_later"):
+    for said in ("test_page (lacking a browser)", "test_video (lacking no-such-encoder)", "test_later"):
         assert any(said in warning for warning in result.warnings)
 
 
