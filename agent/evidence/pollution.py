@@ -31,7 +31,7 @@ _CHANGES_PROCESS = re.compile(
 Line = tuple[str, int]
 
 
-def run_afresh(runner: Runner, tests: Sequence[str], conditions: Conditions = AS_USUAL) -> SuiteRun:
+def run_afresh(runner: Runner, tests: Sequence[str] | None, conditions: Conditions = AS_USUAL) -> SuiteRun:
     """In this order where the runner allows it, and without the files that earlier runs have left."""
     if runner.suite.workspace.written():
         runner.suite.workspace.runs.undo()

@@ -51,7 +51,7 @@ def sort_out(judge: Judge) -> None:
 def _flaky_targets(judge: Judge, first: SuiteRun, targets: Sequence[str]) -> list[str]:
     """Rerun the failing targets. Gives those that vary, and notes which other tests the rest need.
 
-    The whole suite is not run again: where it takes that, `Judge.passing_unchanged` makes up for it.
+    Targets that only the whole suite can run are not rerun: `Judge.passing_unchanged` makes up for it.
     """
     baseline, given, targets = judge.baseline, judge.session.loop.task.given_start, own_tests(targets)
     # The rerun of a hang would cost a whole timeout; `verify` still repeats any pass.
@@ -80,11 +80,11 @@ def _flaky_targets(judge: Judge, first: SuiteRun, targets: Sequence[str]) -> lis
     if _is_polluted(judge, first, targets, victims):
         baseline.needs_earlier = False
         return []
-    # With no other file to blame for the first failure, it was chance.
-    if len({each.module for each in first.results.values()}) == 1 and (
-        flaky := list(filter(runs[0].passed, targets))
-    ):
-        return flaky
+    # With no test to blame for the first failure, it may have been chance.
+    for _ in range(judge.tools.settings.reruns if victims and not baseline.polluters else 0):
+        if flaky := list(filter(pollution.run_afresh(runner, None).passed, victims)):
+            baseline.needs_earlier = False
+            return flaky
     baseline.needs_order = True
     judge.journal.note("The targets behave differently alone, so they are run within the whole suite")
     return []

@@ -96,7 +96,7 @@ def test_a_flake_that_ends_by_itself_earns_no_patch_any_credit(project, server, 
     assert (result.exit_status, result.handover.kind) == (1, "passes_unchanged")
 
 
-@pytest.mark.parametrize("expression", ["turn() % 2", "turn() > 1"], ids=["at once", "late"])
+@pytest.mark.parametrize("expression", ["turn() % 2", "turn()", "turn() > 1"], ids=["often", "once", "late"])
 def test_without_the_flag_it_is_set_aside_and_the_steady_one_is_fixed(project, server, dice, expression):
     server.script(analysis(), MEND_CART, conclusion())
     result = fix(project(CART | dice(expression)))
