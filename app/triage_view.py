@@ -40,8 +40,11 @@ class LiveBatch:
     def __call__(self, batch: Batch) -> None:
         if err.is_terminal:
             self._spinner.update(text=plain(headline(batch.step), "cyan"))
-            self._live.update(Stack(self._spinner, _table(batch)) if batch.groups else self._spinner)
+            command = [labelled("Command", headline(batch.command, 300), "dim")] if batch.command else []
+            self._live.update(Stack(*command, self._spinner, *([_table(batch)] if batch.groups else [])))
             return
+        if batch.command:
+            self._say("command", f"Command: {batch.command}")
         self._say("", f"{batch.step}...")
         for group in batch.groups:
             if group.step or group.outcome:
@@ -62,10 +65,13 @@ def summary(batch: Batch) -> Iterator[Text]:
     outcome = batch.outcome or "interrupted"
     heading = plain(f"\n{outcome.replace('_', ' ').capitalize()}. ", f"bold {_STYLES.get(outcome, 'red')}")
     yield heading + plain(batch.reason)
+    ran = {"Command": batch.command, "Merge base": batch.merge_base[:10]}
+    yield from (labelled(label, text) for label, text in ran.items() if text)
     if changes := batch.changes:
         yield labelled(f"Since {changes.baseline}", str(changes))
         yield from _listed("New", changes.new)
         yield from _listed("Gone", changes.gone)
+        yield from _listed("Not run", changes.not_run)
     if batch.patch_file:
         yield from _listed("Still failing", batch.remaining)
     if batch.snapshots:
@@ -89,7 +95,7 @@ def _table(batch: Batch) -> Table:
     for group in sorted(batch.groups, key=lambda group: not group.step)[: max(3, err.height - 4)]:
         table.add_row(
             group.id,
-            group.kind,
+            group.kind + " (on base too)" * bool(group.fails_on_base),
             str(len(group.tests)),
             plain(group.title),
             plain(group.state, _STYLES.get(group.outcome or "", "cyan")),
@@ -99,7 +105,7 @@ def _table(batch: Batch) -> Table:
 
 
 def _group(group: Group) -> Iterator[Text]:
-    labels = [group.kind, counted(len(group.tests), "test"), *([group.trend] if group.trend else [])]
+    labels = [group.kind, counted(len(group.tests), "test"), *group.marks]
     yield plain(f"\n{group.id} ", "bold cyan") + plain(f"({', '.join(labels)}) ") + plain(group.title, "bold")
     yield from _listed("  Tests", group.tests)
     yield from _listed("  Suspects", [suspect.place for suspect in group.suspects[:3]])

@@ -39,12 +39,19 @@ def _start_or_resume(
         )
     else:
         session = starting.new_session(
-            repo, job.tests, session_id=job.id, title=job.title, bug=job.bug or None
+            repo, job.tests, session_id=job.id, title=job.title, since=job.since, bug=job.bug or None
         )
-        if start := job.start:
-            report, run = folder.put_report(start.suite), session.loop
-            run.task.given_start = GivenStart(report=report, base=start.base, in_batch=True)
-            run.setup.test_code = start.test_code
+        if (start := job.start) or job.patch or job.polluters:
+            session.loop.task.given_start = GivenStart(
+                report=folder.put_report(start.suite) if start else "",
+                base=start.base if start else "",  # No files have this one, so the session runs the suite.
+                in_batch=bool(start),
+                patch=folder.put_patch(job.patch),
+                is_steady=job.is_steady,
+                polluters=job.polluters,
+                evidence=job.evidence,
+            )
+            session.loop.setup.test_code = start.test_code if start else {}
         if found := job.bisected:
             session.guilty_commit, session.loop.task.reported_change = found.commit, found.change
             session.loop.baseline.guilty_lines = found.lines

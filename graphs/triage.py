@@ -89,8 +89,8 @@ def classify(state: TriageState, runtime: Runtime[Context]) -> dict[str, Any]:
 
 def group(state: TriageState, runtime: Runtime[Context]) -> dict[str, Any]:
     triage = runtime.context.open(state)
-    bisected = grouping.group(triage)
-    return changed(state, batch=triage.batch, bisected=bisected)
+    bisected, evidence = grouping.group(triage)
+    return changed(state, batch=triage.batch, bisected=bisected, evidence=evidence)
 
 
 def diagnose(state: TriageState, runtime: Runtime[Context]) -> dict[str, Any]:
@@ -172,6 +172,7 @@ def triage(
     bisect: bool = False,
     since: str = "",
     baseline: Path | str = "",
+    against: str = "",
     fix: bool = False,
     jobs: int = 1,
     scheduler: str = "",
@@ -197,6 +198,7 @@ def triage(
             bisect=bisect,
             since=since,
             baseline=str(baseline),
+            against=against,
             fix=fix,
             jobs=jobs,
             scheduler=scheduler,

@@ -3,7 +3,6 @@
 import math
 import signal
 import threading
-from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from pathlib import Path
@@ -183,31 +182,47 @@ class Executor:
 
 
 class WorkQueue(Generic[T]):
-    """Work for an executor, taken in its order by as many threads as the executor has slots."""
+    """Work for an executor, taken in its order by as many threads as the executor has slots.
 
-    def __init__(self, items: Iterable[T], executor: Executor) -> None:
-        self._items, self._executor = deque(items), executor
-        self._working = 0
-        self._lock = threading.Lock()
+    An item is passed over while it `must_wait` for one that is being worked on, or is ahead of it.
+    """
+
+    def __init__(
+        self, items: Iterable[T], executor: Executor, must_wait: Callable[[T, T], bool] = lambda *_: False
+    ) -> None:
+        self._items, self._executor, self._must_wait = list(items), executor, must_wait
+        self._working: list[T] = []
+        self._changed = threading.Condition()
 
     def drain(self, work: Callable[[T], None]) -> bool:
         """Returns when no item is left: True if no other thread is still at work, so that all is done."""
         while True:
-            with self._lock:
-                if not self._items:
-                    return not self._working
-                item = self._items.popleft()
-                self._working += 1
+            with self._changed:
+                while (place := self._first_ready()) is None:
+                    if not self._items:
+                        return not self._working
+                    self._changed.wait()
+                self._working.append(item := self._items.pop(place))
             try:
                 work(item)
             except BaseException:
                 # A graph would wait for the other threads before it reports this.
-                with self._lock:
+                with self._changed:
                     self._items.clear()
+                    self._changed.notify_all()
                 self._executor.cancel()
                 raise
-            with self._lock:
-                self._working -= 1
+            with self._changed:
+                self._working.remove(item)
+                self._changed.notify_all()
+
+    def _first_ready(self) -> int | None:
+        ahead = list(self._working)
+        for place, item in enumerate(self._items):
+            if not any(self._must_wait(item, other) for other in ahead):
+                return place
+            ahead.append(item)
+        return None
 
 
 def newest(_: T, written: T) -> T:

@@ -15,6 +15,7 @@ from uuid import uuid4
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from ..domain.results import SuiteRun
+from ..domain.suspects import Evidence
 from ..domain.text import clip, headline, printable
 from ..domain.usage import Usage
 from ..errors import CancelledError, DebugloopError, Outcome, UsageError
@@ -44,7 +45,7 @@ class SharedStart(BaseModel):
 class Job(BaseModel):
     """Commands may use {dest}, {suite} and {python}, which are filled in where the job runs."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, ser_json_bytes="base64", val_json_bytes="base64")
 
     id: str
     """The id of its session."""
@@ -62,7 +63,13 @@ class Job(BaseModel):
     """The suite's folder, if a command needs it."""
     title: str = ""
     bisected: Bisected | None = None
+    since: str = ""
     start: SharedStart | None = None
+    patch: bytes = b""
+    is_steady: bool = False
+    polluters: list[str] = []
+    evidence: Evidence | None = None
+    """These four are for the session's `GivenStart`."""
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from ..domain.ids import spread
 from ..domain.results import Failure, Frame, SuiteRun, own_tests
@@ -44,11 +45,44 @@ def locate(
     `previous_change` and `edited` are the user's diff and ours. A run that cannot be traced gets
     its suspects from stack frames, names and imports. Of many targets, a varied dozen is examined.
     """
-    suite, tests = runner.suite, varied_sample(run, own_tests(targets), TARGETS)
-    failures, traced = examine(runner, run, tests, suite.settings.trace_seconds)
+    tests = varied_sample(run, own_tests(targets), TARGETS)
+    failures, traced = examine(runner, run, tests, runner.suite.settings.trace_seconds)
+    return _evidence(runner, failures, traced, previous_change, edited, guilty or {})
+
+
+def evidence_in_part(
+    runner: Runner,
+    run: SuiteRun,
+    targets: Sequence[str],
+    failures: Sequence[Clues],
+    traced: Trace,
+    previous_change: str,
+    guilty: Mapping[str, Collection[int]],
+) -> Evidence | None:
+    """As `locate`, from what `examine` found of these tests among others. None if it missed one."""
+    seen = {each.test: each for each in failures}
+    tests = varied_sample(run, [test for test in own_tests(targets) if test in seen], TARGETS)
+    cases = [traced.failing.get(test) for test in tests if seen[test].failure.kind == "error"]
+    if not (cases and all(case and case.failed for case in cases)):
+        return None
+    gaps = dict.fromkeys(case.gap for case in cases if case and case.gap)
+    stacks = {test: traced.last_seen[test] for test in tests if test in traced.last_seen}
+    own = replace(traced, gaps=list(gaps), last_seen=stacks)
+    return _evidence(runner, [seen[test] for test in tests], own, previous_change, "", guilty)
+
+
+def _evidence(
+    runner: Runner,
+    failures: Sequence[Clues],
+    traced: Trace,
+    previous_change: str,
+    edited: str,
+    guilty: Mapping[str, Collection[int]],
+) -> Evidence:
+    suite = runner.suite
     # The lines of a guilty commit's diff have moved since.
     found = weigh(failures, traced, edited if guilty else f"{previous_change}\n{edited}", suite.masker)
-    found.suspects = guilty_first(Codebase(suite.workspace), found.suspects, guilty or {})
+    found.suspects = guilty_first(Codebase(suite.workspace), found.suspects, guilty)
     found.missing = missing_names(failures, Installed(runner), suite.masker)
     return found
 

@@ -57,7 +57,7 @@ def _collect_evidence(session: Session, tools: Toolkit) -> None:
     baseline, trees, located = session.loop.baseline, session.loop.trees, session.loop.located
     tools.check_out(trees.kept.patch)
     suite = tools.report(trees.kept)
-    located.evidence = rank_suspects(
+    located.evidence = _given_evidence(session) or rank_suspects(
         tools.runner,
         suite,
         failing_targets(trees.kept, suite),
@@ -75,6 +75,14 @@ def _collect_evidence(session: Session, tools: Toolkit) -> None:
     located.evidence_patch = trees.kept.patch
     if not trees.kept.patch:  # The public record describes the user's code, not a state in between.
         describe(session, located.evidence)
+
+
+def _given_evidence(session: Session) -> Evidence | None:
+    """What the batch traced, while the copy is as the batch saw it."""
+    run, given = session.loop, session.loop.task.given_start
+    if not (given and given.evidence) or given.base != run.baseline.base or run.trees.kept.patch:
+        return None
+    return given.evidence.model_copy(deep=True)
 
 
 def describe(session: Session, evidence: Evidence) -> None:

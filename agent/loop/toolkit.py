@@ -118,11 +118,13 @@ class Toolkit:
     def workspace(self) -> Workspace:
         workspace = self.project.workspace
         workspace.test_code = self._test_code
-        written = self.folder.patch(self.session.loop.reproduction.patch)
-        if written and not is_applied(self.repo, written):
-            with suppress(PatchConflictError):  # Then its tests are missed, and a new one is written.
-                workspace.adopt(written)
-        if fixes := self.folder.patch(self.session.loop.style.autofix_patch):
+        run, given = self.session.loop, self.session.loop.task.given_start
+        below = self.folder.patch(run.reproduction.patch or (given.patch if given else ""))
+        if below and not is_applied(self.repo, below):
+            # Then the user's files have changed, so the run starts afresh, and writes any test again.
+            with suppress(PatchConflictError):
+                workspace.adopt(below)
+        if fixes := self.folder.patch(run.style.autofix_patch):
             with suppress(PatchConflictError):
                 workspace.restore(fixes)
                 workspace.accept_edits(workspace.edited())
@@ -131,7 +133,7 @@ class Toolkit:
 
     @cached_property
     def runner(self) -> Runner:
-        self.workspace  # noqa: B018 (The written test is part of what the runner finds.)
+        self.workspace  # noqa: B018 (What was adopted is part of what the runner finds.)
         runner = self.project.runner
         runner.on_news = self.tell
         if self._start.report:
@@ -165,7 +167,7 @@ class Toolkit:
         )
 
     def publish(self, tree: Tree, file: Path) -> None:
-        """Write the tree's patch for the user. It holds the written test too."""
+        """Write the tree's patch for the user. It holds any written test and earlier groups' patches too."""
         write_atomically(file, self.workspace.with_adopted(self.folder.patch(tree.patch)))
 
     def bounded(self, text: str, limit: int = 1500) -> str:

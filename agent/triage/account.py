@@ -10,8 +10,9 @@ from ..host.git import prefix_of
 from ..loop.account import proposal_of
 from ..loop.proposal import NAMED, Proposal, Tally
 from ..session.run import StyleCheck
+from ..session.session import Session
 from ..session.store import SessionFolder, sessions_folder
-from .batch import FIXABLE, Batch
+from .batch import Batch
 
 LAST_RUN = "combined.json"
 """Among the triage's logs, the run with the combined patch."""
@@ -24,7 +25,7 @@ def combined_proposal(batch: Batch, repo: Path, folder: SessionFolder, patch: by
             stored = SessionFolder.named(sessions_folder(repo), group.session_id or "")
             if (session := stored.load()).loop.outcome == "resolved":
                 session.loop.repo, session.guilty_commit = str(repo), group.guilty_commit
-                parts.append(proposal_of(session, stored))
+                parts.append(_own_part(session, stored))
     tally = Tally(command=batch.command, failing=batch.remaining)
     with suppress(UsageError):  # An earlier release kept only the failures.
         tally = Tally.of(folder.report(LAST_RUN))
@@ -39,14 +40,14 @@ def combined_proposal(batch: Batch, repo: Path, folder: SessionFolder, patch: by
         model=next((part.model for part in parts if part.model), ""),
         deed="style" if parts and all(part.deed == "style" for part in parts) else "fix",
         subjects=_subjects(main if len(parts) == len(batch.fixed) else [], len(mended)),
-        is_partial=any(group.kind in FIXABLE and group.outcome != "resolved" for group in batch.groups),
+        is_partial=any(batch.is_to_fix(group) and group.outcome != "resolved" for group in batch.groups),
         findings=[finding for part in parts for finding in part.findings],
         causes=[cause for part in parts for cause in part.causes],
         places=places,
         tally=tally,
         is_chosen=any(part.is_chosen for part in parts),
         mended=mended,
-        failed_before=[test for group in batch.groups for test in group.tests],
+        failed_before=batch.tests,
         errors={test: error for part in parts for test, error in list(part.errors.items())[:1]},
         commands=[command for part in parts for command in part.commands],
         checks=_joined([check for part in parts for check in part.checks]),
@@ -59,12 +60,24 @@ def combined_proposal(batch: Batch, repo: Path, folder: SessionFolder, patch: by
     )
 
 
+def _own_part(session: Session, folder: SessionFolder) -> Proposal:
+    """Without what a session says of the earlier groups' patches, which its own patch holds too."""
+    run = session.loop
+    run.warnings = [warning for warning in run.warnings if not warning.is_of_batch]
+    part, given, repo = proposal_of(session, folder), run.task.given_start, Path(run.repo)
+    if given and given.patch:
+        earlier = {(at.file, at.name) for at in places_in(folder.patch(given.patch), repo, prefix_of(repo))}
+        part.places = [at for at in part.places if (at.file, at.name) not in earlier] or part.places
+    return part
+
+
 def _joined(checks: list[StyleCheck]) -> list[StyleCheck]:
-    """One for each tool. Each ran on a single group's patch."""
+    """One for each tool. Each ran on a group's patch, with those that it builds on."""
     joined: dict[str, StyleCheck] = {}
     for check in checks:
         whole = joined.setdefault(check.tool, StyleCheck(tool=check.tool, kind=check.kind))
-        whole.files, whole.findings = sorted({*whole.files, *check.files}), [*whole.findings, *check.findings]
+        whole.files = sorted({*whole.files, *check.files})
+        whole.findings = list(dict.fromkeys([*whole.findings, *check.findings]))
     return list(joined.values())
 
 

@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from ..domain.flaky import FlakyTarget
 from ..domain.results import Failure
 from ..domain.status import Stage
 from ..domain.suspects import GuiltyCommit, Suspect
@@ -39,12 +40,16 @@ class Group(BaseModel):
     polluters: list[str] = []
     guilty_commit: GuiltyCommit | None = None
     trend: Literal["new", "still_failing"] | None = None
+    fails_on_base: bool | None = None
+    """Whether the merge base of `--against` fails its tests too; None if that is not known."""
     diagnosis: str = ""
 
     outcome: Outcome | Literal["dropped", "error"] | None = None
     """None until a fix was tried. `dropped`: its patch was left out of the combined one."""
     reason: str = ""
     session_id: str | None = None
+    builds_on: list[str] = []
+    """The groups from whose patches its session started."""
     clears: list[str] = []
     """Other groups whose tests all pass with this group's patch."""
     snapshots: list[str] = []
@@ -63,8 +68,10 @@ class Group(BaseModel):
         return self.step or (self.outcome or "").replace("_", " ")
 
     @property
-    def awaits_fix(self) -> bool:
-        return self.kind in FIXABLE and self.outcome in (None, "error", *RESUMABLE)
+    def marks(self) -> list[str]:
+        """In words, how it compares with the baseline and the merge base."""
+        on_base = {True: "fails on the base too", False: "from this change", None: ""}[self.fails_on_base]
+        return [mark for mark in ((self.trend or "").replace("_", " "), on_base) if mark]
 
 
 class Changes(BaseModel):
@@ -74,9 +81,12 @@ class Changes(BaseModel):
     new: list[str]
     still_failing: list[str]
     gone: list[str]
+    not_run: list[str] = []
+    """Those that failed then, and were skipped or never reached now."""
 
     def __str__(self) -> str:
-        return f"{len(self.new)} new, {len(self.still_failing)} still failing, {len(self.gone)} gone"
+        counts = f"{len(self.new)} new, {len(self.still_failing)} still failing, {len(self.gone)} gone"
+        return counts + f", {len(self.not_run)} not run" * bool(self.not_run)
 
 
 class Batch(BaseModel):
@@ -94,11 +104,16 @@ class Batch(BaseModel):
     groups: list[Group] = []
     """Most important first."""
     changes: Changes | None = None
+    merge_base: str = ""
+    """The commit that `--against` led to."""
     warnings: list[str] = []
     usage: Usage = Field(default_factory=Usage)
     """Of all sessions and diagnoses together."""
 
     fix: bool = False
+    fix_flaky: bool = False
+    flaky: list[FlakyTarget] = []
+    """What the sessions measured of the flaky tests that they were to fix."""
     base: str = ""
     """A fingerprint of the user's files when the suite ran."""
     patch_file: str | None = None
@@ -127,6 +142,10 @@ class Batch(BaseModel):
         return sum(len(group.tests) for group in self.groups)
 
     @property
+    def tests(self) -> list[str]:
+        return [test for group in self.groups for test in group.tests]
+
+    @property
     def summary(self) -> str:
         return f"{counted(self.failing, 'failing test')} in {counted(len(self.groups), 'group')}"
 
@@ -136,7 +155,7 @@ class Batch(BaseModel):
 
     @property
     def waiting(self) -> list[Group]:
-        return [group for group in self.groups if group.awaits_fix]
+        return [group for group in self.groups if self.awaits_fix(group)]
 
     @property
     def is_delivered(self) -> bool:
@@ -148,6 +167,12 @@ class Batch(BaseModel):
         if self.outcome is None or self.outcome == "failing":
             return 1
         return EXIT_STATUS[self.outcome] or int(bool(self.delivery_error))
+
+    def is_to_fix(self, group: Group) -> bool:
+        return group.kind in FIXABLE or (group.kind == "flaky" and self.fix_flaky)
+
+    def awaits_fix(self, group: Group) -> bool:
+        return self.is_to_fix(group) and group.outcome in (None, "error", *RESUMABLE)
 
     def tests_of(self, *kinds: Kind) -> list[str]:
         return sorted(test for group in self.groups if group.kind in kinds for test in group.tests)

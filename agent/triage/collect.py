@@ -12,7 +12,7 @@ from ..host.commands import as_flags, given_for
 from ..llm.endpoint import NoKeyError, choose_model
 from ..llm.prompts import Prompts
 from ..project import may_need_no_model
-from . import history
+from . import against, history
 from .run import Triage, failures_among
 from .state import TriageState
 
@@ -21,6 +21,9 @@ def collect(triage: Triage) -> TriageState:
     """Read the reports or run the suite. With `fix`, a stopped batch of the same failures is taken up."""
     found = triage.state.model_copy()
     _check_request(triage)
+    triage.batch.fix_flaky = found.fix and triage.settings.flaky
+    if found.against:
+        triage.batch.merge_base = against.find_merge_base(triage.repo, found.against)
     flags = as_flags(given_for(triage.repo, triage.settings))
     triage.batch.arguments = list(map(triage.masker.mask, [*found.arguments(triage.own_reports), *flags]))
     if found.baseline:
@@ -41,7 +44,7 @@ def collect(triage: Triage) -> TriageState:
         found.failing = [*failures_among(suite.results), *found.classifications]
         _describe_run(triage, suite)
     if found.fix:
-        found.resumed = _hold_batch(triage, found.failing)
+        found.resumed = _hold_batch(triage, found)
     found.batch, found.stop = triage.batch, triage.stop
     return found
 
@@ -72,9 +75,10 @@ def _read_reports(triage: Triage) -> None:
 
 
 def _run_suite(triage: Triage) -> SuiteRun:
+    triage.batch.command = triage.masker.mask(triage.runner.command)
     triage.announce("Running the suite")
     suite = None
-    if triage.batch.reports and triage.state.fix:
+    if triage.batch.reports and (triage.state.fix or triage.state.against):
         suite, said = start_from_reports(triage.runner, triage.reports)
         triage.announce(said)
     suite = suite or triage.runner.first_run()
@@ -115,13 +119,17 @@ def _describe_run(triage: Triage, suite: SuiteRun) -> None:
         triage.warn(warning)
 
 
-def _hold_batch(triage: Triage, failing: list[str]) -> bool:
+def _hold_batch(triage: Triage, found: TriageState) -> bool:
     """Whether it is a stopped one."""
-    if stopped := history.stopped_batch(triage.repo, triage.batch, failing):
-        stopped.arguments, stopped.outcome, stopped.reason = triage.batch.arguments, None, ""
-        triage.batch = stopped
+    fresh = triage.batch
+    if stopped := history.stopped_batch(triage.repo, fresh, found.failing):
+        asked = {"arguments": fresh.arguments, "fix_flaky": fresh.fix_flaky, "outcome": None, "reason": ""}
+        triage.batch = stopped.model_copy(update=asked)
     triage.hold()
     if stopped:
         triage.save()
         triage.announce(f"Resuming triage {stopped.id}")
+        if found.suite and fresh.merge_base not in ("", stopped.merge_base):
+            triage.batch.merge_base = fresh.merge_base
+            against.mark_groups(triage, found.suite)
     return bool(stopped)

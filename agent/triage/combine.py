@@ -8,17 +8,12 @@ from ..domain.text import counted
 from ..frameworks.ci_reports import stands_in
 from ..frameworks.verdict import clears, compare, unstable_ids
 from ..host.files import write_atomically
-from ..session.store import SessionFolder, sessions_folder
 from ..workspace.copy import Written
-from ..workspace.merging import Merger
+from ..workspace.merging import Merger, StackedPatch
 from ..workspace.patches import PatchConflictError
-from .batch import FIXABLE, Group
+from .batch import Group
 from .run import Triage
-
-
-def is_cleared(group: Group, start: SuiteRun, run: SuiteRun) -> bool:
-    """Whether the group passes in this full run."""
-    return group.kind in FIXABLE and clears(start, run, group.tests)
+from .stack import is_cleared, patch_of
 
 
 def combine(triage: Triage) -> SuiteRun:
@@ -28,14 +23,10 @@ def combine(triage: Triage) -> SuiteRun:
     """
     suite = triage.state.suite
     assert suite
-    batch, sessions = triage.batch, sessions_folder(triage.repo)
-    patches = {}
-    for group in batch.groups:
-        file = SessionFolder.named(sessions, group.session_id).fix_patch if group.session_id else None
-        if group.outcome in ("resolved", "dropped") and file and file.exists():
-            patches[group.id] = file.read_bytes()
-    candidates = [group for group in batch.groups if group.id in patches]
-    candidates.sort(key=lambda group: -len(group.clears))
+    batch = triage.batch
+    tried = [group for group in batch.groups if group.outcome in ("resolved", "dropped")]
+    patches = {group.id: patch for group in tried if (patch := patch_of(triage, group))}
+    candidates = sorted((each for each in tried if each.id in patches), key=lambda each: len(each.builds_on))
     combination = _Combination(triage, Merger(triage.workspace), patches, suite, suite)
     combination.ignored = set(batch.tests_of("flaky"))
     if candidates:
@@ -51,7 +42,7 @@ def combine(triage: Triage) -> SuiteRun:
 class _Combination:
     triage: Triage
     merger: Merger
-    patches: dict[str, bytes]
+    patches: dict[str, StackedPatch]
     start: SuiteRun
     run: SuiteRun
     """Of the kept patches together."""
@@ -64,8 +55,9 @@ class _Combination:
     def find(self, candidates: list[Group]) -> None:
         """All at once, as a rule; only if that goes wrong does each patch get a run of its own."""
         fitting: list[Group] = []
+        cleared = {each for group in candidates for each in group.clears}
         for group in candidates:
-            if not any(group.id in other.clears for other in fitting) and self._fits(fitting, group):
+            if group.id not in cleared and self._fits(fitting, group):
                 fitting.append(group)
         if fitting and self._objection(fitting):
             self.dropped.clear()
@@ -82,7 +74,6 @@ class _Combination:
 
     def check_out(self, groups: list[Group]) -> None:
         self.merger.check_out(self.patches[group.id] for group in groups)
-        self.triage.workspace.accept_edits(self.triage.workspace.edited())
 
     def _fits(self, others: list[Group], group: Group) -> bool:
         try:
@@ -115,8 +106,7 @@ class _Combination:
             return (
                 f"With the other patches, its patch leaves {counted(len(broken), 'test')} broken: {broken[0]}"
             )
-        all_clear = all(is_cleared(group, self.start, run) for group in groups)
-        if not all_clear or run.unreached > self.start.unreached:
+        if not clears(self.start, run, targets) or run.unreached > self.start.unreached:
             return "With the other patches, its patch keeps some tests from running."
         self.kept, self.run, self.output = groups, run, output
         return ""
@@ -138,7 +128,7 @@ def _record_outcomes(triage: Triage, combination: _Combination) -> None:
         elif group.id in combination.dropped:
             group.outcome, group.reason = "dropped", combination.dropped[group.id]
         elif group.outcome == "resolved":
-            group.outcome, group.reason = "dropped", "The patch that cleared it is not in the combined one."
+            group.outcome, group.reason = "dropped", "It passed with a patch, but not with the combined one."
     batch.remaining = run.having("failed", "flaky")
     batch.snapshots = sorted({path for group in kept for path in group.snapshots})
     combination.check_out(kept)

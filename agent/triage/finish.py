@@ -45,7 +45,8 @@ def _deliver_verified(triage: Triage, patch: bytes) -> None:
     batch, start, run = triage.batch, triage.state.suite, triage.state.combined
     assert start and run
     triage.save()
-    fixed = [test for test in run.having("passed") if not start.passed(test)]
+    by_chance = set(batch.tests_of("flaky")).difference(*(group.tests for group in batch.fixed))
+    fixed = [test for test in run.having("passed") if not (start.passed(test) or test in by_chance)]
     to, project = triage.state.destination, Project(triage.repo, triage.settings, cancel=triage.cancel)
     passed = PassedPatch(project, SessionFolder(triage.folder), patch, run, fixed, batch.tests_of("flaky"))
     write_atomically(passed.folder.logs / LAST_RUN, run.model_dump_json(exclude_defaults=True).encode())
@@ -96,7 +97,7 @@ def _deliver(batch: Batch, patch: PassedPatch, to: Destination) -> None:
         lambda planned: combined_proposal(batch, repo, patch.folder, patch.patch).worded(
             repo, masker, planned
         ),
-        failure=" ".join(batch.tests_of(*FIXABLE)),
+        failure=" ".join(batch.tests_of(*FIXABLE) or batch.tests_of("flaky")),
     )
     done = patch.deliver(to, description)
     batch.applied, batch.branch = done.applied or batch.applied, done.branch or batch.branch

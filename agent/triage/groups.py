@@ -5,25 +5,26 @@ from collections.abc import Iterator, Sequence
 from typing import get_args
 
 from ..domain.results import WHOLE_COMMAND, Failure, linter_of
-from ..domain.suspects import Suspect
+from ..domain.suspects import Evidence, Suspect
 from ..domain.text import counted, headline, printable
-from ..domain.traces import Mark
+from ..domain.traces import Mark, Trace
 from ..evidence.bisection import Bisected, bisect
 from ..evidence.clues import Clues
 from ..evidence.codebase import Codebase
 from ..evidence.grouping import LEADING_SUSPECTS, UNRANKED, Cluster, Ranking, Rankings, group_failures
-from ..evidence.locate import examine, guilty_first, varied_sample
+from ..evidence.locate import evidence_in_part, examine, guilty_first, varied_sample
 from ..evidence.rank import Spectrum, rank, read_signals
 from ..evidence.symptoms import Symptom, holds_tests
 from ..frameworks.junit.reports import presentable
 from ..frameworks.junit.sets import rerun_command
-from . import history
+from . import against, baseline
 from .batch import FIXABLE, Group, Kind
 from .run import Triage
 
 TRIAGED_TESTS = 500
 DETAILED_GROUPS = 200
 BISECTED_GROUPS = 20
+GROUPS_WITH_EVIDENCE = 50
 SUSPECTS = 5
 TESTS_IN_COMMAND = 5
 
@@ -34,12 +35,13 @@ STEPS_PER_FUNCTION = 8
 _IN_THE_CODE: tuple[Kind, ...] = ("bug", "collection")
 
 
-def group(triage: Triage) -> dict[str, Bisected]:
+def group(triage: Triage) -> tuple[dict[str, Bisected], dict[str, Evidence]]:
     """Fill the batch with groups: those that a patch could fix first, and among them the largest.
 
-    Gives what bisecting found, by group.
+    Gives, by group, what bisecting found and what tracing found for its session.
     """
-    rankings = _rankings(triage)
+    failures, traced = _examined(triage)
+    rankings = _rankings(failures, traced)
     triage.announce("Grouping")
     clusters = sorted(
         _clusters(triage, rankings),
@@ -50,9 +52,27 @@ def group(triage: Triage) -> dict[str, Bisected]:
         for number, (kind, cluster) in enumerate(clusters, 1)
     ]
     if triage.state.earlier:
-        history.compare_with(triage.batch, triage.state.earlier)
+        baseline.compare_with(triage, triage.state.earlier)
+    if triage.state.suite and triage.batch.merge_base:
+        against.mark_groups(triage, triage.state.suite)
     chosen = triage.batch.groups[:BISECTED_GROUPS] if triage.state.bisect else []
-    return {each.id: _bisect(triage, each) for each in chosen if each.kind in _IN_THE_CODE}
+    bisected = {each.id: _bisect(triage, each) for each in chosen if each.kind in _IN_THE_CODE}
+    return bisected, dict(_evidence(triage, failures, traced, bisected))
+
+
+def _evidence(
+    triage: Triage, failures: Sequence[Clues], traced: Trace, bisected: dict[str, Bisected]
+) -> Iterator[tuple[str, Evidence]]:
+    state = triage.state
+    if not (state.fix and state.suite and traced.failing) or state.scheduler:
+        return
+    change = triage.masker.mask(triage.workspace.previous_change(state.since))
+    for each in triage.batch.groups[:GROUPS_WITH_EVIDENCE]:
+        guilty = bisected[each.id].lines if each.id in bisected else {}
+        if found := evidence_in_part(
+            triage.runner, state.suite, each.tests, failures, traced, change, guilty
+        ):
+            yield each.id, found
 
 
 def _bisect(triage: Triage, group: Group) -> Bisected:
@@ -144,11 +164,11 @@ def _command(triage: Triage, tests: list[str]) -> str:
     return rerun_command(triage.reports.runners[tests[0]], [triage.failed[test] for test in tests])
 
 
-def _rankings(triage: Triage) -> Rankings:
-    """From one traced run. Past the limit, only tests whose errors tie them to no other are ranked."""
+def _examined(triage: Triage) -> tuple[list[Clues], Trace]:
+    """One traced run. Past the limit, it has only tests whose errors tie them to no other."""
     tests = [test for test, (kind, _) in triage.state.classifications.items() if kind in _IN_THE_CODE]
     if triage.state.suite is None or not tests:
-        return {}
+        return [], Trace()
     triage.announce("Locating suspects")
     chosen = varied_sample(triage.state.suite, tests, TRIAGED_TESTS, every_error=True)
     seconds = triage.settings.trace_seconds * max(1, len(chosen) / TRIAGED_TESTS)
@@ -162,6 +182,10 @@ def _rankings(triage: Triage) -> Rankings:
             f"{counted(len(missed), 'failing test')} could not be traced, so one cause may show as several "
             "groups: the setting trace_seconds allows more time"
         )
+    return failures, traced
+
+
+def _rankings(failures: Sequence[Clues], traced: Trace) -> Rankings:
     passing = Spectrum(traced.passing).counts
     rankings = {}
     for clues, reading in zip(failures, read_signals(failures, traced, ""), strict=True):

@@ -1,4 +1,4 @@
-"""Stored triages: comparing with one, taking up one that was stopped, and where each now stands."""
+"""Stored triages: finding one, taking up one that was stopped, and where each now stands."""
 
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -11,7 +11,7 @@ from ..host.commands import command, repo_holding
 from ..host.locks import has_writer
 from ..session.status import status_of as session_status
 from ..session.store import SessionFolder, sessions_folder
-from .batch import FIXABLE, RESUMABLE, Batch, Changes, triage_folder
+from .batch import FIXABLE, RESUMABLE, Batch, triage_folder
 
 _RECENT = 20
 
@@ -31,28 +31,18 @@ def find_baseline(repo: Path, name: str) -> Batch:
     raise UsageError(f"{name} is neither a file nor the id of a triage in {triage_folder(repo)}")
 
 
-def compare_with(batch: Batch, baseline: Batch) -> None:
-    """A group is still failing if any of its tests failed then."""
-    then, now = _failing(baseline), _failing(batch)
-    batch.changes = Changes(
-        baseline=baseline.id,
-        new=[test for test in now if test not in then],
-        still_failing=[test for test in now if test in then],
-        gone=[test for test in then if test not in now],
-    )
-    for group in batch.groups:
-        group.trend = "still_failing" if any(test in then for test in group.tests) else "new"
-
-
 def stopped_batch(repo: Path, fresh: Batch, failing: Collection[str]) -> Batch | None:
-    """The last batch that fixed this suite, if it was stopped and its failures are still the ones to fix."""
+    """The last batch that fixed this suite, if it has work left and the same tests still fail."""
     last = next((batch for batch in _recent(repo) if batch.fix and batch.command == fresh.command), None)
-    if last is None or not last.groups or last.outcome not in (None, *RESUMABLE):
+    if last is None or not last.groups:
+        return None
+    left_flaky = not (last.fix_flaky or last.is_delivered) and last.tests_of("flaky")
+    if last.outcome not in (None, *RESUMABLE) and not (fresh.fix_flaky and left_flaky):
         return None
     if last.base == fresh.base:
         return last
     # A log or a summary written into the project changes the fingerprint, and must not cost the work done.
-    return last if set(last.tests_of(*FIXABLE)) <= set(failing) <= _failing(last).keys() else None
+    return last if set(last.tests_of(*FIXABLE)) <= set(failing) <= set(last.tests) else None
 
 
 def delivered_sessions(repo: Path) -> dict[str, int]:
@@ -63,10 +53,6 @@ def delivered_sessions(repo: Path) -> dict[str, int]:
         for group in batch.fixed
         if batch.is_delivered and group.session_id
     }
-
-
-def _failing(batch: Batch) -> dict[str, None]:
-    return dict.fromkeys(test for group in batch.groups for test in group.tests)
 
 
 def _recent(repo: Path, limit: int | None = _RECENT) -> Iterator[Batch]:
@@ -117,9 +103,10 @@ def _follow_sessions(batch: Batch, repo: Path) -> Iterator[list[str]]:
 
 def _next_steps(batch: Batch, state: State) -> Iterator[list[str]]:
     again = ["triage", *batch.arguments]
+    left_flaky = state in ("failing", "escalated") and batch.tests_of("flaky") and not batch.fix_flaky
     if state in (*RESUMABLE, "stopped", "tests_unrunnable"):
         yield again if batch.arguments or not batch.fix else [*again, "--fix"]
-    elif state == "failing" and batch.tests_of(*FIXABLE):
+    elif state == "failing" and batch.tests_of(*FIXABLE) and not left_flaky:
         yield [*again, "--fix"]
     elif batch.retry is not None:
         yield ["apply", batch.id, *batch.retry]
@@ -127,3 +114,5 @@ def _next_steps(batch: Batch, state: State) -> Iterator[list[str]]:
         yield again
     elif state != "running" and batch.patch_file and not (batch.applied or batch.branch):
         yield ["apply", batch.id]
+    if left_flaky:
+        yield [*again, *(flag for flag in ("--fix", "--flaky") if flag not in again)]

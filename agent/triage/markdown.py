@@ -27,10 +27,13 @@ def _blocks(batch: Batch) -> Iterator[str]:
         yield _table(batch, shown)
     if len(batch.groups) > len(shown):
         yield f"The JSON output has {counted(len(batch.groups) - len(shown), 'further group')}."
+    if batch.merge_base:
+        yield f"The failing tests were also run on the merge base, {code(batch.merge_base[:10])}."
     if changes := batch.changes:
         yield f"Since {code(changes.baseline, 100)}: {changes}."
         yield folded("New", _tests(changes.new))
         yield folded("Gone", _tests(changes.gone))
+        yield folded("Not run", _tests(changes.not_run))
     if batch.patch_file:
         yield f"Combined patch: {code(batch.patch_file)}"
         yield folded("Still failing with it", _tests(batch.remaining))
@@ -44,7 +47,7 @@ def _table(batch: Batch, groups: Sequence[Group]) -> str:
     headings = ["Group", "Kind", "Tests", "Error", "Best suspect", *["Result"] * batch.fix]
     rows = [headings, ["---"] * len(headings)]
     for group in groups:
-        kind = group.kind + (" (new)" if group.trend == "new" else "")
+        kind = group.kind + (f" ({', '.join(group.marks)})" if group.marks else "")
         suspect = group.suspects[0].place if group.suspects else ""
         cells = [group.id, kind, str(len(group.tests)), cell(group.title), cell(suspect, 300)]
         rows.append(cells + [group.state or "not tried"] * batch.fix)

@@ -50,9 +50,9 @@ class Triage:
         self.settings = settings.changed(junit=self.own_reports or None)
         self._drive, self._on_progress = drive, on_progress
         self._resources = ExitStack()
-        self._project = self._resources.enter_context(Project(self.repo, self.settings, cancel=self.cancel))
+        self.project = self._resources.enter_context(Project(self.repo, self.settings, cancel=self.cancel))
         self._executor: Executor | None = None
-        self.masker = self._project.masker
+        self.masker = self.project.masker
         self.cap = replace(state.cap) if state.cap else CostCap.of(settings)
         """For the diagnoses and the sessions together."""
         self.lock = threading.RLock()
@@ -83,7 +83,7 @@ class Triage:
 
     @cached_property
     def workspace(self) -> Workspace:
-        workspace = self._project.workspace
+        workspace = self.project.workspace
         if start := self.state.start:
             workspace.test_code.update({path: set(names) for path, names in start.test_code.items()})
         return workspace
@@ -94,7 +94,7 @@ class Triage:
 
     @cached_property
     def runner(self) -> Runner:
-        _, runner = self.workspace, self._project.runner
+        _, runner = self.workspace, self.project.runner
         runner.on_news = lambda news: self.announce(f"{self.batch.step.partition(': ')[0]}: {news}")
         if suite := self.state.suite:
             runner.learn_duration(suite)

@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 from ..batch.executor import newest
 from ..batch.job import SharedStart
 from ..domain.results import SuiteRun
+from ..domain.suspects import Evidence
 from ..errors import Outcome
 from ..evidence.bisection import Bisected
 from ..host.commands import as_options, from_anywhere
@@ -35,6 +36,7 @@ class TriageOptions(BaseModel):
     bisect: bool = False
     since: str = ""
     baseline: str = ""
+    against: str = ""
     fix: bool = False
     jobs: int = Field(default=1, ge=1, le=256)
     scheduler: str = ""
@@ -62,7 +64,7 @@ class TriageOptions(BaseModel):
 
     @property
     def reads_reports_only(self) -> bool:
-        return bool(self.junit) and not (self.run_suite or self.fix or self.bisect)
+        return bool(self.junit) and not (self.run_suite or self.fix or self.bisect or self.against)
 
 
 def _absolute(pattern: str) -> str:
@@ -87,6 +89,8 @@ class TriageState(TriageOptions):
     polluters: dict[str, list[str]] = {}
     bisected: dict[str, Bisected] = {}
     """By group."""
+    evidence: dict[str, Evidence] = {}
+    """By group, what tracing found, for its session."""
     cap: CostCap | None = None
     """With what the diagnoses have spent of it."""
     slots: int = 1

@@ -264,6 +264,23 @@ class Workspace:
         if changed := changed_since(self.original, self.digests):
             raise UsageError(f"{changed[0]} was saved just now: try again")
         git(self.top, "read-tree", commit)
+        self._start_with(theirs, paths)
+
+    def go_back_to(self, commit: str) -> None:
+        """Like `start_from`, but the project's own files count as edited, so that stale builds are seen."""
+        theirs, edits = self.scratch / "commit", Written()
+        paths = write_differences(self.original_top, commit, theirs)
+        for path in [each for each in paths if each.startswith(self._inner)]:
+            if not (file := theirs / path).is_symlink():
+                with suppress(PatchConflictError):
+                    self.start_of(own := path.removeprefix(self._inner))
+                    edits[own] = file.read_bytes() if file.is_file() else None
+                    paths.remove(path)
+        self._start_with(theirs, paths)
+        self.replace(edits)
+
+    def _start_with(self, theirs: Path, paths: set[str]) -> None:
+        """Take these paths, from the top, as they are in that folder."""
         vars(self).pop("_visible", None)
         for path in paths:
             self._tree.put(path, None)

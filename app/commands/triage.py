@@ -36,11 +36,14 @@ def triage(
     baseline: Annotated[
         str, Option(metavar="TRIAGE", help="Compare with an earlier triage: its id, its JSON, or last.")
     ] = "",
+    against: Annotated[
+        str, Option(metavar="REF", help="Mark the groups that also fail on the merge base of REF and HEAD.")
+    ] = "",
     explain: Annotated[
         bool, Option("--explain", help="Ask the model for a diagnosis of each group.")
     ] = False,
     bisect: options.Bisect = False,
-    since: Annotated[str, Option(metavar="REF", help="A commit that was good, for --bisect.")] = "",
+    since: Annotated[str, Option(metavar="REF", help="A commit that was good, for --bisect and --fix.")] = "",
     fix: Annotated[
         bool, Option("--fix", help="Fix each group; resumes a stopped batch.", rich_help_panel=_FIXING)
     ] = False,
@@ -75,6 +78,7 @@ def triage(
             bisect=bisect,
             since=since,
             baseline=baseline,
+            against=against,
             fix=fix,
             jobs=jobs,
             scheduler=scheduler,

@@ -67,11 +67,15 @@ def test_a_patch_that_clears_another_group_merges_the_two_without_a_second_sessi
     assert (batch.exit_status, batch.applied, server.purposes.count("change")) == (0, ["price.py"], 1)
 
 
-def test_a_conflict_drops_one_patch_and_keeps_the_other(shop, server):
+def test_of_two_patches_made_at_once_that_conflict_one_is_kept(shop, server):
     shop.write({"cart.py": 'import price\ndef first(items):\n    return (items or price.SPARE)[0]["name"]\n'})
     same_line = change("price.py", "START = 1", 'START, SPARE = 1, [{"name": None}]')
-    server.answer = answering({"test_nothing_comes_first": same_line, "test_adding": ZERO})
-    batch = triaged(shop)
+    answer, both = (
+        answering({"test_nothing_comes_first": same_line, "test_adding": ZERO}),
+        threading.Barrier(2),
+    )
+    server.answer = lambda request: [both.wait(20), answer(request)][1]
+    batch = triaged(shop, jobs=2)
     assert [group.outcome for group in batch.groups] == ["resolved", "dropped"]
     assert "conflicts with the patches of g1" in batch.groups[1].reason
     assert (batch.exit_status, batch.remaining) == (1, ["test_shop.py::test_adding"])
