@@ -17,16 +17,14 @@ def compare_with(triage: Triage, baseline: Batch) -> None:
     if batch.reports:
         runs.append(SuiteRun(command="", kind="", results=triage.reports.results))
     over = [test for test in then if test not in now]
-    gone = dict.fromkeys(
-        test
-        for test in over
-        if any(_passes(test, run) for run in runs) or (suite and _was_removed(test, suite, triage.workspace))
-    )
+    gone = {test for test in over if any(_passes(test, run) for run in runs)}
+    if suite and suite.command == baseline.command:
+        gone.update(test for test in set(over) - gone if _was_removed(test, suite, triage.workspace))
     batch.changes = Changes(
         baseline=baseline.id,
         new=[test for test in now if test not in then],
         still_failing=[test for test in now if test in then],
-        gone=list(gone),
+        gone=[test for test in over if test in gone],
         not_run=[test for test in over if test not in gone],
     )
     for group in batch.groups:

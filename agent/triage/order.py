@@ -1,21 +1,20 @@
 """In which order the groups are fixed, and which of them may be fixed at the same time."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Sequence
 
 from .batch import Group
+from .groups import NEAR_THE_BEST
 
 
 def in_turn(groups: Sequence[Group]) -> list[Group]:
     """Within each round, what cannot load comes first, and then the likeliest cause of the most failures."""
-    blamed: dict[str, float] = defaultdict(float)
+    blamed: Counter[str] = Counter()
     for group in groups:
-        for place, suspect in enumerate(group.suspects, 1):
-            blamed[suspect.label] += len(group.tests) / place
+        blamed.update(dict.fromkeys(_likely(group), len(group.tests)))
 
-    def reach(group: Group) -> float:
-        shares = (blamed[suspect.label] / place for place, suspect in enumerate(group.suspects, 1))
-        return max(shares, default=len(group.tests))
+    def reach(group: Group) -> int:
+        return max(map(blamed.__getitem__, _likely(group)), default=len(group.tests))
 
     return sorted(groups, key=lambda group: (_round(group), group.kind != "collection", -reach(group)))
 
@@ -25,6 +24,11 @@ def must_wait(group: Group, earlier: Group) -> bool:
     if (group.kind == "flaky") != (earlier.kind == "flaky"):
         return True
     return not {each.label for each in group.suspects}.isdisjoint(each.label for each in earlier.suspects)
+
+
+def _likely(group: Group) -> list[str]:
+    floor = NEAR_THE_BEST * max((each.score for each in group.suspects), default=0)
+    return [each.label for each in group.suspects if each.score >= floor]
 
 
 def _round(group: Group) -> tuple[bool, bool]:

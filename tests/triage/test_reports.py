@@ -140,6 +140,15 @@ def test_new_still_failing_and_gone():
     assert "1 new, 1 still failing, 1 gone" in job_summary(batch)
 
 
+def test_a_test_that_a_report_skips_or_lacks_is_not_gone():
+    triage(junit=[report("a.xml", test_x="KeyError: 1", test_y="OSError: 2")])
+    file = Path(report("b.xml", test_x=None, test_z=None))
+    file.write_text(file.read_text().replace('"test_x">', '"test_x"><skipped/>'))
+    batch = triage(junit=[file], baseline="last")
+    assert (batch.changes.gone, names(batch.changes.not_run)) == ([], "test_x test_y")
+    assert "0 gone, 2 not run" in job_summary(batch)
+
+
 def test_the_suggested_command_finds_its_glob_and_baseline_from_any_folder(tmp_path, monkeypatch):
     project = tmp_path / "build [1]"
     report(project / "reports/a.xml", test_x="KeyError: 1")
