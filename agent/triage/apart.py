@@ -1,8 +1,9 @@
-"""Running one group's tests apart from the suite, so that a pass still means something."""
+"""Running groups' tests apart from the suite, so that a pass still means something."""
 
 from collections.abc import Iterator, Sequence
 
 from ..domain.results import SuiteRun
+from ..evidence.pollution import run_afresh
 from ..frameworks.runner import Runner
 from ..loop.nearest_tests import can_run_apart
 from .batch import Group
@@ -17,19 +18,22 @@ def needs_own_run(group: Group, suite: SuiteRun) -> bool:
     )
 
 
+def can_be_chosen(groups: Sequence[Group], suite: SuiteRun) -> bool:
+    """Whether less than the whole suite shows how their tests go."""
+    return all(
+        can_run_apart(suite, group.tests) and (group.kind != "order_dependent" or group.polluters)
+        for group in groups
+    )
+
+
 def runs_of(
     runner: Runner, groups: Sequence[Group], suite: SuiteRun
 ) -> Iterator[tuple[list[Group], SuiteRun]]:
     """As few runs as show each group's tests as `suite` did, each with the groups that it speaks for."""
-    polluted = [group for group in groups if group.polluters]
-    if not all(_can_be_chosen(group, suite) for group in groups):
+    if not can_be_chosen(groups, suite):
         yield list(groups), runner.run()
         return
     if plain := [group for group in groups if not group.polluters]:
         yield plain, runner.run([test for group in plain for test in group.tests])
-    for group in polluted:
-        yield [group], runner.run([*group.polluters, *group.tests], in_order=True)
-
-
-def _can_be_chosen(group: Group, suite: SuiteRun) -> bool:
-    return can_run_apart(suite, group.tests) and (group.kind != "order_dependent" or bool(group.polluters))
+    for group in (each for each in groups if each.polluters):
+        yield [group], run_afresh(runner, [*group.polluters, *group.tests])

@@ -11,7 +11,7 @@ from ..loop.nearest_tests import overlaid
 from ..session.store import SessionFolder, sessions_folder
 from ..workspace.merging import Merger, StackedPatch
 from ..workspace.patches import PatchConflictError
-from .apart import needs_own_run, runs_of
+from .apart import can_be_chosen, needs_own_run, runs_of
 from .batch import FIXABLE, Group
 from .run import Triage
 
@@ -41,12 +41,12 @@ class Stack:
         """The latest result of each test."""
         self.patches: dict[str, StackedPatch] = {}
         """By group, in the order in which they were added."""
-        self._outdated: set[str] = set()
+        self._outdated: list[Group] = []
         """The groups whose tests have not been run since the last patch."""
 
     def add(self, groups: Sequence[Group], passed: SuiteRun | None = None) -> None:
-        """Take in their patches, and settle the groups that then pass. `passed` ended a lone one's session."""
-        batch, before = self._triage.batch, list(self.patches)
+        """Take in their patches, and settle the groups that then pass. `passed` is one session's last run."""
+        before = list(self.patches)
         for group in sorted(groups, key=lambda each: len(each.builds_on)):
             # A session that ran beside another may have mended the same cause.
             if not is_cleared(group, self._first, self.run) and (patch := patch_of(self._triage, group)):
@@ -55,22 +55,21 @@ class Stack:
                     self.patches[group.id] = patch
         if not (added := [group for group in groups if group.id in self.patches]):
             return
-        failing = [group for group in batch.groups if self._still_fails(group)]
-        self._outdated = {group.id for group in failing}
+        self._outdated = failing = list(filter(self._still_fails, self._triage.batch.groups))
         if passed and added[0].builds_on == before:
-            self._learn(added if passed.part else failing, passed, is_of_all=True)
-        due = [each for each in failing if each.id in self._outdated and not needs_own_run(each, self._first)]
+            self._learn(passed, added if passed.part else failing)
+        due = [group for group in self._outdated if not needs_own_run(group, self._first)]
         if any(group not in added for group in due):
             self._triage.announce(f"Running the other groups' tests with the patch of {added[-1].id}")
             self._test(due)
-        self._settle([group for group in failing if group.id not in self._outdated], added)
+        self._settle(failing, added)
 
     def catch_up(self, group: Group) -> None:
         """Tests that are costly to run are left until their group's turn."""
-        if group.id in self._outdated:
+        if group in (outdated := self._outdated):
             self._triage.announce(f"Running the tests of {group.id} with the patches so far")
             self._test([group])
-            self._settle([group], [each for each in self._triage.batch.groups if each.id in self.patches])
+            self._settle(outdated, [each for each in self._triage.batch.groups if each.id in self.patches])
 
     def remaining(self, group: Group) -> list[str]:
         """Its tests that still fail; for a file that now loads, those of that file."""
@@ -106,29 +105,32 @@ class Stack:
         return all(then and now and signature(then) == signature(now) for then, now in pairs)
 
     def _test(self, groups: Sequence[Group]) -> None:
+        runner = self._triage.runner
         self._merger.check_out(self.patches.values())
-        for tested, run in runs_of(self._triage.runner, groups, self._first):
-            self._learn(tested, run)
+        if not can_be_chosen(groups, self._first):
+            self._learn(runner.run(), self._outdated)
+            return
+        for tested, run in runs_of(runner, groups, self._first):
+            # A test that a run did not reach keeps its last result.
+            tests = [test for each in tested if run.finished for test in (*each.tests, *self.remaining(each))]
+            self._learn(overlaid(self.run, tests, run), tested)
 
-    def _learn(self, groups: Sequence[Group], run: SuiteRun, is_of_all: bool = False) -> None:
-        """`run` speaks for these groups. If `is_of_all`, it has a result for every other test too."""
-        if run.part or not is_of_all:
-            tests = (test for group in groups for test in (*group.tests, *self.remaining(group)))
-            known = run if is_of_all else overlaid(self.run, list(tests) * run.finished, run)
+    def _learn(self, run: SuiteRun, groups: Sequence[Group]) -> None:
+        """`run` has a result for every test, and fresh ones for these groups."""
+        if run.part:
             # As with a report from CI, a session runs the suite itself if a whole run contradicts this one.
-            run = known.model_copy(update={"part": "", "is_borrowed": True})
-        varying = self._triage.batch.tests_of("flaky")
-        results = run.results | {
-            test: self._first.results[test] for test in varying if test in self._first.results
-        }
-        self.run = SuiteRun.model_validate({**dict(run), "results": results})
-        self._outdated -= {group.id for group in groups}
+            run = run.model_copy(update={"part": "", "is_borrowed": True})
+        # A flaky test stays a failure, so that no session is blamed for it.
+        varying = self._first.results.keys() & self._triage.batch.tests_of("flaky")
+        self.run = run.with_failures({test: self._first.results[test] for test in sorted(varying)})
+        self._outdated = [group for group in self._outdated if group not in groups]
 
     def _settle(self, groups: Sequence[Group], by: Sequence[Group]) -> None:
         triage = self._triage
         with triage.lock:
             for group in groups:
-                if group.id not in self.patches and is_cleared(group, self._first, self.run):
+                is_known = group not in self._outdated and group.id not in self.patches
+                if is_known and is_cleared(group, self._first, self.run):
                     if len(by) == 1 and group.id not in by[0].clears:
                         by[0].clears = [*by[0].clears, group.id]
                     if triage.batch.awaits_fix(group) and not group.step:

@@ -90,7 +90,7 @@ def test_a_session_starts_from_the_patches_so_far_and_its_own_patch_holds_them(s
 
 def test_groups_that_share_no_suspect_run_together_and_a_conflict_drops_one_patch(project, server):
     tests = {
-        f"test_{name}.py": f"def test_{name}():\n    assert {name.upper()!r} in open('notes.' + 'txt').read()\n"
+        f"test_{name}.py": f"def test_{name}():\n    assert {name.upper()!r} in open('notes.txt').read()\n"
         for name in ("tea", "rum")
     }
     replies = {f"test_{name}": change("notes.txt", "NONE", name.upper()) for name in ("tea", "rum")}
