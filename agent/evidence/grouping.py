@@ -18,6 +18,7 @@ Function = tuple[str, str]
 
 LEADING_SUSPECTS = 5
 TIED = 0.9
+CLEAR_LEAD = 1.5
 LONG_FUNCTION = 60
 NAME_WORDS = 3
 _CANDIDATES = 8
@@ -122,7 +123,10 @@ def _error_and_place(symptom: Symptom) -> list[Hashable]:
         return []
     if symptom.is_assertion:
         # The innermost frame may be an assert function that all tests share.
-        return [(symptom.frames[0].file, symptom.frames[0].line)]
+        outer = symptom.frames[0]
+        # So may the outermost, where tests are made from data. Then it joins only those of one file.
+        is_own = outer.function.rpartition(".")[2] in ("", symptom.name)
+        return [(outer.file, outer.line, "" if is_own else symptom.file)]
     place = symptom.frames[-1]
     if symptom.origin and symptom.is_language_error:
         return [(place.file, place.line)]
@@ -157,11 +161,15 @@ def _is_specific(said: str) -> bool:
 def _best_suspect(ranking: Ranking) -> list[Hashable]:
     """With a second that is as good but for chance.
 
-    A long function can hold several bugs, so there the evidence must point at the same lines.
+    A long function can hold several bugs, so there the evidence must point at the same lines. With no trace,
+    the function that every test calls first tends to lead, but never by much.
     """
+    two = ranking.suspects[:2]
+    if len(two) == 2 and "coverage" not in two[0].signals and two[0].score < CLEAR_LEAD * two[1].score:
+        return []
     keys: list[Hashable] = []
-    for best in ranking.suspects[:2]:
-        if keys and best.score <= TIED * ranking.suspects[0].score:
+    for best in two:
+        if keys and best.score <= TIED * two[0].score:
             break
         is_long = best.end_line - best.start_line > LONG_FUNCTION and best.key_lines
         keys += [(best.file, line) for line in best.key_lines] if is_long else [(best.file, best.function)]

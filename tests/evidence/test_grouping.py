@@ -36,6 +36,24 @@ def wrong(line, said="assert 1 == 2"):
     return failure(f"AssertionError: {said}", f"tests/test_a.py:{line}:test")
 
 
+@pytest.mark.parametrize(("signal", "count"), [("coverage", 1), ("nearness", 2)])
+def test_a_best_suspect_that_barely_leads_joins_only_traced_failures(signal, count):
+    def ranking(second):
+        place = {"file": "shop.py", "start_line": 1, "end_line": 2, "signals": [signal]}
+        return Ranking(
+            [Suspect(function="run", score=0.4, **place), Suspect(function=second, score=0.3, **place)]
+        )
+
+    rankings = {"test_a.py::a": ranking("tax"), "test_a.py::b": ranking("fee")}
+    assert len(group_failures({"test_a.py::a": wrong(1), "test_a.py::b": wrong(2)}, rankings)) == count
+
+
+def test_a_function_that_all_tests_are_made_from_joins_only_those_of_one_file():
+    made = failure("AssertionError: 1 != 2", "tests/cases.py:13:method")
+    found = group_failures(dict.fromkeys(["test_a.py::one", "test_a.py::two", "test_b.py::three"], made))
+    assert [len(cluster.members) for cluster in found] == [2, 1]
+
+
 def test_different_errors_at_one_line_are_one_cause():
     failures = {
         "a": failure("TypeError: 'NoneType' object is not subscriptable", "shop.py:2:first"),
