@@ -53,6 +53,7 @@ def combined_proposal(batch: Batch, repo: Path, folder: SessionFolder, patch: by
         checks=_joined([check for part in parts for check in part.checks]),
         tools_skipped=list(dict.fromkeys(each for part in parts for each in part.tools_skipped)),
         snapshots=sorted({file for part in parts for file in part.snapshots}),
+        flaky=[target for part in parts for target in part.flaky],
         kindred=[
             each for part in parts for each in part.kindred if (each.file, each.function) not in changed
         ],

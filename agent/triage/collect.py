@@ -123,7 +123,7 @@ def _hold_batch(triage: Triage, found: TriageState) -> bool:
     """Whether it is a stopped one."""
     fresh = triage.batch
     if stopped := history.stopped_batch(triage.repo, fresh, found.failing):
-        asked = {"arguments": fresh.arguments, "fix_flaky": fresh.fix_flaky, "outcome": None, "reason": ""}
+        asked = fresh.model_dump(include={"arguments", "fix", "fix_flaky", "outcome", "reason"})
         triage.batch = stopped.model_copy(update=asked)
     triage.hold()
     if stopped:

@@ -32,17 +32,27 @@ def find_baseline(repo: Path, name: str) -> Batch:
 
 
 def stopped_batch(repo: Path, fresh: Batch, failing: Collection[str]) -> Batch | None:
-    """The last batch that fixed this suite, if it has work left and the same tests still fail."""
-    last = next((batch for batch in _recent(repo) if batch.fix and batch.command == fresh.command), None)
-    if last is None or not last.groups:
+    """The last batch of this suite, if it has work left and its failures are still the ones to fix.
+
+    Flaky groups that were left alone are such work: their tests may pass in this run.
+    """
+
+    def has_flaky_left(batch: Batch) -> bool:
+        return fresh.fix_flaky and _left_flaky(batch) and not batch.is_delivered
+
+    alike = (batch for batch in _recent(repo) if batch.command == fresh.command)
+    if not (last := next((batch for batch in alike if batch.fix or has_flaky_left(batch)), None)):
         return None
-    left_flaky = not (last.fix_flaky or last.is_delivered) and last.tests_of("flaky")
-    if last.outcome not in (None, *RESUMABLE) and not (fresh.fix_flaky and left_flaky):
-        return None
-    if last.base == fresh.base:
+    is_stopped = last.fix and bool(last.groups) and last.outcome in (None, *RESUMABLE)
+    if is_stopped and last.base == fresh.base:
         return last
     # A log or a summary written into the project changes the fingerprint, and must not cost the work done.
-    return last if set(last.tests_of(*FIXABLE)) <= set(failing) <= set(last.tests) else None
+    is_same = set(last.tests_of(*FIXABLE)) <= set(failing) <= set(last.tests)
+    return last if is_same and (is_stopped or (has_flaky_left(last) and last.base == fresh.base)) else None
+
+
+def _left_flaky(batch: Batch) -> bool:
+    return not batch.fix_flaky and any(group.kind == "flaky" for group in batch.groups)
 
 
 def delivered_sessions(repo: Path) -> dict[str, int]:
@@ -103,7 +113,7 @@ def _follow_sessions(batch: Batch, repo: Path) -> Iterator[list[str]]:
 
 def _next_steps(batch: Batch, state: State) -> Iterator[list[str]]:
     again = ["triage", *batch.arguments]
-    left_flaky = state in ("failing", "escalated") and batch.tests_of("flaky") and not batch.fix_flaky
+    left_flaky = state in ("failing", "escalated") and _left_flaky(batch)
     if state in (*RESUMABLE, "stopped", "tests_unrunnable"):
         yield again if batch.arguments or not batch.fix else [*again, "--fix"]
     elif state == "failing" and batch.tests_of(*FIXABLE) and not left_flaky:

@@ -12,7 +12,8 @@ from pathlib import Path
 
 import psutil
 import pytest
-from scripted import Raw, completion, purpose_of, text_of
+from scripted import Raw, change, completion, purpose_of, text_of
+from shop import answering
 
 from debugloop.agent.batch import worker
 from debugloop.agent.batch.executor import Executor
@@ -158,7 +159,14 @@ def test_triage_and_eval_hand_their_sessions_to_the_scheduler(cluster, server, p
     repo = project(shop | {"suite.toml": '[[case]]\nid = "shop"\nrepo = "."'})
     flags = ["--scheduler", cluster.address, "--json"]
     assert repo.run("eval", "suite.toml", *flags).json["variants"][0]["fixed"] == 1
-    assert repo.run("triage", "--fix", "--apply", *flags).json["applied"] == ["shop.py"]
+    repo.write({"fee.py": "def fee():\n    return 0\n"})
+    repo.write({"test_fee.py": "import fee\ndef test_fee():\n    assert fee.fee() == 1\n"})
+    mend_fee = answering({"test_fee": change("fee.py", "    return 0", "    return 1")})
+    server.answer = lambda request: (fixer if "test_total" in text_of(request) else mend_fee)(request)
+    batch = repo.run("triage", "--fix", "--apply", *flags).json
+    assert (batch["applied"], batch["groups"][1]["builds_on"]) == (["fee.py", "shop.py"], ["g1"])
+    later = repo.path / ".debugloop/sessions" / batch["groups"][1]["session_id"] / "fix.patch"
+    assert later.read_text().count("diff --git") == 2
     assert {request["headers"]["authorization"] for request in server.requests} == {f"Bearer {WORKERS_KEY}"}
 
 
