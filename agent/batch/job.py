@@ -62,8 +62,8 @@ class Job(BaseModel):
     check_dir: Path | None = None
     """The suite's folder, if a command needs it."""
     title: str = ""
-    bisected: Bisected | None = None
     since: str = ""
+    bisected: Bisected | None = None
     start: SharedStart | None = None
     patch: bytes = b""
     is_steady: bool = False
