@@ -9,6 +9,7 @@ CaveatKind = Literal[
     "rebuilt",
     "other_failures",
     "nearest_only",
+    "builds_on",
     "written_test",
     "untested",
     "conventions_cut",
@@ -37,6 +38,7 @@ _WORDING: dict[CaveatKind, str] = {
     "other_failures": "Beside the targets, these fail with the patch as they did without it: {}",
     "nearest_only": "Only the tests nearest the change were run on this patch: "
     "the triage runs the whole suite on all its patches together",
+    "builds_on": "The patch also holds those of the triage's earlier groups, on which it was built",
     "written_test": "The test was written by the model from the report: check that it asks for what you want",
     "untested": "The report also describes this, which no failing test shows, so it may not be fixed: {}",
     "conventions_cut": "The model read only the start of {}: the conventions are over their limit",
@@ -65,7 +67,8 @@ class Caveat(BaseModel, frozen=True):
     @property
     def is_of_patch(self) -> bool:
         """It does not outlast the patch that it was given for."""
-        return self.kind in ("opened_file", "adds_finding", "tool_skipped", "autofixed", "earlier_of_patch")
+        of_style = "adds_finding", "tool_skipped", "autofixed"
+        return self.kind in ("opened_file", "builds_on", "earlier_of_patch", *of_style)
 
     @property
     def sets_aside(self) -> bool:
@@ -74,4 +77,4 @@ class Caveat(BaseModel, frozen=True):
     @property
     def is_of_batch(self) -> bool:
         """It holds for every session of a triage, and not for their combined patch."""
-        return self.kind in ("other_failures", "nearest_only")
+        return self.kind in ("other_failures", "nearest_only", "builds_on")

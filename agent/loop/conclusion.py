@@ -156,6 +156,8 @@ def warn_of_patch(session: Session, tools: Toolkit, tree: Tree) -> None:
     if not tree.patch:
         return
     tools.check_out(tree.patch)
+    if (given := session.loop.task.given_start) and given.patch and tools.workspace.with_adopted(b""):
+        Journal(session).warn("builds_on")
     for path in filter(tools.workspace.is_allowed, tools.workspace.edited()):
         Journal(session).warn("opened_file", path)
     style.report(session, tools, tree)

@@ -17,6 +17,7 @@ from ..session.run import Handover
 from ..session.session import Session
 from ..session.status import status_of
 from ..session.store import ARTIFACT_LIMIT, SessionFolder
+from ..workspace.apply import is_applied
 from ..workspace.delivery import Delivery, Description, Destination
 from .account import proposal_of
 from .journal import Journal
@@ -130,6 +131,9 @@ def _passed_patch(
         targets = list(filter(tested.passed, tree.targets))
         if written.patch and patch == folder.patch(tree.patch):
             test = folder.patch(written.patch)
+        below = folder.patch(run.task.given_start.patch if run.task.given_start else "")
+        if below and is_applied(project.repo, below):  # The user has taken the earlier groups' patches.
+            patch, test = folder.patch(tree.patch), below
     return PassedPatch(
         project, folder, patch, tested, targets, run.baseline.unstable, failing, why_no_tests, test
     )

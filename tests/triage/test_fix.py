@@ -84,7 +84,8 @@ def test_a_session_starts_from_the_patches_so_far_and_its_own_patch_holds_them(s
     server.answer = answering({"test_nothing_comes_first": spare, "test_adding": same_line})
     batch = triaged(shop)
     assert (batch.exit_status, [group.builds_on for group in batch.groups]) == (0, [[], ["g1"]])
-    assert api.apply(shop.path, batch.groups[1].session_id).applied == ["price.py"]
+    first, second = (api.apply(shop.path, group.session_id) for group in batch.groups)
+    assert first.applied == second.applied == ["price.py"] and "earlier groups" in second.warnings[0]
     assert shop.read("price.py").startswith("START, SPARE = 0")
 
 
