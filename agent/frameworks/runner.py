@@ -87,7 +87,7 @@ class Runner:
         self._launcher = Launcher(self.suite, self._frameworks, cancel or threading.Event(), self._watch)
         self.on_news: Callable[[str], None] = lambda _: None
         """Is told how far a long run has come."""
-        self._last_news = 0.0
+        self._last_news, self.traced_under = 0.0, AS_USUAL
         self._learner = testcode.Learner(workspace)
         self.builds = Builds(workspace)
         self._cleared: set[str] = set()
@@ -243,7 +243,7 @@ class Runner:
         if not (is_stopped and self.framework.itemizes and not self.framework.orders):
             self._usual_seconds = max(self._usual_seconds, run.seconds)
 
-    def trace(self, request: TraceRequest, conditions: Conditions = AS_USUAL) -> Trace:
+    def trace(self, request: TraceRequest, conditions: Conditions | None = None) -> Trace:
         """Of the tests that can be run apart from the suite."""
         request = replace(
             request,
@@ -252,6 +252,7 @@ class Runner:
         )
         if not (request.failing or request.killed or request.leaving):
             return Trace()
+        conditions = conditions or self.traced_under
         run = partial(self.run, timeout=request.seconds, in_order=True, conditions=conditions)
         framework = self._framework_of(request.failing) or self.framework
         return framework.trace(request, lambda tests, probe: run(tests, probe=probe))

@@ -46,7 +46,7 @@ class Judge:
             tree.passing = sum(map(self.tools.report(tree).passed, tree.targets))
         keep(trees, self.tools, trees.kept)
         self.baseline.unstable = sorted({*self.baseline.unstable, *tests})
-        self.chance.set_aside += tests if kind == "flaky" else []
+        self.chance.set_aside |= dict.fromkeys(tests, kind)
         self.journal.warn(kind, listed(tests, 3) + f" (lacking {lacked})" * bool(lacked))
 
     def variation(self, suite: SuiteRun) -> Variation:

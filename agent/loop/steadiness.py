@@ -134,8 +134,10 @@ def _measured(
             failures[test] = (first if first.results[test].status == "failed" else each.run).results[test]
             judge.journal.record(f"{run.flaky[-1]} under varied conditions", "milestone")
     judge.chance.contrasts = [variation.contrast(test, seen[test]) for test in list(failures)[:CONTRASTS]]
-    for test in list(failures)[: not judge.chance.polluters]:
-        if judge.baseline.needs_order or all(each.is_shuffled for each in seen[test].failed):
+    for test in list(failures)[:1]:
+        judge.chance.failing_under = judge.tools.runner.traced_under = seen[test].failed[0]
+        is_by_order = judge.baseline.needs_order or all(each.is_shuffled for each in seen[test].failed)
+        if is_by_order and not judge.chance.polluters:
             found = pollution.find_polluters(judge.tools.runner, seen[test].run, test, seen[test].failed[0])
             _show_polluters(judge, first, found, test)
     too_rare = [test for test in tests if seen[test].passed and not (seen[test].failed or first.passed(test))]

@@ -135,7 +135,7 @@ class Toolkit:
     def runner(self) -> Runner:
         self.workspace  # noqa: B018 (What was adopted is part of what the runner finds.)
         runner = self.project.runner
-        runner.on_news = self.tell
+        runner.on_news, runner.traced_under = self.tell, self.session.loop.chance.failing_under
         if self._start.report:
             runner.learn_duration(self.report(self._start))
         return runner

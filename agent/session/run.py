@@ -4,10 +4,10 @@ from typing import Literal
 
 from pydantic import Field, JsonValue
 
-from ..domain.caveats import Caveat
+from ..domain.caveats import Caveat, CaveatKind
 from ..domain.ending import Conclusion, Kindred
 from ..domain.escalation import Escalation, EscalationKind
-from ..domain.flaky import Contrast, FlakyTarget, Polluter, Streak
+from ..domain.flaky import AS_USUAL, Conditions, Contrast, FlakyTarget, Polluter, Streak
 from ..domain.results import Comparison, Failure
 from ..domain.suspects import Evidence, Finding, Lookup
 from ..errors import Outcome
@@ -321,8 +321,10 @@ class Baseline(Section):
 class Chance(Section):
     """What is known of the targets that fail by chance, or only after other tests."""
 
-    set_aside: list[str] = []
-    """The flaky tests that are left for a run with `--flaky`."""
+    set_aside: dict[str, CaveatKind] = {}
+    """The tests that are targets no more, each with why."""
+    failing_under: Conditions = AS_USUAL
+    """Those in which a flaky target has failed, and so is traced."""
     contrasts: list[Contrast] = []
     polluters: list[Polluter] = []
     streaks: dict[str, dict[str, Streak]] = {}

@@ -37,11 +37,8 @@ def _next_steps(state: State, run: Run, folder: SessionFolder) -> Iterator[list[
             yield apply
     escalation = run.progress.escalation if state == "escalated" else None
     varying = escalation.tests if escalation and escalation.kind in ("flaky", "passes_unchanged") else []
-    if (
-        (flaky := [*run.chance.set_aside, *varying])
-        and state != "running"
-        and not run.setup.settings.get("flaky")
-    ):
+    flaky = [*(test for test, why in run.chance.set_aside.items() if why == "flaky"), *varying]
+    if flaky and state != "running" and not run.setup.settings.get("flaky"):
         named = [test for test in flaky if not blocks_everything(test)]
         yield ["fix", *(named if len(named) <= _TESTS_NAMED else []), "--flaky", *as_flags(_flags(run))]
     match state:

@@ -4,10 +4,11 @@ import threading
 
 from ..batch.executor import WorkQueue
 from ..batch.job import Job, JobResult
+from ..domain.caveats import CaveatKind
 from ..domain.results import SuiteRun
 from ..errors import CancelledError
 from ..session.store import SessionFolder
-from .batch import RESUMABLE, Group
+from .batch import RESUMABLE, Batch, Group, Kind
 from .order import in_turn, must_wait
 from .run import Triage
 from .stack import Stack
@@ -109,7 +110,18 @@ def _record(triage: Triage, group: Group, result: JobResult) -> SuiteRun | None:
     if not (folder and run and group.outcome == "resolved"):
         return None
     group.snapshots = run.ending.snapshots
+    _split_off(triage.batch, group, run.chance.set_aside)
     for warning in run.warnings:
         if not warning.is_of_batch:
             triage.warn(f"{group.id}: {warning}")
     return folder.report(run.trees.kept.report)
+
+
+def _split_off(batch: Batch, group: Group, set_aside: dict[str, CaveatKind]) -> None:
+    """The tests that its session set aside are not fixed, so they get a group of their own."""
+    if tests := [test for test in group.tests if test in set_aside]:
+        group.tests = [test for test in group.tests if test not in set_aside]
+        kind: Kind = "environment" if {set_aside[test] for test in tests} == {"cannot_run"} else "flaky"
+        said = f"The session of {group.id} set it aside."
+        rest = Group(id=f"{group.id}b", kind=kind, title=group.title, tests=tests, evidence=[said])
+        batch.groups = [*batch.groups, rest]

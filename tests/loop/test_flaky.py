@@ -105,6 +105,24 @@ def test_without_the_flag_it_is_set_aside_and_the_steady_one_is_fixed(project, s
     assert shlex.split(result.next_steps[-1])[:4] == ["debugloop", "fix", DELAY, "--flaky"]
 
 
+def test_a_triage_takes_no_credit_for_a_test_that_a_session_set_aside(project, server, dice):
+    files = dice("turn() > 3") | {"cart.py": CART["cart.py"]}
+    files["test_delay.py"] = "import cart, delay\n" + "".join(
+        f"def test_{name}():\n    check({value})\n"
+        for name, value in (("a", "cart.total([1]) == 1"), ("b", "delay.delay()"))
+    )
+    files["test_delay.py"] += "def check(value):\n    cart.demand(value)\n"
+    files["cart.py"] += "\n\ndef demand(value):\n    if not value:\n        raise ValueError('refused')\n"
+    server.script(analysis(), MEND_CART, conclusion(), conclusion())
+    batch = triage(project(files).path, fix=True, settings=api.load_settings(reruns=3))
+    found = [(group.kind, group.tests, group.outcome) for group in batch.groups]
+    assert found == [
+        ("bug", ["test_delay.py::test_a"], "resolved"),
+        ("flaky", ["test_delay.py::test_b"], None),
+    ]
+    assert batch.exit_status == 1 and batch.groups[1].id == "g1b" and "--flaky" in batch.next_steps[-1]
+
+
 def test_the_advice_for_a_flaky_test_leads_on(project, server, dice):
     repo = project(dice("turn() % 2"))
     (step,) = repo.run("fix", "--json").json["next_steps"]
