@@ -29,12 +29,6 @@ class Conditions(BaseModel, frozen=True):
         zone = _ZONES[number % len(_ZONES)]
         return cls(seed=number + 1, zone=zone, is_shuffled=number % 3 == 2, is_loaded=number % 4 == 3)
 
-    @property
-    def factors(self) -> list["Conditions"]:
-        """Each one that is not as the user has it, by itself. The seed never repeats, and so is none."""
-        chosen = self.model_dump(exclude_defaults=True, exclude={"seed"})
-        return [Conditions(**{name: value}) for name, value in chosen.items()]
-
 
 AS_USUAL = Conditions()
 

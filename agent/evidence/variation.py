@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count, cycle, islice, zip_longest
+from math import comb
 
 from ..domain.flaky import AS_USUAL, TELLING_FAILURES, Conditions, Contrast, FlakyTarget, Side, Streak
 from ..domain.results import SuiteRun
@@ -25,8 +26,8 @@ RUNS_WITHOUT_FAILURE = 60
 MOST_RUNS = 200
 COMPANIONS = 30
 COMPANION_SECONDS = 0.2
-TELLING_GAP = 0.4
-"""A condition is named if the rate of failure under it is so much higher than without it."""
+COINCIDENCE = 0.01
+"""A condition is named if chance would crowd the failures into its runs less often than this."""
 MOST_TRACES = 24
 CALLS = 3
 LINES = 5
@@ -195,21 +196,25 @@ def _lines(case: CaseTrace) -> set[tuple[str, int]]:
 
 
 def _factors(seen: Sightings) -> Iterator[str]:
-    failed, passed = (
-        Counter(factor for each in runs for factor in each.factors) for runs in (seen.failed, seen.passed)
-    )
-    for factor in failed + passed:
-        runs, other_failures = failed[factor] + passed[factor], len(seen.failed) - failed[factor]
-        others = seen.runs - runs
-        is_one_sided = not (failed[factor] and passed[factor] and other_failures)
-        if (
-            is_one_sided
-            and runs > 2
-            and others
-            and failed[factor] / runs - other_failures / others > TELLING_GAP
-        ):
-            counts = {"failed": failed[factor], "runs": runs, "other_failures": other_failures}
-            yield say("fails_under", conditions=_said(factor), others=others, **counts)
+    """Each condition is set against the runs that have it as the user does, by Fisher's exact test."""
+    for name, usual in AS_USUAL.model_dump(exclude={"seed"}).items():
+        failed = Counter(getattr(each, name) for each in seen.failed)
+        runs = failed + Counter(getattr(each, name) for each in seen.passed)
+        for value in (value for value in failed if value != usual):
+            failures = failed[value] + failed[usual]
+            as_lopsided = sum(
+                comb(runs[value], own) * comb(runs[usual], failures - own)
+                for own in range(failed[value], failures + 1)
+            )
+            if as_lopsided < COINCIDENCE * comb(runs[value] + runs[usual], failures):
+                yield say(
+                    "fails_under",
+                    conditions=_said(Conditions(**{name: value})),
+                    failed=failed[value],
+                    runs=runs[value],
+                    other_failures=failed[usual],
+                    others=runs[usual],
+                )
 
 
 def _said(conditions: Conditions) -> str:

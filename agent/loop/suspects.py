@@ -68,6 +68,8 @@ def _collect_evidence(session: Session, tools: Toolkit) -> None:
         edited=tools.patch_text(trees.kept),
         guilty=baseline.guilty_lines,
     )
+    if session.loop.flaky or baseline.polluters:  # Of such a target, that says nothing about the trace.
+        located.evidence.gaps = [gap for gap in located.evidence.gaps if gap != "passed_when_traced"]
     located.evidence.upgrades = related_upgrades(
         tools.runner, suite, failing_targets(trees.kept, suite), located.evidence, session.loop.task.since
     )

@@ -75,7 +75,8 @@ def test_a_suite_that_passes_is_searched_and_the_telling_condition_is_named(proj
     result = fix(
         project(CART | dice("'Pacific' not in os.environ.get('TZ', '')") | {"test_cart.py": ""}), flaky=True
     )
-    assert "TZ=Pacific/Kiritimati: it failed 4 of 4 such runs" in text_of(server.requests[0])
+    assert "TZ=Pacific/Kiritimati: it failed 4 of 4 such runs, and 0 of 8" in text_of(server.requests[0])
+    assert text_of(server.requests[0]).count("such runs") == 2
     assert [(each.test, each.runs_after) for each in result.flaky] == [(DELAY, 0)]
     assert "--allow-edit test_delay.py" in result.next_steps[0]
 
