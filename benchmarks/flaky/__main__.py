@@ -20,7 +20,8 @@ from .cases import Case, load
 
 
 def scripted(case: Case, args: argparse.Namespace) -> bool:
-    changes = [change(case.file, case.old, new) for new in (case.half, case.right)]
+    note = "PLAN: The maintainers' fix may be too long for a plain edit." if case.package else "Mend it."
+    changes = [change(case.file, case.old, new, note) for new in (case.half, case.right)]
 
     def answer(request: dict) -> str:
         if purpose_of(request) != "change":
@@ -37,7 +38,7 @@ def scripted(case: Case, args: argparse.Namespace) -> bool:
             "scripted",
             *["--allow-edit", case.file] * case.is_in_test,
         ]
-        done = project.run("fix", case.target, "--flaky", "--apply", "--json", *flags)
+        done = project.run("fix", case.target, *case.flags, "--apply", "--json", *flags)
         if args.out and server.requests:
             (args.out / f"{case.name}.md").write_text(text_of(server.requests[-1]))
         text = project.read(case.file)
@@ -59,7 +60,7 @@ def blind(case: Case, args: argparse.Namespace) -> bool:
         project = case.build(Path(scratch, "project"))
         flags = ["--base-url", url, "--model", args.model, "--apply", "--json"]
         waiting = {"DEBUGLOOP_REQUEST_TIMEOUT": "3600", "DEBUGLOOP_MAX_TIME": "7200"}
-        done = project.run("fix", case.target, "--flaky", *flags, **waiting)
+        done = project.run("fix", case.target, *case.flags, *flags, **waiting)
         if advised := [step for step in done.json["next_steps"] if "--allow-edit" in step]:
             done = project.run(*shlex.split(advised[0])[1:], *flags, **waiting)
         (out.parent / f"{case.name}.patch").write_text(project.git("diff"))
@@ -92,7 +93,7 @@ def main() -> int:
         parser.error("a server needs --model and --out")
     if args.out:
         args.out.mkdir(parents=True, exist_ok=True)
-    cases = [case for name, case in load().items() if name in args.names or not args.names]
+    cases = load(args.names)
     with ThreadPoolExecutor(args.jobs) as pool:
         held = list(pool.map(lambda case: trial(case, args), cases))
     print(f"\n{sum(held)} of {len(held)}")
