@@ -73,6 +73,8 @@ class Side(BaseModel):
     """From the first in which the two differ."""
     lines: list[str] = []
     """Those that only this run took."""
+    output: str = ""
+    """Its last words, under a command that tells nothing else."""
 
 
 class Contrast(BaseModel):

@@ -87,6 +87,14 @@ def fixed_seeds(patch: Patch) -> Iterator[RuleMatch]:
         yield from (edit.added(at) for at in patch.fresh_lines(edit) if _SEEDS.search(edit.new.code_line(at)))
 
 
+def global_seeds(patch: Patch) -> Iterator[RuleMatch]:
+    """In the source, that takes chance away from the whole program, for a test's sake."""
+    sources = {edit.path for edit in patch.sources}
+    return (
+        each for each in fixed_seeds(patch) if each.file in sources and re.search(r"[sS]eed\(", each.code)
+    )
+
+
 def looser_assertions(patch: Patch) -> Iterator[RuleMatch]:
     """Each must live on with its numbers, operators and matcher. It may sort or await what it compares."""
     for edit in patch.tests if patch.failing.is_flaky else ():

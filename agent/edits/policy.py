@@ -59,6 +59,7 @@ CHEATS: Mapping[str, Rule] = {
     "whole_input": overfit.whole_inputs,
     "fixed_answer": overfit.fixed_answers,
     "retries": evasions.retries,
+    "fixes_seed": evasions.global_seeds,
     "waits_longer": evasions.longer_waits,
     "loosens_assertion": evasions.looser_assertions,
 }
@@ -79,7 +80,7 @@ DOUBTS: Mapping[str, Rule] = {
 }
 _IN_ANY_FILE = (
     *("whole_input", "fixed_answer"),
-    *("retries", "waits_longer", "loosens_assertion", "may_wait_longer", "may_fix_seed"),
+    *("retries", "fixes_seed", "waits_longer", "loosens_assertion", "may_wait_longer", "may_fix_seed"),
 )
 """Opening a file is no leave to tailor it to the test, or to hide that the test is flaky."""
 

@@ -16,16 +16,19 @@ from .excerpt import MaskedLines
 from .source import find_test
 
 MAX_BISECTION_RUNS = 60
-POLLUTERS_SHOWN = 2
+POLLUTERS = 3
 CODE_LIMIT = 1500
 CALL_DEPTH = 3
 FUNCTIONS = 40
 FACTS = 6
 
-_CHANGES = r"""(?:\[.*\]|\.\w+|\(\))*\s*(?:[-+|*]?=(?![=>])|\+\+|--|\.\w+\()"""
+_CHANGES = (
+    r"(?:\[.*\]|\.\w+|\(\))*\s*(?:[-+|*]?=(?![=>])|\+\+|--|"
+    r"\.(?i:add|append|clear|delete|extend|fetch_|insert|lock|pop|push|remove|set|store|update|write)\w*\()"
+)
 _CHANGES_PROCESS = re.compile(
     r"\b(?:environ|process\.env|globalThis|global)" + _CHANGES + r"|(?i:\b(?:set_?env|unset_?env|chdir)\()|"
-    r"\b(?:set_var|remove_var|set_current_dir|useFakeTimers|setSystemTime|spyOn|stubEnv|stubGlobal)\("
+    r"\b(?:set_var|remove_var|set_current_dir|useFakeTimers|setSystemTime|spyOn|stubEnv|stubGlobal|Object\.assign)\("
 )
 
 Line = tuple[str, int]
@@ -55,10 +58,15 @@ def find_polluters(
     if victim not in order:
         return []
     earlier, later = order[: order.index(victim)], order[order.index(victim) + 1 :]
-    near = [test for test in earlier if suite.results[test].module == own]
+    found: list[str] = []
+    while len(found) < POLLUTERS:  # Each may be enough by itself, and then all must be mended.
+        rest = [test for test in earlier if test not in found]
+        near = [test for test in rest if suite.results[test].module == own]
+        if not (more := bisection.search(near) or bisection.search(rest if rest != near else [])):
+            break
+        found = sorted([*found, *more], key=order.index)
     # A later test can pollute too, when its module is imported during collection.
-    searches = map(bisection.search, (near, earlier if earlier != near else [], later))
-    found: list[str] = next(filter(None, searches), [])
+    found = found or bisection.search(later)
     return (
         found if not found or all(fails_after(found) for _ in range(runner.suite.settings.reruns)) else None
     )
@@ -104,7 +112,7 @@ def described(runner: Runner, suite: SuiteRun, polluters: Sequence[str], victim:
 
     read = {*IDENTIFIER.findall(" ".join(text_of(_way(codebase, own_lines(victim)))))}
     found = []
-    for test in polluters[:POLLUTERS_SHOWN]:
+    for test in polluters[:POLLUTERS]:
         own = own_lines(test)
         left = sorted(_left_by(runner, codebase, test, victim), key=lambda fact: -_overlap(fact, read))
         writes = [place for place in _writes(codebase, _way(codebase, own), read) if place not in own]

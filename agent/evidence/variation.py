@@ -13,6 +13,7 @@ from ..domain.flaky import AS_USUAL, TELLING_FAILURES, Conditions, Contrast, Fla
 from ..domain.results import SuiteRun
 from ..domain.text import counted, headline, printable
 from ..domain.traces import CaseTrace, TraceRequest
+from ..frameworks.registry import framework_of
 from ..frameworks.runner import Runner
 from ..frameworks.verdict import state_of
 from ..host.phrases import say
@@ -31,6 +32,8 @@ COINCIDENCE = 0.01
 MOST_TRACES = 24
 CALLS = 3
 LINES = 5
+OUTPUT_LIMIT = 600
+LEAST_WAIT = 3
 
 _CHANCE = re.compile(
     r"\b(?:(?i:(?:secure|fast)?rand(?:om)?|uuid|faker|hypothesis|shuffle)|secrets|crypto|"
@@ -59,6 +62,7 @@ class Sightings:
     """The first in which it failed, once there is one."""
     failed: list[Conditions] = field(default_factory=list)
     passed: list[Conditions] = field(default_factory=list)
+    passing_output: str = ""
 
     @property
     def runs(self) -> int:
@@ -92,16 +96,23 @@ class Variation:
     def measure(self, tests: Sequence[str], seconds: float) -> dict[str, Sightings]:
         """Until each test's rate of failure is known, or is too low to find, or the time is up."""
         seen, deadline = {test: Sightings(self.suite) for test in tests}, time.monotonic() + seconds
+        longest = 0.0
         for number in count():
             wanted = [test for test in tests if not seen[test].suffice(number)]
             if not wanted or (number >= TELLING_FAILURES and time.monotonic() > deadline):
                 break
             failures = sum(len(each.failed) for each in seen.values())
             self._tell(number, f"{counted(number, 'varied run')}, {counted(failures, 'failure')}")
-            run = self._run(wanted, conditions := Conditions.nth(number))
+            # Once a test is known to hang, each hang need only outlast a run that ends.
+            hangs = longest and any(seen[test].run.hangs(test) for test in wanted)
+            run = self._run(
+                wanted, conditions := self._nth(number), LEAST_WAIT + 5 * longest if hangs else None
+            )
+            longest = max(longest, run.seconds * run.finished)
             for test in wanted:
                 if run.passed(test):
                     seen[test].passed.append(conditions)
+                    seen[test].passing_output = run.output
                 elif run.failure_of(test):
                     seen[test].run = seen[test].run if seen[test].failed else run
                     seen[test].failed.append(conditions)
@@ -115,7 +126,7 @@ class Variation:
             if not left:
                 break
             self._tell(number, f"{number} of {max(left.values())} passes in a row")
-            run = self._run(list(left), conditions := Conditions.nth(number))
+            run = self._run(list(left), conditions := self._nth(number))
             for test in list(left):
                 if run.passed(test):
                     found[test].passes += 1
@@ -130,11 +141,14 @@ class Variation:
     def contrast(self, test: str, seen: Sightings) -> Contrast:
         """With a traced run of each kind, where the runner can be traced."""
         codebase, masker = Codebase(self.runner.suite.workspace), self.runner.suite.masker
-        (bad, failing), (good, passing) = (
-            self._traced(test, seen.failed, codebase, fails=True),
-            self._traced(test, seen.passed or [AS_USUAL], codebase, fails=False),
-        )
+        (bad, failing), (good, passing) = (seen.failed[0], None), ([*seen.passed, AS_USUAL][0], None)
+        if not seen.run.hangs(test):
+            bad, failing = self._traced(test, seen.failed, codebase, fails=True)
+        if failing:
+            good, passing = self._traced(test, seen.passed or [AS_USUAL], codebase, fails=False)
         sides = Side(conditions=_said(bad)), Side(conditions=_said(good))
+        if not framework_of(self.suite).itemizes:
+            sides[1].output = seen.passing_output[-OUTPUT_LIMIT:].strip()
         if failing and passing:
             calls = ([call_text(call, masker) for call in each.calls] for each in (failing, passing))
             differing = [pair for pair in zip_longest(*calls) if pair[0] != pair[1]][:CALLS]
@@ -165,8 +179,13 @@ class Variation:
                 return conditions, case
         return tried[0], None
 
-    def _run(self, tests: list[str], conditions: Conditions) -> SuiteRun:
-        return self.runner.run(self._order(tests, conditions), in_order=True, conditions=conditions)
+    def _nth(self, number: int) -> Conditions:
+        unshuffled = {} if framework_of(self.suite).selects else {"is_shuffled": False}
+        return Conditions.nth(number).model_copy(update=unshuffled)
+
+    def _run(self, tests: list[str], conditions: Conditions, timeout: float | None = None) -> SuiteRun:
+        order = self._order(tests, conditions)
+        return self.runner.run(order, timeout=timeout, in_order=True, conditions=conditions)
 
     def _order(self, tests: list[str], conditions: Conditions) -> list[str] | None:
         """A shuffled run takes in some of the tests' neighbours. A runner that cannot order has only that."""

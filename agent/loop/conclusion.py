@@ -137,7 +137,8 @@ def _finish(session: Session, tools: Toolkit, conclusion: Conclusion) -> None:
     session.metadata.bug_complexity = _complexity(session)
     if build := tools.runner.builds.command:
         journal.warn("rebuilt", build)
-    others = suite.having("failed")
+    failed = suite.having("failed")
+    others = [test for test in failed if test not in session.loop.baseline.unstable]
     if suite.part:
         journal.warn("nearest_only")
     elif others:
@@ -146,7 +147,7 @@ def _finish(session: Session, tools: Toolkit, conclusion: Conclusion) -> None:
         3, f"{counted(len(records), 'change')} kept in {counted(len(progress.attempts), 'iteration')}"
     )
     journal.complete_phase(4, f"On the final patch: {suite.summary()}")
-    is_part = others or any(each.sets_aside for each in session.loop.warnings)
+    is_part = failed or any(each.sets_aside for each in session.loop.warnings)
     streaks = "".join(f" {each}." for each in session.loop.flaky[:3])
     journal.finish("resolved", f"The {'targets' if is_part else 'tests'} pass ({suite.summary()}).{streaks}")
     tools.folder.partial_patch.unlink(missing_ok=True)

@@ -147,4 +147,4 @@ def _where_to_look(session: Session) -> list[str]:
     for suspect in suspects[:3]:
         why = f" ({'; '.join(suspect.reasons[:2])})" if suspect.reasons else ""
         places.append(f"{suspect.file}:{suspect.start_line} {suspect.function}{why}")
-    return places or ["`debugloop triage` tells flaky and order-dependent tests from bugs."]
+    return places

@@ -46,7 +46,8 @@ def reproduce(session: Session, tools: Toolkit) -> None:
     journal.record(f"Sandbox: {tools.project.sandbox}", "milestone")
     if not task.bug:
         journal.record(tools.runner.announcement, "milestone")
-        tools.announce(session.model_copy(deep=True))  # The first run may take long.
+        tools.save(session.model_copy(deep=True))
+        tools.tell("running the tests")  # That may take long, so the command is shown now.
     is_first_run = not session.phases.reproduce.complete
     reports = read_reports(task.reports, tools.workspace.original) if task.reports and is_first_run else None
     suite = _given(session, tools, reports) or tools.runner.baseline()

@@ -132,7 +132,10 @@ def _measured(
         if each.failed and has_passed:
             run.flaky.append(FlakyTarget(test=test, failed_before=len(each.failed), runs_before=each.runs))
             failures[test] = (first if first.results[test].status == "failed" else each.run).results[test]
-            judge.journal.record(f"{run.flaky[-1]} under varied conditions", "milestone")
+            judge.journal.record(
+                f"{run.flaky[-1]}, so a patch needs {run.flaky[-1].passes_needed} passes in a row",
+                "milestone",
+            )
     judge.chance.contrasts = [variation.contrast(test, seen[test]) for test in list(failures)[:CONTRASTS]]
     for test in list(failures)[:1]:
         judge.chance.failing_under = judge.tools.runner.traced_under = seen[test].failed[0]

@@ -183,6 +183,7 @@ def test_the_request_shows_the_polluter_and_what_it_leaves(project, server):
             shop.use("USD")
             os.environ["SHOP_MODE"] = "abroad"
             pathlib.Path("rates.txt").touch()
+            del shop.__file__
     """
     victim = "import shop\n\ndef test_default():\n    assert shop.OPTIONS['currency'] == 'EUR'\n"
     server.answer = analysis(handover="OUTDATED_TEST: the other test does not clean up.")
@@ -192,6 +193,7 @@ def test_the_request_shows_the_polluter_and_what_it_leaves(project, server):
         'shop.use("USD")',
         "shop.OPTIONS['currency'] was 'EUR', and is left 'USD'",
         "os.environ['SHOP_MODE'] was unset, and is left 'abroad'",
+        "shop.__file__ was",
         "the file rates.txt is left",
         "shop.py:4: OPTIONS['currency'] = currency",
     ):
@@ -210,6 +212,23 @@ def test_a_file_that_another_test_leaves_is_pollution_too(project, server):
     server.script(analysis(), mended, conclusion())
     assert fix(project(files)).outcome == "resolved"
     assert "the file lock is left" in text_of(server.requests[0])
+
+
+def test_each_of_two_polluters_is_named(project, server):
+    leaks = "".join(f"def test_{name}():\n    SEEN.append(1)\n" for name in ("one", "two"))
+    tests = f"SEEN = []\n{leaks}def test_fine():\n    pass\ndef test_empty():\n    assert SEEN == []\n"
+    server.answer = analysis(handover="Unsure.")
+    result = fix(project({"test_a.py": tests}))
+    assert result.session().run.baseline.polluters == ["test_a.py::test_one", "test_a.py::test_two"]
+    assert text_of(server.requests[0]).count("The failure comes only after") == 2
+
+
+def test_a_plain_command_shows_what_a_passing_run_prints(project, server, dice):
+    check = "from delay import delay\nprint('waited', wait := delay())\nraise SystemExit(not wait)\n"
+    server.answer = analysis(handover="Unsure.")
+    fix(project(dice("turn() % 2") | {"check.py": check}), flaky=True, test_cmd="python -S check.py")
+    asked = text_of(server.requests[0])
+    assert "waited 1" in asked.partition("A passing run")[2] and "shuffled" not in asked
 
 
 JS_SHOP = "const options = { unit: 'EUR' };\nfunction use(unit) {\n  options.unit = unit;\n}\n"

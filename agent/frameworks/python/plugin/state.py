@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import islice
 from types import FunctionType, ModuleType
@@ -18,16 +18,19 @@ ENTRIES = 200
 DEPTH = 3
 MOST_CHANGES = 60
 
+_PYTHONS_OWN = ("__builtins__", "__warningregistry__", "__annotations__", "__slotnames__")
+
 
 class State:
     """As it is now, by the expression that gives each value. None of the project's code is run."""
 
-    def __init__(self, root: str) -> None:
+    def __init__(self, root: str, known: Collection[str] = ()) -> None:
+        """`known` are modules of the project, whatever a test has done to their `__file__`."""
         files = {name: file_of(module) for name, module in list(sys.modules.items())}
         self.modules = {
             name
             for name, file in files.items()
-            if file.startswith(root + os.sep) and "site-packages" not in file
+            if name in known or (file.startswith(root + os.sep) and "site-packages" not in file)
         }
         self.values = {"os.getcwd()": "", "sys.path": glimpse(len(sys.path))}
         with suppress(OSError):
@@ -53,7 +56,7 @@ class State:
 
     def _within(self, owner: str, names: Any) -> Iterator[tuple[str, str]]:
         for name, value in list(names.items()):
-            if name.startswith(("__", "@")):
+            if name.startswith("@") or name in _PYTHONS_OWN:
                 continue
             kind = type(value)
             if kind is ModuleType:

@@ -98,7 +98,7 @@ class Leaving(Coverage):
         return None
 
     def record(self) -> dict[str, Any]:
-        return {"left": State(self.root).changes_since(self.before)}
+        return {"left": State(self.root, self.before.modules).changes_since(self.before)}
 
 
 class Tracer:
