@@ -14,7 +14,7 @@ from ..domain.results import SuiteRun
 from ..domain.text import counted, headline, printable
 from ..domain.traces import CaseTrace, TraceRequest
 from ..frameworks.registry import framework_of
-from ..frameworks.runner import Runner
+from ..frameworks.runner import SLOWDOWN, Runner
 from ..frameworks.verdict import state_of
 from ..host.phrases import say
 from ..workspace.copy import Workspace
@@ -81,6 +81,8 @@ class Variation:
     suite: SuiteRun
     chosen: Callable[[list[str]], list[str] | None]
     tell: Callable[[str], None]
+    _hangs: bool = False
+    _longest: float = 0
 
     def first_failures(self, seconds: float) -> list[str]:
         """For a suite that has just passed: those of the first varied run of it that has any."""
@@ -96,19 +98,13 @@ class Variation:
     def measure(self, tests: Sequence[str], seconds: float) -> dict[str, Sightings]:
         """Until each test's rate of failure is known, or is too low to find, or the time is up."""
         seen, deadline = {test: Sightings(self.suite) for test in tests}, time.monotonic() + seconds
-        longest = 0.0
         for number in count():
             wanted = [test for test in tests if not seen[test].suffice(number)]
             if not wanted or (number >= TELLING_FAILURES and time.monotonic() > deadline):
                 break
             failures = sum(len(each.failed) for each in seen.values())
             self._tell(number, f"{counted(number, 'varied run')}, {counted(failures, 'failure')}")
-            # Once a test is known to hang, each hang need only outlast a run that ends.
-            hangs = longest and any(seen[test].run.hangs(test) for test in wanted)
-            run = self._run(
-                wanted, conditions := self._nth(number), LEAST_WAIT + 5 * longest if hangs else None
-            )
-            longest = max(longest, run.seconds * run.finished)
+            run = self._run(wanted, conditions := self._nth(number))
             for test in wanted:
                 if run.passed(test):
                     seen[test].passed.append(conditions)
@@ -183,9 +179,18 @@ class Variation:
         unshuffled = {} if framework_of(self.suite).selects else {"is_shuffled": False}
         return Conditions.nth(number).model_copy(update=unshuffled)
 
-    def _run(self, tests: list[str], conditions: Conditions, timeout: float | None = None) -> SuiteRun:
-        order = self._order(tests, conditions)
-        return self.runner.run(order, timeout=timeout, in_order=True, conditions=conditions)
+    def _run(self, tests: list[str], conditions: Conditions) -> SuiteRun:
+        """Once a test is known to hang, each hang need only outlast the runs that end."""
+        order, timeout = self._order(tests, conditions), None
+        self._hangs = self._hangs or any(map(self.suite.hangs, tests))
+        if self._hangs and self._longest:
+            timeout = LEAST_WAIT + SLOWDOWN * self._longest
+        elif self._hangs and order:
+            timeout = self.runner.suite.settings.test_timeout_floor
+        run = self.runner.run(order, timeout=timeout, in_order=True, conditions=conditions)
+        self._hangs = self._hangs or any(map(run.hangs, tests))
+        self._longest = max(self._longest, run.seconds * run.finished)
+        return run
 
     def _order(self, tests: list[str], conditions: Conditions) -> list[str] | None:
         """A shuffled run takes in some of the tests' neighbours. A runner that cannot order has only that."""

@@ -223,6 +223,19 @@ def test_each_of_two_polluters_is_named(project, server):
     assert text_of(server.requests[0]).count("The failure comes only after") == 2
 
 
+@pytest.mark.real_runner
+@pytest.mark.matrix
+def test_a_test_that_sometimes_hangs(project, server):
+    wait = (
+        "import os, time\n\ndef wait():\n    time.sleep(600 * ('Kiritimati' in os.environ.get('TZ', '')))\n"
+    )
+    repo = project({"wait.py": wait, "test_wait.py": "from wait import wait\ndef test_wait():\n    wait()\n"})
+    server.answer = analysis(handover="Unsure.")
+    result = fix(repo, "test_wait.py", flaky=True, test_timeout_floor=8, trace_seconds=0)
+    assert [(each.failed_before, each.runs_before) for each in result.flaky] == [(5, 22)]
+    assert "did not end" in text_of(server.requests[0])
+
+
 def test_a_plain_command_shows_what_a_passing_run_prints(project, server, dice):
     check = "from delay import delay\nprint('waited', wait := delay())\nraise SystemExit(not wait)\n"
     server.answer = analysis(handover="Unsure.")
