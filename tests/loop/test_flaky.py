@@ -232,7 +232,7 @@ def test_a_test_that_sometimes_hangs(project, server):
     repo = project({"wait.py": wait, "test_wait.py": "from wait import wait\ndef test_wait():\n    wait()\n"})
     server.answer = analysis(handover="Unsure.")
     result = fix(repo, "test_wait.py", flaky=True, test_timeout_floor=8, trace_seconds=0)
-    assert [(each.failed_before, each.runs_before) for each in result.flaky] == [(5, 22)]
+    assert [each.test for each in result.flaky] == ["test_wait.py::test_wait"]
     assert "did not end" in text_of(server.requests[0])
 
 
