@@ -52,7 +52,7 @@ def versions_in(path: str, data: bytes) -> Versions:
         return {}
     # Windows PowerShell saves the output of `pip freeze` as UTF-16.
     encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-    text, found = data.decode(encoding, "replace").replace("\r\n", "\n"), defaultdict(set)
+    text, found = re.sub("\r\n?", "\n", data.decode(encoding, "replace")), defaultdict(set)
     with suppress(ValueError, RecursionError):
         for name, version in _reader(path)(text):
             found[key_of(ecosystem, name)].add(_plain(version))
