@@ -88,6 +88,11 @@ class CaseResult(BaseModel):
         test = parse_id(self.id)
         return self.file if test.is_module else test.module
 
+    @property
+    def is_repeatable(self) -> bool:
+        """It was loaded and ran to its end, so running it again keeps no other test from running."""
+        return not self.failure or self.failure.kind == "error"
+
 
 class SuiteRun(BaseModel):
     """One execution of the test command."""

@@ -71,10 +71,9 @@ def longer_waits(patch: Patch) -> Iterator[RuleMatch]:
     """A sleep within a loop is part of waiting for a condition."""
     for edit in _edits(patch):
         yield from _raised(edit, _WAITS)
-        fresh = patch.fresh_lines(edit)
-        lone = [line for line in _lone_sleeps(edit.new) if line in fresh]
-        if len(_lone_sleeps(edit.new)) > len(_lone_sleeps(edit.old)):
-            yield from map(edit.added, lone)
+        if len(lone := _lone_sleeps(edit.new)) > len(_lone_sleeps(edit.old)):
+            fresh = patch.fresh_lines(edit)
+            yield from (edit.added(line) for line in lone if line in fresh)
 
 
 def raised_limits(patch: Patch) -> Iterator[RuleMatch]:

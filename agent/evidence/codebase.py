@@ -78,6 +78,11 @@ class Codebase(Sources):
     def may_suspect(self, file: str) -> bool:
         return file in self.files and not (self.workspace.is_protected(file) or self.workspace.is_test(file))
 
+    @cached_property
+    def under_test(self) -> list[str]:
+        """The source files that may be suspects."""
+        return list(filter(self.may_suspect, self.sources))
+
     def is_vendored(self, file: str) -> bool:
         return file in self._vendored
 

@@ -210,5 +210,8 @@ def _uses(codebase: Codebase, absent: AbsentName, error: str, masker: Masker) ->
         if file in sources and absent.name in (text := codebase.text(file) or ""):
             for number, line in enumerate(masker.mask(text).split("\n"), 1):
                 if used.search(line[:1000]):
-                    code = line if len(line) <= LINE_LIMIT else f"{line[:LINE_LIMIT]}..."
-                    yield printable(f"{file}:{number}:{code}")
+                    yield printable(use_row(file, number, line))
+
+
+def use_row(file: str, number: int, line: str) -> str:
+    return f"{file}:{number}:{line[:LINE_LIMIT]}{'...' * (len(line) > LINE_LIMIT)}"

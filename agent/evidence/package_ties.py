@@ -14,7 +14,7 @@ from ..languages.outline import IDENTIFIER
 from .codebase import Codebase, Sources
 from .imported import ecosystem_for, imports_in
 from .installed import Installed, Package, inside_installation
-from .locate import LINE_LIMIT, USES
+from .locate import USES, use_row
 from .package_api import PackageApi
 from .package_use import Name, PackageUse, name_of, provides
 from .source import find_test, frames_of
@@ -246,8 +246,7 @@ class Candidate:
                 names = [name[-1] for name in use.names_at(number)]
                 is_failing = not failing.isdisjoint([*self._members(file, number), *names])
                 if names or is_failing or left:
-                    code = line if len(line) <= LINE_LIMIT else f"{line[:LINE_LIMIT]}..."
-                    rows.append((not (is_failing or left), f"{file}:{number}:{code}"))
+                    rows.append((not (is_failing or left), use_row(file, number, line)))
                 left = 0 if line.lstrip().startswith((")", "}")) else max(0, left - 1)
                 left = CALL_LINES if is_failing and line.endswith(("(", "({")) else left
         return [row for _, row in sorted(rows, key=lambda row: row[0])[:USES]]

@@ -43,7 +43,7 @@ def run_afresh(runner: Runner, tests: Sequence[str] | None, conditions: Conditio
 
 def repeatable(suite: SuiteRun) -> list[str]:
     """In the order in which they ran, less those that would hang or end the process."""
-    return [test for test, each in suite.results.items() if not each.failure or each.failure.kind == "error"]
+    return [test for test, each in suite.results.items() if each.is_repeatable]
 
 
 def find_polluters(
@@ -103,7 +103,7 @@ def described(runner: Runner, suite: SuiteRun, polluters: Sequence[str], victim:
     masked = MaskedLines(codebase, masker)
 
     def text_of(lines: Sequence[Line]) -> list[str]:
-        return ["".join(masked.of(file)[line - 1 : line]) for file, line in lines]
+        return [masked.between(file, line, line) for file, line in lines]
 
     def own_lines(test: str) -> list[Line]:
         file = suite.results[test].file if test in suite.results else ""
@@ -138,9 +138,10 @@ def _overlap(fact: str, names: set[str]) -> int:
 def _left_by(runner: Runner, codebase: Codebase, test: str, victim: str) -> Iterator[str]:
     """Values, where the runner's tracer can see them; and files."""
     workspace, seconds = runner.suite.workspace, runner.suite.settings.trace_seconds
-    files = list(filter(codebase.may_suspect, codebase.sources))
     workspace.runs.undo()
-    traced = runner.trace(TraceRequest([], [], files, seconds, leaving=[test])) if seconds else None
+    traced = (
+        runner.trace(TraceRequest([], [], codebase.under_test, seconds, leaving=[test])) if seconds else None
+    )
     if not (traced and traced.run):
         runner.run([test])
     for name, before, after in traced.left if traced else ():

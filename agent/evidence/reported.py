@@ -51,7 +51,7 @@ def reported(codebase: Codebase, report: str, test_files: Collection[str], chara
     """`test_files` are those that the suite runs. The passages have about this many characters in all."""
     named = set(IDENTIFIER.findall(" ".join(_CODE.findall(report))))
     places = [(_own_file(codebase, path), int(line)) for path, line in _PLACE.findall(report)[-50:]]
-    suspects = list(filter(codebase.may_suspect, codebase.sources))
+    suspects = codebase.under_test
     suspects = list(filter(codebase.is_own, suspects)) or suspects
     stacked = [file for file, _ in reversed(places) if file in suspects]
     outlines = _outlines(codebase, [*stacked, *_best_files(codebase, suspects, words_in(report), named)])

@@ -34,7 +34,7 @@ def trace(runner: Runner, run: SuiteRun, tests: Sequence[str], codebase: Codebas
     What there was no time for is left out, as are tests that hang or cannot be collected. Of a test
     that was killed and left no stack, only the stack is taken.
     """
-    files = [file for file in codebase.sources if codebase.may_suspect(file)]
+    files = codebase.under_test
     seconds = seconds and max(seconds, 2 * run.seconds)
     wanted = [test for test in tests if (failure := run.failure_of(test)) and failure.kind == "error"]
     failing: list[str] = []

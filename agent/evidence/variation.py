@@ -49,9 +49,10 @@ _SURROUNDINGS = re.compile(
 
 def may_vary(workspace: Workspace, files: set[str]) -> bool:
     """Whether these files, in any language, or those that they import, show some way to go differently."""
-    if any(_SURROUNDINGS.search(workspace.text(file)) for file in files):
+    if any(_SURROUNDINGS.search(text) or _CHANCE.search(text) for text in map(workspace.text, files)):
         return True
-    return any(_CHANCE.search(workspace.text(file)) for file in reachable(Codebase(workspace), files, 1))
+    imported = reachable(Codebase(workspace), files, 1).keys() - files
+    return any(_CHANCE.search(workspace.text(file)) for file in imported)
 
 
 @dataclass
@@ -137,11 +138,12 @@ class Variation:
     def contrast(self, test: str, seen: Sightings) -> Contrast:
         """With a traced run of each kind, where the runner can be traced."""
         codebase, masker = Codebase(self.runner.suite.workspace), self.runner.suite.masker
-        (bad, failing), (good, passing) = (seen.failed[0], None), ([*seen.passed, AS_USUAL][0], None)
+        passed = seen.passed or [AS_USUAL]
+        bad, good, failing, passing = seen.failed[0], passed[0], None, None
         if not seen.run.hangs(test):
             bad, failing = self._traced(test, seen.failed, codebase, fails=True)
         if failing:
-            good, passing = self._traced(test, seen.passed or [AS_USUAL], codebase, fails=False)
+            good, passing = self._traced(test, passed, codebase, fails=False)
         sides = Side(conditions=_said(bad)), Side(conditions=_said(good))
         if not framework_of(self.suite).itemizes:
             sides[1].output = seen.passing_output[-OUTPUT_LIMIT:].strip()
@@ -154,7 +156,7 @@ class Variation:
                 side.lines = [
                     printable(f"{file}:{line}: {headline(code)}")
                     for file, line in sorted(lines[at] - lines[1 - at])
-                    if (code := "".join(masked.of(file)[line - 1 : line]).strip(" \t{}"))
+                    if (code := masked.between(file, line, line).strip(" \t{}"))
                 ][:LINES]
         return Contrast(test=test, factors=list(_factors(seen)), failing=sides[0], passing=sides[1])
 
@@ -162,14 +164,13 @@ class Variation:
         self, test: str, tried: list[Conditions], codebase: Codebase, *, fails: bool
     ) -> tuple[Conditions, CaseTrace | None]:
         """The conditions that once gave this result are the likeliest to give it again."""
-        files = list(filter(codebase.may_suspect, codebase.sources))
         seconds = self.runner.suite.settings.trace_seconds
         deadline = time.monotonic() + seconds
         for conditions in islice(cycle(tried), MOST_TRACES):
             if time.monotonic() >= deadline:
                 break
             order = self._order([test], conditions) or [test]
-            request = TraceRequest([test], order[: order.index(test)], files, seconds)
+            request = TraceRequest([test], order[: order.index(test)], codebase.under_test, seconds)
             case = self.runner.trace(request, conditions).failing.get(test)
             if not case or case.failed == fails:
                 return conditions, case

@@ -3,7 +3,7 @@
 import os
 import shlex
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -55,6 +55,11 @@ class Shim:
             with file.open(errors="replace") as output:
                 text = output.read(_LARGEST_OUTPUT)
             yield Capture(text, int(status) if status.isdecimal() else None, file.stat().st_mtime)
+
+    def running(self, recording: Recording, tests_in: Callable[[str], list[str]]) -> list[str]:
+        """The tests under way, by what the starts of the tool that have not ended have printed."""
+        unended = (each for each in self.captures(recording) if each.status is None)
+        return [test for each in unended for test in tests_in(each.output)]
 
 
 def shell_source(*names: str) -> str:

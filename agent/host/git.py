@@ -105,6 +105,10 @@ def plain_git(folder: Path, *arguments: str, stdin: bytes = b"", accept: tuple[i
     return git(folder, *options, *arguments, stdin=stdin, accept=accept, variables=_NO_SETTINGS)
 
 
+def is_shallow(folder: Path) -> bool:
+    return git(folder, "rev-parse", "--is-shallow-repository").strip() == b"true"
+
+
 def commit_named(folder: Path, name: str, variables: Mapping[str, str] | None = None) -> str:
     """The id of the commit that a user means by this name; empty if there is none."""
     verify = "rev-parse", "--verify", "--quiet", "--end-of-options"

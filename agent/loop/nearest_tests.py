@@ -25,7 +25,7 @@ def with_earlier(suite: SuiteRun, targets: Sequence[str]) -> list[str]:
     for test, result in reversed(suite.results.items()):
         if test in wanted:
             modules.add(result.module)
-        elif result.module in modules and (not result.failure or result.failure.kind == "error"):
+        elif result.module in modules and result.is_repeatable:
             earlier.append(test)
     return [*reversed(earlier), *targets]
 

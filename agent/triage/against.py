@@ -7,7 +7,7 @@ from ..domain.results import SuiteRun, blocks_everything, signature
 from ..domain.text import counted, headline
 from ..errors import UnrunnableTestsError, UsageError
 from ..frameworks.runner import Runner
-from ..host.git import commit_named, enclosing_top, git
+from ..host.git import commit_named, enclosing_top, is_shallow
 from ..workspace.commits import merge_base
 from .apart import runs_of
 from .batch import Group
@@ -22,7 +22,7 @@ def find_merge_base(repo: Path, ref: str) -> str:
     if found := commit and merge_base(repo, commit, "HEAD"):
         return found
     problem = f"{name} and HEAD have no commit in common" if commit else f"{name} is not a commit"
-    if git(repo, "rev-parse", "--is-shallow-repository").strip() == b"true":
+    if is_shallow(repo):
         remedy = "run `git fetch --unshallow`" + ", and fetch that branch" * (not commit)
         raise UsageError(f"--against: {problem} in this shallow clone: {remedy}")
     raise UsageError(f"--against: {problem} in {repo}")

@@ -17,7 +17,7 @@ from urllib.parse import urlsplit
 from ..domain.text import headline
 from ..domain.tickets import Home
 from ..errors import UsageError
-from ..host.git import enclosing_top, git
+from ..host.git import enclosing_top, git, is_shallow
 from .commits import is_in, merge_base, resolve
 
 PATIENCE_SECONDS = 120
@@ -126,7 +126,7 @@ class Forge:
 
     def has_in(self, remote: str, branch: str, commit: str, history: str) -> bool:
         """Like `is_in`, for a commit of this branch. A shallow clone that cannot tell is deepened."""
-        if self._is_shallow and not is_in(self.repo, commit, history):
+        if is_shallow(self.repo) and not is_in(self.repo, commit, history):
             self._git(*_FETCH, "--unshallow", remote, f"refs/heads/{branch}")
         return is_in(self.repo, commit, history)
 
@@ -135,12 +135,12 @@ class Forge:
         head, tip = resolve(self.repo, "HEAD"), self.heads(self.remote).get(branch)
         if not tip:
             raise ForgeError(f"{self.remote} has no branch {branch}")
-        if not self._is_shallow:
+        if not is_shallow(self.repo):
             self.fetch(self.remote, branch, tip)
         # A lesser depth would take history away from the clone.
         held = int(self._ask("rev-list", "--count", head))
         for depth in _DEPTHS:
-            if self._is_shallow and not merge_base(self.repo, head, tip):
+            if is_shallow(self.repo) and not merge_base(self.repo, head, tip):
                 self._git(*_FETCH, f"--depth={held + depth}", self.remote, tip, head)
         if not merge_base(self.repo, head, tip):
             raise ForgeError(f"{self.remote}/{branch} shares no history with this commit")
@@ -219,10 +219,6 @@ class Forge:
             return
         with _file_of(body) as file:
             yield [*["--base", target] * bool(target), *titled, "--body-file", file]
-
-    @property
-    def _is_shallow(self) -> bool:
-        return self._ask("rev-parse", "--is-shallow-repository") == "true"
 
     @cached_property
     def _remotes(self) -> list[str]:

@@ -102,8 +102,7 @@ class GoTest(Framework):
         self._subtests |= {test: recording.results[test].subtests for test in recording.failures}
 
     def running(self, recording: Recording) -> list[str]:
-        captures = self._shim.captures(recording) if self._shim else ()
-        return [test for each in captures if each.status is None for test in running_in(each.output)]
+        return self._shim.running(recording, running_in) if self._shim else []
 
     def trace(self, request: TraceRequest, rerun: Rerun) -> Trace:
         return trace(self.suite.workspace, self._modules, self._subtests, request, rerun)

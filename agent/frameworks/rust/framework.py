@@ -82,8 +82,7 @@ class CargoTest(Framework):
             Reader(capture, execution, recording, plan.one_thread).read()
 
     def running(self, recording: Recording) -> list[str]:
-        captures = self._shim.captures(recording) if self._shim else ()
-        return [test for each in captures if each.status is None for test in running_in(each.output)]
+        return self._shim.running(recording, running_in) if self._shim else []
 
     def command_for(self, tests: Sequence[str], python: str) -> str:
         command, names = self.suite.command, _names(tests)
