@@ -23,6 +23,8 @@ from debugloop.agent.host.settings import Settings
 BUILD = Path(__file__).parents[1] / "build"
 NODE_MODULES = BUILD / "node-tools/node_modules"
 os.environ["PATH"] += f"{os.pathsep}{BUILD / 'go-tools/bin'}{os.pathsep}{Path.home() / '.cargo/bin'}"
+os.environ["PATH"] += f"{os.pathsep}{BUILD / 'runners/bin'}"
+JARS = Path("/usr/share/maven-repo")
 
 
 def chromium_program():
@@ -52,9 +54,16 @@ def _best_sandbox():
 
 
 _MAKE_TOOLS = "Run `make tools` to install it."
+_WITH_MICROMAMBA = "Install micromamba, and run `make tools`."
 _NEEDS = {
     "go": (lambda: shutil.which("go"), _MAKE_TOOLS),
     "cargo": (lambda: shutil.which("cargo"), _MAKE_TOOLS),
+    "cmake": (lambda: all(map(shutil.which, ("ctest", "g++", "make", "ninja"))), _MAKE_TOOLS),
+    "GoogleTest": (Path("/usr/include/gtest").is_dir, _MAKE_TOOLS),
+    "mvn": (lambda: shutil.which("mvn") and (JARS / "org/apache/maven/surefire").is_dir(), _MAKE_TOOLS),
+    "gradle": (lambda: shutil.which("gradle") and (JARS / "junit").is_dir(), _WITH_MICROMAMBA),
+    "nextest": (lambda: has("cargo") and shutil.which("cargo-nextest"), _WITH_MICROMAMBA),
+    "bun": (lambda: shutil.which("bun"), _WITH_MICROMAMBA),
     "chromium": (chromium_program, _MAKE_TOOLS),
     "bwrap": (lambda: shutil.which("bwrap"), _MAKE_TOOLS),
     "node": (_has_node, "Run `make tools`, or install Node 20 or later with npm."),

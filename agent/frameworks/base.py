@@ -131,6 +131,8 @@ class Framework(Protocol):
     """It follows `RunPlan.in_order`, and goes on after a hang or a crash by leaving out `RunPlan.done`."""
     manifests: ClassVar[tuple[str, ...]] = ()
     """The files that make a folder a project of this kind."""
+    replaces: ClassVar[str] = ""
+    """The framework that is not asked for a command where this one has one."""
 
     suite: Suite
 

@@ -52,7 +52,7 @@ def record_cut(recording: Recording, result: CaseResult, execution: Execution) -
     recording.processes[process.name] = process
     is_hang = result.failure and result.failure.kind == "hang"
     if is_hang and execution.status is None and result.seconds < execution.seconds / 5:
-        recording.add(WHOLE_COMMAND, "failed", _suite_too_slow())
+        recording.add(WHOLE_COMMAND, "failed", suite_too_slow())
     else:
         process.running, process.stopped_by = result.id, result.failure
         recording.add_all([result])
@@ -98,7 +98,7 @@ def blame_command(recording: Recording, execution: Execution) -> None:
     sanitizer = recording.sanitizer
     unfinished = [process for process in recording.processes.values() if not process.finished]
     if execution.status is None and any(process.running for process in unfinished):
-        failure = _suite_too_slow()
+        failure = suite_too_slow()
     else:
         failure = command_failure(execution, sanitizer)
         if unfinished and failure.kind == "error":
@@ -162,7 +162,7 @@ def hang(frames: list[Frame], text: str = "") -> Failure:
     return Failure(kind="hang", type="Hang", message=say("test_hangs"), frames=frames, text=text)
 
 
-def _suite_too_slow() -> Failure:
+def suite_too_slow() -> Failure:
     return Failure(kind="hang", type=TIMEOUT, message=say("suite_too_slow"))
 
 

@@ -22,7 +22,7 @@ from .base import RunPlan, Suite
 from .checks import is_build, is_check, is_runner, names_check, runs_code, shell_string
 from .commands import DEPTH, Script, Scripts
 from .events import Recording, StepRun
-from .shims import shell_source
+from .shims import shell_source, starter
 from .sparing import Place, Sparing
 
 _ANY_STATUS, _NO_STATUS = "*", "none"
@@ -50,7 +50,7 @@ class Chain:
         self._has_one_program = is_read and sum(runs_code(words) or is_check(words) for words in steps) == 1
         self._has_check = any(map(is_check, steps))
         self._top = Script(command, ".")
-        if is_read and len(steps) == 1:
+        if is_read and len(steps) == 1 and not self._starter(steps[0]):
             return
         self._write("step", f"#!/bin/sh\nrun={shlex.quote(str(folder))}\n{shell_source('nested', 'step')}")
         self._build_word = sparing.build_word(folder, plan)
@@ -104,7 +104,9 @@ class Chain:
         for step in reversed(steps):
             called = self._scripts.called_by(step) if depth < DEPTH else []
             program, rest = text[step.start : step.end], text[step.end :]
-            if called and (at := shell_string(step.words)):
+            if first := self._starter(step.words):
+                program = f"{first} {program}"
+            elif called and (at := shell_string(step.words)):
                 if not _is_heeded(step, script.text, self._has_one_program):
                     start, end = step.spans[at - 1]
                     string = self._requoted(text[start:end], called[0], depth + 1)
@@ -122,6 +124,13 @@ class Chain:
             text = text[: step.start] + program + rest
         expected = [str(number) for each in (script, *following) for number in self._certain_checks(each)]
         return f"{self._word} expect {' '.join(expected)}; {text}" if expected else text
+
+    def _starter(self, words: Sequence[str]) -> str:
+        """PATH leads neither to a project's wrapper nor past its node_modules."""
+        file = starter(
+            self._folder, words[1] if words[0] in ("sh", "bash", "npx") and words[1:] else words[0]
+        )
+        return shlex.quote(str(file)) if os.path.isfile(file) else ""  # noqa: PTH113 (it never raises)
 
     def _requoted(self, word: str, script: Script, depth: int) -> str:
         """Our version of the string of an `sh -c`. What the outer shell fills in is still filled in by it."""

@@ -3,7 +3,8 @@
 from ..domain.results import SuiteRun
 from .base import Framework, PlainCommand
 from .go.framework import GoTest
-from .junit.framework import Gradle, JUnit, Maven
+from .junit.cmake import CMake
+from .junit.framework import LISTED, JUnit
 from .linters.node import ESLint, Tsc
 from .linters.python import Mypy, Ruff
 from .node.runners import Jest, Mocha, NodeTest, Vitest
@@ -15,9 +16,9 @@ FRAMEWORKS: list[type[Framework]] = [
     Unittest,
     Django,
     GoTest,
+    *LISTED,
+    CMake,
     CargoTest,
-    Maven,
-    Gradle,
     Jest,
     Vitest,
     Mocha,

@@ -27,7 +27,7 @@ class Capture:
 class Shim:
     """`scripts/<tool>.sh` says which arguments the tool gets; `scripts/shim.sh` is what all share."""
 
-    def __init__(self, suite: Suite, tool: str) -> None:
+    def __init__(self, suite: Suite, tool: str, script: str = "") -> None:
         self._tool, environment = tool, suite.environment
         self.program = shutil.which(tool, path=environment.inherited.get("PATH"))
         if not (self.program or suite.settings.wrapper):
@@ -35,7 +35,7 @@ class Shim:
         folder = environment.folder / f"{tool}-shim"
         folder.mkdir()
         head = f"#!/bin/sh\ntool={tool} shims={shlex.quote(str(folder))}\n"
-        (folder / tool).write_text(head + shell_source("nested", "shim", tool))
+        (folder / tool).write_text(head + shell_source("nested", "shim", script or tool))
         (folder / tool).chmod(0o755)
         environment.path.insert(0, str(folder))
 
@@ -60,6 +60,11 @@ class Shim:
         """The tests under way, by what the starts of the tool that have not ended have printed."""
         unended = (each for each in self.captures(recording) if each.status is None)
         return [test for each in unended for test in tests_in(each.output)]
+
+
+def starter(folder: Path, program: str) -> Path:
+    """Where a run may have a script that goes before this program, however a step names it."""
+    return folder / f"start-{program.rpartition('/')[2][:100]}"
 
 
 def shell_source(*names: str) -> str:

@@ -1,4 +1,4 @@
-"""Frames from stack traces as Python, pytest, Node, Java, .NET, Go and Rust print them."""
+"""Frames from stack traces as Python, pytest, Node, Java, .NET, Go, Rust, C and C++ print them."""
 
 import re
 from collections.abc import Iterator
@@ -37,6 +37,9 @@ _GO_STACK = re.compile(r"\n(\S{1,400})\([^\n(]{0,400}\n\s{1,40}+([^\n]{1,500}?\.
 _GO_LOG = re.compile(r"\n[ \t]{0,40}+(\S{1,500}?\.go):(\d{1,9}):")
 _RUST_STACK = re.compile(r"\d: ([^\n]{1,400})\n {1,40}+at ([^\n]{1,500}?\.rs):(\d{1,9})")
 _RUST_PANIC = re.compile(r"panicked at (?:'[^\n]{0,500}', )?([^\n]{1,500}?\.rs):(\d{1,9})")
+_C_FILE = r"([\w./+-]{1,500}\.(?:[ch]|cc|[ch]pp|cxx))[:(](\d{1,9})"
+_C_STACK = re.compile(rf"#\d+ 0x\w+ in ([\w:~]{{1,200}})[^\n]{{0,500}}? {_C_FILE}")
+_C_PLACE = re.compile(rf"(?<![\w./+-]){_C_FILE}")
 
 _LIBRARY = re.compile(
     r"(?:^|/)(?:site-packages|dist-packages|node_modules|\.cargo|\.rustup|rustc|pkg/mod)/|"
@@ -111,10 +114,16 @@ def _steps(text: str, package: str) -> list[PrintedFrame]:
         return steps
     if ".rs:" in text:
         stack = [(path, line, _rust_name(name)) for name, path, line in _RUST_STACK.findall(text)]
-        return stack[::-1] or [(path, line, "") for path, line in _RUST_PANIC.findall(text)[:1]]
+        panic = [(path, line, "") for path, line in _RUST_PANIC.findall(text)[:1]]
+        # The stack names files from the package's folder, and the panic from the workspace's.
+        pairs = ((whole, path[1:]) for whole, _, _ in panic for path, _, _ in stack if path.startswith("./"))
+        folder = next((whole.removesuffix(path) for whole, path in pairs if whole.endswith(path)), ".")
+        return [
+            (re.sub(r"^\.(?=/)", lambda _: folder, path), line, name) for path, line, name in stack[::-1]
+        ] or panic
     if ".go:" in text:
         return _go_steps(text, package)
-    return list(_java_steps(text)) or _node_steps(text) or _dotnet_steps(text)
+    return list(_java_steps(text)) or _node_steps(text) or _dotnet_steps(text) or _c_steps(text)
 
 
 def _python_steps(text: str) -> list[PrintedFrame]:
@@ -157,6 +166,13 @@ def _java_steps(text: str) -> Iterator[PrintedFrame]:
 def _dotnet_steps(text: str) -> list[PrintedFrame]:
     """Its words `at`, `in` and `line` are in the machine's language."""
     return [(path, line, ".".join(name.split(".")[-2:])) for name, path, line in _DOTNET.findall(text)][::-1]
+
+
+def _c_steps(text: str) -> list[PrintedFrame]:
+    """A sanitizer's first stack, or else the place of the first complaint."""
+    if stack := _C_STACK.findall("".join(text.partition(" #0 ")[1:]).partition("\n\n")[0]):
+        return [(path, line, name) for name, path, line in reversed(stack)]
+    return [(found[1], found[2], "")] if (found := _C_PLACE.search(text)) else []
 
 
 def _go_steps(text: str, package: str) -> list[PrintedFrame]:

@@ -10,11 +10,11 @@ from ..python_env.interpreter import Interpreter, environments_in
 from ..workspace.copy import Workspace
 from . import registry
 from .base import Folder, Framework
-from .python.runners import Pytest
 
 _NOT_THE_PROJECT = frozenset(
     {"example", "examples", "sample", "samples", "demo", "demos", "doc", "docs", "template", "templates"}
     | {"fixtures", "__fixtures__", "testdata", "vendor", "third_party", "third-party", "node_modules"}
+    | {"thirdparty", "3rdparty", "extern", "external", "subprojects"}
 )
 
 
@@ -36,10 +36,10 @@ def detect(workspace: Workspace, interpreter: Interpreter | None, python: str) -
     real = [each for each in found if each.framework.has_tests(each.folder)]
     found = real or [each for each in found if each.folder.path == "."]
     if not found:
-        if not python:
-            raise UnrunnableTestsError("no tests and no Python interpreter were found: give --test-cmd")
-        command = Pytest.command(python)
-        return command, f"No test runner was recognised, so `{command}` is tried"
+        raise UnrunnableTestsError(
+            f"no tests of a known runner{' and no Python interpreter' * (not python)} were found: "
+            "give the command that runs the tests, as in --test-cmd 'make test'"
+        )
     choices = list(dict.fromkeys(map(_choice, found)))
     places = {(each.framework.project_type, each.folder.path) for each in found}
     if len(places) < len(choices) or any(map(_has_own_python, found)):
@@ -60,8 +60,10 @@ def _suites(
         # Without a manifest of its own, the top folder has only the tests that belong to no other.
         folder = Folder(workspace, path, () if path in paths else tuple(paths))
         program = posixpath.relpath(python, path) if "/" in python and python[0] != "/" else python
-        for framework in frameworks:
-            if command := framework.detect(folder, interpreter, program):
+        commands = {each: each.detect(folder, interpreter, program) for each in frameworks}
+        replaced = {each.replaces for each, command in commands.items() if command}
+        for framework, command in commands.items():
+            if command and framework.name not in replaced:
                 outer.append(_Found(framework, folder, command))
     # The command of a top folder that has no manifest finds the tests below it as well.
     yield from [each for each in outer if each.folder.path not in paths and kind == "python"] or outer

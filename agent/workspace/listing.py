@@ -16,6 +16,8 @@ CACHES = frozenset(
 )
 # A program keeps its own state in .cache too.
 _TOOL_FOLDERS = CACHES - {".cache"} | {".debugloop", "node_modules"}
+KEPT = ".debugloop-kept"
+"""In the copy, it marks a build folder that lasts from one run to the next."""
 
 
 @dataclass
@@ -28,6 +30,12 @@ class FileList:
     def add(self, top: Path, inner: str = "", *options: str) -> None:
         for entry in names(git(top / inner, *options, *_LIST)):
             (self.untracked if entry[0] == "?" else self.tracked).add(inner + entry[2:])
+        # What CMake has built is no one's work, ignored or not.
+        caches = (Path(path) for path in self.untracked if path.endswith("/CMakeCache.txt"))
+        if builds := tuple(
+            f"{at.parent}/" for at in caches if not (top / at.with_name("CMakeLists.txt")).exists()
+        ):
+            self.untracked -= {path for path in self.untracked if path.startswith(builds)}
 
     def __contains__(self, path: str) -> bool:
         return path in self.tracked or path in self.untracked
@@ -67,4 +75,4 @@ def outside_tool_folders(top: Path, paths: Iterable[str]) -> list[str]:
 
 
 def is_tool_folder(folder: Path) -> bool:
-    return folder.name in _TOOL_FOLDERS or is_environment(folder)
+    return folder.name in _TOOL_FOLDERS or is_environment(folder) or os.path.lexists(folder / KEPT)

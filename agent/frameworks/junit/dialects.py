@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element
 from ...domain.ids import parse_id
 from ...domain.results import MESSAGE_LIMIT, CaseResult
 from ...domain.text import literal_pattern
-from ..stacks import StackReader
+from ..stacks import MAX_TRACE, StackReader
 from .ids import SCRIPT, as_the_runner_names_it
 
 _SCHEMA = "{http://www.w3.org/2001/XMLSchema-instance}noNamespaceSchemaLocation"
@@ -23,6 +23,15 @@ _STACK_START = re.compile(r"\n\s{1,40}(?:at |\u276f )|\nstack backtrace:|\nnote:
 _RUST_PANIC = re.compile(r"panicked at [^\n]{1,500}:\n")
 _GO_SAID = re.compile(r"^(?:(panic): |[ \t]{0,40}\S{1,300}\.go:\d+:(?:\d+:)? )(.*)", re.MULTILINE)
 _NOT_LOADED = ("collection failure", "Test suite failed to run", "[build failed]", "[setup failed]")
+_RUST_HARNESS = re.compile(
+    r"(?m)^running 1 test$|^test \S+ \.\.\. FAILED$(?s:.*?)^test result: .*|^thread .* panicked at (?s:.*)"
+)
+_CTEST_STATUSES = ("run", "fail", "notrun", "disabled")
+_C_COMPLAINT = re.compile(
+    r"(?m)^.{0,500}(?:\.(?:[ch]|cc|[ch]pp|cxx)[:(]\d+|ERROR: \w+Sanitizer|terminate called).*"
+    r"(?:\n(?!\[ | *#\d|==).+){0,8}"
+)
+OUTPUT = ("system-out", "system-err")
 
 _PYTEST_ERROR = re.compile(r"((?:[\w<>]{1,80}\.){0,12}\w{1,80})(?:: ?|$)")
 _PYTEST_PHASE = re.compile(r'failed on (?:setup|teardown) with "(.*)"', re.DOTALL)
@@ -86,6 +95,10 @@ class Dialect:
             return named[1], said[named.end() :]
         return (declared if declared and " " not in declared else "Failed"), said or _before_stack(thrown)
 
+    def output(self, case: Element) -> str:
+        """What the test printed."""
+        return "\n".join(case.findtext(tag, "")[-MAX_TRACE:] for tag in OUTPUT)
+
     def rerun(self, results: Sequence[CaseResult]) -> list[str]:
         """The usual command for these tests, or for the first where the runner takes only one."""
         return []
@@ -146,9 +159,19 @@ class Surefire(Dialect):
     def wrote(self, case: Element, suite: Element) -> bool:
         return "surefire" in suite.get(_SCHEMA, "")
 
-    def rerun(self, results: Sequence[CaseResult]) -> list[str]:
-        test = parse_id(as_the_runner_names_it(results[0].id))
-        return ["mvn", "test", f"-Dtest={test.owner}#{test.own_name.partition('(')[0]}"]
+
+class CTest(Dialect):
+    """A test is a program. All that is known of its failure is what it printed."""
+
+    name = "ctest"
+
+    def wrote(self, case: Element, suite: Element) -> bool:
+        return case.get("classname") == case.get("name") and case.get("status") in _CTEST_STATUSES
+
+    def error(self, declared: str, said: str, text: str) -> tuple[str, str]:
+        found = _C_COMPLAINT.search(text)
+        message = found[0] if found else "\n".join(text.splitlines()[-5:])
+        return (said if said and len(said) < 30 else "Failed"), message
 
 
 class Go(Dialect):
@@ -170,8 +193,17 @@ class Go(Dialect):
 class Nextest(Dialect):
     name, titles = "nextest", ("nextest-run",)
 
-    def rerun(self, results: Sequence[CaseResult]) -> list[str]:
-        return ["cargo", "nextest", "run", "--", parse_id(as_the_runner_names_it(results[0].id)).own_name]
+    def output(self, case: Element) -> str:
+        return _RUST_HARNESS.sub("", super().output(case))
+
+
+class Bun(Dialect):
+    name, titles = "bun", ("bun test",)
+    is_for_scripts = True
+
+    def joined(self, owner: str, name: str, suites: list[Element]) -> str:
+        file, *titles = (suite.get("name", "") for suite in suites[1:] or suites)
+        return file if name == "(unhandled error)" else f"{file}::{' > '.join([*titles, name])}"
 
 
 class Script(Dialect):
@@ -203,6 +235,13 @@ def names_in(case: Element, suites: list[Element]) -> tuple[str, str, str]:
     """The test's name, its class and its file, as they are written."""
     name, owner = case.get("name", "").strip() or "unnamed", case.get("classname", "").strip()
     return name, owner, case.get("file") or suites[-1].get("file") or ""
+
+
+def with_output(text: str, output: str) -> str:
+    """A failure's text with the lines of what the test printed that it lacks, under pytest's heading."""
+    known = {line.strip() for line in text.splitlines()}
+    new = "\n".join(line for line in output.splitlines() if line.strip() and line.strip() not in known)
+    return f"{text}\n----- Captured output -----\n{new}".lstrip() if new else text
 
 
 def not_an_option(path: str) -> str:

@@ -1,6 +1,7 @@
-"""JUnit XML as pytest, Node, Jest, Vitest, Surefire, Go and cargo-nextest write it."""
+"""The tests in a JUnit XML report, whichever runner wrote it."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError
@@ -12,7 +13,7 @@ from ...domain.text import clip, printable
 from ...errors import UsageError
 from ...host.masking import Masker
 from ..stacks import MAX_TRACE, StackReader
-from .dialects import Dialect, Go, Nextest, Node, Pytest, Script, Surefire
+from .dialects import OUTPUT, Bun, CTest, Dialect, Go, Nextest, Node, Pytest, Script, Surefire, with_output
 from .dotnet import DotNet
 from .ids import Identity, place_of, project_of
 from .xml import (
@@ -38,13 +39,19 @@ DIALECTS = {
         Script("jest", "jest tests", "npx jest", "--testNamePattern"),
         Script("vitest", "vitest tests", "npx vitest run", "--testNamePattern"),
         Script("mocha", "Mocha Tests", "npx mocha", "--grep"),
+        Bun(),
         Surefire(),
+        CTest(),
         Go(),
         Nextest(),
         DotNet(),
         Dialect(),
     )
 }
+MOST_SHARING = 20
+"""How many failures of a suite are given its output."""
+_COULD_NOT_RUN = re.compile(r"Unable to find executable|Fixture dependency failed|Required Files Missing")
+"""CTest counts these as failed, and reports them as skipped."""
 _BY_TITLE = {title: each for each in DIALECTS.values() for title in each.titles}
 
 
@@ -95,7 +102,12 @@ def _tests(data: bytes, path: Path, root: Path | None) -> tuple[str, dict[Identi
     namesakes: Counter[tuple[str, tuple[str, ...], str]] = Counter()
     attempts: dict[tuple[str, Element, str, str], Identity] = {}
     places: dict[tuple[Element, str], tuple[str, ...]] = {}
+    silent: dict[Element, list[Failure]] = defaultdict(list)
     for case, suites in cases_in(data, path):
+        if case.tag in OUTPUT:  # Gradle keeps only that of the whole class.
+            for each in silent[suites[-1]][:MOST_SHARING]:
+                each.text = with_output(each.text, (case.text or "")[-TEXT_LIMIT:])
+            continue
         status, element = _status(case)
         whole_suite = case.tag == WHOLE_SUITE
         if whole_suite and case[0].get("type") == UNEXPLAINED:
@@ -109,6 +121,8 @@ def _tests(data: bytes, path: Path, root: Path | None) -> tuple[str, dict[Identi
             dialect = _dialect(case, suites)
             name, file = dialect.identity(case, suites, stacks)
             failure = None if element is None else failure_in(element, case, stacks, dialect)
+            if failure and all(case.find(tag) is None for tag in OUTPUT):
+                silent[suites[-1]].append(failure)
         if failure and dialect.is_for_scripts and name == file:
             failure.kind = "collection"
         result = CaseResult(id=name, status=status, failure=failure, seconds=_seconds(case), file=file)
@@ -143,7 +157,7 @@ def _dialect(case: Element, suites: list[Element]) -> Dialect:
 def _status(case: Element) -> tuple[Status, Element | None]:
     failed = retried = skipped = None
     for child in reversed(case):
-        if child.tag in FAILED:
+        if child.tag in FAILED or _COULD_NOT_RUN.fullmatch(child.get("message", "")):
             failed = child
         elif child.tag in RETRIED:
             retried = child
@@ -176,7 +190,9 @@ def _seconds(case: Element) -> float:
 
 def failure_in(element: Element, case: Element, stacks: StackReader, dialect: Dialect) -> Failure:
     """Neither masked nor, beyond the message, cut to size."""
-    text = (element.findtext("stackTrace") or element.text or "").strip() or case.findtext("system-err") or ""
+    output = dialect.output(case).strip()
+    told = (element.findtext("stackTrace") or element.text or "").strip() or case.findtext("system-err")
+    text = told or output
     if len(text) > MAX_TRACE:
         text = f"{text[: MAX_TRACE // 2 - 3]}\n...\n{text[-MAX_TRACE // 2 + 3 :]}"
     said = element.get("message", "")[:MAX_TRACE]
@@ -189,5 +205,5 @@ def failure_in(element: Element, case: Element, stacks: StackReader, dialect: Di
         type=error[:200],
         message=message[:MESSAGE_LIMIT].strip(),
         frames=stacks.frames(text, owner),
-        text=text,
+        text=with_output(text if told else message, output),
     )

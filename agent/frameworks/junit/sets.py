@@ -12,8 +12,9 @@ from typing import NamedTuple
 from ...domain.results import SEVERITY, CaseResult, Failure
 from ...errors import UsageError
 from .finding import reports_matching
-from .ids import Identity, Origin, ids_of, origin_of, packages_of
+from .ids import Identity, Origin, as_the_runner_names_it, ids_of, origin_of, packages_of
 from .reports import DIALECTS, read_tests
+from .table import ROWS
 
 MAX_REPORTS = 20_000
 MAX_TESTS = 1_000_000
@@ -97,6 +98,8 @@ def _add(tests: dict[Identity, _Worst], more: Iterable[tuple[Identity, _Worst]])
 
 def rerun_command(runner: str, results: Sequence[CaseResult]) -> str:
     """How that runner is usually asked for these tests, or for the first where it takes only one."""
+    if row := next((each for each in ROWS if runner == (each.dialect or each.name)), None):
+        return f"{row.typed} {shlex.join(row.select([as_the_runner_names_it(results[0].id)]))}".strip()
     return shlex.join(DIALECTS[runner].rerun(results))
 
 

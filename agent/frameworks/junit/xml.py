@@ -19,6 +19,7 @@ from ...domain.text import counted
 from ...errors import UsageError
 from ...host.files import MEGABYTE, read_bytes
 from ...host.phrases import say
+from .dialects import OUTPUT
 from .dotnet import READERS, as_junit
 
 REPORT_LIMIT = 256 * MEGABYTE
@@ -109,7 +110,10 @@ def document(path: Path) -> bytes:
 
 
 def cases_in(data: bytes, path: Path) -> Iterator[tuple[Element, list[Element]]]:
-    """Each case with the suites around it, outermost first; valid until the next is asked for."""
+    """Each case, and each output of a whole suite, with the suites around it, outermost first.
+
+    It is valid until the next is asked for.
+    """
     if root_tag(data) not in SUITES:
         [(_, root)] = deque(_bounded_events(data, path), maxlen=1)
         try:
@@ -125,7 +129,7 @@ def cases_in(data: bytes, path: Path) -> Iterator[tuple[Element, list[Element]]]
                 tallies.append(_Tally())
             continue
         around.pop()
-        if element.tag == "testcase":
+        if element.tag == "testcase" or (element.tag in OUTPUT and around and around[-1].tag == "testsuite"):
             yield element, around
         elif element.tag in SUITES:
             if failure := _unexplained(element, tallies.pop(), tallies[-1]):

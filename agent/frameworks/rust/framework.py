@@ -19,7 +19,7 @@ from ..events import Recording
 from ..shims import Shim, manifests
 from .output import Reader, running_in
 
-_NOT_INSTALLED = re.compile(
+NOT_INSTALLED = re.compile(
     r"no matching package named `([^`]+)`|failed to (?:get|download) `([^`]+)`|"
     r"failed to select a version for the requirement `([^`]+)`|(toolchain '[^']+') is not installed|"
     r"requires (rustc [\d.]+)|(linker `[^`]+`) not found|(the `[^`]+` target) may not be installed"
@@ -94,7 +94,7 @@ class CargoTest(Framework):
         return shlex.join([*words, *(word for word in ("--", "--exact") if word not in words), *names])
 
     def missing(self, failure: Failure) -> str | None:
-        found = _NOT_INSTALLED.search(failure.message) if failure.type == BUILD_ERROR else None
+        found = NOT_INSTALLED.search(failure.message) if failure.type == BUILD_ERROR else None
         return found[found.lastindex or 0] if found else None
 
     def _use_own_home(self, ours: Path) -> None:

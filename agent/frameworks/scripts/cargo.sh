@@ -4,6 +4,9 @@ if [ -n "$link" ] && [ ! -L "$link" ] && { [ ! -e "$link" ] || [ -f "$link/CACHE
   rm -rf "$link" && ln -s "$builds" "$link"
 fi
 
+# Unless it is on PATH, cargo looks there first, and would miss our script for nextest.
+PATH=$PATH:${CARGO_HOME:-$HOME/.cargo}/bin
+
 subcommand=
 for word; do
   case $word in
