@@ -17,12 +17,16 @@ from pathlib import Path
 from unittest.mock import patch
 
 from debugloop.agent.frameworks import registry
+from debugloop.agent.frameworks.junit.framework import LISTED
 
 _PROCESSES = multiprocessing.get_context("forkserver")
 _PROCESSES.set_forkserver_preload(["preloaded", __name__])
 # The server is not told of our sys.path, and must not see what the first test happens to have set.
 _SERVERS_VARIABLES = os.environ | {"PYTHONPATH": str(Path(__file__).parent)}
 _STARTING = threading.Lock()
+
+_BY_NAME = {each.name: each for each in LISTED}
+"""These are made from a table, so they cannot be pickled."""
 
 
 class Command:
@@ -31,7 +35,8 @@ class Command:
     def __init__(self, arguments, cwd, variables, before=None):
         """The new process first calls `before`, which must be fit to pickle."""
         self._folder, self._waiting = tempfile.TemporaryDirectory(), threading.Lock()
-        given = (arguments, cwd, dict(variables), self._folder.name, registry.FRAMEWORKS, before)
+        frameworks = [each.name if each in LISTED else each for each in registry.FRAMEWORKS]
+        given = (arguments, cwd, dict(variables), self._folder.name, frameworks, before)
         self._process = _PROCESSES.Process(target=_main, args=given)
         with _STARTING:
             _start_server()
@@ -77,7 +82,8 @@ def _main(arguments, cwd, variables, folder, frameworks, before):
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(variables)
-    tempfile.tempdir, sys.argv, registry.FRAMEWORKS = None, ["debugloop", *arguments], frameworks
+    tempfile.tempdir, sys.argv = None, ["debugloop", *arguments]
+    registry.FRAMEWORKS = [_BY_NAME.get(each, each) for each in frameworks]
     for number in (1, 2):
         os.dup2(os.open(f"{folder}/{number}", os.O_WRONLY | os.O_CREAT), number)
     import preloaded  # noqa: F401  (The server keeps quiet if it could not.)

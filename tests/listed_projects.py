@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from needs import JARS
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Shop:
     needs: str
     files: dict
@@ -129,9 +129,11 @@ POM = f"""<project>
   <build><plugins>{"".join(map(_plugin, ("resources", "compiler", "surefire")))}</plugins></build>
 </project>
 """
+OFFLINE = f"--offline\n-Dmaven.repo.local={JARS}\n"
+# Debian's Surefire waits ten seconds for each process that it starts.
 MAVEN = Shop(
     "mvn",
-    JAVA | {"pom.xml": POM, ".mvn/maven.config": f"--offline\n-Dmaven.repo.local={JARS}\n"},
+    JAVA | {"pom.xml": POM, ".mvn/maven.config": f"{OFFLINE}-DforkCount=0\n"},
     "mvn test --fail-at-end",
     *IN_JAVA,
 )

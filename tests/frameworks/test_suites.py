@@ -1,5 +1,7 @@
 """A project with several suites."""
 
+import re
+
 import pytest
 from node_projects import CART, CART_TESTS, manifest, spec
 from scripted import change
@@ -16,6 +18,8 @@ GO = {"go.mod": "module shop", "a_test.go": ""}
 RUST = {"Cargo.toml": "[package]", "src/lib.rs": "#[test] fn a() {}"}
 JAVA = {"pom.xml": "", "src/test/java/ATest.java": ""}
 PYTEST = "python -m pytest"
+CMAKE = {"CMakeLists.txt": "project(a)\nenable_testing()"}
+CTEST = "cmake -S . -B build && cmake --build build && ctest --test-dir build"
 
 
 def inside(folder, files):
@@ -45,10 +49,41 @@ def command(copy):
         (PYTHON | {"package.json": manifest("jest --passWithNoTests")}, [PYTEST]),
         (PYTHON | {"Cargo.toml": "[package]", "src/lib.rs": ""}, [PYTEST]),
         (PYTHON | inside("examples/a", NODE) | inside("tests/sample", GO), [PYTEST]),
+        (CMAKE | inside("tests", {"CMakeLists.txt": "add_test(a b)"}), [CTEST]),
+        (CMAKE | {"tools/test_data.py": "print(1)", "pyproject.toml": "[tool.ruff]"}, [CTEST]),
+        (CMAKE | PYTHON, [PYTEST, CTEST]),
+        (CMAKE | PYTHON | {"pyproject.toml": ""}, [PYTEST]),
+        (PYTHON | inside("extern/zip", CMAKE), [PYTEST]),
+        (CMAKE | {"build/release.sh": ""}, [re.sub(r" build\b", " cmake-build", CTEST)]),
+        (
+            {"CMakeLists.txt": "project(a)", "tests/CMakeLists.txt": "enable_testing()"},
+            [f"{CTEST}/tests"],
+        ),
+        (
+            {"CMakeLists.txt": 'project(a)\noption(A_BUILD_TESTS "Tests" OFF)\ninclude(CTest)'},
+            [CTEST.replace("-B build", "-B build -DA_BUILD_TESTS=ON")],
+        ),
+        ({"a.test.ts": 'import "bun:test";'}, ["bun test"]),
+        ({"a.test.ts": "test();", "bun.lock": "", "package.json": "{}"}, ["bun test"]),
+        (NODE | {"bun.lock": ""}, ["npm test"]),
     ],
 )
 def test_every_suite_is_in_the_command(workspace, files, parts):
     assert command(workspace(files)) == " && ".join(parts)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"cart.py": "", "pyproject.toml": ""},
+        {"Gemfile": "", "spec/cart_spec.rb": "", "tools/test_data.py": "print(1)"},
+        {"CMakeLists.txt": "project(a)", "a.c": ""},
+    ],
+)
+def test_with_no_known_runner_none_is_guessed(project, server, files):
+    done = project(files).run("fix")
+    assert done.status == 3 and "--test-cmd" in done.text and "pytest" not in done.text
+    assert not server.requests
 
 
 def test_an_inner_project_with_a_python_of_its_own_needs_a_choice(workspace):

@@ -193,6 +193,9 @@ class Go(Dialect):
 class Nextest(Dialect):
     name, titles = "nextest", ("nextest-run",)
 
+    def error(self, declared: str, said: str, text: str) -> tuple[str, str]:
+        return ("Timeout", "") if declared == "test timeout" else super().error(declared, said, text)
+
     def output(self, case: Element) -> str:
         return _RUST_HARNESS.sub("", super().output(case))
 

@@ -14,6 +14,7 @@ from ...domain.ids import parse_id
 from ...domain.results import BUILD, BUILD_ERROR, CaseResult, Failure
 from ...domain.text import colourless
 from ...errors import UsageError
+from ...host.phrases import say
 from ...host.process import Execution
 from ...host.shell import is_simple, steps_of
 from ...python_env.interpreter import Interpreter
@@ -33,7 +34,6 @@ _LONGEST_CHOICE = 20_000
 _SHARE_OF_ONE_TEST = 0.8
 """Of the time that a run has. The runner then ends the test, and can still report the others."""
 _QUOTED = re.compile(r"(?m)^(?: *\d+ \|.*| +\^| +at .*)$")
-_TIMED_OUT = re.compile(r"Timeout|test timeout")
 
 
 class JUnit(Framework):
@@ -237,7 +237,8 @@ class Listed(JUnit):
                 failure.message = failure.message or said[-1000:]
                 failure.frames = failure.frames or frames_in(said, self.suite.workspace.root)
                 failure.text = with_output(failure.text, _QUOTED.sub("", said))
-                if _TIMED_OUT.fullmatch(said) or _TIMED_OUT.fullmatch(failure.type):
+                if "Timeout" in (said, failure.type):
+                    failure.type, failure.message = "Hang", say("test_hangs")
                     failure.kind = "hang"
                 failure.difference = self.suite.sanitizer.failure(failure).difference
                 result.file = result.file or self._file_of(result.id, failure)

@@ -3,6 +3,7 @@
 import difflib
 import json
 import re
+import shutil
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
@@ -19,18 +20,22 @@ _LOCK_FILES = {
     "bun.lockb": "bun",
     "package-lock.json": "npm",
 }
-_EXECUTE = {"npm": "npx --no-install", "pnpm": "pnpm exec", "yarn": "yarn"}
-_EVERY_WORKSPACE = {"npm": "npm test --workspaces --if-present", "pnpm": "pnpm --recursive test"}
+_EXECUTE = {"npm": "npx --no-install", "pnpm": "pnpm exec", "yarn": "yarn", "bun": "bunx --no-install"}
+_EVERY_WORKSPACE = {
+    "npm": "npm test --workspaces --if-present",
+    "pnpm": "pnpm --recursive test",
+    "bun": "bun run --filter '*' test",
+}
 _TEST_SCRIPTS = ("test", "test:ci", "test:run", "test:unit")
 # The watch mode of a runner that we know is switched off as it starts; any other would wait for ever.
 _NO_RUNNER = re.compile(
     r"no test specified|^\s*(?:echo\b[^&;|]*)?$|\b(?:nodemon|onchange|chokidar)\b|"
-    r"^(?!.*\b(?:jest|vitest|mocha|react-scripts|node)\b).* --watch(?: |$)"
+    r"^(?!.*\b(?:jest|vitest|mocha|react-scripts|node|bun)\b).* --watch(?: |$)"
 )
 _TESTS_NOTHING = re.compile(r"(?:echo|exit|true|eslint|prettier|stylelint|tsc|biome|standard|xo)\b")
 _WORKSPACE_FILES = ("pnpm-workspace.yaml", "lerna.json", "nx.json")
 _SOURCE = re.compile(r".*\.(?:[cm]?[jt]sx?|coffee|vue|svelte)")
-_RUNS_SCRIPT = re.compile(r"(?:npm|pnpm|yarn) (?:run )?([\w:-]+)")
+_RUNS_SCRIPT = re.compile(r"(?:npm|pnpm|yarn|bun(?= run)) (?:run )?([\w:-]+)")
 
 NOT_FOUND = re.compile(
     r"""(?:Cannot find (?:module|package) ['"]|Failed to (?:load url |resolve import "))"""
@@ -66,14 +71,16 @@ class Package:
 
     @property
     def _test_manager(self) -> str:
-        """`bun test` is a runner of its own, which our reporters do not reach."""
-        return "npm" if self.manager == "bun" else self.manager
+        """npm lets us see into each step of a script, which Bun does not."""
+        return "npm" if self.manager == "bun" and shutil.which("npm") else self.manager
 
     @property
     def test_command(self) -> str | None:
         """The one that runs its test script, or else those of its workspaces."""
         if script := self._test_script:
-            return f"{self._test_manager} {'run ' * (script != 'test')}{script}"
+            return (
+                f"{self._test_manager} {'run ' * (script != 'test' or self._test_manager == 'bun')}{script}"
+            )
         if self._has_workspaces and any(each._test_script == "test" for each in packages(self._folder)):
             return _EVERY_WORKSPACE.get(self._test_manager)
         return None

@@ -16,6 +16,7 @@ from ..events import Recording
 from .framework import PLUGIN, PythonFramework
 
 _PYTEST_FILES = re.compile(r"(?:.*/)?(?:test_[^/]*|[^/]*_test)\.py")
+_HOLDS_TESTS = re.compile(r"(?i)(?:def|class|import) .*test|^test\w* *=|import \*|\A\Z", re.MULTILINE)
 _SETTINGS = re.compile(r"(?:.*/)?conftest\.py|\.?pytest\.(?:ini|toml)")
 _SECTION = re.compile(r"^\[(?:tool[.:])?pytest", re.MULTILINE)
 _NOT_LOADED = re.compile(rf'Error importing plugin "{PLUGIN}|/{PLUGIN}/\w+\.py", line')
@@ -44,7 +45,8 @@ class Pytest(PythonFramework):
             return None
         if any(map(_SETTINGS.fullmatch, files)) or any(map(_SECTION.search, shared)):
             return cls.command(python)
-        tests = list(filter(_PYTEST_FILES.fullmatch, files))
+        named = filter(_PYTEST_FILES.fullmatch, files)
+        tests = [file for file in named if _HOLDS_TESTS.search(folder.text(file))]
         if not tests or ("manage.py" in files and "DJANGO_SETTINGS_MODULE" not in os.environ):
             return None
         texts = map(folder.text, tests)

@@ -20,4 +20,4 @@ for word; do
     eval "set -- \"\$@\" $added"
   fi
 done
-exec "$@"
+exec "$@" 2>&1 # In one stream, what a test prints stands beside its verdict.
