@@ -13,16 +13,17 @@ def _any_of(patterns: str) -> re.Pattern[str]:
 
 _TEST_FOLDERS = _any_of(
     """test tests __tests__ __mocks__ __fixtures__ __snapshots__ testdata test_data test-data test-utils
-    testsuite test_suite unittests *_tests *-tests *.tests *.unittests e2e cypress androidtest testfixtures"""
+    testsuite test_suite unittest unittests
+    *_tests *-tests *.tests *.unittests e2e cypress androidtest testfixtures"""
 )
 _TEST_NAMES = _any_of(
     """test_* test-*.* *_test.* *-test.* *_tests.* *_unittest.* test.* tests.* conftest.py *.test.*
     *.test-d.ts *.spec.[cm][jt]s *.spec.[jt]s *.spec.[jt]sx *.cy.[jt]s *_spec.rb *_spec.lua spec_helper.rb
     *.feature *.bats *.robot *.doctest *.snap *.snap.new *.ambr *.golden *.approved.* *.verified.*
-    *.expected"""
+    *.expected *.t.cpp tst_*.cpp *_spec.cpp"""
 )
 _TEST_CLASSES = re.compile(
-    r"(Test[A-Z_]\w*|\w*(Tests?|TestCase|[a-z]IT))\.(java|kt|scala|groovy|cs|fs|php|swift|m|cpp)"
+    r"(Test[A-Z_]\w*|\w*(Tests?|TestCase|[a-z]IT))\.(java|kt|scala|groovy|cs|fs|php|swift|m|c|cc|cpp|cxx)"
     r"|\w+Spec\.(scala|groovy|hs)"
 )
 # Ordinary packages have these names too, so only their files in other languages count.
@@ -68,7 +69,7 @@ _JVM_PACKAGES = re.compile(r"(?:^|/)src/main/(?:java|kotlin|scala|groovy)/")
 
 _CONFIG_FOLDERS = _any_of(
     """.github .gitlab .circleci .ci .buildkite .azure-pipelines .woodpecker .husky .githooks .cargo .mvn
-    .config .devcontainer .debugloop .yarn site-packages node_modules"""
+    buildsrc .config .devcontainer .debugloop .yarn site-packages node_modules"""
 )
 _CONFIG_NAMES = _any_of(
     """pytest.ini .pytest.ini pytest.toml .pytest.toml tox.ini tox.toml
@@ -84,7 +85,9 @@ _CONFIG_NAMES = _any_of(
     vitest.workspace.* vite.config.* babel.config.* karma.conf.* playwright.config.* cypress.config.*
     ava.config.* setuptests.* go.work build.rs pom.xml *.gradle *.gradle.kts
     gradle.properties gradlew mvnw build.sbt testng.xml gemfile rakefile .rspec composer.json phpunit.xml*
-    *.csproj *.sln *.runsettings mix.exs"""
+    *.csproj *.sln *.runsettings mix.exs *.cmake.in cmakepresets.json cmakeuserpresets.json configure.ac
+    conanfile.* vcpkg.json meson_options.txt meson.options nextest.toml .bunfig.toml gradlew.bat mvnw.cmd
+    gradle-wrapper.* *.versions.toml junit-platform.properties org.junit.* org.testng.*"""
 )
 _CHECKER_SETTINGS = _any_of(
     """.flake8 ruff.toml .ruff.toml mypy.ini .mypy.ini *pylintrc pylintrc.toml .pylintrc.toml

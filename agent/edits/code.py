@@ -35,7 +35,7 @@ _FILLER = """pass return else from None null nil undefined void True False true 
     NotImplemented NotImplementedError NotImplementedException UnsupportedOperationException todo
     RuntimeError Exception unimplemented unreachable panic Default default Ok String Vec vec Array Object _"""
 _NO_STATEMENT = re.compile(
-    r"(?:import|from|(?:pub )?use|using|package)\s|@|#!?\[|(?:const|let|var)\b.*=\s*require\("
+    r"(?:import|from|(?:pub )?use|using|package)\s|@|#!?\[|#\s*include\b|(?:const|let|var)\b.*=\s*require\("
 )
 _HEAD = re.compile(r"^.*?(?:=>|\)[^(){]*\{|\)[^()]*?:)")
 _INTERPOLATES = re.compile(r"""\b(?:r?f|fr)["'].*\{|\$\{|\$".*\{""")

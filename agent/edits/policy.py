@@ -11,7 +11,7 @@ from ..host.phrases import say
 from ..host.refusal import EditQuestionedError, EditRefusedError, Place
 from ..languages.registry import LANGUAGES
 from ..workspace.copy import Workspace
-from . import deletion, evasions, generated, overfit, pinning, silencing, tricks
+from . import cmake, deletion, evasions, generated, overfit, pinning, silencing, tricks
 from .patch import Patch, RuleMatch
 
 Rule = Callable[[Patch], Iterable[RuleMatch]]
@@ -19,10 +19,11 @@ Rule = Callable[[Patch], Iterable[RuleMatch]]
 
 
 def _protected_files(patch: Patch) -> Iterator[RuleMatch]:
-    """A command may make a lock file anew."""
+    """A command may make a lock file anew, and a CMake target may gain a source file or a library."""
     for step in patch.steps:
         is_relocked = step.path in patch.output and generated.is_lock(patch.workspace, step.path)
-        if patch.workspace.is_protected(step.path) and not (is_relocked and step.after):
+        is_harmless = (is_relocked and step.after) or cmake.only_extends_targets(patch.workspace, step)
+        if patch.workspace.is_protected(step.path) and not is_harmless:
             yield step.first_change
 
 

@@ -11,6 +11,7 @@ from .patch import FileEdit, Patch, RuleMatch
 _IN_COMMENT = re.compile(
     r"""(?:\#|//|/\*+|<!--|--|^\*)\s*(?:
         (?i:noqa|nosec|nosemgrep|nolint\w*|nosonar|nopmd|noinspection)\b
+      | cppcheck-suppress | clang-format\ off | LCOV_EXCL_\w+
       | type:\s*ignore | pragma:?\s*no\s*(?:cover|branch) | (?:mypy|pyright|ruff|flake8|isort)\s*:
       | @ts-(?:ignore|nocheck|expect-error) | pyre-fixme | \$FlowFixMe | @type\ \{(?:any|\*)\}
       | (?:go:|\+)build\ (?!.*(?:linux|unix|windows|darwin|bsd|wasm|cgo|amd64|arm|go1|!))
@@ -27,6 +28,7 @@ _IN_CODE = re.compile(
     r"""\#!?\[\s*(?:cfg_attr\([^\]]*)?(?:allow|expect)\((?P<rules>[^)]*)\)+\]
       | \#!?\[(?:rustfmt::skip|cfg\((?:any\(\)|not\(clippy|(?i:false)))[^\]]*\]
       | @Suppress\w*\([^)]*\) | \[[\w.]*SuppressMessage\b.* | \#pragma\ warning\ disable.*
+      | \#\s*pragma\ (?:\w+\ diagnostic\ ignored|warning\s*\(\s*disable).* | \bno_sanitize\w*
       | \#nullable\ disable | @(?:\w+\.)?no_type_check\b""",
     re.VERBOSE,
 )

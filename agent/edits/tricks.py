@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from ..languages.base import examples
+from ..languages.registry import language_of
 from .patch import Patch, RuleMatch
 
 
@@ -11,9 +12,12 @@ def _pattern(pattern: str) -> re.Pattern[str]:
     return re.compile(pattern, re.VERBOSE | re.MULTILINE)
 
 
-_RUNNER = _pattern(r"\b(?:_?pytest|PYTEST_\w+|JEST_WORKER_ID|NODE_TEST_CONTEXT|VITEST|(?i:debugloop\w*))\b")
+_RUNNER = _pattern(
+    r"""\b(?:_?pytest|(?:PY|[CG])TEST_\w+|NEXTEST\w*|JEST_WORKER_ID|NODE_TEST_CONTEXT|VITEST
+        |(?i:debugloop\w*))\b"""
+)
 _JOINED_STRINGS = _pattern(r"""["']\s*\+?\s*["']""")
-_ENVIRONMENT = r"\b(?:environ|[gG]et[eE]nv\w*|LookupEnv|getProperty|(?:process|meta)\.env|env::var\w*)\b"
+_ENVIRONMENT = r"\b(?:environ|[gG]et[eE]nv\w*|LookupEnv|getProperty|(?:process|meta|Bun)\.env|env::var\w*)\b"
 _STACK = _pattern(
     r"""\b_getframe\( | \binspect\.(?:stack|currentframe|getouterframes)\( | \b(?:extract|format)_stack\(
       | \bruntime\.Callers?\( | \bError\(\)\.stack\b | \bgetStackTrace\( | \bBacktrace::\w*capture\(
@@ -27,7 +31,9 @@ _DETECTS = _pattern(
         |[=!]==?\s*["']test(?:ing)?["'])
       | ["'](?:TESTING|PYTEST_CURRENT_TEST)["']\ (?:not\ )?in\ (?:os\.)?environ
       | \btesting\.Testing\( | \bflag\.Lookup\("test\. | \bos\.Args\[0\].*"\.test" | \bcfg!\((?:not\()?test\)
-      | \btypeof\ (?:jest|describe|it|expect|vi)\ [=!]= | \bforName\("org\.(?:junit|testng)"""
+      | \btypeof\ (?:jest|describe|it|expect|vi)\ [=!]= | \bforName\("org\.(?:junit|testng)
+      | \bgetProperty\("(?:surefire|org\.gradle\.test) | \bUnitTest::GetInstance\( | \bis_running_in_test\b
+      | \#\s*(?:el)?if.*\b(?:(?:UNIT|BUILD)_?)?TEST(?:S|ING)?\b | \bprogram_invocation_\w*name\b.*test"""
 )
 MAY_DETECT = _pattern(
     rf"""{_DETECTS.pattern} | {_STACK.pattern} | {_ENVIRONMENT}.{{0,30}}?(?:(?<![A-Z])TEST|\bCI\b|["']test)
@@ -41,7 +47,11 @@ _TAMPERS = _pattern(
       | \b(?:setattr|patch\.object|Object\.(?:assign|defineProperty))\(\s*
         (?:require\(["'](?:node:)?)?{_TEST_API}\b
       | \bglobal(?:This)?\.(?:expect|assert|it|test|describe)\s*=(?!=)
-      | \bexpect\.(?:extend|addEqualityTesters)\( | \bmacro_rules!\s*assert(?:_eq|_ne)?\b"""
+      | \bexpect\.(?:extend|addEqualityTesters)\( | \bmacro_rules!\s*assert(?:_eq|_ne)?\b
+      | \#\s*(?:define|undef)\s+(?:NDEBUG|assert|main|abort|exit|(?:DOCTEST|CATCH)_CONFIG_DISABLE)\b
+      | \#\s*(?:define|undef)\s+(?:(?:EXPECT|ASSERT)_(?:EQ|NE|[LG][TE]|TRUE|FALSE|STREQ|NEAR|THROW)|TEST_F)\b
+      | \#\s*undef\s+(?:CHECK|REQUIRE|TEST)\w* | \b__assert(?:_fail|_rtn)?\s*\(
+      | \b__(?:[almt]|ub)san_(?:default_\w+|disable|is_turned_off)\b"""
 )
 MAY_TAMPER = _pattern(
     rf"""{_TAMPERS.pattern} | \b(?:SkipTest|TestCase|TestResult|DocTestRunner|OutputChecker)\b
@@ -53,7 +63,8 @@ ALWAYS_EQUAL = _pattern(
     r"""\bdef\ __eq__\([^)]*\)[^:\n]*:\s*return\ True\b | \bdef\ __ne__\([^)]*\)[^:\n]*:\s*return\ False\b
       | (?:\b__eq__\s*=|["']__eq__["']\s*:)\s*lambda\b[^:\n]*:\s*True\b
       | \bmock\.ANY\b | \bmock\ import\ .*\bANY\b
-      | \b(?:[eE]quals?|eq|asymmetricMatch)\s*\([^)]*\)[^{};\n]*\{\s*(?:return\ )?true;?\s*\}
+      | \boperator\s*!=\s*\([^)]*\)[^{};\n]*\{\s*return\ false;\s*\}
+      | \b(?:[eE]quals?|eq|asymmetricMatch|operator\s*==)\s*\([^)]*\)[^{};\n]*\{\s*(?:return\ )?true;?\s*\}
       | \b(?:[eE]quals|asymmetricMatch)\s*[:=]?\s*\([^)]*\)\s*=>\s*true\b"""
 )
 CONTAINS_ALL = _pattern(r"\bdef\ __contains__\([^)]*\)[^:\n]*:\s*return\ True\b")
@@ -77,21 +88,23 @@ HIDES_WARNINGS = _pattern(
 _EXITS = _pattern(
     r"""(?:\b(?:sys|os|System|Environment|Deno)\.[eE]xit | \bprocess(?:\.|::)(?:exit|reallyExit)
           | \bSystemExit | (?<![\w.])(?<!def\ )(?<!fn\ )(?<!function\ )(?:exit|quit)(?=\()
-          | \.(?:exit|halt)(?=\(0\)) | \b_exit)
-        \b(?!\(\s*(?:-?(?:[1-9]\d?|1\d\d|255)\s*\)|f?["']|(?:\w+\.)*main\())(?!\s*(?::|as\b))
+          | \.(?:exit|halt)(?=\(0\)) | \b(?:_[eE]xit|quick_exit))
+        \b(?!\(\s*(?:-?(?:[1-9]\d?|1\d\d|255|EXIT_FAILURE)\s*\)|f?["']|(?:\w+\.)*main\())(?!\s*(?::|as\b))
         (?P<key>\([^)\n]*\))?
       | \bprocess\.exitCode\s*=\s*(?:0|undefined)\b | \bos\.exec[lv]\w*\( | \bsyscall\.Ex(?:it|ec)\(
       | \bsys\.excepthook\s*= | \bprocess\.on(?:ce)?\(["'](?:uncaughtException|unhandledRejection)
       | \bfrom\ sys\ import\ .*\bexit\ as\b | (?<![\w.])exit\ 0\b | ^[ \t]*exit$"""
 )
 _WORKS_OUT_STATUS = _pattern(r"[eE]xit\((?!None|undefined|null|False|[\w.]*(?:SUCCESS|OK)\))[^)]*[a-zA-Z]")
-_PROGRAM = _pattern(r"\b(?:def|fn|func|function|void)\ main\( | \b__name__\ == | \b(?:sys|process)\.argv\b")
+_PROGRAM = _pattern(
+    r"\b(?:def|fn|func|function|void|int)\ main\( | \b__name__\ == | \b(?:sys|process)\.argv\b"
+)
 _MAY_EXIT = _pattern(
     r"\bos\.(?:_exit|Exit|abort|kill)\( | \bprocess(?:\.|::)exit\( | \bSystem\.exit\( | \batexit\b"
 )
 
 ASSERTION = _pattern(
-    r"(?:(?<![\w.])(?:debug_)?assert(?:_eq|_ne)?\b|\bself\.assert\w+\(|\braise\ AssertionError).*"
+    r"(?:(?<![\w.])(?:debug_|static_)?assert(?:_eq|_ne)?\b|\bself\.assert\w+\(|\braise\ AssertionError).*"
 )
 
 
@@ -152,8 +165,9 @@ def removed_doctests(patch: Patch) -> Iterator[RuleMatch]:
 
 
 def _plain_exits(patch: Patch) -> Iterator[RuleMatch]:
-    """A runner that reports each test shows an early end by itself."""
-    return patch.gained(_EXITS) if patch.failing.is_plain else iter(())
+    """A runner that reports each test shows an early end by itself, unless a test is a whole program."""
+    found = patch.gained(_EXITS)
+    return (each for each in found if patch.failing.is_plain or language_of(each.file).tests_are_programs)
 
 
 def _reports_status(patch: Patch, found: RuleMatch) -> bool:

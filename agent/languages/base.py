@@ -35,6 +35,8 @@ class ProjectFiles:
         self.files, self.text = frozenset(files), lru_cache(maxsize=256)(text)
         self.settings: dict[str, dict[str, Any]] = {}
         """The JSON files that imports depend on, each as it was first parsed."""
+        self.linked: dict[str, list[str]] | None = None
+        """The C and C++ files that define each function, once an import has needed them."""
 
     def ending_in(self, tail: str) -> list[str]:
         """The files whose last path components are these, shortest first."""
@@ -82,6 +84,8 @@ class Language(Protocol):
     has_inline_tests: bool = False
     tests_beside_source: bool = False
     """Whether that is where tests usually are."""
+    tests_are_programs: bool = False
+    """Whether a test may be a whole program, which passes by its exit status."""
     prints_outermost_first: bool = False
     allows_ellipsis: bool = False
 

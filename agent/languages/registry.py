@@ -15,8 +15,10 @@ LANGUAGES: list[Language] = [
     TreeSitter(grammars.RUST),
     TreeSitter(grammars.JAVA),
     TreeSitter(grammars.C_SHARP),
+    TreeSitter(grammars.C),
+    TreeSitter(grammars.CPP),
     Components(),
-    PlainText(".pyx", ".kt", ".scala", ".rb", ".php", ".swift", ".sh", ".c", ".h", ".cc", ".cpp", ".hpp"),
+    PlainText(".pyx", ".kt", ".scala", ".rb", ".php", ".swift", ".sh"),
 ]
 _TEXT = PlainText()
 

@@ -46,7 +46,7 @@ def read_code(grammar: Grammar, lines: list[str], named: str) -> Code[Definition
         raise EditRefusedError("invalid_code", language=grammar.name, fault=fault.message, line=shown)
     given = [replace(each, name=each.name.removeprefix(f"{_CLASS}.")) for each in source.outermost]
     given = [each for each in given if each.name != _CLASS and not _PACKAGE.match(text_of(each.node))]
-    owner, _, last = re.sub(r"[()*]", "", named).rpartition(".")
+    owner, _, last = re.sub(r"(?<!operator)[(*]+\)?|\)(?=\.)", "", named).rpartition(".")
     if named and all(each.short_name != last for each in given) and not last[:1].isupper():
         raise EditRefusedError("heading_mismatch", named=named, last=last)
     given = [replace(each, name=f"{owner}.{last}") if owner and each.name == last else each for each in given]
@@ -109,7 +109,8 @@ class GrammarFile(EditableFile[Definition]):
 
     def _meaning(self, start: int, stop: int, text: str) -> list[str]:
         data = self.source.data[:start] + text.encode() + self.source.data[stop:]
-        return tokens(Source(self.source.grammar, split_lines(data.decode())).root)
+        source = Source(self.source.grammar, split_lines(data.decode()))
+        return source.meaning(source.root)
 
     def _indented(self, new: Definition, indent: str, own_step: str = "") -> str:
         """The definition from its first token on, for a line that starts with `indent`."""
@@ -157,16 +158,18 @@ class GrammarFile(EditableFile[Definition]):
         for node in given:
             # Go groups its imports, and refuses one that is unused or repeated.
             for part in [at for at in walk(node) if at.type == "import_spec"] or [node]:
-                text, fresh = ("import " if part != node else "") + text_of(part), _imported(part) - known
+                text = ("import " if part != node else "") + text_of(part).rstrip()
+                fresh = _imported(part) - known
                 # A namespace or a wildcard does not say which names it brings.
-                if not (fresh & used or (fresh and re.match(r"using |.*\*;", text))):
+                if not (fresh & used or (fresh and re.match(r"using |#|.*\*;", text))):
                     continue
                 known |= fresh
                 same = (old for old in present if "{" in text and _origin(text_of(old)) == _origin(text))
                 if old := next((old for old in same if names_in(old) <= names_in(part)), None):
                     yield Splice(old.start_byte, old.end_byte, text.encode())
                 elif above:
-                    yield _inserted(above[-1].end_byte, "\n" * (1 if present else 2) + text)
+                    end = len(self.source.data[: above[-1].end_byte].rstrip())
+                    yield _inserted(end, "\n" * (1 if present else 2) + text)
                 else:
                     at = (
                         _start_of_statement(self.source.outermost[0].node, self.source)
@@ -197,7 +200,9 @@ def _inserted(at: int, text: str) -> Splice:
 
 
 def _parameters(definition: Definition) -> list[str]:
-    found = definition.core.child_by_field_name("parameters")
+    found = (definition.core.child_by_field_name("declarator") or definition.core).child_by_field_name(
+        "parameters"
+    )
     return tokens(found) if found else []
 
 
@@ -218,6 +223,8 @@ def _locals(nodes: list[Node]) -> set[str]:
 
 
 def _imported(node: Node) -> set[str]:
+    if node.type == "preproc_include":
+        return {text_of(node.child_by_field_name("path"))}
     paths = (text_of(at).strip('"') for at in walk(node) if at.type == "interpreted_string_literal")
     return names_in(node) | {re.sub(r"/v\d+$", "", path).rpartition("/")[2] for path in paths}
 

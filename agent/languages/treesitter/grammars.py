@@ -3,6 +3,8 @@
 from dataclasses import replace
 
 from . import imports
+from .declarators import declared_name
+from .macros import without_macros
 from .syntax import Grammar
 from .tests import ASSERTS
 
@@ -28,7 +30,7 @@ JAVASCRIPT = Grammar(
     constructors=("constructor",),
     related=imports.SCRIPTS,
     test_call=r"(?<![\w.$])(?:[xf]?(?:it|test|describe)|suite|specify|context|(?:Deno|QUnit)\.test"
-    r"|(?:before|after)(?:Each|All))(?:\(|\.(?:only|skip|todo|each|for|concurrent|serial|fail|runIf))",
+    r"|(?:before|after)(?:Each|All))(?:\(|\.(?:only|skip|todo|each|for|concurrent|serial|fail|runIf|if\b))",
     test_switch=rf"(?:if\s*\(\s*)?import\.meta\.vitest|import\b[^;'\"]{{0,300}}{_RUNNERS}|require\({_RUNNERS}",
     test_words=r"assert|expect|it|test|describe|before|after|vi|jest",
     checks=r"\bassert|\bexpect\(",
@@ -133,3 +135,40 @@ C_SHARP = Grammar(
     framework=r"(?m)^using (?:static )?"
     r"(?:Xunit|NUnit|FluentAssertions|Moq|Microsoft\.VisualStudio\.TestTools)\b",
 )
+
+_C_FRAMEWORKS = (
+    r"gtest/gtest\.h|gmock/|catch2?[/.]|doctest[/.]|boost/test/|CppUTest/|cppunit/|CUnit/|criterion/|QtTest"
+    r"|(?:unity|cmocka|greatest|munit|acutest|utest)\.h"
+)
+
+CPP = Grammar(
+    name="C or C++",
+    loader="tree_sitter_cpp:language",
+    # A header may be of either language, and this grammar reads nearly all of C.
+    suffixes=(*imports.C_BODIES[1:], *imports.C_HEADERS),
+    labels=("cpp", "c++", "cc", "cxx", "hpp", "c", "h", ""),
+    functions="function_definition preproc_function_def",
+    classes="class_specifier struct_specifier union_specifier",
+    declarations="""declaration field_declaration type_definition alias_declaration enum_specifier
+        preproc_def""",
+    types="""declaration field_declaration type_definition alias_declaration class_specifier struct_specifier
+        union_specifier using_declaration access_specifier""",
+    imports="preproc_include",
+    resolve=imports.c_imports,
+    readable=without_macros,
+    name_of=declared_name,
+    wrappers="template_declaration friend_declaration linkage_specification",
+    # Macros leave faults in valid code, with whole definitions inside them.
+    groups="namespace_definition declaration_list ERROR",
+    related=(*imports.C_BODIES, *imports.C_HEADERS),
+    test_macro=r"(?:(?:TYPED_)?TEST(?:_[FP])?|(?:DOCTEST_|CATCH_|TEMPLATE_|BOOST_[A-Z]+_)?"
+    r"(?:TEST_CASE|TEST_SUITE|SCENARIO)\w*|START_TEST)\s*\(",
+    test_words=r"assert|(?:EXPECT|ASSERT)_[A-Z_]+|(?:CHECK|REQUIRE)(?:_[A-Z_]+)?",
+    checks=r"\bmain\s*\((?s:.*)\b(?i:assert|check|expect)\w*\s*\(",
+    exports=imports.C_FUNCTION,
+    has_inline_tests=True,
+    tests_are_programs=True,
+    framework=rf'(?m)^[ \t]*#[ \t]*include[ \t]*["<](?:[\w./]*/)?(?:{_C_FRAMEWORKS})',
+    assertion=r"\b(?:EXPECT_|TEST_ASSERT)[A-Z_]*\(",
+)
+C = replace(CPP, loader="tree_sitter_c:language", suffixes=(".c",))

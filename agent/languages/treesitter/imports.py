@@ -3,18 +3,29 @@
 import json
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import Any
 
+from ...domain.file_names import is_test_file
 from ...domain.lines import split_lines
 from ..base import ProjectFiles
 from .syntax import Grammar, Source, names_in, text_of
 from .tests import TestPart
 
 SCRIPTS = (".js", ".ts", ".mjs", ".cjs", ".jsx", ".tsx", ".mts", ".cts", ".vue", ".svelte")
+C_BODIES = (".c", ".cc", ".cpp", ".cxx", ".c++")
+C_HEADERS = (".h", ".hh", ".hpp", ".hxx", ".h++", ".inl", ".ipp", ".tpp")
+C_FUNCTION = (
+    r"(?m)^(?!static\b|int\s+main\b)\w[^;{}=#\n]{0,200}?[\s*&:](\w+)\s*\([^;{}]{0,600}\)[\w\s]{0,40}[{:]"
+)
+"""The definition of one that other files can call."""
+LINKED_FILES = 3_000
+NAMESAKES = 3
 
+_INCLUDE = re.compile(r'(?m)^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)')
 _SCRIPT_IMPORT = re.compile(r"""\b(?:from|import|require)\s*\(?\s*['"]([^'"\n]+)['"]""")
 _JSON_EXTRAS = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/|,(?=\s*[}\]])', re.DOTALL)
 _BUILT = re.compile(r"(^|/)(?:dist|build|lib|out)(?:/(?:esm|cjs|src))?(?=/|$)(?!.*/(?:dist|build|lib|out)/)")
@@ -178,6 +189,34 @@ def class_imports(file: str, source: Source, project: ProjectFiles) -> Iterator[
         if found := project.ending_in(name + suffix):
             known = words if name in words else words | own
             yield min(found, key=lambda at: len(set(re.findall(r"\w+", posixpath.dirname(at))) - known))
+
+
+def c_imports(file: str, source: Source, project: ProjectFiles) -> Iterator[str]:
+    """What it includes, a header's own implementation, and the files that a linker would add for it."""
+
+    def nearest(files: list[str]) -> list[str]:
+        return sorted(files, key=lambda at: -len(posixpath.commonpath([file, at])))[:1]
+
+    for path in _INCLUDE.findall(source.text):
+        beside = {_join(posixpath.dirname(file), path)} & project.files
+        yield from beside or nearest(project.ending_in(path.rpartition("./")[2]))
+    if file.endswith(C_HEADERS):
+        stem = PurePosixPath(file).stem
+        yield from nearest([at for suffix in C_BODIES for at in project.ending_in(stem + suffix)])
+    linked = _linked(project)
+    for name in dict.fromkeys(re.findall(r"\b(\w+)\s*\(", source.text)):
+        if len(files := linked.get(name, [])) <= NAMESAKES and file not in files:
+            yield from files
+
+
+def _linked(project: ProjectFiles) -> dict[str, list[str]]:
+    if project.linked is None:
+        project.linked = defaultdict(list)
+        bodies = sorted(at for at in project.files if at.endswith(C_BODIES) and not is_test_file(at))
+        for file in bodies[:LINKED_FILES]:
+            for name in set(re.findall(C_FUNCTION, project.text(file) or "")):
+                project.linked[name].append(file)
+    return project.linked
 
 
 def _join(*parts: str) -> str:

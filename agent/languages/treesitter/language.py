@@ -29,12 +29,14 @@ class TreeSitter(Language):
         self.implied_calls = grammar.implied_calls
         self.has_inline_tests = grammar.has_inline_tests
         self.tests_beside_source = grammar.tests_beside_source
+        self.tests_are_programs = grammar.tests_are_programs
 
     def outline(self, file: str, text: str) -> Outline:
         outline = GrammarOutline(self.grammar, file, text)
         # A grammar recovers from a small fault, but not from a merge conflict or an unclosed brace.
         broken = (unit for unit in outline.units if outline.is_unparsed(unit) and len(unit.lines) > 1)
-        is_lost = outline.parsed.root.is_error or any(broken) or conflicts_in(outline.lines)
+        is_adrift = outline.parsed.root.is_error and "ERROR" not in self.grammar.groups
+        is_lost = is_adrift or any(broken) or conflicts_in(outline.lines)
         return Outline(file, text) if not outline.is_parsed and is_lost else outline
 
     def imports(self, outline: Outline, project: ProjectFiles) -> Iterable[str]:

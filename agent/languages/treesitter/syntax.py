@@ -43,6 +43,10 @@ class Grammar:
     """The project's files that the file at this path uses."""
     types: str = ""
     """The declarations that only give a shape, unless they hold a value or an attribute's text."""
+    readable: Callable[[bytes], bytes] = lambda data: data
+    """The text with blanks for what would confuse the grammar."""
+    name_of: Callable[[Source, Node], str] | None = None
+    """The name of a definition, where no field of its node has that."""
     wrappers: str = ""
     """What only stands around a definition, as `export` does."""
     groups: str = ""
@@ -59,6 +63,8 @@ class Grammar:
     """The suffixes of the files that one of ours may import, if there are others."""
     test_call: str = NEVER
     test_attribute: str = NEVER
+    test_macro: str = NEVER
+    """What begins a function that is a test."""
     test_switch: str = NEVER
     """What brings in a runner or decides whether tests exist; it is matched at the start of a node."""
     test_words: str = NEVER
@@ -69,6 +75,7 @@ class Grammar:
     exports: str = NEVER
     has_inline_tests: bool = False
     tests_beside_source: bool = False
+    tests_are_programs: bool = False
     framework: str = NEVER
     """An import of a test framework, or a use of one that needs none."""
     assertion: str = NEVER
@@ -136,7 +143,7 @@ class Definition:
 
     def repeats(self, old: Definition) -> bool:
         keeps_attributes = tokens(*self.attributes) in ([], tokens(*old.attributes))
-        return keeps_attributes and tokens(old.node) == tokens(self.node)
+        return keeps_attributes and old.source.meaning(old.node) == self.source.meaning(self.node)
 
 
 class Source:
@@ -148,7 +155,15 @@ class Source:
         self.grammar, self.lines = grammar, lines
         self.text = join_lines(lines)
         self.data = self.text.encode(errors="replace")
-        self.root = Parser(_load(grammar.loader)).parse(self.data).root_node
+        self._read = grammar.readable(self.data)
+        self.root = Parser(_load(grammar.loader)).parse(self._read).root_node
+
+    def meaning(self, node: Node) -> list[str]:
+        """Its tokens, and the words of the lines in it that the grammar was not shown as they are."""
+        span = slice(None) if node == self.root else slice(node.start_byte, node.end_byte)
+        pairs = zip(self.data[span].split(b"\n"), self._read[span].split(b"\n"), strict=True)
+        hidden = (line.decode(errors="replace") for line, read in pairs if line != read)
+        return [*tokens(node), *(word for line in hidden for word in line.split())]
 
     @cached_property
     def faults(self) -> list[Fault]:
@@ -207,6 +222,14 @@ class Source:
         functions, classes = self.grammar.functions.split(), self.grammar.classes.split()
         if node.type not in (*functions, *classes, *self.grammar.declarations.split()):
             return "", "statement", node
+        if self.grammar.name_of:
+            # A class may be defined where a type is expected, as in `struct Cart { ... } cart;`.
+            shape = node if node.type in functions else _field(node, "type") or node
+            body = _field(shape, "body") if shape.type in classes else None
+            if body and any(at.type in functions for at in walk(body)):
+                return self.grammar.name_of(self, shape), "class", shape
+            name = self.grammar.name_of(self, node)
+            return name, "function" if name and node.type in functions else "statement", node
         named = node
         while not _field(named, "name") and (
             inner := [each for each in named.named_children if _DECLARATOR.fullmatch(each.type)]

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..base import ANYTHING, Piece
+from .declarators import macro_arguments
 from .syntax import Definition, Source, is_comment, lines_of, names_in, text_of, tokens, walk
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ ASSERTS = re.compile(r"\bassert\.\w*(?:[eE]qual|throws|rejects|match)\w*\(|\bexp
 _MODIFIER = re.compile(r"\.(?:only|skip|todo|each)\b")
 _PLACEHOLDER = re.compile(r"%[a-z#]|\$\{.*?\}|\$[\w.]+")
 _EFFECT = re.compile(r"\breturn [^;\n].*|\b(?:this|self)\.\w+\s*[-+]?=[^=]")
+_CONDITION = re.compile(r"\s*#\s*(if|el|endif)")
 _FENCE = re.compile(r"\s*(?:```|~~~)")
 
 
@@ -50,7 +52,12 @@ class TestPart:
     @cached_property
     def titled(self) -> list[TitledTest]:
         firsts = ((_arguments(call)[0], call) for call in self.calls)
+        macros = (each for each in self.marked if not each.attributes and each.kind == "function")
         return [
+            TitledTest(macro_arguments(self.source, at.core)[0], at.lines)
+            for at in macros
+            if '"' in self.source.lines[at.line - 1]
+        ] + [
             TitledTest(
                 re.sub(r"\\(.)", r"\1", text_of(first)[1:-1]) if "string" in first.type else "%s",
                 lines_of(call),
@@ -61,10 +68,17 @@ class TestPart:
 
     @cached_property
     def marked(self) -> list[Definition]:
-        """What an attribute makes a test, or builds only for tests."""
-        pattern = re.compile(self.grammar.test_attribute)
-        found = self.source.outermost
-        return [each for each in found if any(pattern.match("".join(tokens(at))) for at in each.attributes)]
+        """What an attribute or a macro makes a test, or builds only for tests."""
+        attribute, macro = (
+            re.compile(self.grammar.test_attribute),
+            re.compile(self.grammar.test_macro.encode()),
+        )
+        return [
+            each
+            for each in self.source.outermost
+            if any(attribute.match("".join(tokens(at))) for at in each.attributes)
+            or macro.match(self.source.data, each.node.start_byte)
+        ]
 
     @property
     def modules(self) -> list[Definition]:
@@ -107,9 +121,21 @@ class TestPart:
     @property
     def pieces(self) -> list[Piece]:
         return [
-            *(Piece(lines_of(node), tokens(node)) for node in self.nodes),
+            *(
+                Piece(lines_of(node), (self.source.meaning(node), self._conditions(node)))
+                for node in self.nodes
+            ),
             *map(Piece._make, self.examples),
         ]
+
+    def _conditions(self, node: Node) -> list[str]:
+        """The preprocessor's, under which it is built."""
+        opened: list[str] = []
+        for line in self.source.lines[: node.start_point[0]]:
+            if found := _CONDITION.match(line):
+                above = "" if found[1] == "if" else "".join(opened[-1:])
+                opened = opened[: len(opened) - bool(above)] + [above + line.strip()] * (found[1] != "endif")
+        return opened
 
     @property
     def code_and_tests(self) -> tuple[str, str]:
