@@ -36,7 +36,7 @@ def test_a_bare_fix_refuses_a_test_edit_undoes_a_regression_and_accepts_the_fix(
     ]
     done, verdicts, requests = fix_with(repo, server, changes, "--apply")
     assert verdicts == ["regression", "passed"] and len(requests) == 3
-    assert done.session["loop"]["baseline"]["command"] == shop.command
+    assert f"Testing with `{shop.command}`" in done.text
     assert "summing three" in requests[0] and shop.wrong in requests[0]
     assert (repo.path / shop.source).read_text() == shop.text(shop.right)
     assert shop.check[0] in (repo.path / shop.test_file).read_text()

@@ -78,9 +78,13 @@ def test_the_command_groups_reports_with_no_model(tmp_path):
             "collection bug bug timeout",
             "npx vitest run '--testNamePattern=adds up' test/cart.test.js",
         ),
-        ("surefire", "bug bug flaky", "mvn test '-Dtest=com.example.shop.CartTest#addsUp'"),
+        (
+            "surefire",
+            "bug bug flaky",
+            "mvn test '-Dtest=com.example.shop.CartTest#addsUp' -Dsurefire.failIfNoSpecifiedTests=false",
+        ),
         ("go", "bug bug", "go test example.com/shop/cart -run '^TestTotal$/^small$'"),
-        ("nextest", "bug bug flaky", "cargo nextest run -- adds_up"),
+        ("nextest", "bug bug flaky", "cargo nextest run -E 'test(=cart::adds_up) | test(=adds_up)'"),
     ],
 )
 def test_kinds_and_commands_for_each_runner(runner, kinds, command):
