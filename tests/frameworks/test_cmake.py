@@ -48,6 +48,20 @@ def test_without_a_sandbox_the_users_build_is_left_alone(project, rig, command):
     assert contents(repo.path) == before
 
 
+def test_make_alone_builds_the_copy_too(project, rig):
+    repo = built(project(CTEST.files), "build")
+    before, suite = contents(repo.path), rig(repo, test_cmd="cd build && make && make test", sandbox=False)
+    assert suite.baseline().exit_status
+    suite.edit(CTEST.source, RIGHT)
+    assert suite.run().exit_status == 0 and contents(repo.path) == before
+
+
+def test_a_build_folder_that_git_does_not_ignore_is_no_part_of_the_project(project, rig):
+    suite = rig(built(project(CTEST.files | {".gitignore": ""}), "out"), sandbox=False)
+    assert not [file for file in suite.workspace.files() if file.startswith("out/")]
+    goes_green_and_back(suite)
+
+
 def test_a_build_of_the_original_is_not_taken_for_the_copys(project, rig, tmp_path):
     repo = built(project(CTEST.files), tmp_path / "elsewhere")
     before = contents(tmp_path / "elsewhere/CMakeFiles")
@@ -63,6 +77,28 @@ def test_the_build_lasts_and_what_tests_wrote_in_it_does_not(rig):
     suite.edit(CTEST.source, RIGHT)
     run = suite.run()
     assert run.passed("once") and "cart.c.o" in run.output and "sums.c.o" not in run.output
+
+
+@pytest.mark.parametrize("is_built", [False, True])
+def test_what_an_undone_edit_told_cmake_is_forgotten(project, rig, is_built):
+    repo = project(
+        CTEST.files | {CTEST.source: f"#ifdef MENDED\n{RIGHT}#else\n{CTEST.files[CTEST.source]}#endif\n"}
+    )
+    suite = rig(built(repo, "build") if is_built else repo)
+    assert statuses(suite.baseline()) == RED
+    suite.edit("CMakeLists.txt", f'{CMAKE_LISTS}set(CMAKE_C_FLAGS -DMENDED CACHE STRING "" FORCE)\n')
+    assert statuses(suite.run()) == GREEN
+    suite.workspace.restore()
+    assert statuses(suite.run()) == RED
+
+
+def test_a_test_that_the_build_runs_is_a_target_with_its_place(rig):
+    check = "add_custom_command(TARGET sums POST_BUILD COMMAND sums adds)\n"
+    suite = rig(CTEST.files | {"CMakeLists.txt": CMAKE_LISTS + check})
+    before = suite.baseline()
+    assert before.kind == "ctest" and places(before.failure_of(BUILD)) == [(CTEST.test_file, 10)]
+    suite.edit(CTEST.source, RIGHT)
+    assert compare(before, suite.run(), [BUILD]).targets == ["adds", "empty"]
 
 
 def test_a_program_outside_the_usual_build_is_built_too(rig):
@@ -92,7 +128,7 @@ def test_a_crash_is_named_and_a_missing_program_is_no_skip(rig):
     ],
 )
 def test_a_build_that_breaks_says_why(rig, file, text, said, place):
-    suite = rig(CTEST.files)
+    suite = rig(CTEST.files | {"CMakeLists.txt": f'{CMAKE_LISTS}message(WARNING "old")\n'})
     before = suite.baseline()
     suite.edit(file, text)
     verdict = compare(before, broken := suite.run(), ["adds"])

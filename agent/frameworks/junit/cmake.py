@@ -10,19 +10,21 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from ...domain.results import WHOLE_COMMAND
+from ...domain.results import BUILD, WHOLE_COMMAND
 from ...errors import UnrunnableTestsError
 from ...host.process import Execution
+from ...host.temp import remove_tree
 from ...workspace.listing import KEPT
 from ..base import Folder, Framework, RunPlan, Suite
 from ..blame import suite_too_slow
 from ..commands import Scripts
 from ..events import Recording
 from ..shims import shell_source
+from ..stacks import frames_in
 
 BUILD_FIRST = shell_source("ctest")
 ERROR = (
-    r"^(?:CMake Error at |\S*ld\S*: )?(?P<file>[^\s:][^\n:]*)(?::(?P<line>\d+))?(?::\d+)?"
+    r"^(?!CMake (?!Error))(?:CMake Error at |\S{0,200}ld\S{0,20}: )?(?P<file>[^\s:][^\n:]*)(?::(?P<line>\d+))?(?::\d+)?"
     r"(?:: (?:fatal )?error: |(?::\(\S+\))?: (?=undefined reference|multiple definition)| (?=\(\w+\):$))"
     r"(?!ld returned|linker command)(?P<said>.*(?:\n\n? +\S.*){0,8})"
 )
@@ -31,6 +33,9 @@ NOT_INSTALLED = (
     r"No (CMAKE_\w+_COMPILER) could|(CMake [\d.]+) or higher is required"
 )
 _CACHE = "CMakeCache.txt"
+_LISTS = ("CMakeLists.txt", ".cmake")
+_MADE_IN = re.compile(r"\b(?:(?:make|ninja) -C *|cd +(?=\S+ *(?:&&|;) *(?:make|ninja)\b))([\w./-]+)")
+_STOPPED = re.compile(r"(?m)^(?:g?make\S*: \*\*\* |ninja: build stopped).*\n?")
 _ENABLES_TESTS = re.compile(r"(?im)^\s*(?:enable_testing\s*\(|include\s*\(\s*CTest\b)")
 _TESTS_OFF = re.compile(
     r"(?im)^\s*option\s*\(\s*((?:[A-Z0-9]+_)?(?:(?:BUILD|ENABLE|WITH)_)?(?:UNIT_?)?TEST(?:S|ING)?)"
@@ -38,12 +43,12 @@ _TESTS_OFF = re.compile(
 )
 _OTHER_MANIFESTS = ("pyproject.toml", "setup.py", "package.json", "Cargo.toml", "go.mod", "pom.xml")
 _LARGEST_TEXT = 2**26
-_FETCHED = "FETCHCONTENT_FULLY_DISCONNECTED:BOOL="
+_FETCHED = b"FETCHCONTENT_FULLY_DISCONNECTED:BOOL="
 
 
 def command_of(folder: Folder) -> str | None:
     """It uses the user's own build folder, with the options that they gave it."""
-    lists = (file for file in folder.files() if file.endswith(("CMakeLists.txt", ".cmake")))
+    lists = (file for file in folder.files() if file.endswith(_LISTS))
     enabling = [file for file in lists if _ENABLES_TESTS.search(folder.text(file))]
     if not (enabling and re.search(r"(?im)^\s*project\s*\(", top := folder.text("CMakeLists.txt"))):
         return None
@@ -118,15 +123,24 @@ class CMake(Framework):
         """Those that tests need, and that are no part of the usual build."""
         self._built: dict[Path, int] = {}
         """When each build folder was last made, before its tests ran."""
+        self._adopted: dict[Path, bytes] = {}
+        """Each cache of the user's, as it was at the start."""
+        self._lists: dict[str, str] = {}
+        """The CMake files that were edited when the folders were last configured."""
         steps = Scripts(suite.workspace).steps(suite.command)
         self._programs = {posixpath.basename(word) for words in steps for word in words} & {"cmake", "ctest"}
-        for cache in _caches_in(suite.workspace.root) if self._programs else ():
-            self._adopt(cache)
+        root = suite.workspace.root
+        entered = set(map(posixpath.normpath, _MADE_IN.findall(suite.scripts_text)))
+        for cache in _caches_in(root) if self._programs or entered else ():
+            if self._programs or cache.parent.relative_to(root).as_posix() in entered:
+                self._adopt(cache)
 
     def prepare(self, plan: RunPlan, folder: Path) -> dict[str, str]:
         for build, when in self._built.items():
             _remove_since(build, when)
         self._built.clear()
+        if "ctest" in self._programs:
+            self._forget_other_lists()
         cores = self.suite.environment.inherited.get("CMAKE_BUILD_PARALLEL_LEVEL") or str(os.cpu_count())
         variables = {"CMAKE_BUILD_PARALLEL_LEVEL": cores, "DEBUGLOOP_TARGETS": " ".join(self._targets)}
         return variables if self._programs or any(self._targets) else {}
@@ -139,17 +153,32 @@ class CMake(Framework):
                 "'cmake -S . -B build && ctest --test-dir build'"
             )
         stamps = list(recording.folder.glob("ctest-*/built"))
-        if "ctest" in self._programs and execution.status is None and not (stamps or recording.results):
-            recording.add(WHOLE_COMMAND, "failed", suite_too_slow())
+        if "ctest" in self._programs:
+            for cache in _caches_in(self.suite.workspace.root):
+                cache.with_name(KEPT).touch()
+            if not (stamps or recording.results):
+                _add_unfinished_build(execution, recording)
         for stamp in stamps:
             build = Path(stamp.with_name("build").read_text().strip())
             build = Path(self.suite.environment.relocate(str(build))).resolve()
             if build.is_relative_to(self.suite.workspace.top) and not (build / "CMakeLists.txt").exists():
-                (build / KEPT).touch()
                 self._built[build] = stamp.stat().st_ctime_ns
             with suppress(OSError, ValidationError):
                 tests = _Listing.model_validate_json(stamp.with_name("tests.json").read_bytes()).tests
                 self._place(tests, build, recording)
+
+    def _forget_other_lists(self) -> None:
+        """What CMake has once been told stays in the build folder, even when that edit is undone."""
+        workspace = self.suite.workspace
+        lists = {file: workspace.text(file) for file in workspace.edited() if file.endswith(_LISTS)}
+        for cache in list(_caches_in(workspace.root)) if lists != self._lists else ():
+            if cache in self._adopted:
+                cache.unlink()
+                cache.write_bytes(self._adopted[cache])
+            else:
+                remove_tree(cache.parent)
+                cache.parent.mkdir()  # The sandbox may show the user's own folder there.
+        self._lists = lists
 
     def _place(self, tests: list[_Test], build: Path, recording: Recording) -> None:
         replies = build.glob(".cmake/api/v1/reply/target-*.json")
@@ -201,9 +230,20 @@ class CMake(Framework):
                     data = file.read_bytes()
                     if b"\0" not in data and theirs.search(data):
                         file.write_bytes(theirs.sub(lambda _: bytes(workspace.top), data))
-        cache.write_bytes(cache.read_bytes().replace(f"{_FETCHED}OFF".encode(), f"{_FETCHED}ON".encode()))
+        self._adopted[cache] = cache.read_bytes().replace(_FETCHED + b"OFF", _FETCHED + b"ON")
+        cache.write_bytes(self._adopted[cache])
         if "ctest" in self._programs:
-            (build / KEPT).touch()
+            cache.with_name(KEPT).touch()
+
+
+def _add_unfinished_build(execution: Execution, recording: Recording) -> None:
+    """One that no compiler stopped, but a generator or a check that it runs."""
+    if execution.status is None:
+        recording.add(WHOLE_COMMAND, "failed", suite_too_slow())
+    elif stop := _STOPPED.search(execution.output):
+        said = "\n".join([*execution.output[: stop.start()].splitlines()[-20:], stop[0]])
+        recording.add_build_error(BUILD, said, frames_in(said, recording.sanitizer.root)[::-1])
+        recording.heard_from("ctest")
 
 
 def _remove_since(build: Path, when: int) -> None:

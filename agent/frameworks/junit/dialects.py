@@ -27,6 +27,7 @@ _RUST_HARNESS = re.compile(
     r"(?m)^running 1 test$|^test \S+ \.\.\. FAILED$(?s:.*?)^test result: .*|^thread .* panicked at (?s:.*)"
 )
 _CTEST_STATUSES = ("run", "fail", "notrun", "disabled")
+_C_PASSES = re.compile(r"(?m)^(?:.*(?::PASS|: OK)|\[(?: RUN +| +OK |-+|=+| +PASSED +)\].*|Running main.*)\n")
 _C_COMPLAINT = re.compile(
     r"(?m)^.{0,500}(?:\.(?:[ch]|cc|[ch]pp|cxx)[:(]\d+|ERROR: \w+Sanitizer|terminate called).*"
     r"(?:\n(?!\[ | *#\d|==).+){0,8}"
@@ -167,6 +168,9 @@ class CTest(Dialect):
 
     def wrote(self, case: Element, suite: Element) -> bool:
         return case.get("classname") == case.get("name") and case.get("status") in _CTEST_STATUSES
+
+    def output(self, case: Element) -> str:
+        return _C_PASSES.sub("", super().output(case))
 
     def error(self, declared: str, said: str, text: str) -> tuple[str, str]:
         found = _C_COMPLAINT.search(text)

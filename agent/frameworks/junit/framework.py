@@ -161,14 +161,17 @@ class Listed(JUnit):
         options = {
             name: f"{ours} {inherited.get(name, '')}".strip() for name, ours in self.row.variables.items()
         }
-        return options | self._shim.variables(folder, starter=str(starter(folder, self.row.programs[0])))
+        return (options if self._is_named else {}) | self._shim.variables(
+            folder, starter=str(starter(folder, self.row.programs[0]))
+        )
 
     def read(self, plan: RunPlan, execution: Execution, recording: Recording) -> None:
         starts = sorted(recording.folder.glob(f"{self.name}-*/"), key=os.path.getmtime)
         if not (self._is_named or starts):
             return
         ours = [report for start in starts if is_report(report := start / "report.xml")]
-        results = self._add(ours or (self._new_reports(recording) if self._is_named else []), recording)
+        is_watched = self._is_named and not ours and (starts or not self.row.report)
+        results = self._add(self._new_reports(recording) if is_watched else ours, recording)
         output = colourless(execution.output)
         self._complete(results, output)
         for result in results if self._chosen else ():
@@ -178,7 +181,9 @@ class Listed(JUnit):
             recording.excused.add(self.name)
         if self.row.crash and (found := re.search(self.row.crash, output)):
             recording.add_stray(self.name, Failure(kind="crash", type="Crash", message=found[0]))
-        if not self._add_build_error(output if execution.status else "", recording) and results:
+        # A runner that reported has been built, and its tests may print anything.
+        is_built = not execution.status or (bool(ours) and len(ours) == len(starts))
+        if (is_built or not self._add_build_error(output, recording)) and results:
             recording.completed.add(BUILD)
         self._can_select = dict.fromkeys((each.id for each in results), True) | self._can_select
         missed = [test for test in self._chosen if test not in recording.results]

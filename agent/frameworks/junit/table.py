@@ -223,7 +223,6 @@ BUN = Row(
     unless="--help|-h|run|x|exec",
     report='--reporter=junit --reporter-outfile="$report"',
     stops_early="--bail|--bail=*|--watch|--hot|-u|--update-snapshots",
-    set_up='export CI="${CI:-true}"',  # Or it would write each snapshot that is missing.
     printed=r"^(?P<said>(?:(?!\((?:pass|fail|skip|todo)\) |\S+:$).*\n){1,200}+)"
     r"\(fail\) (?P<name>.+?)(?: \[[\d.]+m?s\])?$",
 )
