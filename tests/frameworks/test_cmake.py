@@ -101,6 +101,21 @@ def test_a_test_that_the_build_runs_is_a_target_with_its_place(rig):
     assert compare(before, suite.run(), [BUILD]).targets == ["adds", "empty"]
 
 
+@pytest.mark.parametrize(
+    ("more", "is_test"),
+    [
+        ("", True),
+        ("install(TARGETS sums)", False),
+        ("set_tests_properties(adds empty PROPERTIES PASS_REGULAR_EXPRESSION 7)", False),
+    ],
+)
+def test_a_program_that_judges_itself_is_a_test_whatever_its_name(rig, more, is_test):
+    lists = CMAKE_LISTS.replace("tests/sums.c", "prog.c src/cart.c") + more
+    suite = rig(CTEST.files | {"CMakeLists.txt": lists, "prog.c": CTEST.files[CTEST.test_file]})
+    assert suite.baseline().results["adds"].file == "prog.c"
+    assert (suite.workspace.is_test("prog.c"), suite.workspace.is_test(CTEST.source)) == (is_test, False)
+
+
 def test_a_program_outside_the_usual_build_is_built_too(rig):
     lists = CMAKE_LISTS.replace("sums tests/", "sums EXCLUDE_FROM_ALL tests/").replace("SHARED", "STATIC")
     goes_green_and_back(rig(CTEST.files | {"CMakeLists.txt": lists}))
@@ -111,7 +126,7 @@ def test_a_crash_is_named_and_a_missing_program_is_no_skip(rig):
     suite.edit(CTEST.source, CTEST.text("  *(volatile int *)0 = 1;"))
     run = suite.run()
     assert run.having("failed") == ["adds", "empty", "gone"]
-    assert "SEGFAULT" in run.failure_of("empty").message + run.failure_of("empty").type
+    assert run.failure_of("empty").type == "SEGFAULT"
 
 
 @pytest.mark.parametrize(

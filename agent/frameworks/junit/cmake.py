@@ -8,8 +8,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
-
 from ...domain.results import BUILD, WHOLE_COMMAND
 from ...errors import UnrunnableTestsError
 from ...host.process import Execution
@@ -21,10 +19,12 @@ from ..commands import Scripts
 from ..events import Recording
 from ..shims import shell_source
 from ..stacks import frames_in
+from .cmake_targets import place_tests
 
 BUILD_FIRST = shell_source("ctest")
 ERROR = (
-    r"^(?!CMake (?!Error))(?:CMake Error at |\S{0,200}ld\S{0,20}: )?(?P<file>[^\s:][^\n:]*)(?::(?P<line>\d+))?(?::\d+)?"
+    r"^(?!CMake (?!Error))(?:CMake Error at |\S{0,200}ld\S{0,20}: )?"
+    r"(?P<file>[^\s:][^\n:]*)(?::(?P<line>\d+))?(?::\d+)?"
     r"(?:: (?:fatal )?error: |(?::\(\S+\))?: (?=undefined reference|multiple definition)| (?=\(\w+\):$))"
     r"(?!ld returned|linker command)(?P<said>.*(?:\n\n? +\S.*){0,8})"
 )
@@ -84,32 +84,11 @@ def _caches_in(folder: Path, depth: int = 3) -> Iterator[Path]:
         for inner in folder.iterdir():
             if inner.is_symlink() or inner.name in (".git", "node_modules") or not inner.is_dir():
                 continue
-            if (inner / _CACHE).is_file() and not (inner / "CMakeLists.txt").exists():
-                yield inner / _CACHE
+            cache = inner / _CACHE
+            if cache.is_file() and not (cache.is_symlink() or (inner / "CMakeLists.txt").exists()):
+                yield cache
             elif depth > 1:
                 yield from _caches_in(inner, depth - 1)
-
-
-class _Named(BaseModel):
-    path: str
-
-
-class _Target(BaseModel):
-    """As CMake's file API describes it."""
-
-    name: str
-    type: str
-    artifacts: list[_Named] = []
-    sources: list[_Named] = []
-
-
-class _Test(BaseModel):
-    name: str
-    command: list[str] = []
-
-
-class _Listing(BaseModel):
-    tests: list[_Test]
 
 
 class CMake(Framework):
@@ -155,7 +134,7 @@ class CMake(Framework):
         stamps = list(recording.folder.glob("ctest-*/built"))
         if "ctest" in self._programs:
             for cache in _caches_in(self.suite.workspace.root):
-                cache.with_name(KEPT).touch()
+                _keep(cache.parent)
             if not (stamps or recording.results):
                 _add_unfinished_build(execution, recording)
         for stamp in stamps:
@@ -163,9 +142,12 @@ class CMake(Framework):
             build = Path(self.suite.environment.relocate(str(build))).resolve()
             if build.is_relative_to(self.suite.workspace.top) and not (build / "CMakeLists.txt").exists():
                 self._built[build] = stamp.stat().st_ctime_ns
-            with suppress(OSError, ValidationError):
-                tests = _Listing.model_validate_json(stamp.with_name("tests.json").read_bytes()).tests
-                self._place(tests, build, recording)
+            if (
+                unbuilt := place_tests(stamp.with_name("tests.json"), build, self.suite, recording)
+                - self._targets
+            ):
+                self._targets |= unbuilt
+                recording.must_repeat = True
 
     def _forget_other_lists(self) -> None:
         """What CMake has once been told stays in the build folder, even when that edit is undone."""
@@ -179,40 +161,6 @@ class CMake(Framework):
                 remove_tree(cache.parent)
                 cache.parent.mkdir()  # The sandbox may show the user's own folder there.
         self._lists = lists
-
-    def _place(self, tests: list[_Test], build: Path, recording: Recording) -> None:
-        replies = build.glob(".cmake/api/v1/reply/target-*.json")
-        targets = (_Target.model_validate_json(file.read_bytes()) for file in replies)
-        programs = {
-            posixpath.basename(artifact.path): target
-            for target in targets
-            for artifact in target.artifacts
-            if target.type == "EXECUTABLE"
-        }
-        home = re.search(r"CMAKE_HOME_DIRECTORY:INTERNAL=(.*)", (build / _CACHE).read_text(errors="replace"))
-        source = self.suite.environment.relocate(home[1] if home else "")
-        for test in tests:
-            if not (result := recording.results.get(test.name)):
-                continue
-            said = result.failure.message if result.failure and not test.command else ""
-            names = [*test.command, *re.findall(r"executable: (.+?)(?:_NOT_BUILT\S*)?$", said)]
-            target = next(filter(None, map(programs.get, map(posixpath.basename, names))), None)
-            if target and not test.command and target.name not in self._targets:
-                self._targets.add(target.name)
-                recording.must_repeat = True
-            paths = [*test.command, *(f"{source}/{each.path}" for each in (target.sources if target else ()))]
-            places = [recording.sanitizer.frame(path, 1).file for path in paths if path.startswith("/")]
-            result.file = result.file or self._file_among(places, test.name)
-
-    def _file_among(self, files: list[str], test: str) -> str:
-        """The one that defines the test; else a file of tests; else that of the program's `main`."""
-        workspace, words = self.suite.workspace, re.findall(r"[A-Za-z_]\w*", test)
-        files = list(filter(workspace.is_visible, files))
-        if tests := list(filter(workspace.is_test, files)):
-            return max(tests, key=lambda file: sum(word in workspace.text(file) for word in words))
-        return next(
-            (file for file in files if re.search(r"\bmain\s*\(|\bTEST\w*\(", workspace.text(file))), ""
-        )
 
     def _adopt(self, cache: Path) -> None:
         """A build folder names the user's files throughout, and so do the programs in it."""
@@ -233,7 +181,7 @@ class CMake(Framework):
         self._adopted[cache] = cache.read_bytes().replace(_FETCHED + b"OFF", _FETCHED + b"ON")
         cache.write_bytes(self._adopted[cache])
         if "ctest" in self._programs:
-            cache.with_name(KEPT).touch()
+            _keep(cache.parent)
 
 
 def _add_unfinished_build(execution: Execution, recording: Recording) -> None:
@@ -244,6 +192,11 @@ def _add_unfinished_build(execution: Execution, recording: Recording) -> None:
         said = "\n".join([*execution.output[: stop.start()].splitlines()[-20:], stop[0]])
         recording.add_build_error(BUILD, said, frames_in(said, recording.sanitizer.root)[::-1])
         recording.heard_from("ctest")
+
+
+def _keep(build: Path) -> None:
+    with suppress(FileExistsError):
+        (build / KEPT).touch(exist_ok=False)  # It follows no link that a test has put there.
 
 
 def _remove_since(build: Path, when: int) -> None:

@@ -239,10 +239,13 @@ class Listed(JUnit):
         for result in results:
             if failure := result.failure:
                 said = printed.get(parse_id(result.id).title or result.id, "")
-                failure.message = failure.message or said[-1000:]
+                if re.fullmatch(r"[\w ]{1,30}", said):  # How it ended.
+                    failure.type, said = said, ""
                 failure.frames = failure.frames or frames_in(said, self.suite.workspace.root)
-                failure.text = with_output(failure.text, _QUOTED.sub("", said))
-                if "Timeout" in (said, failure.type):
+                said = _QUOTED.sub("", said).strip()
+                failure.message = failure.message or said[-1000:]
+                failure.text = with_output(failure.text or failure.message, said)
+                if failure.type == "Timeout":
                     failure.type, failure.message = "Hang", say("test_hangs")
                     failure.kind = "hang"
                 failure.difference = self.suite.sanitizer.failure(failure).difference

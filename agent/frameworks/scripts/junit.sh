@@ -1,5 +1,6 @@
 
 # PROGRAM ARGUMENT...     Starts a runner that writes JUnit XML. If that is a test run, it gets our arguments.
+command -v "$1" >/dev/null || { echo "sh: $1: command not found" >&2; exit 127; }
 ! is_nested || exec "$@"
 is_run=
 for word; do
