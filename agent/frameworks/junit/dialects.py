@@ -210,6 +210,7 @@ class Bun(Dialect):
 
     def joined(self, owner: str, name: str, suites: list[Element]) -> str:
         file, *titles = (suite.get("name", "") for suite in suites[1:] or suites)
+        titles = titles or [owner] * (owner not in ("", file))  # Older releases nest no suites.
         return file if name == "(unhandled error)" else f"{file}::{' > '.join([*titles, name])}"
 
 

@@ -33,7 +33,7 @@ from .xml import SUFFIXES
 _LONGEST_CHOICE = 20_000
 _SHARE_OF_ONE_TEST = 0.8
 """Of the time that a run has. The runner then ends the test, and can still report the others."""
-_QUOTED = re.compile(r"(?m)^(?: *\d+ \|.*| +\^| +at .*)$")
+_QUOTED = re.compile(r"(?m)^(?: *\d+ \|.*| +\^| +at .*)$\n?")
 
 
 class JUnit(Framework):
@@ -186,7 +186,8 @@ class Listed(JUnit):
         if (is_built or not self._add_build_error(output, recording)) and results:
             recording.completed.add(BUILD)
         self._can_select = dict.fromkeys((each.id for each in results), True) | self._can_select
-        missed = [test for test in self._chosen if test not in recording.results]
+        ran = {test for test, result in recording.results.items() if result.status != "skipped"}
+        missed = [test for test in self._chosen if test not in ran]
         if missed and starts and execution.status is not None and BUILD not in recording.results:
             # Its report gives them other names than those by which it chooses.
             self._can_select |= dict.fromkeys(missed, False)
