@@ -49,5 +49,5 @@ $(VENV)/.dependencies: pyproject.toml constraints.txt
 	@echo "Installing into $(VENV); this takes a minute or two."
 	$(PYTHON) -m venv $(VENV)
 	$(PIP) --upgrade pip setuptools
-	$(PIP) --editable '.[local,dashboard,mcp,cluster,dev]' --config-settings editable_mode=strict
+	$(PIP) --editable '.[local,dashboard,mcp,improve,cluster,dev]' --config-settings editable_mode=strict
 	touch $@

@@ -22,6 +22,7 @@ COMMANDS = (
     locate.locate,
     triage.triage,
     evaluate.eval_,
+    evaluate.improve,
     evaluate.cases,
     servers.dashboard,
     report.report,

@@ -7,6 +7,8 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.table import Table
 
 from ..agent.domain.text import counted, headline
+from ..agent.domain.usage import Usage
+from ..agent.evaluation.improvement.record import Candidate, Improvement
 from ..agent.evaluation.plan import Estimate
 from ..agent.evaluation.summary import Comparison, Evaluation, Interval, Result, VariantSummary
 from .terminal import COLOURS, err, out, plain
@@ -14,6 +16,7 @@ from .terminal import COLOURS, err, out, plain
 UNKNOWN = "-"
 _SHOWN_K = {2, 3, 5, 10}
 _ENDINGS = {
+    "complete": "The others ended in errors.",
     "running": "It is still running.",
     "budget_exhausted": "It was stopped by the cap on cost.",
     "model_unavailable": "It stopped because the provider kept failing.",
@@ -21,6 +24,7 @@ _ENDINGS = {
 }
 
 _DIFFERING_SHOWN = 10
+CANDIDATE_COLUMNS = ("Candidate", "Parent", "Fixed", "Score", "Tokens", "Cost")
 
 
 def shown(value: float | None, form: str = ".1f", unit: str = "") -> str:
@@ -60,12 +64,10 @@ def scope(evaluation: Evaluation) -> str:
 
 
 def shortfall(evaluation: Evaluation) -> str:
-    """Why there are fewer results than planned; empty if there are not."""
-    if evaluation.ending == "complete":
+    """Why fewer attempts are done than were planned; empty if all are."""
+    if evaluation.ending == "complete" and not evaluation.open_errors:
         return ""
-    return (
-        f"{len(evaluation.results)} of {evaluation.planned} attempts have run. {_ENDINGS[evaluation.ending]}"
-    )
+    return f"{evaluation.done} of {evaluation.planned} attempts are done. {_ENDINGS[evaluation.ending]}"
 
 
 def rows(evaluation: Evaluation) -> dict[str, list[str]]:
@@ -84,7 +86,7 @@ def rows(evaluation: Evaluation) -> dict[str, list[str]]:
             f"pass@{k}": [percent(variant.pass_at_k.get(k)) for variant in evaluation.variants]
             for k in sorted(measured & (_SHOWN_K | {evaluation.repeats}) - {1})
         },
-        "Passes the hidden check": row(lambda v: percent(v.check_rate)),
+        "Passed the tests, failed the check": row(lambda v: str(v.failed_check)),
         "Errors, not counted": row(lambda v: str(v.errors)),
         "Iterations per attempt": row(lambda v: shown(v.iterations)),
         "Refused edits per attempt": row(lambda v: shown(v.refused_edits)),
@@ -129,12 +131,7 @@ class Watcher:
 
     def add(self, result: Result) -> None:
         self._results.append(result)
-        place = (
-            f"[{len(self._results)}/{self._total}] {result.case}, {result.variant}, repeat {result.repeat}: "
-        )
-        status = plain(result.verdict[0], COLOURS[result.verdict[1]])
-        reason = "" if result.fixed or not result.reason else f" ({headline(result.reason)})"
-        err.print(plain(place) + status + plain(reason, "dim"))
+        show_result(result, f"[{len(self._results)}/{self._total}]")
         fixed = sum(result.fixed for result in self._results)
         spent = sum(result.usage.cost_usd or 0 for result in self._results)
         self._bar.update(
@@ -144,6 +141,40 @@ class Watcher:
     def close(self) -> None:
         if self._bar.live.is_started:
             self._bar.stop()
+
+
+def show_result(result: Result, count: str = " ") -> None:
+    place = f"{count} {result.case}, {result.variant}, repeat {result.repeat}: "
+    status = plain(result.verdict[0], COLOURS[result.verdict[1]])
+    reason = "" if result.fixed or not result.reason else f" ({headline(result.reason)})"
+    err.print(plain(place) + status + plain(reason, "dim"))
+
+
+def spent(usage: Usage) -> str:
+    return f"{usage.tokens:,} tokens" + f", {shown(usage.cost_usd, '.2f', '$')}" * bool(usage.cost_usd)
+
+
+def conclusion(record: Improvement) -> str:
+    return record.explanation if record.ending == "complete" else f"No verdict yet. {_ENDINGS[record.ending]}"
+
+
+def candidate_row(each: Candidate) -> list[str]:
+    fixed = f"{each.fixed} of {each.attempts}" if each.attempts else UNKNOWN
+    cost = shown(each.usage.cost_usd, ".4f", "$")
+    return [each.name, each.parent, fixed, shown(each.score, ".3f"), f"{each.usage.tokens:,}", cost]
+
+
+def show_improvement(record: Improvement) -> None:
+    table = Table(*CANDIDATE_COLUMNS, box=box.SIMPLE_HEAD, pad_edge=False)
+    for each in record.candidates:
+        table.add_row(*map(plain, candidate_row(each)), style="bold" if each.name == record.best else "")
+    out.print(table, soft_wrap=False)
+    out.print(plain(conclusion(record), "bold"))
+    if record.comparison:
+        out.print(plain(f"  {gap(record.comparison)}"))
+    if record.variant:
+        out.print(plain(f"Variant: {record.variant} (beside it: improved.diff)"))
+    out.print(plain(f"In all: {spent(record.usage)}"))
 
 
 def show(evaluation: Evaluation) -> None:

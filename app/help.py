@@ -14,6 +14,7 @@ EXAMPLES = {
     "locate": ["locate", "locate --bisect --since v1.2"],
     "triage": ["triage --junit report.xml", "triage --fix --jobs 2 --max-cost 2 --pr"],
     "eval": ["eval example --variant default --variant my-prompts --repeats 3"],
+    "improve": ["improve example --variant default --out better --max-cost 5"],
     "cases": ["cases --limit 30 --out bugs.toml"],
     "dashboard": ["dashboard --open"],
     "report": ["report --out fix.html", "report --format markdown"],

@@ -11,7 +11,6 @@ from langgraph.types import Send
 from pydantic.json_schema import SkipJsonSchema
 
 from ..agent.batch.executor import newest
-from ..agent.domain.usage import Usage
 from ..agent.evaluation.plan import Estimate, EvaluationOptions
 from ..agent.evaluation.run import EvaluationRun, OnResult
 from ..agent.evaluation.summary import Ending, Evaluation
@@ -29,8 +28,6 @@ class State(EvaluationOptions):
     slots: int = 1
     """How many attempts run at once."""
     ending: Annotated[Ending | None, newest] = None
-    unfinished: Annotated[list[Usage], newest] = []
-    """What stopped attempts spent without giving a result."""
     evaluation: Evaluation | None = None
 
 
@@ -58,7 +55,7 @@ def plan(state: State, runtime: Runtime[Context]) -> dict[str, Any]:
     estimate = run.folder.estimate()
     if runtime.context.on_start:
         runtime.context.on_start(estimate)
-    run.save("running", [])
+    run.save("running")
     return changed(state, out=run.folder.out, estimate=estimate, slots=run.executor.slots)
 
 
@@ -66,12 +63,12 @@ def attempt(state: State, runtime: Runtime[Context]) -> dict[str, Any]:
     """The last branch to end says how the attempts ended."""
     run = runtime.context.open(state)
     is_last = run.work()
-    return changed(state, ending=run.ending, unfinished=run.unfinished) if is_last else {}
+    return changed(state, ending=run.ending) if is_last else {}
 
 
 def summarise(state: State, runtime: Runtime[Context]) -> dict[str, Any]:
     assert state.ending
-    evaluation = runtime.context.open(state).save(state.ending, state.unfinished)
+    evaluation = runtime.context.open(state).save(state.ending)
     return changed(state, ending=evaluation.ending, evaluation=evaluation)
 
 
@@ -143,6 +140,6 @@ def run_evaluation(
         except KeyboardInterrupt:
             if not context.run:
                 raise
-            return context.run.save("interrupted", context.run.unfinished)
+            return context.run.save("interrupted")
     evaluation: Evaluation = final["evaluation"]
     return evaluation

@@ -23,6 +23,45 @@ EXAMPLE_FIXES = {
     ),
     "scores.py": ("    return sorted(scores)[:count]", "    return sorted(scores, reverse=True)[:count]"),
     "shipping.py": ("    if total > 50:", "    if total >= 50:"),
+    "initials.py": (
+        '    return "".join(part[0] for part in name.split())',
+        '    return "".join(part[0] for part in name.split()).upper()',
+    ),
+    "leap.py": (
+        "    return year % 4 == 0 and year % 100 != 0",
+        "    return year % 4 == 0 and (year % 100 != 0 or year % 400 == 0)",
+    ),
+    "median.py": ("    return values[len(values) // 2]", "    return sorted(values)[len(values) // 2]"),
+    "minutes.py": (
+        '    return f"{minutes // 60}:{minutes % 60}"',
+        '    return f"{minutes // 60}:{minutes % 60:02}"',
+    ),
+    "suffixes.py": ('    return name.split(".", 1)[0]', '    return name.rsplit(".", 1)[0]'),
+    "discounts.py": ("    return cents * percent // 100", "    return cents * (100 - percent) // 100"),
+    "unique.py": ("    return sorted(set(items))", "    return list(dict.fromkeys(items))"),
+    "chunks.py": (
+        "    return [items[at : at + size] for at in range(0, len(items) - size + 1, size)]",
+        "    return [items[at : at + size] for at in range(0, len(items), size)]",
+    ),
+    "volume.py": ("    return min(level, 100)", "    return max(0, min(level, 100))"),
+    "counting.py": ('    return len(text.split(" "))', "    return len(text.split())"),
+    "versions.py": ('    return version.split(".")', '    return [int(part) for part in version.split(".")]'),
+    "weekdays.py": ("    return day + days % 7", "    return (day + days) % 7"),
+    "celsius.py": ("    return fahrenheit - 32 * 5 / 9", "    return (fahrenheit - 32) * 5 / 9"),
+    "overlaps.py": (
+        "    return first[0] <= second[1] and second[0] <= first[1]",
+        "    return first[0] < second[1] and second[0] < first[1]",
+    ),
+    "defaults.py": ("    return {**options, **defaults}", "    return {**defaults, **options}"),
+    "hosts.py": ('    return host.replace("www.", "")', '    return host.removeprefix("www.")'),
+    "totals.py": (
+        "    return [sum(amounts[:at]) for at in range(len(amounts))]",
+        "    return [sum(amounts[: at + 1]) for at in range(len(amounts))]",
+    ),
+    "permissions.py": (
+        "    return any(role in roles for role in needed)",
+        "    return all(role in roles for role in needed)",
+    ),
 }
 GIVE_UP = "Give up at once."
 
@@ -58,6 +97,22 @@ def make_suite(folder, *ids, check=""):
     cases = [Case(id=name, repo="shop", test_cmd="python test_scores.py", check=check) for name in ids]
     (folder / "suite.toml").write_text("\n".join(case.as_toml() for case in cases))
     return project
+
+
+def proposing(text, file="system.md", search=""):
+    return f"An idea.\n\n{file}\n<<<<<<< SEARCH\n{search}\n=======\n{text}\n>>>>>>> REPLACE\n"
+
+
+def make_suite_of_unrelated(folder, count=10):
+    """Each case has a word of its own in its source, and its check has another."""
+    cases = []
+    for number in range(count):
+        source = f"def top_scores(scores, count):\n    # mark-{number}-\n    return sorted(scores)[:count]\n"
+        test = "from scores import top_scores\n\nassert top_scores([1, 3, 2], 2) == [3, 2]\n"
+        Project(folder / f"shop{number}").write({"scores.py": source, "test_scores.py": test})
+        facts = {"repo": f"shop{number}", "test_cmd": "python test_scores.py", "check": "echo hidden-word"}
+        cases.append(Case(id=str(number), **facts))
+    (folder / "suite.toml").write_text("\n".join(case.as_toml() for case in cases))
 
 
 def ledger_with(folder, statuses, **fields):

@@ -22,6 +22,11 @@ class Usage(BaseModel):
         return self.prompt_tokens + self.completion_tokens
 
 
+def total(usages: Sequence[Usage]) -> Usage:
+    sums = {name: sum(getattr(each, name) or 0 for each in usages) for name in Usage.model_fields}
+    return Usage.model_validate(sums | {"cost_usd": total_cost([each.cost_usd for each in usages])})
+
+
 def total_cost(costs: Sequence[float | None]) -> float | None:
     """Unknown if any of them is."""
     return None if None in costs else sum(filter(None, costs))

@@ -3,29 +3,29 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import combinations
+from pathlib import Path
 from statistics import fmean
 
+from ..domain.status import Status
 from ..domain.text import counted, headline
-from ..domain.usage import Usage, total_cost
+from ..domain.usage import total_cost
+from ..host.locks import has_writer
 from ..llm.budget import NAME_THE_PRICE
 from . import inference
-from .folder import EvaluationFolder
-from .plan import Plan
-from .summary import Comparison, Disagreement, Ending, Evaluation, Result, VariantSummary
-from .variants import Variant
+from .folder import EvaluationFolder, Label, key_of
+from .summary import Comparison, Disagreement, Ending, Evaluation, Result, VariantSummary, refresh_status
 
 Samples = dict[str, list[Result]]
 """One variant's counted attempts, by case."""
 
 
-def analyse(folder: EvaluationFolder, ending: Ending, unfinished: Sequence[Usage] = ()) -> Evaluation:
-    """`unfinished` is what stopped attempts spent without giving a result."""
+def analyse(folder: EvaluationFolder, ending: Ending) -> Evaluation:
     plan, results = folder.plan, folder.results()
-    own = {v.name: [result for result in results if result.variant == v.name] for v in plan.variants}
-    samples = {name: _by_case(results) for name, results in own.items()}
-    pairs = list(combinations(samples, 2))
-    cost = total_cost([usage.cost_usd for usage in (*(result.usage for result in results), *unfinished)])
-    warnings = [warning for name in own for warning in _warnings(name, own[name])]
+    asked = {v.name: Label(v.name, v.settings.model, v.prompts_hash, v.own) for v in plan.variants}
+    labels = {name: asked.get(name) or folder.label_of(name) for name in folder.variant_names()}
+    variants, comparisons = _figures(labels.values(), results, {c.id for c in plan.suite.cases if c.check})
+    cost = folder.cost()
+    warnings = [warning for name in labels for warning in _warnings(name, _of(name, results))]
     if ending == "budget_exhausted" and cost is None:
         warnings.append(f"A cap on cost cannot be kept while a model's price is unknown: {NAME_THE_PRICE}.")
     return Evaluation(
@@ -35,21 +35,50 @@ def analyse(folder: EvaluationFolder, ending: Ending, unfinished: Sequence[Usage
         out=folder.out,
         ending=ending,
         cases=[case.id for case in plan.suite.cases],
-        repeats=plan.repeats,
-        planned=len(plan.attempts),
+        repeats=max([plan.repeats, *(result.repeat for result in results)]),
+        planned=len({attempt.key for attempt in plan.attempts} | set(map(key_of, results))),
         cost_usd=cost,
-        variants=[_summarise(variant, own[variant.name], plan) for variant in plan.variants],
-        comparisons=[_compare(a, b, samples, len(pairs)) for a, b in pairs],
+        variants=variants,
+        comparisons=comparisons,
         warnings=[*warnings, *_mixed_releases(folder)],
         results=results,
+        earlier_variants=[name for name in labels if name not in asked],
     )
+
+
+def load_with_status(folder: Path) -> tuple[Evaluation, Status]:
+    held = has_writer(folder)
+    evaluation = Evaluation.load(folder / "eval.json")
+    if evaluation.format_version < 3 and any(result.failed_check for result in evaluation.results):
+        _count_again(evaluation)
+    return evaluation, refresh_status(evaluation, held)
+
+
+def _count_again(evaluation: Evaluation) -> None:
+    """Formats 1 and 2 counted a patch that failed its check as a fix."""
+    stored = evaluation.variants
+    evaluation.variants, evaluation.comparisons = _figures(map(Label.of, stored), evaluation.results, set())
+    for variant, then in zip(evaluation.variants, stored, strict=True):
+        variant.check_rate = then.check_rate
+    evaluation.warnings = [each for each in evaluation.warnings if "that count as fixes" not in each]
+
+
+def _figures(
+    labels: Iterable[Label], results: list[Result], checked: set[str]
+) -> tuple[list[VariantSummary], list[Comparison]]:
+    variants = [_summarise(label, _of(label.name, results), checked) for label in labels]
+    samples = {variant.name: _by_case(_of(variant.name, results)) for variant in variants}
+    pairs = list(combinations(samples, 2))
+    return variants, [_compare(a, b, samples, len(pairs)) for a, b in pairs]
+
+
+def _of(variant: str, results: list[Result]) -> list[Result]:
+    return [result for result in results if result.variant == variant]
 
 
 def _mixed_releases(folder: EvaluationFolder) -> Iterable[str]:
     results = folder.results()
-    others = Counter(
-        r.variant for r in results if (r.case, r.variant, r.repeat) in folder.from_other_releases
-    )
+    others = Counter(result.variant for result in results if key_of(result) in folder.from_other_releases)
     if 0 < others.total() < sum(result.is_sample for result in results):
         shares = ", ".join(f"{count} of {name}" for name, count in others.items())
         yield f"Another release made some attempts ({shares}), and its prompts and defaults may differ."
@@ -71,7 +100,7 @@ def _mean(values: Iterable[float]) -> float | None:
     return fmean(listed) if (listed := list(values)) else None
 
 
-def _summarise(variant: Variant, results: list[Result], plan: Plan) -> VariantSummary:
+def _summarise(variant: Label, results: list[Result], checked: set[str]) -> VariantSummary:
     samples = _by_case(results)
     attempts = [result for result in results if result.is_sample]
     fixes = [result for result in attempts if result.fixed]
@@ -79,17 +108,17 @@ def _summarise(variant: Variant, results: list[Result], plan: Plan) -> VariantSu
     tallies = [(sum(result.fixed for result in repeats), len(repeats)) for repeats in samples.values()]
     # A k that only some cases reach would be measured on other bugs than the smaller ones.
     deepest = min((tries for _, tries in tallies), default=0)
-    checked = {case.id for case in plan.suite.cases if case.check}
     forecasts = [(result.confidence, result.fixed) for result in attempts if result.confidence is not None]
     cost = total_cost([result.usage.cost_usd for result in attempts])
     return VariantSummary(
         name=variant.name,
-        model=next((result.model for result in attempts if result.model), variant.settings.model),
+        model=next((result.model for result in attempts if result.model), variant.model),
         prompts_hash=variant.prompts_hash,
-        settings=variant.own,
+        settings=variant.settings,
         cases=len(samples),
         attempts=len(attempts),
         fixed=len(fixes),
+        failed_check=sum(result.failed_check for result in attempts),
         errors=sum(result.is_error for result in results),
         cached=sum(result.status == "cached" for result in results),
         fix_rate=_mean(rates),
@@ -167,8 +196,6 @@ def _warnings(name: str, results: list[Result]) -> list[str]:
             warnings.append(f"{name}: {counted(len(errors), kind)}, not counted as attempts. {example}")
     if cached := sum(result.status == "cached" for result in results):
         warnings.append(f"{name}: {counted(cached, 'repeat')} came from the server's cache; not counted.")
-    if failed := sum(result.fixed and result.check_passed is False for result in results):
-        warnings.append(f"{name}: the hidden check rejects {failed} of the patches that count as fixes.")
     repeated = [repeats for repeats in _by_case(results).values() if len(repeats) > 1]
     if repeated and all(len({result.replies_hash for result in repeats}) == 1 for repeats in repeated):
         warnings.append(f"{name}: every repeat got the same replies, word for word, so repeats add nothing.")

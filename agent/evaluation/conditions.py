@@ -29,6 +29,7 @@ _NO_BEARING = {
 }
 # Nor do the sandbox's settings: a test that it hinders is a set-up error, which is tried again.
 _ISOLATION = "sandbox"
+_FILES = "files"
 
 
 class Conditions(BaseModel):
@@ -39,12 +40,15 @@ class Conditions(BaseModel):
     """The rest, which came with the release."""
 
     @classmethod
-    def of(cls, case: Case, variant: Variant, settings: Settings) -> Self:
+    def of(cls, case: Case, files: str, variant: Variant, settings: Settings) -> Self:
+        """`files` stands for the content of those that the case is made from."""
         # An endpoint may move, as long as a name says which model answers there.
         left_out = _NO_BEARING | ({"base_url"} if settings.model else set())
         values = {key: value for key, value in settings if key not in left_out}
         values = {key: value for key, value in values.items() if not key.startswith(_ISOLATION)}
-        values |= case.model_dump(exclude={"id", "repo", "worker_setup", "test_cmd"})
+        values |= case.model_dump(exclude={"id", "repo", "worker_setup", "test_cmd", "group"}) | {
+            _FILES: files
+        }
         values |= {"prompts": variant.prompts_identity, "prompts_hash": variant.prompts_hash}
         return cls.divided(values, _defaults(), _release())
 
@@ -59,15 +63,18 @@ class Conditions(BaseModel):
         chosen = {key: value for key, value in values.items() if key not in shipped}
         return cls(release=release, chosen=chosen, shipped=shipped)
 
-    def changes_since(self, earlier: "Conditions") -> list[str]:
+    def changes_since(self, earlier: "Conditions", *, only_of_case: bool = False) -> list[str]:
         """The user's, in words. Within one release, only the user can have changed what was shipped."""
         before, after = earlier.shipped | earlier.chosen, self.shipped | self.chosen
         keys = earlier.chosen.keys() | self.chosen.keys()
         if self.release == earlier.release:
             keys |= before.keys()
-        return [
+        if only_of_case:
+            keys &= {*Case.model_fields, _FILES} - {"test_cmd"}
+        is_edited = _FILES in before and before[_FILES] != after[_FILES]  # Formats 1 and 2 did not note them.
+        return ["its files were edited"] * is_edited + [
             f"{key} was {headline(repr(before.get(key)), 40)}, is {headline(repr(after[key]), 40)}"
-            for key in sorted(keys & after.keys())
+            for key in sorted(keys & after.keys() - {_FILES})
             if before.get(key) != after[key]
         ]
 

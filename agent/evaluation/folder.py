@@ -5,11 +5,12 @@ import os
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel, Field, ValidationError
 
 from ..domain.text import problems_in
+from ..domain.usage import total
 from ..errors import UsageError
 from ..host.files import (
     KEEP_OUT,
@@ -24,12 +25,13 @@ from ..host.files import (
 )
 from ..host.locks import sole_writer
 from ..host.settings import load_settings
+from ..llm.calls import spent_in
 from ..session.schema import now
 from ..session.store import new_id
 from .conditions import Conditions, conditions_of_version_1
 from .plan import Attempt, Estimate, EvaluationOptions, Key, Plan
 from .suite import Suite
-from .summary import FORMAT_VERSION, Evaluation, Result
+from .summary import FORMAT_VERSION, Evaluation, Result, VariantSummary
 from .variants import Variant, load_variants
 
 RESULTS_LIMIT = 512 * MEGABYTE
@@ -50,8 +52,25 @@ class _Line(BaseModel):
         return conditions_of_version_1(self.basis, variant)
 
 
+class Label(NamedTuple):
+    """What an evaluation says of a variant, besides its figures."""
+
+    name: str
+    model: str = ""
+    prompts_hash: str = ""
+    settings: dict[str, Any] = {}
+
+    @classmethod
+    def of(cls, variant: VariantSummary) -> "Label":
+        return cls(variant.name, variant.model, variant.prompts_hash, variant.settings)
+
+
+def key_of(result: Result) -> Key:
+    return result.case, result.variant, result.repeat
+
+
 class EvaluationFolder:
-    """The results so far of the attempts in `plan`. Reading changes nothing; writing needs `held`."""
+    """The results so far on the cases in `plan`. Reading changes nothing; writing needs `held`."""
 
     def __init__(self, out: Path, plan: Plan, only: Collection[str] = ()) -> None:
         self.out, self.plan, self._only = out, plan, only
@@ -62,6 +81,7 @@ class EvaluationFolder:
         self.created_at = now()
         self.from_other_releases: set[Key] = set()
         self._results: dict[Key, Result] = {}
+        self._labels: dict[str, Label] = {}
         self._read()
 
     @classmethod
@@ -79,7 +99,25 @@ class EvaluationFolder:
 
     def results(self) -> list[Result]:
         """The latest result of each attempt that has one, in running order."""
-        return [self._results[attempt.key] for attempt in self.plan.attempts if attempt.key in self._results]
+        keys = dict.fromkeys([*(attempt.key for attempt in self.plan.attempts), *self._results])
+        return [self._results[key] for key in keys if key in self._results]
+
+    def variant_names(self) -> list[str]:
+        """With those that earlier commands asked for. The baseline stays, unless it is given a new place."""
+        asked, with_results = [each.name for each in self.plan.variants], [key[1] for key in self._results]
+        earlier = [name for name in dict.fromkeys([*self._labels, *with_results]) if name in with_results]
+        return list(dict.fromkeys([*asked, *earlier] if set(earlier[:1]) <= {*asked} else [*earlier, *asked]))
+
+    def label_of(self, variant: str) -> Label:
+        return self._labels.get(variant, Label(variant))
+
+    def cost(self) -> float | None:
+        """By the call logs, which also hold what stopped and abandoned attempts spent."""
+        logged = {log.parent.name: spent_in(log) for log in self.sessions.glob("*/calls.jsonl")}
+        others = (
+            each.usage for each in self._results.values() if each.session and each.session not in logged
+        )
+        return total([*logged.values(), *others]).cost_usd
 
     def to_run(self) -> list[Attempt]:
         """What is missing or errored."""
@@ -94,9 +132,9 @@ class EvaluationFolder:
         return self._results.get(attempt.key)
 
     @contextmanager
-    def held(self, repo: Path) -> Iterator[None]:
+    def held(self, repo: Path | None) -> Iterator[None]:
         """Be the only writer, and appear among the evaluations of `repo`."""
-        evaluations = state_folder(repo) / "evals"
+        evaluations = repo and state_folder(repo) / "evals"
         busy = UsageError(f"another evaluation is writing to {self.out}; wait for it or stop it")
         with sole_writer(self.out, busy):
             whole_lines = self._read()
@@ -111,12 +149,9 @@ class EvaluationFolder:
                 with suppress(UsageError):
                     earlier = Evaluation.load(self.summary)
                     self.id, self.created_at = Path(earlier.id).name or self.id, earlier.created_at
-            evaluations.mkdir(exist_ok=True)
-            if self.out not in (entry.resolve() for entry in evaluations.iterdir()):
-                # A copy of an evaluation's folder is another evaluation.
-                self.id = new_id() if (evaluations / self.id).exists() else self.id
-                (evaluations / self.id).unlink(missing_ok=True)
-                (evaluations / self.id).symlink_to(self.out)
+                    self._labels = {variant.name: Label.of(variant) for variant in earlier.variants}
+            if evaluations:
+                self._list_in(evaluations)
             for stale in ("report.html", "results.csv"):
                 (self.out / stale).unlink(missing_ok=True)
             yield
@@ -133,6 +168,14 @@ class EvaluationFolder:
         self._results[attempt.key] = result
         return result
 
+    def _list_in(self, evaluations: Path) -> None:
+        evaluations.mkdir(exist_ok=True)
+        if self.out not in (entry.resolve() for entry in evaluations.iterdir()):
+            # A copy of an evaluation's folder is another evaluation.
+            self.id = new_id() if (evaluations / self.id).exists() else self.id
+            (evaluations / self.id).unlink(missing_ok=True)
+            (evaluations / self.id).symlink_to(self.out)
+
     def _other_replies(self, attempt: Attempt) -> set[str]:
         case, variant, _ = attempt.key
         repeats = (self._results.get((case, variant, repeat + 1)) for repeat in range(self.plan.repeats))
@@ -148,14 +191,15 @@ class EvaluationFolder:
             return 0
         data = read_bytes(self.file, RESULTS_LIMIT)
         planned = {attempt.key: attempt for attempt in self.plan.attempts}
+        of_case = {attempt.case.id: attempt for attempt in self.plan.attempts}
         for number, text in enumerate(data.split(b"\n")[:-1], 1):
             line = self._parse(text, number)
             result = line.result
-            if first := planned.get((result.case, result.variant, 1)):
-                key = result.case, result.variant, result.repeat
+            own = planned.get((result.case, result.variant, 1))
+            if first := own or of_case.get(result.case):
                 then = line.conditions_for(first.variant)
-                if not (changed := first.conditions.changes_since(then)):
-                    self._results[key] = result
+                if not (changed := first.conditions.changes_since(then, only_of_case=not own)):
+                    self._results[key := key_of(result)] = result
                     if result.is_sample and then.release != first.conditions.release:
                         self.from_other_releases.add(key)
                 elif not result.is_error:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -54,11 +54,13 @@ class EvaluationOptions(BaseModel):
     repo: Path = Path()
     """The project whose settings apply, and whose dashboard lists the evaluation."""
     settings: Settings | None = None
+    is_listed: bool = True
+    """Whether the dashboard shows it."""
 
-    @staticmethod
-    def checked(**values: Any) -> "EvaluationOptions":
+    @classmethod
+    def checked(cls, **values: Any) -> Self:
         try:
-            return EvaluationOptions(**values)
+            return cls(**values)
         except ValidationError as error:
             raise UsageError(f"bad argument: {problems_in(error)}") from error
 
@@ -82,6 +84,8 @@ class Attempt:
     variant: Variant
     repeat: int
     settings: Settings
+    files: str
+    """The digest of those that the case is made from."""
 
     @property
     def key(self) -> Key:
@@ -89,7 +93,7 @@ class Attempt:
 
     @cached_property
     def conditions(self) -> Conditions:
-        return Conditions.of(self.case, self.variant, self.settings)
+        return Conditions.of(self.case, self.files, self.variant, self.settings)
 
     @property
     def session_id(self) -> str:
@@ -124,20 +128,22 @@ class Plan:
         if not 1 <= len(suite.cases) * len(variants) * repeats <= ATTEMPT_LIMIT:
             raise UsageError(f"cases times variants times repeats must be from 1 to {ATTEMPT_LIMIT:,}")
         settings_of = cache(load_settings)
-        rows = []
+        rows, digests = [], dict[tuple[str, ...], str]()
         for case in suite.cases:
             try:
                 project = settings_of(suite.repo_of(case)) if case.repo else None
                 pinned = _pinned(case, suite)
+                sources = case.repo * (not case.rev), case.setup, case.test_cmd, case.check
+                files = digests[sources] = digests.get(sources) or suite.digest_of(case)
             except UsageError as error:
                 raise UsageError(f"case {case.id!r}: {error}") from error
-            rows.append([(pinned, variant, _settings(case, variant, project)) for variant in variants])
+            rows.append([(pinned, variant, _settings(case, variant, project), files) for variant in variants])
         attempts = []
         for repeat in range(1, repeats + 1):
             for number, row in enumerate(rows):
                 first = (number + repeat - 1) % len(row)
-                for case, variant, settings in row[first:] + row[:first]:
-                    attempts.append(Attempt(case, variant, repeat, settings))
+                for case, variant, settings, files in row[first:] + row[:first]:
+                    attempts.append(Attempt(case, variant, repeat, settings, files))
         return cls(suite, variants, repeats, attempts)
 
     def estimate(self, to_run: Sequence[Attempt]) -> Estimate:

@@ -14,7 +14,7 @@ from ..domain.text import clip
 from ..domain.usage import Usage
 from ..errors import UsageError
 from ..host.temp import TempFolder, remove_tree
-from ..llm.calls import Call, read_calls
+from ..llm.calls import Call, read_calls, spent_on
 from ..session.session import Session
 from ..session.store import SessionFolder
 from .analysis import analyse
@@ -44,8 +44,6 @@ class EvaluationRun:
     ) -> None:
         self.request, self.folder, self.executor = request, folder, executor
         self.ending: Ending = "complete"
-        self.unfinished: list[Usage] = []
-        """What stopped attempts spent without giving a result."""
         self._on_result = on_result
         self._queue = WorkQueue(folder.to_run(), executor)
         self._provider_errors = 0
@@ -67,7 +65,7 @@ class EvaluationRun:
         )
         # The executor is left first, since its sessions need the folder and the checkouts until they end.
         with ExitStack() as stack, executor:
-            stack.enter_context(folder.held(request.repo))
+            stack.enter_context(folder.held(request.repo if request.is_listed else None))
             run = cls(request, folder, executor, on_result)
             stack.enter_context(run._temporary)
             yield run
@@ -76,9 +74,9 @@ class EvaluationRun:
         """For many threads: run attempts until none is left or the run must stop. True if all are done."""
         return self._queue.drain(self._attempt)
 
-    def save(self, ending: Ending, unfinished: Sequence[Usage]) -> Evaluation:
+    def save(self, ending: Ending) -> Evaluation:
         began = time.monotonic()
-        evaluation = analyse(self.folder, ending, unfinished)
+        evaluation = analyse(self.folder, ending)
         evaluation.repo, evaluation.arguments = self.request.repo.resolve(), self._arguments
         if refresh_status(evaluation, held=True).state == "model_unavailable":
             evaluation.ending = "model_unavailable"
@@ -99,18 +97,28 @@ class EvaluationRun:
         if earlier and earlier.status == "setup_error" and earlier.outcome and not earlier.usage.calls:
             remove_tree(session.path)
         try:
+            self._check_unedited(attempt)
             done = self.executor.run(self._job(attempt))
+            self._check_unedited(attempt, session)
             if done.outcome == "interrupted" or (
                 done.outcome == "budget_exhausted" and self.executor.exhausted
             ):
                 self.ending = done.outcome
-                self.unfinished.append(done.usage)
                 return None
             if done.outcome is None:
                 return _failed_set_up(attempt, done.error, done.usage)
             return _measure(attempt, session, done.check_passed)
         except UsageError as error:
             return _failed_set_up(attempt, str(error), Usage())
+
+    def _check_unedited(self, attempt: Attempt, session: SessionFolder | None = None) -> None:
+        """A session that may have seen the edit is put aside: its cost stays, and its result does not."""
+        if self.folder.plan.suite.digest_of(attempt.case) != attempt.files:
+            if session and session.path.exists():
+                session.path.rename(session.path.with_name(f"{session.id}-edited-{time.time_ns()}"))
+            raise UsageError(
+                "its files were edited while the evaluation ran: undo that, or choose another --out"
+            )
 
     def _job(self, attempt: Attempt) -> Job:
         case, suite, settings = attempt.case, self.folder.plan.suite, attempt.settings
@@ -153,7 +161,7 @@ class EvaluationRun:
             if self._provider_errors >= PROVIDER_ERRORS_IN_A_ROW:
                 self.ending = "model_unavailable"
             if time.monotonic() > self._next_save:
-                self.save("running", self.unfinished)
+                self.save("running")
             if self._on_result:
                 self._on_result(result)
 
@@ -173,8 +181,9 @@ def _measure(attempt: Attempt, folder: SessionFolder, check_passed: bool | None)
     """The result of a session that has ended."""
     session = folder.load()
     run = session.loop
-    replies = [call for call in read_calls(folder.calls) if not call.error]
-    fixed = run.outcome == "resolved"
+    calls = read_calls(folder.calls)
+    replies = [call for call in calls if not call.error]
+    fixed = run.outcome == "resolved" and check_passed is not False
     return Result(
         case=attempt.case.id,
         variant=attempt.variant.name,
@@ -191,7 +200,7 @@ def _measure(attempt: Attempt, folder: SessionFolder, check_passed: bool | None)
         regressions=sum(each.result == "regression" for each in run.progress.attempts),
         consults=int(run.progress.consult is not None),
         confidence=_stated_confidence(session, replies),
-        usage=session.usage,
+        usage=spent_on(calls, session.usage.seconds),
         reply_id=_first_reply(replies),
         replies_hash=_digest([call.reply for call in replies]),
     )

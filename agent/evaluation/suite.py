@@ -1,8 +1,10 @@
 """A suite: the bugs on which variants are compared."""
 
+import hashlib
 import json
+import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os.path import expanduser
 from pathlib import Path
 
@@ -11,12 +13,17 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from ..domain.text import printable
 from ..errors import UsageError
 from ..host.files import MEGABYTE, read_toml, refuse_newer, validated
+from ..host.git import top_of
 from ..host.settings import CONFIGS
+from ..llm.prompts import is_of_a_variant
+from ..workspace.listing import FileList, list_files, outside_tool_folders
+from ..workspace.tree import digest_of
 
 FORMAT_VERSION = 1
 SHIPPED = CONFIGS / "suites"
 SUITE_LIMIT = 16 * MEGABYTE
 CASE_LIMIT = 10_000
+_NAMED = re.compile(r"\{suite\}/+((?!\S*\*\*)\.*[\w*-][\w.*/-]*|\.\./[\w.*/-]+)")
 
 
 class Case(BaseModel):
@@ -34,6 +41,7 @@ class Case(BaseModel):
     tests: list[str] = []
     bug: str = ""
     check: str = ""
+    group: str = ""
 
     @model_validator(mode="after")
     def _one_source(self) -> "Case":
@@ -71,6 +79,7 @@ class Suite:
     name: str
     folder: Path
     cases: list[Case]
+    file: Path | None = None
 
     @classmethod
     def load(cls, name_or_path: str | Path) -> "Suite":
@@ -84,7 +93,9 @@ class Suite:
         [(commonest, count)] = Counter(case.id for case in cases).most_common(1)
         if count > 1:
             raise UsageError(f"{file}: {count} cases have the id {commonest!r}")
-        suite = cls(file.parent.name if file.stem == "suite" else file.stem, file.parent, cases)
+        suite = cls(
+            file.parent.name if file.stem == "suite" else file.stem, file.parent, cases, file.resolve()
+        )
         for case in cases:
             if case.repo and not suite.repo_of(case).is_dir():
                 raise UsageError(f"{file}: the repo of case {case.id!r} is no folder: {suite.repo_of(case)}")
@@ -93,11 +104,26 @@ class Suite:
     def repo_of(self, case: Case) -> Path:
         return (self.folder / expanduser(case.repo.replace("\\", "/"))).resolve()  # noqa: PTH111
 
+    def digest_of(self, case: Case) -> str:
+        """Of the working tree that the case is copied from, and the suite's files that its commands name."""
+        named = _NAMED.findall(" ".join([case.setup, case.test_cmd, case.check]))
+        paths = {path for name in named for path in self.folder.glob(name.strip("/"))}
+        if case.repo and not case.rev:
+            paths.add(top_of(self.repo_of(case)))
+        digests = []
+        for path in sorted(paths):
+            listing = list_files(path) if path.is_dir() else FileList({""})
+            for name in sorted(outside_tool_folders(path, listing.tracked | listing.untracked)):
+                # Suites and variants may be kept in the project, and be added to.
+                if not name or not ((file := path / name) == self.file or is_of_a_variant(file.name)):
+                    digests.append((name, digest_of(path / name)))
+        return hashlib.sha256(json.dumps(digests).encode()).hexdigest()[:16]
+
     def only(self, ids: list[str]) -> "Suite":
         """Just the cases with these ids; all of them if there are none."""
         if unknown := set(ids) - {case.id for case in self.cases}:
             raise UsageError(f"suite {self.name} has no case {min(unknown)!r}")
-        return Suite(self.name, self.folder, [case for case in self.cases if not ids or case.id in ids])
+        return replace(self, cases=[case for case in self.cases if not ids or case.id in ids])
 
 
 def _find(path: Path) -> Path:

@@ -3,18 +3,17 @@
 import json
 from collections import defaultdict
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
 from ..domain.status import Stage, State, Status, Tone
 from ..domain.usage import Usage
 from ..errors import EXIT_STATUS, Outcome
 from ..host.commands import command
 from ..host.files import MEGABYTE, PRIVATE, read_stored, validated, write_atomically
-from ..host.locks import has_writer
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 EVALUATION_LIMIT = 256 * MEGABYTE
 
 Interval = tuple[float, float]
@@ -53,6 +52,17 @@ class Result(_Stored):
     """Stands for the first reply and the server's id for it; empty if the server's ids tell nothing."""
     replies_hash: str = ""
 
+    @model_validator(mode="after")
+    def _as_its_check_says(self) -> Self:
+        """Here, so that it holds for stored results too."""
+        if self.status == "fixed" and self.check_passed is False:
+            self.status, self.reason = "not_fixed", "The tests pass, but the case's check does not."
+        return self
+
+    @property
+    def failed_check(self) -> bool:
+        return self.is_sample and self.check_passed is False
+
     @property
     def is_sample(self) -> bool:
         return self.status in ("fixed", "not_fixed")
@@ -67,8 +77,8 @@ class Result(_Stored):
 
     @property
     def verdict(self) -> tuple[str, Tone]:
-        """In words. A patch that the case's check rejected is no success."""
-        if self.fixed and self.check_passed is False:
+        """In words."""
+        if self.failed_check:
             return "check failed", "warn"
         tones: dict[ResultStatus, Tone] = {"fixed": "good", "not_fixed": "bad", "cached": "idle"}
         return self.status.replace("_", " "), tones.get(self.status, "warn")
@@ -85,6 +95,8 @@ class VariantSummary(_Stored):
     cases: int
     attempts: int
     fixed: int
+    failed_check: int = 0
+    """Attempts whose patch passed the tests and not the check. They are not among the fixed."""
     errors: int
     cached: int
     fix_rate: float | None
@@ -145,7 +157,7 @@ class Evaluation(_Stored):
     repeats: int
     planned: int
     cost_usd: float | None
-    """Errors, cached repeats and stopped attempts included."""
+    """Of every call that was logged in its folder, also for attempts that gave no result."""
     variants: list[VariantSummary]
     comparisons: list[Comparison]
     warnings: list[str]
@@ -153,13 +165,15 @@ class Evaluation(_Stored):
     repo: Path | None = None
     arguments: list[str] = []
     """Those of the command that asks for this evaluation, but for --repo and --out."""
+    earlier_variants: list[str] = []
+    """Those that only an earlier command asked for. They bear on no exit status and no next step."""
     stage: Stage | None = None
     next_steps: list[str] = []
     """These two are true of the moment at which a caller is given the evaluation."""
 
     @classmethod
     def load(cls, path: Path) -> "Evaluation":
-        """Read an eval.json. A UsageError says why it cannot be."""
+        """An eval.json with its figures as they were stored. A UsageError says why it cannot be read."""
         return validated(cls, read_stored(path, EVALUATION_LIMIT, FORMAT_VERSION), path, "evaluation")
 
     def save(self, path: Path) -> None:
@@ -173,10 +187,20 @@ class Evaluation(_Stored):
         return cells
 
     @property
+    def done(self) -> int:
+        """How many attempts need not be made again."""
+        return sum(not result.is_error for result in self.results)
+
+    @property
+    def open_errors(self) -> list[ResultStatus]:
+        return [r.status for r in self.results if r.is_error and r.variant not in self.earlier_variants]
+
+    @property
     def worse_than_baseline(self) -> list[str]:
         """The variants that are significantly worse than the first."""
         baseline = self.variants[0].name
-        return [pair.b for pair in self.comparisons if pair.a == baseline and pair.verdict == "a_better"]
+        worse = (pair.b for pair in self.comparisons if pair.a == baseline and pair.verdict == "a_better")
+        return [name for name in worse if name not in self.earlier_variants]
 
     def exit_status(self, fail_if_worse: bool = False) -> int:
         """Errors count when a variant has nothing else, or when they could be hiding a worse variant."""
@@ -184,25 +208,18 @@ class Evaluation(_Stored):
             return EXIT_STATUS[self.ending]
         if fail_if_worse and self.worse_than_baseline:
             return 1
-        if fail_if_worse or not all(variant.attempts for variant in self.variants):
-            statuses = {result.status for result in self.results}
-            if "provider_error" in statuses:
+        if fail_if_worse or not all(v.attempts or v.name in self.earlier_variants for v in self.variants):
+            if "provider_error" in self.open_errors:
                 return EXIT_STATUS["model_unavailable"]
-            if "setup_error" in statuses:
+            if "setup_error" in self.open_errors:
                 return EXIT_STATUS["tests_unrunnable"]
         return 0
-
-
-def load_with_status(folder: Path) -> tuple[Evaluation, Status]:
-    held = has_writer(folder)
-    evaluation = Evaluation.load(folder / "eval.json")
-    return evaluation, refresh_status(evaluation, held)
 
 
 def refresh_status(evaluation: Evaluation, held: bool = False) -> Status:
     """Bring `stage` and `next_steps` up to date."""
     state: State = evaluation.ending
-    errors = [result.status for result in evaluation.results if result.is_error]
+    errors = evaluation.open_errors
     if state == "running" and not held:
         state = "stopped"
     elif state == "complete" and errors and len(errors) == len(evaluation.results):

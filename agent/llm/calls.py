@@ -1,14 +1,17 @@
 """calls.jsonl: every request to a model, and what came back."""
 
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, Field, ValidationError
 from typing_extensions import TypedDict
 
+from ..domain.usage import Usage, total_cost
 from ..errors import UsageError
 from ..host.files import MEGABYTE, read_bytes
 
@@ -51,6 +54,29 @@ def append_call(path: Path, call: Call) -> None:
         file.seek(max(0, file.seek(0, os.SEEK_END) - 1))
         separator = b"" if file.read(1) in (b"", b"\n") else b"\n"
         file.write(separator + call.model_dump_json().encode() + b"\n")
+
+
+def spent_on(calls: Sequence[Call], seconds: float = 0) -> Usage:
+    """The log also has the attempts that were refused, and cost nothing."""
+    billed = [call for call in calls if call.prompt_tokens]
+    return Usage(
+        calls=len(billed),
+        prompt_tokens=sum(call.prompt_tokens for call in billed),
+        cached_tokens=sum(call.cached_tokens for call in billed),
+        completion_tokens=sum(call.completion_tokens for call in billed),
+        cost_usd=total_cost([call.cost_usd for call in billed]),
+        seconds=seconds,
+    )
+
+
+def spent_in(log: Path) -> Usage:
+    status = log.stat()
+    return _spent_in(log, status.st_size, status.st_mtime_ns)
+
+
+@lru_cache(maxsize=200_000)
+def _spent_in(log: Path, *_stamp: int) -> Usage:
+    return spent_on(read_calls(log))
 
 
 def read_calls(path: Path) -> list[Call]:

@@ -128,6 +128,10 @@ def shipped_variants() -> list[str]:
     return sorted({template.parent.name for template in SHIPPED.glob("*/*.md")})
 
 
+def is_of_a_variant(name: str) -> bool:
+    return name in ("variant.toml", "prompts.toml") or (SHIPPED / "default" / name).exists()
+
+
 def _templates(folder: Path) -> dict[str, str]:
     files = (file for file in sorted(folder.glob("[!.]*.md")) if file.stem.lower() != "readme")
     return {file.name: read_text(file, MEGABYTE).replace("\r\n", "\n") for file in files}

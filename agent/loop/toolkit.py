@@ -17,7 +17,7 @@ from ..frameworks.runner import Runner
 from ..host.files import write_atomically
 from ..host.phrases import worded_as
 from ..host.settings import Settings
-from ..llm.calls import read_calls
+from ..llm.calls import read_calls, spent_on
 from ..llm.client import ModelClient
 from ..llm.prompts import Prompts
 from ..project import Project, may_need_no_model
@@ -55,7 +55,10 @@ class Toolkit:
         self.folder, self.settings, self.on_progress = folder, settings, on_progress
         self.repo = Path(session.loop.repo)
         self.cancel = cancel or threading.Event()
-        self._usage = session.usage.model_copy()
+        calls = read_calls(folder.calls)
+        # A run that was killed has logged calls which its session had not yet counted.
+        logged = spent_on(calls, session.usage.seconds)
+        self._usage = logged if logged.calls > session.usage.calls else session.usage.model_copy()
         self._adaptations = list(session.loop.setup.adaptations)
         self._notices: list[str] = []
         self._step_began: float | None = None
@@ -86,7 +89,7 @@ class Toolkit:
             cancel=self.cancel,
             chat_model=chat_model,
             seconds_spent=self._seconds_spent,
-            calls_made=read_calls(folder.calls)[session.loop.setup.earlier_calls :],
+            calls_made=calls[session.loop.setup.earlier_calls :],
             is_optional=lambda: not session.loop.task.bug and may_need_no_model(self.repo, settings),
         )
         self.prompts = Prompts.load(settings.prompts, embedded=self.client.embedded)

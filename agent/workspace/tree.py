@@ -272,10 +272,10 @@ def changed_since(project: Path, digests: Mapping[str, str]) -> list[str]:
     top = top_of(project)
     listing = list_files(top)
     listed = outside_tool_folders(top, (listing.tracked | listing.untracked) - digests.keys())
-    return sorted(path for path in (*digests, *listed) if _digest_of(top / path) != digests.get(path))
+    return sorted(path for path in (*digests, *listed) if digest_of(top / path) != digests.get(path))
 
 
-def _digest_of(path: Path) -> str | None:
+def digest_of(path: Path) -> str | None:
     with suppress(OSError):
         if path.is_symlink():
             return str(path.readlink())

@@ -1,4 +1,4 @@
-"""`debugloop eval`, which compares variants on a suite of bugs, and `cases`, which makes such a suite."""
+"""`debugloop eval` compares variants on a suite of bugs, `improve` learns one, and `cases` makes a suite."""
 
 import os
 import shlex
@@ -17,18 +17,25 @@ from ..terminal import err, labelled, out, plain, print_json
 if TYPE_CHECKING:
     from ...agent.evaluation.summary import Evaluation
 
+SuiteName = Annotated[str, typer.Argument(metavar="SUITE", help="A TOML file, or `example`.")]
+Repeats = Annotated[int, typer.Option(min=1, max=100, help="Attempts per case and variant.")]
+WorkerSetup = Annotated[
+    str, typer.Option(help="Builds the test environment on a worker, for cases that name no command.")
+]
+_NOT_FLAGS = ("test_cmd", "allow_edits", "prompts", "max_cost")
 
-@options.setting_flags("Tests", "Model", "Limits", without=("test_cmd", "allow_edits", "prompts", "max_cost"))
+
+@options.setting_flags("Tests", "Model", "Limits", without=_NOT_FLAGS)
 def eval_(
     overrides: options.Overrides,
-    suite: Annotated[str, typer.Argument(metavar="SUITE", help="A TOML file, or `example`.")],
+    suite: SuiteName,
     variants: Annotated[
         list[str] | None,
         typer.Option(
             "--variant", help="default, compact or a folder; once for each. The first is the baseline."
         ),
     ] = None,
-    repeats: Annotated[int, typer.Option(min=1, max=100, help="Attempts per case and variant.")] = 1,
+    repeats: Repeats = 1,
     cases: Annotated[list[str] | None, typer.Option("--case", help="Only the case with this id.")] = None,
     folder: Annotated[
         Path | None, typer.Option("--out", help="Where results go. Give it again to continue.")
@@ -43,9 +50,7 @@ def eval_(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Validate and estimate; run nothing.")] = False,
     jobs: options.Jobs = 1,
     scheduler: options.Scheduler = "",
-    worker_setup: Annotated[
-        str, typer.Option(help="Builds the test environment on a worker, for cases that name no command.")
-    ] = "",
+    worker_setup: WorkerSetup = "",
     repo: options.Repo = Path(),
     as_json: options.Json = False,
 ) -> None:
@@ -101,6 +106,59 @@ def _report(evaluation: "Evaluation", as_json: bool) -> None:
         err.print(plain("warning: ", "yellow") + plain(warning))
     for step in evaluation.next_steps:
         err.print(labelled("Next, for what is missing or errored", step, "bold cyan"))
+
+
+@options.setting_flags("Tests", "Model", "Limits", without=_NOT_FLAGS)
+def improve(
+    overrides: options.Overrides,
+    suite: SuiteName,
+    folder: Annotated[Path, typer.Option("--out", help="Where all of it goes. Give it again to continue.")],
+    variant: Annotated[str, typer.Option(help="The one to improve: default, compact or a folder.")] = "",
+    budget: Annotated[
+        float | None, typer.Option("--max-cost", min=0, help="US dollars for all runs with this --out.")
+    ] = None,
+    candidates: Annotated[int, typer.Option(min=1, max=200, help="How many proposals to ask for.")] = 8,
+    seed: Annotated[int, typer.Option(help="Decides which cases are held out.")] = 0,
+    repeats: Repeats = 1,
+    jobs: options.Jobs = 1,
+    scheduler: options.Scheduler = "",
+    worker_setup: WorkerSetup = "",
+    repo: options.Repo = Path(),
+    as_json: options.Json = False,
+) -> None:
+    """Learn better prompts from failed sessions, and judge them on held-out cases."""
+    from ...agent.host.settings import load_settings
+    from ...graphs import improve as api
+    from ..dashboard.evaluation_report import write_improvement
+    from ..evaluation_view import show_improvement, show_result
+
+    record = api.improve(
+        suite,
+        variant,
+        out=folder,
+        max_cost=budget,
+        candidates=candidates,
+        seed=seed,
+        repeats=repeats,
+        jobs=jobs,
+        scheduler=scheduler,
+        worker_setup=worker_setup,
+        repo=repo,
+        settings=load_settings(repo, **overrides),
+        on_progress=lambda said: err.print(plain(said, "bold")),
+        on_result=show_result,
+    )
+    report = write_improvement(record)
+    if as_json:
+        print_json(record.model_dump(mode="json"))
+    else:
+        show_improvement(record)
+        out.print(plain(f"Report: {report}"))
+    for warning in record.warnings:
+        err.print(plain("warning: ", "yellow") + plain(warning))
+    for step in record.next_steps:
+        err.print(labelled("Next, to go on", step, "bold cyan"))
+    raise typer.Exit(record.exit_status)
 
 
 @options.setting_flags("Tests", without=("allow_edits",))

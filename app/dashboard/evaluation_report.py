@@ -1,4 +1,4 @@
-"""The files in which `debugloop eval` reports: web pages and a spreadsheet."""
+"""The files in which `debugloop eval` and `improve` report: web pages and a spreadsheet."""
 
 import csv
 import io
@@ -6,8 +6,10 @@ from pathlib import Path
 
 from ...agent.domain.text import printable
 from ...agent.domain.usage import Usage
+from ...agent.evaluation.analysis import load_with_status
+from ...agent.evaluation.improvement.record import Improvement
 from ...agent.evaluation.summary import Evaluation, Result
-from ...agent.host.files import PRIVATE, write_atomically
+from ...agent.host.files import MEGABYTE, PRIVATE, read_text, write_atomically
 from ...agent.session.store import SessionFolder
 from .. import evaluation_view
 from .pages import render, session_page
@@ -32,6 +34,19 @@ def write_reports(evaluation: Evaluation) -> Path:
     # Without the byte-order mark, Excel misreads every accent.
     write_atomically(evaluation.out / "results.csv", as_csv(evaluation).encode("utf-8-sig"), PRIVATE)
     return report
+
+
+def write_improvement(record: Improvement) -> Path:
+    """Gives the main page, which links to the report of each trial."""
+    out, reports = record.out, []
+    for file in (*out.glob("learning/*/eval.json"), *out.glob("held-out/eval.json")):
+        write_reports(load_with_status(file.parent)[0].model_copy(update={"out": file.parent}))
+        reports.append(file.parent.relative_to(out).as_posix())
+    diff = read_text(file, MEGABYTE) if (file := out / "improved.diff").exists() and record.variant else ""
+    facts = {"record": record, "reports": reports, "diff": diff, "wording": evaluation_view}
+    page = render("evaluation_report/improvement.html", live=False, **facts)
+    write_atomically(out / "report.html", page.encode(), PRIVATE)
+    return out / "report.html"
 
 
 def as_html(evaluation: Evaluation) -> str:

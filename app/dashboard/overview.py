@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ...agent.domain.status import Status, Tone
 from ...agent.domain.text import counted
 from ...agent.errors import UsageError
-from ...agent.evaluation import summary as evaluations
+from ...agent.evaluation import analysis as evaluations
 from ...agent.host.files import store_folder
 from ...agent.host.locks import has_writer
 from ...agent.host.secrets.known import project_masker

@@ -104,12 +104,13 @@ def test_the_estimate_follows_prices_and_repeats(tmp_path):
         ).estimate()
 
     priced = estimate(2, input_price=1, output_price=1)
-    assert priced.to_run == 12
+    assert priced.to_run == 48
     assert priced.cost_usd == pytest.approx([tokens / 1e6 for tokens in priced.tokens])
     assert [2 * tokens for tokens in estimate(1).tokens] == list(priced.tokens)
     assert estimate(1).cost_usd is None
 
 
+@pytest.mark.matrix_after(3)
 @pytest.mark.parametrize("case", Suite.load("example").cases, ids=lambda case: case.id)
 def test_one_line_takes_an_example_from_failing_to_passing(tmp_path, case):
     suite = Suite.load("example").folder

@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 import re
 from html.parser import HTMLParser
 
@@ -8,11 +9,12 @@ from eval_examples import ledger_with
 
 from debugloop.agent.domain.usage import Usage
 from debugloop.agent.errors import UsageError
-from debugloop.agent.evaluation.analysis import analyse
+from debugloop.agent.evaluation.analysis import analyse, load_with_status
 from debugloop.agent.evaluation.folder import EvaluationFolder
 from debugloop.agent.evaluation.summary import Evaluation
 from debugloop.app import evaluation_view
 from debugloop.app.dashboard.evaluation_report import as_csv, as_html
+from debugloop.app.dashboard.overview import evaluation_page
 
 
 def evaluated(folder, statuses, **fields):
@@ -131,3 +133,17 @@ def test_results_inside_a_project_are_hidden_from_later_attempts(tmp_path, proje
     with ledger.held(shop.path):
         shop.write({"results/sessions/x/fix.patch": "+the answer"})
     assert shop.git("status", "--porcelain") == ""
+
+
+def test_a_stored_patch_that_failed_its_check_is_no_fix(tmp_path):
+    cases = dict.fromkeys("abcdefg", "F")
+    stored = analyse(ledger_with(tmp_path, {"right": cases, "sly": cases}), "complete").model_dump(
+        mode="json"
+    )
+    for result in stored["results"]:
+        result["check_passed"] = result["variant"] == "right"
+    (tmp_path / "eval.json").write_text(json.dumps(stored | {"format_version": 2}))
+    evaluation, _ = load_with_status(tmp_path)
+    assert [(each.fixed, each.failed_check) for each in evaluation.variants] == [(7, 0), (0, 7)]
+    assert (evaluation.comparisons[0].verdict, evaluation.exit_status(fail_if_worse=True)) == ("a_better", 1)
+    assert "right is better than sly" in evaluation_page(tmp_path)

@@ -4,6 +4,7 @@ import itertools
 import json
 import signal
 import threading
+import time
 
 import pytest
 from eval_examples import GIVE_UP, answer, make_suite, variant
@@ -14,6 +15,7 @@ from debugloop.agent.errors import UsageError
 from debugloop.agent.evaluation import run as running
 from debugloop.agent.evaluation.summary import Evaluation
 from debugloop.agent.host.settings import load_settings
+from debugloop.agent.llm.calls import read_calls
 from debugloop.graphs.evaluate import evaluate, graph
 
 pytestmark = pytest.mark.usefixtures("toy")
@@ -78,9 +80,9 @@ def test_a_result_counts_what_happened_in_its_session(tmp_path, server, run):
     )
     evaluation = run()
     [result] = evaluation.results
-    assert (result.status, result.check_passed, result.confidence) == ("fixed", False, 0.8)
-    assert (result.iterations, result.refused_edits, result.lines_changed, result.usage.calls) == (2, 1, 2, 6)
-    assert "the hidden check rejects 1" in evaluation.warnings[0]
+    assert (result.status, result.check_passed, result.confidence) == ("not_fixed", False, 0.8)
+    assert (result.iterations, result.refused_edits, result.lines_changed, result.usage.calls) == (2, 1, 0, 6)
+    assert (evaluation.variants[0].fixed, evaluation.variants[0].failed_check) == (0, 1)
     assert project.snapshot() == before
     [link] = (tmp_path / ".debugloop/evals").iterdir()
     assert Evaluation.load(link / "eval.json") == evaluation
@@ -126,6 +128,68 @@ def test_results_from_other_prompts_or_settings_are_not_mixed_in(tmp_path, serve
     with pytest.raises(UsageError, match="prompts was"):
         run(quitter, repeats=2)
     assert len(server.requests) == 1
+
+
+def test_fewer_variants_or_repeats_drop_nothing(tmp_path, server, run, quitter):
+    make_suite(tmp_path, "a")
+    whole = run("default", quitter, repeats=2)
+    for name in ("default", quitter):
+        again = run(name)
+        assert (again.variants, again.comparisons, again.planned) == (whole.variants, whole.comparisons, 4)
+        assert (again.repeats, again.next_steps, len(again.earlier_variants)) == (2, [], 1)
+    assert [each.name for each in run(quitter, "default").variants] == ["quitter", "default"]
+
+
+@pytest.mark.parametrize("file", ["shop/scores.py", "shop/new.py", "hidden.py"])
+def test_results_from_before_an_edit_to_a_cases_files_are_not_mixed_in(tmp_path, run, quitter, file):
+    project = make_suite(tmp_path, "a", check="python {suite}/hidden.py")
+    (tmp_path / "hidden.py").write_text("")
+    run(quitter)
+    run(variant(project.path / "kept-inside", system_md=GIVE_UP))
+    with (tmp_path / file).open("a") as opened:
+        opened.write("# More.\n")
+    for name in (quitter, "compact"):
+        with pytest.raises(UsageError, match="its files were edited"):
+            run(name, repeats=2)
+
+
+def test_an_edit_during_the_run_gives_no_result_and_loses_no_cost(tmp_path, server, run):
+    project, prices = make_suite(tmp_path, "a", "b"), {"input_price": 10, "output_price": 10}
+    server.script(lambda request: (project.write({"new.py": ""}), answer(request))[1])
+    edited = run(settings=prices)
+    assert (statuses(edited), edited.done, len(server.requests)) == (["setup_error"] * 2, 0, 3)
+    (project.path / "new.py").unlink()
+    mended = run(settings=prices)
+    assert statuses(mended) == ["fixed"] * 2
+    assert mended.cost_usd == pytest.approx(edited.cost_usd + 2 * mended.variants[0].cost_per_fix)
+    assert edited.cost_usd > 0
+
+
+@pytest.mark.matrix
+def test_killed_three_times_it_has_the_same_counts_and_all_its_cost(tmp_path, server, quitter):
+    make_suite(tmp_path, "a", "b", "c")
+    arguments = "eval", ".", "--variant", "default", "--variant", quitter, "--json", "--out"
+    prices = {"DEBUGLOOP_INPUT_PRICE": "10", "DEBUGLOOP_OUTPUT_PRICE": "10"}
+    server.answer = answer
+    calm = debugloop(*arguments, "calm", cwd=tmp_path, **prices).json
+
+    def logs():
+        return [call for log in tmp_path.glob("killed/sessions/*/calls.jsonl") for call in read_calls(log)]
+
+    for calls in (2, 5, 9):
+        with start(*arguments, "killed", cwd=tmp_path, **prices) as process:
+            deadline = time.monotonic() + 120
+            while len(logs()) < calls and time.monotonic() < deadline:
+                time.sleep(0.001)
+            process.send_signal(signal.SIGKILL)
+            assert process.wait(60) == -9
+    killed = debugloop(*arguments, "killed", cwd=tmp_path, **prices).json
+    keys = "name", "attempts", "fixed", "errors", "iterations", "refused_edits"
+    assert [[each[key] for key in keys] for each in killed["variants"]] == [
+        [each[key] for key in keys] for each in calm["variants"]
+    ]
+    assert killed["cost_usd"] == pytest.approx(sum(call.cost_usd for call in logs()))
+    assert killed["cost_usd"] == pytest.approx(sum(each["usage"]["cost_usd"] for each in killed["results"]))
 
 
 def test_the_total_budget_stops_the_run_without_counting_a_failure(tmp_path, server, run):

@@ -21,9 +21,10 @@ def go_on(tmp_path, server):
 
 def test_only_the_missing_attempts_are_made(go_on, tmp_path, server):
     evaluation = go_on(variant(tmp_path / "timid", system_md=GIVE_UP), repeats=2)
-    assert [(result.repeat, result.status) for result in evaluation.results] == [
-        (1, "not_fixed"),
-        (2, "not_fixed"),
+    assert [(result.variant, result.repeat, result.status) for result in evaluation.results] == [
+        ("timid", 1, "not_fixed"),
+        ("timid", 2, "not_fixed"),
+        ("default", 1, "fixed"),
     ]
     assert server.purposes == ["analyze"]
 

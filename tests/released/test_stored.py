@@ -7,7 +7,7 @@ from pathlib import Path
 
 import jsonschema
 import pytest
-from eval_examples import GIVE_UP, variant
+from eval_examples import GIVE_UP, make_suite, variant
 from sample_sessions import LOGIN, RELEASED, TWO_STEP_FIX, finished
 
 from debugloop.agent.errors import UsageError
@@ -112,7 +112,7 @@ def test_an_evaluation_of_every_format_version_opens_whole_and_is_not_run_again(
     assert lost(stored, evaluation.model_dump(mode="json")) == []
     assert "timid" in evaluation_page(out)
 
-    (out / "shop").mkdir()
+    make_suite(out, "scores")
     variants = load_variants(
         ["default", variant(out / "timid", system_md=GIVE_UP)], Settings(model="scripted")
     )

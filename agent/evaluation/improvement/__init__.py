@@ -1,0 +1,1 @@
+"""Better prompts, learnt from failed sessions and judged on cases that were held out."""

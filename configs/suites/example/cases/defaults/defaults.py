@@ -1,0 +1,3 @@
+def with_defaults(options, defaults):
+    """The options, with the defaults for those that are not given."""
+    return {**options, **defaults}

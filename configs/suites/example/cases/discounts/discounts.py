@@ -1,0 +1,3 @@
+def discounted(cents, percent):
+    """The price in cents after a discount, rounded down."""
+    return cents * percent // 100

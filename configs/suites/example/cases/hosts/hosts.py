@@ -1,0 +1,3 @@
+def bare_host(host):
+    """The host's name without a leading www."""
+    return host.replace("www.", "")

@@ -1,0 +1,4 @@
+from initials import initials
+
+assert initials("bo") == "B"
+assert initials("Eva van Os") == "EVO"
