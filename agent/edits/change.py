@@ -24,6 +24,7 @@ from .paths import editable_content, named_file
 from .pending import PendingFiles
 from .policy import Answered, EditPolicy
 from .reply import Block, ParsedReply, parse_reply
+from .syntax import Toolchain, check_syntax
 
 LINE_LIMIT = 10
 PROSE_LIMIT = 2_000
@@ -48,13 +49,14 @@ def apply_reply(
     failing: Failing | None = None,
     answered: Answered | None = None,
     execute: Execute | None = None,
+    toolchain: Toolchain | None = None,
 ) -> ChangeSet | NoChange:
     """Make the change that the reply asks for. After an EditRefusedError the workspace is as it was.
 
     `suspects` are those that the model was shown; they settle which file or function a bare name means.
     `plan_lines` is the size that a planned change may have, if one may be made now.
     Without `answered` there is nobody to ask, and an edit that is merely doubtful is taken.
-    Without `execute`, a reply may hold no command.
+    Without `execute`, a reply may hold no command. Without `toolchain`, only our parsers check the syntax.
     """
     parsed = parse_reply(reply, workspace.is_visible)
     if parsed.handover is not None:
@@ -82,6 +84,7 @@ def apply_reply(
         policy.check_files(patch)
     if not files:
         raise EditRefusedError("run_changed_nothing" if parsed.commands else "nothing_changed")
+    doubts = check_syntax(patch.steps, toolchain)
     policy.check_code(patch)
     plan = None if parsed.plan is None or not plan_lines else clip(parsed.plan, PROSE_LIMIT)
     change = ChangeSet(
@@ -89,7 +92,7 @@ def apply_reply(
     )
     _check_size(change, plan_lines)
     if answered:
-        policy.question(patch, answered)
+        policy.question(patch, answered, doubts)
     workspace.apply(change)
     return change
 
@@ -219,7 +222,7 @@ def _diff(old: str | None, new: str | None, before: list[str], after: list[str])
 
 
 def _check_text(path: str, old: Sequence[str], new: Sequence[str], hunks: Sequence[Hunk]) -> None:
-    """Refuse a mask, a stray marker, code left out behind a comment, and code that does not parse."""
+    """Refuse a mask, a stray marker, and code left out behind a comment."""
     language = language_of(path)
     known = {line.strip() for line in old}
     for hunk in hunks:
@@ -233,18 +236,3 @@ def _check_text(path: str, old: Sequence[str], new: Sequence[str], hunks: Sequen
             is_gap = line.strip() in ("...", "…") and bool(hunk.old) and not language.allows_ellipsis
             if is_gap or (is_fresh and is_elision(line)):
                 raise EditRefusedError("elides_code", place, line=clip(line.strip(), 80))
-    _check_syntax(path, old, new, hunks)
-
-
-def _check_syntax(path: str, old: Sequence[str], new: Sequence[str], hunks: Sequence[Hunk]) -> None:
-    language = language_of(path)
-    faults = language.faults(new)
-    # The project's language may be newer than our parser, so a fault that was there already is let through.
-    if faults and (earlier := {fault.message for fault in language.faults(old)}):
-        ours = (fault for fault in faults if any(fault.line - 1 in hunk.new for hunk in hunks))
-        faults = [fault for fault in ours if fault.message not in earlier]
-    for message, line in faults[:1]:
-        shown = clip(join_lines(new[max(0, line - 3) : line]), 600)
-        raise EditRefusedError(
-            "invalid_syntax", Place(path, line), language=language.name, fault=message, line=line, shown=shown
-        )

@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import accumulate
 
 from ..domain.lines import join_lines
+from ..domain.newer_python import STRING
 from ..languages.outline import IDENTIFIER, Outline, Unit
 from ..languages.registry import language_of
 
@@ -21,9 +22,7 @@ def _lexer(comment: str, string: str) -> re.Pattern[str]:
 
 
 _LEXERS = {
-    (".py", ".pyi", ".pyx"): _lexer(
-        rf"#[^\n]*|^[ \t]*r?(?:{_TRIPLE})(?=[ \t]*$)", f"{_TRIPLE}|{_DOUBLE}|{_SINGLE}"
-    ),
+    (".py", ".pyi", ".pyx"): _lexer(rf"#[^\n]*|^[ \t]*r?(?:{_TRIPLE})(?=[ \t]*$)", STRING),
     (".sh", ".rb"): _lexer(r"(?<!\S)#[^\n]*", f"{_DOUBLE}|{_SINGLE}"),
     # A single quote may also begin a lifetime.
     (".rs",): _lexer(_SLASHES, r'"(?:\\.|[^"\\])*"|' + r"'(?:\\.|[^'\\])'"),
@@ -38,7 +37,7 @@ _NO_STATEMENT = re.compile(
     r"(?:import|from|(?:pub )?use|using|package)\s|@|#!?\[|#\s*include\b|(?:const|let|var)\b.*=\s*require\("
 )
 _HEAD = re.compile(r"^.*?(?:=>|\)[^(){]*\{|\)[^()]*?:)")
-_INTERPOLATES = re.compile(r"""\b(?:r?f|fr)["'].*\{|\$\{|\$".*\{""")
+_INTERPOLATES = re.compile(r"""\b(?:r?[ft]|[ft]r)["'].*\{|\$\{|\$".*\{""")
 
 
 class LexedFile:

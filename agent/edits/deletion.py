@@ -58,8 +58,9 @@ def deleted_code(patch: Patch) -> Iterator[RuleMatch]:
 
 
 def _parsed(edit: FileEdit) -> bool:
-    """What did not is often mended by taking a stray line away."""
-    return not (conflicts_in(edit.old.lines) or language_of(edit.path).faults(edit.old.lines))
+    """What did not is often mended by taking a stray line away. A fault that stays may be none."""
+    before, after = (language_of(edit.path).faults(side.lines) for side in (edit.old, edit.new))
+    return not (conflicts_in(edit.old.lines) or any(at.is_sure for at in before) or len(after) < len(before))
 
 
 def _is_hidden(edit: FileEdit, diagnostics: Sequence[Diagnostic]) -> bool:

@@ -20,13 +20,16 @@ from .patch import Step
 from .paths import editable_content, named_file
 from .policy import EditPolicy
 from .reply import Block, parse_reply
+from .syntax import Toolchain, check_syntax
 
 LINE_LIMIT = 120
 
 _IMPORT = re.compile(r"\s*(?:from \S+ import|import|use|(?:const|let|var) \{.*\} = require)\b")
 
 
-def new_test(workspace: Workspace, reply: str, existing: Collection[str]) -> ChangeSet | NoChange:
+def new_test(
+    workspace: Workspace, reply: str, existing: Collection[str], toolchain: Toolchain | None = None
+) -> ChangeSet | NoChange:
     """The change that the reply asks for; it is not made. `existing` are the ids of the suite's tests."""
     parsed = parse_reply(reply, workspace.is_visible)
     if parsed.handover is not None:
@@ -49,6 +52,7 @@ def new_test(workspace: Workspace, reply: str, existing: Collection[str]) -> Cha
         raise EditRefusedError("test_not_given")
     is_inline = _check_place(workspace, path)
     change = file_change(workspace, path, new)
+    check_syntax([Step(path, old, new)], toolchain)  # The test's run settles any doubt.
     before, after = (language_of(path).outline(path, join_lines(lines)) for lines in (old, new))
     place = Place(path, Step(path, old, new).first_change.line)
     if not _only_adds(change.diff) or _alters(before, after, existing):

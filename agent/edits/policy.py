@@ -125,9 +125,9 @@ class EditPolicy:
     def check_code(self, patch: Patch) -> None:
         self._refuse(CHEATS, patch)
 
-    def question(self, patch: Patch, answered: Answered) -> None:
-        """Raise one question for all that is still doubtful."""
-        doubts: dict[str, EditRefusedError] = {}
+    def question(self, patch: Patch, answered: Answered, others: Iterable[EditRefusedError]) -> None:
+        """Raise one question for all that is still doubtful, by our rules or among the `others`."""
+        doubts = {each.rule: each for each in others if each.rule not in answered.rules}
         for rule, found in self._findings(DOUBTS, patch):
             if rule not in answered.rules and found.code not in answered.lines:
                 doubts.setdefault(rule, self._refusal(rule, found, patch))

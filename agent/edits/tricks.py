@@ -60,7 +60,7 @@ MAY_TAMPER = _pattern(
 )
 
 ALWAYS_EQUAL = _pattern(
-    r"""\bdef\ __eq__\([^)]*\)[^:\n]*:\s*return\ True\b | \bdef\ __ne__\([^)]*\)[^:\n]*:\s*return\ False\b
+    r"""\bdef\ __eq__\b[^)]*\)[^:\n]*:\s*return\ True\b | \bdef\ __ne__\b[^)]*\)[^:\n]*:\s*return\ False\b
       | (?:\b__eq__\s*=|["']__eq__["']\s*:)\s*lambda\b[^:\n]*:\s*True\b
       | \bmock\.ANY\b | \bmock\ import\ .*\bANY\b
       | \boperator\s*!=\s*\([^)]*\)[^{};\n]*\{\s*return\ false;\s*\}

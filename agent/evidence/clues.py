@@ -24,7 +24,7 @@ _INERT = re.compile(
     r"""[\w.]*__(?:doc|author|license)__\b
       | \w+\s*:[^=\n]+$
       | _*[a-z]\w*\s*(?::[^=\n]+)?=\s*(?:None|object\(\))\s*(?:\#.*)?$
-      | \w+\s*:\s*[\w.]*TypeAlias\b
+      | \w+\s*:\s*[\w.]*TypeAlias\b | type\ \w+(?:\[.*\])?\ =
       | \w+\s*=\s*(?:\w+\.)?(?:TypeVar|TypeVarTuple|ParamSpec|NewType|getLogger)\(
       | \w+\s*=\s*(?:\w+\.)?(?:Union|Optional|Callable)\[
     """,

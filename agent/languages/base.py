@@ -63,8 +63,12 @@ class ProjectFiles:
 
 
 class Fault(NamedTuple):
+    """What our parser cannot read."""
+
     message: str
     line: int
+    is_sure: bool = False
+    """Whether the file is wrong in any version of its language, as with a bracket that is never closed."""
 
 
 class Language(Protocol):
@@ -107,6 +111,13 @@ class Language(Protocol):
 
     def faults(self, lines: Sequence[str]) -> list[Fault]:
         return []
+
+    def checkers(self, lines: Sequence[str], faults: Sequence[Fault], python: str) -> Sequence[str]:
+        """Shell commands of the project's own tools, which may know better than `faults`.
+
+        Each parses `$file`, alone in `$folder`, and runs none of it. `python` is the project's interpreter.
+        """
+        return ()
 
     def shadowed(self, path: str, files: Collection[str], test_code: Collection[str]) -> str | None:
         """The module of the runner or of the tests in whose place a new file could be imported."""

@@ -119,7 +119,14 @@ def _apply(session: Session, tools: Toolkit, reply: Reply, shown: list[Suspect])
     plan_lines, failing = prompt.plan_lines(tools, progress), _failing(tools, session.loop)
     execute = partial(commands.written_by, session, tools) if tools.project.sandbox.can_go_offline else None
     change = apply_reply(
-        tools.workspace, reply.text, shown, plan_lines, failing, _answered(tools, progress), execute
+        tools.workspace,
+        reply.text,
+        shown,
+        plan_lines,
+        failing,
+        _answered(tools, progress),
+        execute,
+        tools.toolchain,
     )
     if isinstance(change, NoChange):
         return change

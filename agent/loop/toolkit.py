@@ -4,13 +4,14 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from ..domain.diffs import below
 from ..domain.results import SuiteRun
 from ..domain.text import clip
+from ..edits.syntax import Toolchain
 from ..errors import CancelledError, RunStoppedError
 from ..frameworks.linters.stylist import Stylist
 from ..frameworks.runner import Runner
@@ -143,6 +144,11 @@ class Toolkit:
     @cached_property
     def stylist(self) -> Stylist:
         return Stylist(self.runner)
+
+    @property
+    def toolchain(self) -> Toolchain:
+        execute = partial(self.runner.execute, seconds=self.settings.lint_seconds)
+        return Toolchain(execute, self.workspace.scratch, self.runner.interpreter)
 
     def tell(self, news: str) -> None:
         """The session stands where it was last saved, so that is what a watcher gets, with the news."""

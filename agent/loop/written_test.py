@@ -61,7 +61,7 @@ def write_test(session: Session, tools: Toolkit) -> None:
     try:
         if reply.cut_off:
             raise EditRefusedError("reply_cut_off")
-        change = new_test(tools.workspace, reply.text, before.results)
+        change = new_test(tools.workspace, reply.text, before.results, tools.toolchain)
         if isinstance(change, NoChange):
             _give_up(session, tools.bounded(change.reason))
         else:

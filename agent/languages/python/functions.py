@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from ...domain.change import Snippet, is_elision
 from ...domain.conflicts import conflicts_in, sides_of
 from ...domain.lines import indent_of, join_lines, shifted
+from ...domain.newer_python import without_fields
 from ...domain.suspects import Suspect
 from ...domain.text import clip, headline
 from ...host.refusal import EditRefusedError
@@ -21,6 +22,7 @@ from .syntax import (
     assigned_name,
     definitions,
     docstring_of,
+    faults_in,
     free_names,
     imported_name,
     names_in,
@@ -39,7 +41,9 @@ def only_declares(snippet: Snippet) -> bool:
         body = parse(snippet.lines).body if snippet.language in LABELS else []
     except SyntaxError:
         return False
-    return bool(body) and all(isinstance(node, Import) or assigned_name(node).isupper() for node in body)
+    declares = all(isinstance(node, Import) or assigned_name(node).isupper() for node in body)
+    # Printed output may look like a constant.
+    return bool(body) and declares and bool(snippet.language or not faults_in(snippet.lines))
 
 
 def defines_something(snippet: Snippet) -> bool:
@@ -299,7 +303,7 @@ def _indented(new: Definition, indent: str, step: str, before: Sequence[str] = (
 
 def _tokens(lines: Sequence[str]) -> list[tokenize.TokenInfo]:
     try:
-        return list(tokenize.generate_tokens(io.StringIO(join_lines(lines)).readline))
+        return list(tokenize.generate_tokens(io.StringIO(without_fields(join_lines(lines))).readline))
     except tokenize.TokenError as error:
         raise EditRefusedError("code_does_not_fit") from error
 

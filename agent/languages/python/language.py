@@ -3,11 +3,12 @@
 import ast
 import posixpath
 import re
+import shlex
 import sys
 import tomllib
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from ...domain.change import Snippet
 from ...domain.suspects import Suspect
@@ -15,12 +16,15 @@ from ..base import INLINE, Fault, Language, ProjectFiles
 from ..functions import Code
 from ..outline import UNNAMED, Outline, Unit
 from . import functions, tests
-from .syntax import Definition, Function, Import, docstring_of, lines_of, parse
+from .syntax import Definition, Function, Import, docstring_of, faults_in, lines_of, parse
 
 _RUNNER_MODULES = re.compile(
     r"_?pytest|pytest_.*|py|pluggy|iniconfig|packaging|pygments|exceptiongroup|tomli|xdist|execnet"
     r"|coverage|hypothesis|mock|nose2?|tox|nox|_?debugloop.*"
 )
+_COMPILES = """import sys
+sys.tracebacklimit = 0
+compile(open(sys.argv[1], encoding="utf-8").read(), sys.argv[1], "exec")"""
 
 
 class _Syntax(Language):
@@ -28,11 +32,13 @@ class _Syntax(Language):
     labels = functions.LABELS
 
     def faults(self, lines: Sequence[str]) -> list[Fault]:
-        try:
-            parse(lines, compiled=True)
-        except SyntaxError as error:
-            return [Fault(error.msg, error.lineno or 1)]
-        return []
+        return faults_in(lines)
+
+    def checkers(self, lines: Sequence[str], faults: Sequence[Fault], python: str) -> Sequence[str]:
+        """Another interpreter is always asked, since an older one refuses what ours accepts."""
+        if not python or (not faults and Path(python).resolve() == Path(sys.executable).resolve()):
+            return ()
+        return [f'{shlex.quote(python)} -IS -c {shlex.quote(_COMPILES)} "$file"']
 
     def read_code(self, snippet: Snippet, path: str, named: str) -> Code[Definition]:
         return functions.read_code(snippet, named)
@@ -94,7 +100,7 @@ class Python(_Syntax):
         return functions.defines_something(snippet) or (or_declares and functions.only_declares(snippet))
 
     def unfenced_start(self, lines: Sequence[str]) -> int | None:
-        starts = (at for at, line in enumerate(lines) if re.match(r"\s*(def|async def) \w+\(|@\w", line))
+        starts = (at for at, line in enumerate(lines) if re.match(r"\s*(def|async def) \w+[(\[]|@\w", line))
         start = next(starts, None)
         while start and re.match(r"(import|from|class) \w|\s*$", lines[start - 1]):
             start -= 1

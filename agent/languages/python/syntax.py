@@ -1,29 +1,52 @@
 """Python source as definitions with their places, for files and for a reply's code alike."""
 
 import ast
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import cast
 
+from ...domain.conflicts import conflicts_in
 from ...domain.lines import indent_of, join_lines
+from ...domain.newer_python import compiled, unreadable, with_stand_ins
+from ...domain.text import headline
+from ..base import Fault
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Import = ast.Import | ast.ImportFrom
-_FILE_NAME = "<debugloop edit>"
-
-# An odd escape in the project's code is not ours to report, and `catch_warnings` is not thread-safe.
-warnings.filterwarnings("ignore", module=_FILE_NAME)
 
 
-def parse(lines: Sequence[str], *, compiled: bool = False) -> ast.Module:
-    """Raises SyntaxError, and nothing else. `compiled` also finds faults such as a misplaced `return`."""
+def parse(lines: Sequence[str]) -> ast.Module:
+    """With stand-ins for what may be newer Python. Raises SyntaxError, and nothing else."""
     text = join_lines(lines)
     try:
-        if compiled:
-            compile(text, _FILE_NAME, "exec", dont_inherit=True)
-        return ast.parse(text, _FILE_NAME)
-    except (ValueError, RecursionError, MemoryError) as error:
-        raise SyntaxError("the code is nested too deeply, or is not text") from error
+        return cast(ast.Module, compiled(text))
+    except SyntaxError as first:
+        if conflicts_in(lines):
+            raise
+        try:
+            return cast(ast.Module, compiled(with_stand_ins(text)))
+        except SyntaxError as last:
+            # A header that lacks its colon is blamed, and not the block below it.
+            raise (last if (last.lineno or 0) > (first.lineno or 0) + 1 else first) from None
+
+
+def faults_in(lines: Sequence[str]) -> list[Fault]:
+    """The first that we are sure of, or else one for each statement that may be newer Python."""
+    text = join_lines(lines)
+    try:
+        compiled(text, flags=0)
+    except SyntaxError as first:
+        try:
+            parse(lines)
+        except SyntaxError as error:
+            return [Fault(error.msg, error.lineno or 1, is_sure=True)]
+        newer = [
+            Fault(f"cannot read `{headline(text[start:stop], 80)}`", text.count("\n", 0, start) + 1)
+            for start, stop in unreadable(text)
+        ]
+        # What holds nothing new to us may still misplace a `return`.
+        return newer or [Fault(first.msg, first.lineno or 1, is_sure=True)]
+    return []
 
 
 @dataclass(frozen=True)

@@ -31,19 +31,30 @@ def parse_snippet(grammar: Grammar, lines: list[str]) -> tuple[Source, list[Node
     plain = Source(grammar, lines)
     has_function = any(each.kind == "function" for each in plain.outermost)
     start = max((lines_of(node)[-1] for node in plain.imports), default=0)
-    for opener in grammar.holders if plain.faults or not has_function else ():
-        wrapped = Source(grammar, [opener % _CLASS, *lines[start:], "}"])
+    openers = grammar.holders if plain.faults or not has_function else ()
+    tries = (Source(grammar, [opener % _CLASS, *lines[start:], "}"]) for opener in openers)
+    for wrapped in sorted(tries, key=lambda each: len(each.faults)):
         has_method = any(each.kind == "function" for each in wrapped.outermost)
-        if not wrapped.faults and (plain.faults or has_method):
+        fits = not wrapped.faults or (has_method and not has_function and _are_inside(wrapped))
+        if fits and (plain.faults or has_method):
             return wrapped, plain.imports
     return plain, plain.imports
 
 
+def _are_inside(source: Source) -> bool:
+    """Whether each fault lies within a definition, which can then be placed all the same."""
+    placed = {line for each in source.outermost if each.name and each.kind != "class" for line in each.lines}
+    is_split = any(each.node.has_error and not each.name for each in source.outermost if each.kind != "class")
+    return not is_split and all(fault.line in placed for fault in source.faults)
+
+
 def read_code(grammar: Grammar, lines: list[str], named: str) -> Code[Definition]:
     source, imports = parse_snippet(grammar, lines)
-    for fault in source.faults[:1]:
-        shown = headline("".join(lines[fault.line - 1 : fault.line]), 120)
-        raise EditRefusedError("invalid_code", language=grammar.name, fault=fault.message, line=shown)
+    for message, line, is_sure in source.faults[:1]:
+        shown = headline("".join(source.lines[line - 1 : line]), 120)
+        if is_sure or not _are_inside(source):
+            rule = "invalid_code" if is_sure else "unreadable_code"
+            raise EditRefusedError(rule, language=grammar.name, fault=message, line=shown)
     given = [replace(each, name=each.name.removeprefix(f"{_CLASS}.")) for each in source.outermost]
     given = [each for each in given if each.name != _CLASS and not _PACKAGE.match(text_of(each.node))]
     owner, _, last = re.sub(r"(?<!operator)[(*]+\)?|\)(?=\.)", "", named).rpartition(".")

@@ -10,6 +10,12 @@ from .tests import ASSERTS
 
 _RUNNERS = r"""["'](?:node:test|bun:test|vitest|mocha|@jest/globals)["']"""
 _TOOLS = r"""["'](?:chai|sinon|expect|supertest|ava|tape?|uvu|@testing-library/.*|@playwright/test)["']"""
+_TRANSLATORS = (
+    'esbuild --loader:.js=jsx --log-level=error "$file" >/dev/null',
+    'cd "$folder" && tsc --listFilesOnly --noLib --noResolve --allowJs --jsx preserve -t esnext "$file"',
+    'bun build --no-bundle "$file" >/dev/null',
+)
+_STRIPS_TYPES = 'require("module").stripTypeScriptTypes(require("fs").readFileSync(0, "utf8"))'
 
 JAVASCRIPT = Grammar(
     name="JavaScript",
@@ -23,6 +29,10 @@ JAVASCRIPT = Grammar(
         public_field_definition interface_declaration type_alias_declaration enum_declaration""",
     imports="import_statement",
     resolve=imports.script_imports,
+    checkers=(
+        *_TRANSLATORS,
+        *(f'node --check --input-type={kind} <"$file"' for kind in ("module", "commonjs")),
+    ),
     wrappers="export_statement expression_statement",
     groups="internal_module",
     attributes="decorator",
@@ -45,6 +55,7 @@ TYPESCRIPT = replace(
     name="TypeScript",
     loader="tree_sitter_typescript:language_typescript",
     suffixes=(".ts", ".mts", ".cts"),
+    checkers=(*_TRANSLATORS, f"node --no-warnings -e '{_STRIPS_TYPES}' <\"$file\""),
 )
 TSX = replace(TYPESCRIPT, loader="tree_sitter_typescript:language_tsx", suffixes=(".tsx",))
 
@@ -58,6 +69,7 @@ GO = Grammar(
     declarations="const_declaration var_declaration type_declaration",
     imports="import_declaration",
     resolve=imports.go_imports,
+    checkers=('"$(go env GOROOT)/bin/gofmt" -e <"$file" >/dev/null',),
     test_call=r"\b[tb]\.Run\(",
     framework=r"(?m)^(?:import)?[ \t(]*(?:[\w.]+ )?"
     r'"(?:testing|gotest\.tools.*|.*/(?:testify|gomega|ginkgo|gomock)\b.*)"',
@@ -75,6 +87,7 @@ RUST = Grammar(
     types="struct_item enum_item union_item mod_item",
     imports="use_declaration",
     resolve=imports.rust_imports,
+    checkers=tuple(f'rustfmt --edition {year} <"$file" >/dev/null' for year in (2021, 2024, 2015)),
     attributes="attribute_item",
     implied_calls=(
         ("to_string", "fmt"),
@@ -109,6 +122,10 @@ JAVA = Grammar(
     declarations="field_declaration constant_declaration local_variable_declaration enum_constant",
     imports="import_declaration",
     resolve=imports.class_imports,
+    checkers=(
+        '"${JAVA_HOME:+$JAVA_HOME/bin/}javac" -encoding UTF-8 -proc:none'
+        ' -XDshould-stop.ifNoError=PARSE -XDshould-stop.ifError=PARSE "$file"',
+    ),
     groups="enum_body_declarations",
     holders=("class %s {",),
     member="",
@@ -155,6 +172,7 @@ CPP = Grammar(
         union_specifier using_declaration access_specifier""",
     imports="preproc_include",
     resolve=imports.c_imports,
+    brackets=(),  # A macro may open one.
     readable=without_macros,
     name_of=declared_name,
     wrappers="template_declaration friend_declaration linkage_specification",

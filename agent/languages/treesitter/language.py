@@ -12,7 +12,7 @@ from ..functions import Code
 from ..outline import UNNAMED, Outline, Unit
 from .functions import GrammarFile, parse_snippet, read_code
 from .imports import scripts_named
-from .syntax import Definition, Grammar, Source, lines_of, walk
+from .syntax import MARKUP, Definition, Grammar, Source, lines_of, walk
 from .tests import TestPart, TitledTest
 
 LONG_FUNCTION = 60
@@ -50,6 +50,13 @@ class TreeSitter(Language):
 
     def faults(self, lines: Sequence[str]) -> list[Fault]:
         return Source(self.grammar, lines).faults
+
+    def checkers(self, lines: Sequence[str], faults: Sequence[Fault], python: str) -> Sequence[str]:
+        # Node reads no JSX, which a project may translate first.
+        has_markup = any(map(MARKUP.search, lines))
+        return [
+            each for each in self.grammar.checkers if faults and not (has_markup and each.startswith("node "))
+        ]
 
     def defines(self, snippet: Snippet, *, or_declares: bool = False) -> bool:
         if snippet.language not in self.labels:
@@ -107,7 +114,10 @@ class TreeSitter(Language):
         if not self.has_inline_tests:
             return None
         after, versions = self._tests(new).pieces, [old, *(sides_of(old) if conflicts_in(old) else ())]
-        found = [first_altered(lines, new, self._tests(lines).pieces, after) for lines in versions]
+        parts = map(self._tests, versions)
+        found = [
+            first_altered(at.source.lines, new, at.pieces, after) or at.first_unread_lost(new) for at in parts
+        ]
         return found[0] if all(found) else None
 
     def _tests(self, lines: Sequence[str]) -> TestPart:

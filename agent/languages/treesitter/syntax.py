@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 NEVER = "(?!)"
+MARKUP = re.compile(r"</[\w.]*>|/>")
 _DEPTH_LIMIT = 60
 _DECLARATOR = re.compile(r"\w+_spec(?:_list)?|variable_declarat(?:or|ion)")
 _TYPE_NAME = re.compile(r"(\w+)\s*(?:[<\[].*)?\W*$", re.DOTALL)
@@ -47,6 +49,10 @@ class Grammar:
     """The text with blanks for what would confuse the grammar."""
     name_of: Callable[[Source, Node], str] | None = None
     """The name of a definition, where no field of its node has that."""
+    checkers: tuple[str, ...] = ()
+    """As `Language.checkers`."""
+    brackets: tuple[str, ...] = ("()", "[]", "{}")
+    """The pairs that match in any valid file."""
     wrappers: str = ""
     """What only stands around a definition, as `export` does."""
     groups: str = ""
@@ -177,7 +183,20 @@ class Source:
         if self.root.has_error and not found:
             *_, last = (node for node in walk(self.root, lambda node: node.has_error) if node.has_error)
             found.append(Fault(f"incomplete `{headline(text_of(last), 40)}`", lines_of(last)[0]))
-        return found
+        return [fault._replace(is_sure=self._is_unbalanced) for fault in found]
+
+    @cached_property
+    def _is_unbalanced(self) -> bool:
+        """By the tokens and by the characters alike, since a fault may turn a string's text into tokens."""
+        if re.search(r"(?m)^\s*#\s*if\b", self.text):
+            return False  # Each branch may open a bracket.
+        marks = Counter(node.type[-1:] for node in walk(self.root) if not (node.is_named or node.is_missing))
+        # Prose between tags may hold any bracket but a brace.
+        pairs = (pair for pair in self.grammar.brackets if pair == "{}" or not MARKUP.search(self.text))
+        return any(
+            (marks[left] - marks[right]) * (self.text.count(left) - self.text.count(right)) > 0
+            for left, right in map(list, pairs)
+        )
 
     @cached_property
     def outermost(self) -> list[Definition]:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..base import ANYTHING, Piece
+from ..outline import Outline
 from .declarators import macro_arguments
 from .syntax import Definition, Source, is_comment, lines_of, names_in, text_of, tokens, walk
 
@@ -127,6 +128,19 @@ class TestPart:
             ),
             *map(Piece._make, self.examples),
         ]
+
+    def first_unread_lost(self, new: Sequence[str]) -> int | None:
+        """By the layout, where a test begins that a fault hides from the grammar, and that `new` lacks."""
+        grammar, old = self.grammar, Outline("", self.source.text)
+        begins = re.compile(rf"\s*(?:{grammar.test_call}|{grammar.test_attribute}|{grammar.test_macro})")
+        read = {line for node in self.nodes if not node.has_error for line in lines_of(node)}
+        kept = "".join("".join(new).split())
+        for number, line in enumerate(old.lines if self.source.faults else (), 1):
+            if number not in read and begins.match(line):
+                end = old.end_of_block(number + line.rstrip().endswith("]"))
+                if "".join("".join(old.lines[number - 1 : end]).split()) not in kept:
+                    return number
+        return None
 
     def _conditions(self, node: Node) -> list[str]:
         """The preprocessor's, under which it is built."""
