@@ -72,7 +72,7 @@ def with_stand_ins(text: str) -> str:
 
 def unreadable(text: str) -> Iterator[tuple[int, int]]:
     """The start and end of each simple statement and of each header that does not parse."""
-    for tokens in _statements(text):
+    for tokens in () if _parses(text) else _statements(text):
         start, stop = tokens[0].start(), tokens[-1].end()
         if not any(_parses(frame % text[start:stop]) for frame in _FRAMES):
             yield start, stop

@@ -40,6 +40,7 @@ FILES = {
     "instance/config.py": "class Config:\n    SECRET_KEY: str = os.environ.get('KEY', '@')\n",
     "item.py": "DATABASES['default']['PASSWORD'] = b'@'\n",
     "call.py": "db = connect(user='bob', passwd='@')\n",
+    "new.py": "type Key = str\nSECRET_KEY: Key = '@'\n",
     "old.py": "print 'x'\nPASSWORD = '@'\n",
     "config.local.js": "module.exports = { dbPassword: '@' };\n",
     ".npmrc": "//registry.example/:_authToken=@\n",

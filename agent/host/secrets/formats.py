@@ -5,20 +5,16 @@ import io
 import json
 import re
 import tomllib
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from dotenv.parser import parse_stream
 
+from ...domain.newer_python import compiled, with_stand_ins
 from ..files import YAML_DEPTH
 
 Entry = tuple[tuple[str, ...], str]
 """The keys that lead to a value, outermost first, and the value."""
-
-_SOURCE_NAME = "<debugloop settings>"
-# An odd escape in the user's file is not ours to report, and `catch_warnings` is not thread-safe.
-warnings.filterwarnings("ignore", module=_SOURCE_NAME)
 
 _STRING = r""""(?:[^"\\\n]|\\.){0,10000}+"|'(?:[^'\\\n]|\\.){0,10000}+'"""
 _JSON_NOISE = re.compile(rf"({_STRING})|//.*|/\*[\s\S]*?(?:\*/|\Z)|,(?=\s{{0,200}}[}}\]])")
@@ -103,7 +99,10 @@ def _yaml(text: str) -> Iterator[Entry]:
 
 
 def _python(text: str) -> Iterator[Entry]:
-    return _literals(ast.parse(text, _SOURCE_NAME), ())
+    readable = with_stand_ins(text)
+    yield from _literals(compiled(readable), ())
+    if readable != text:
+        yield from _lines(text)
 
 
 def _literals(node: ast.AST, keys: tuple[str, ...]) -> Iterator[Entry]:
