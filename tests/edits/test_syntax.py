@@ -193,7 +193,7 @@ def test_a_helper_of_newer_python_is_known_as_one():
 
 
 def test_a_test_that_a_fault_hides_from_the_grammar_is_guarded(workspace):
-    text = 'export const a = 1;\ntest("a", () => {\n  show(<p>A & B :) </p>);\n  check(a, 2);\n});\n'
+    text = 'export const a = 1;\ntest("a", () => {\n  show(<p>A & B\'s :) </p>);\n  check(a, 2);\n});\n'
     copy = workspace({"a.tsx": text})
     assert rule(copy, change("a.tsx", "  check(a, 2);", "  check(a, 1);")) == "alters_test"
     assert rule(copy, change("a.tsx", "export const a = 1;", "export const a = 2;")) is None

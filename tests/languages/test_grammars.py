@@ -386,3 +386,19 @@ def test_a_test_is_found_by_its_runner_s_id(workspace, test, shown, hidden):
     frames = [Frame(file="a.test.js", line=9)] * test.endswith("computed")
     text = source_of_test(workspace(TESTS), test, Failure(type="AssertionError", frames=frames))
     assert shown in text and hidden not in text
+
+
+def test_buns_tests_and_what_it_preloads_for_them_are_guarded(workspace):
+    test = 'test.if(true)("adds", () => {\n  check(total([1]));\n});'
+    copy = workspace(
+        {
+            "bunfig.toml": 'preload = ["./plugin.ts"]\n\n[test]\npreload = [\n  "./dom.ts",\n]\n',
+            "cart.ts": f'import {{ test }} from "bun:test";\nexport const total = () => 0;\n{test}\n',
+            "dom.ts": "register();\n",
+            "plugin.ts": "register();\n",
+        }
+    )
+    Learner(copy).uses({})
+    assert list(filter(copy.is_test, copy.files())) == ["dom.ts"]
+    with pytest.raises(EditRefusedError, match="alters_test"):
+        apply_reply(copy, change("cart.ts", test, test.replace(".if(", ".skipIf(")))

@@ -39,6 +39,7 @@ JAVASCRIPT = Grammar(
     holders=("class %s {", "const %s = {"),
     constructors=("constructor",),
     related=imports.SCRIPTS,
+    built_for_tests=imports.preloaded_for_tests,
     test_call=r"(?<![\w.$])(?:[xf]?(?:it|test|describe)|suite|specify|context|(?:Deno|QUnit)\.test"
     r"|(?:before|after)(?:Each|All))(?:\(|\.(?:only|skip|todo|each|for|concurrent|serial|fail|runIf|if\b))",
     test_switch=rf"(?:if\s*\(\s*)?import\.meta\.vitest|import\b[^;'\"]{{0,300}}{_RUNNERS}|require\({_RUNNERS}",

@@ -27,6 +27,7 @@ NAMESAKES = 3
 
 _INCLUDE = re.compile(r'(?m)^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)')
 _SCRIPT_IMPORT = re.compile(r"""\b(?:from|import|require)\s*\(?\s*['"]([^'"\n]+)['"]""")
+_TEST_PRELOAD = re.compile(r"(?m)^\[test\].*\n(?:(?!\[).*\n)*?\s*preload\s*=\s*(\[[^\]]*\]|\S+)")
 _JSON_EXTRAS = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/|,(?=\s*[}\]])', re.DOTALL)
 _BUILT = re.compile(r"(^|/)(?:dist|build|lib|out)(?:/(?:esm|cjs|src))?(?=/|$)(?!.*/(?:dist|build|lib|out)/)")
 _RUST_MODULE = re.compile(
@@ -53,6 +54,14 @@ def scripts_named(file: str, text: str, project: ProjectFiles) -> Iterator[str]:
         if target.startswith(("@/", "~/")):
             found += (each for name in _script_names(target[2:]) for each in project.ending_in(name))
         yield from found[:1]
+
+
+def preloaded_for_tests(_: Grammar, file: str, project: ProjectFiles) -> Iterator[str]:
+    """The file itself, if Bun's settings have it run before the tests."""
+    for settings in project.ending_in("bunfig.toml"):
+        for listed in _TEST_PRELOAD.findall(project.text(settings) or ""):
+            paths = (_join(posixpath.dirname(settings), at) for at in re.findall(r"[\w./@-]+", listed))
+            yield from [file] * any(file in _script_names(path) for path in paths)
 
 
 def _script_names(path: str) -> list[str]:
