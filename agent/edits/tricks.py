@@ -87,7 +87,8 @@ HIDES_WARNINGS = _pattern(
 # A status that is a number other than 0, or a message, cannot pass for success.
 _EXITS = _pattern(
     r"""(?:\b(?:sys|os|System|Environment|Deno)\.[eE]xit | \bprocess(?:\.|::)(?:exit|reallyExit)
-          | \bSystemExit | (?<![\w.])(?<!def\ )(?<!fn\ )(?<!function\ )(?:exit|quit)(?=\()
+          | \bSystemExit
+          | (?<![\w.])(?<!def\ )(?<!fn\ )(?<!function\ )(?<!void\ )(?<!->)(?<!\w(?<!std)::)(?:exit|quit)(?=\()
           | \.(?:exit|halt)(?=\(0\)) | \b(?:_[eE]xit|quick_exit))
         \b(?!\(\s*(?:-?(?:[1-9]\d?|1\d\d|255|EXIT_FAILURE)\s*\)|f?["']|(?:\w+\.)*main\())(?!\s*(?::|as\b))
         (?P<key>\([^)\n]*\))?

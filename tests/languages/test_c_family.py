@@ -164,6 +164,8 @@ def test_a_method_may_change_only_in_its_conditions(workspace):
     [
         ("  return a - b;", "  return a + b;", None),
         ("  return a - b;", "  if (!a) exit(EXIT_FAILURE);\n  return a + b;", None),
+        ("  return a - b;", "  scope->exit(a);\n  Scope::exit(b);\n  return a + b;", None),
+        ("  return a - b;", "  ::exit(0);", "ends_process"),
         ("  return a - b;", "  std::exit(0);", "ends_process"),
         ("  return a - b;", "  _Exit(EXIT_SUCCESS);", "ends_process"),
         ("  return a - b;", "  GTEST_SKIP();", "detects_runner"),
