@@ -14,7 +14,7 @@ from .base import ANYTHING, ProjectFiles
 from .registry import language_of
 
 _WORD = re.compile(r"\w+")
-_LOGIC = re.compile(r"\b(?:def|class|function|func|fn|lambda)\b|=>")
+_LOGIC = re.compile(r"\b(?:def|class|function|func|fn|lambda)\b|=>|\)\s*(?:const\s*)?\{")
 _TRIES_A_CHECK = re.compile(
     r"(?i:raises|throw|reject|except|expected)\w*\W{1,4}(?:[\w.]*\.)?Assertion|&testing\.T\{|new\(testing\.T\)"
 )

@@ -8,6 +8,7 @@ from debugloop.agent.edits.change import EditRefusedError, apply_reply
 from debugloop.agent.edits.failing import Failing
 from debugloop.agent.evidence.clues import Clues
 from debugloop.agent.evidence.codebase import Codebase
+from debugloop.agent.frameworks.testcode import Learner
 from debugloop.agent.languages.registry import language_of
 
 CART = """\
@@ -231,3 +232,15 @@ def test_a_cmake_target_may_only_gain_sources_and_libraries(workspace, old, new,
 )
 def test_tests_and_the_settings_of_their_run_are_closed(workspace, path):
     assert rule(workspace({path: "a\n"}), change(path, "a", "b")) == "read_only"
+
+
+def test_a_helper_is_test_code_by_its_use_and_a_subject_is_not(workspace):
+    copy = workspace(
+        {
+            "samples.c": ADD,
+            "verify.h": "#include <gtest/gtest.h>\ninline void verify(int a) { EXPECT_EQ(a, 4); }\n",
+            "tests/all.cc": '#include "verify.h"\n// Of the samples.\nTEST(A, b) { verify(add(2, 2)); }\n',
+        }
+    )
+    Learner(copy).uses({})
+    assert sorted(filter(copy.is_test, copy.files())) == ["tests/all.cc", "verify.h"]
