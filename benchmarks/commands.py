@@ -29,7 +29,7 @@ from .session_list import dashboard
 async def fix_through_mcp(command: list[str], repo: Path, variables: dict[str, str]) -> None:
     server = StdioServerParameters(command=command[0], args=[*command[1:], "mcp"], cwd=repo, env=variables)
     async with Client(server) as client:
-        result = await client.call_tool("fix", {})
+        result = await client.call_tool("fix", {"wait": 3600})
         assert result.structured_content["outcome"] == "resolved", result.content
 
 

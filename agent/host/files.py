@@ -22,7 +22,7 @@ T = TypeVar("T", bound=BaseModel)
 YAML_DEPTH = 100
 PRIVATE = 0o600
 
-Store = Literal["sessions", "triage", "evals", "suites"]
+Store = Literal["sessions", "triage", "evals", "suites", "calls"]
 
 # Nothing that we store is named like source code or Markdown, which leaves the tools that check data files.
 # Most of those heed the nearest .gitignore, and the others their own nearest settings. A link to elsewhere

@@ -16,6 +16,8 @@ from .. import options
 from ..terminal import err
 
 USUAL_PORT = 7343
+USUAL_WAIT = 3
+"""No client tells its limit on a call, so this suits the least patient."""
 
 
 def dashboard(
@@ -56,16 +58,22 @@ def _private_page(repo: Path) -> IO[bytes]:
         return NamedTemporaryFile(buffering=0, suffix=".html")
 
 
-def mcp(repo: options.Repo = Path()) -> None:
+def mcp(
+    wait: Annotated[
+        float, typer.Option(min=0, metavar="SECONDS", help="After this, a call answers with an id to poll.")
+    ] = USUAL_WAIT,
+    repo: options.Repo = Path(),
+) -> None:
     """Run an MCP server on stdin and stdout, with tools for sessions, locate, triage and fix."""
     _require_extra("mcp", "mcp")
-    from ..mcp.loop_tools import ToolCalls, add_loop_tools
+    from ..mcp.calls import Calls
+    from ..mcp.loop_tools import add_loop_tools
     from ..mcp.server import session_server
 
     server = session_server(repo)
     # Clients start servers anywhere, and name files from the project's folder.
-    with chdir(repo), ToolCalls() as calls:
-        add_loop_tools(server, repo, calls)
+    with chdir(repo), Calls(repo) as calls:
+        add_loop_tools(server, calls, wait)
         # On the main thread the SDK would answer a signal only after the next line of stdin.
         serving = Thread(target=server.run, daemon=True)
         serving.start()
