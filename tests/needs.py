@@ -57,6 +57,7 @@ _NEEDS = {
     "cargo": (lambda: shutil.which("cargo"), _MAKE_TOOLS),
     "chromium": (chromium_program, _MAKE_TOOLS),
     "bwrap": (lambda: shutil.which("bwrap"), _MAKE_TOOLS),
+    "micromamba": (lambda: shutil.which("micromamba"), "Install it from conda-forge."),
     "node": (_has_node, "Run `make tools`, or install Node 20 or later with npm."),
     "npm packages": (lambda: has("node") and NODE_MODULES.is_dir(), "Run `make tools` to install them."),
     "a sandbox": (_best_sandbox, "Use a Linux machine that allows user namespaces or Landlock."),
