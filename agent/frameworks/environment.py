@@ -43,8 +43,16 @@ class Environment:
         self._workspace, self._sandbox = workspace, sandbox
         sandbox.show(interpreter.folders if interpreter else ())
         self._clones: dict[Path, Path] = {}
-        self._moves = {workspace.original_top: workspace.top}
+        surroundings = workspace.surroundings
+        if interpreter and not sandbox.mechanism.confines:
+            # Python would write its bytecode into them. Our own source is none of the project's.
+            for source in interpreter.editable_sources:
+                if not any(map(source.samefile, (*workspace.original.parents, *Path(__file__).parents))):
+                    surroundings.take(source)
+            surroundings.fill()
+        self._moves = surroundings.folders | {each: each for each in surroundings.environments}
         self.relocate = Relocation(self._moves)
+        self._of_project = Relocation({workspace.original_top: workspace.top})
         self.plugins = folder / "plugins"
         self.variables = {"PYTHONFAULTHANDLER": "1"}
         self.path: list[str] = []
@@ -57,7 +65,7 @@ class Environment:
             for other in workspace.environments if is_opaque else ():
                 if is_virtualenv(other) and not (clone := Path(self.relocate(str(other)))).exists():
                     self._clone(other, clone)
-        workspace.runs.keep_installed(self._clones | sandbox.layers)
+        workspace.runs.keep_installed(self._clones | sandbox.layers | surroundings.beside)
         if sandbox.mechanism.confines:
             self._take_in_reports(settings.junit)
         self.inherited = {
@@ -107,7 +115,7 @@ class Environment:
                 parents=True, exist_ok=True
             )
             aim_pointers(site, ours, self.relocate)
-            for info in copied_installs(site, workspace.original, self.relocate):
+            for info in copied_installs(site, workspace.original, self._of_project):
                 link_to_sources(info, ours, sources)
             (ours / _PLUGINS_POINTER).write_bytes(bytes(self.plugins))
         ours = Path(self.relocate(str(interpreter.prefix)))
@@ -131,7 +139,7 @@ class Environment:
         is_inside = any(prefix.is_relative_to(environment) for environment in workspace.environments)
         sites = interpreter.site_folders
         installs = [
-            info for site in sites for info in copied_installs(site, workspace.original, self.relocate)
+            info for site in sites for info in copied_installs(site, workspace.original, self._of_project)
         ]
         holds_project = installs or any(pointers(site, self.relocate) for site in sites)
         sources = sources_among(workspace.files())

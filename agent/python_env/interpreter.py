@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from urllib.parse import unquote
 
 from ..errors import UnrunnableTestsError
 from ..host.files import is_environment, is_virtualenv
@@ -59,6 +60,14 @@ class Interpreter:
             ):
                 found += _installation(Path(home, "python3"))
         return found
+
+    @property
+    def editable_sources(self) -> list[Path]:
+        """The folders of the packages that are installed into it in place."""
+        records = (each for site in self.site_folders for each in site.glob("*.dist-info/direct_url.json"))
+        texts = (text for each in records if re.search(r'"editable": ?true', text := each.read_text("utf-8")))
+        folders = (Path(unquote(url)) for text in texts for url in re.findall(r'"file://(/[^"]+)"', text))
+        return [folder.resolve() for folder in folders if folder.is_dir()]
 
     @cached_property
     def site_folders(self) -> list[Path]:

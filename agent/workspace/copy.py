@@ -24,6 +24,7 @@ from .listing import list_files
 from .patches import PatchConflictError, file_patch, patched
 from .path_dependencies import path_dependencies
 from .runs import RunEffects
+from .surroundings import Surroundings
 from .textfile import TextFile
 from .tree import Copied, TreeCopy, changed_since
 
@@ -56,12 +57,8 @@ class Workspace:
         inner = original.relative_to(self.original_top)
         self._listing = list_files(self.original_top)
         dependencies = path_dependencies(self.original_top, self._listing.tracked | self._listing.untracked)
-        # The copy lies as deep as it must for `../` to lead to each of them.
-        around = os.path.commonpath([self.original_top.parent, *(each.parent for each in dependencies)])
-        surroundings = folder.shared / "tree"
-        self.top = surroundings / (
-            self.original_top.relative_to(around) if self.original_top.name else "root"
-        )
+        self.surroundings = Surroundings(self.original_top, dependencies, folder.shared, is_blind=is_blind)
+        self.top = self.surroundings.top
         self.root, self.scratch = self.top / inner, folder.scratch
         self._inner = "".join(f"{part}/" for part in inner.parts)
         self.prefix = prefix_of(original)
@@ -71,14 +68,9 @@ class Workspace:
             lambda: can_overlay(settings, folder, self.original_top),
         )
         self._tree = TreeCopy(
-            self.original_top, self.top, original, self._listing, ignored, self._is_withheld
+            self.original_top, self.surroundings, original, self._listing, ignored, self._is_withheld
         )
         self.base = self._tree.run()
-        for dependency in dependencies:
-            (link := surroundings / dependency.relative_to(around)).parent.mkdir(parents=True, exist_ok=True)
-            link.symlink_to(dependency)
-        self.outside = [*dependencies, *self._tree.linked]
-        """What the project links to, or depends on by path."""
         self.history = self._tree.objects
         """The folders of git's objects."""
         overlaid = [self.original_top / each for each in ignored.overlaid]
@@ -111,6 +103,11 @@ class Workspace:
         except OSError as error:
             remedy = "; free some space, or point TMPDIR elsewhere" * (error.errno == errno.ENOSPC)
             raise UsageError(f"cannot copy {repo}: {error}{remedy}") from error
+
+    @property
+    def outside(self) -> list[Path]:
+        """What the project links to, or depends on by path."""
+        return sorted(self.surroundings.needed)
 
     def __enter__(self) -> Self:
         return self

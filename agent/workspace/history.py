@@ -16,7 +16,7 @@ from ..host.files import MEGABYTE
 from ..host.git import GitError, commit_named, git, git_folder, names
 from ..host.phrases import say
 from .patches import PatchConflictError
-from .tree import mirror_repository
+from .repository import mirror_repository
 
 if TYPE_CHECKING:
     from .copy import Workspace

@@ -37,7 +37,12 @@ class RunEffects:
         tree = self._tree
         packages = {tree.target / path: tree.source / path for path in tree.packages}
         for ours, theirs in (packages | dict(folders)).items():
-            self._installations[ours] = Snapshot(ours, theirs, self._made, _installed)
+            self._installations[ours] = Snapshot(ours, theirs, self._made, self._installed)
+
+    def _installed(self, folder: Path) -> Entries:
+        """A folder of dependencies holds the project's copy too, which is put back in other ways."""
+        top = str(self._tree.target)
+        return _walk(_listed(str(folder)), lambda at: at == top or at.rpartition("/")[2] in _PACKAGE_CACHES)
 
     def undo(self) -> None:
         """Put back the files and the packages. Caches stay."""
@@ -133,10 +138,6 @@ class Snapshot:
         else:
             shutil.copy2(self._theirs / file.relative_to(self._ours), file)
         self._stamps[str(file)] = file.lstat().st_ctime_ns
-
-
-def _installed(folder: Path) -> Entries:
-    return _walk(_listed(str(folder)), lambda inner: inner.rpartition("/")[2] in _PACKAGE_CACHES)
 
 
 def _ignored(top: Path) -> Entries:

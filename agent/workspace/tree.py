@@ -3,8 +3,6 @@
 import glob
 import hashlib
 import os
-import re
-import shutil
 import stat
 import time
 from collections.abc import Callable, Mapping
@@ -19,28 +17,15 @@ from ..host.temp import PREFIX, remove_tree
 from .ignored_files import GIGABYTE, IgnoredFiles, clone
 from .listing import CACHES, FileList, list_files, outside_tool_folders
 from .patches import PatchConflictError
+from .path_dependencies import BUILD_MANIFEST
+from .repository import mirror_repository
+from .surroundings import Surroundings
 
 FILE_COUNT_LIMIT = 1_000_000
 WORK_LIMIT = 20 * GIGABYTE
 DEPTH_LIMIT = 200
 
 _CARGO_WORK = (".fingerprint", "build", "deps", "examples", "incremental")
-_OWN = ("HEAD", "config.worktree", "index", "sharedindex.*", "info/sparse-checkout")
-_SHARED = ("config", "packed-refs", "shallow", "info/exclude", "info/attributes", "refs", "reftable")
-# CI systems leave the forge's token in these sections, in a file that they include, or in the remote's URL.
-_LOGINS = re.compile(
-    rb"^[ \t]*\[(?:http|credential|include).*(?:\n(?![ \t]*\[).*)*|(?:(?<=https://)|(?<=http://))[^/\s]*@",
-    re.MULTILINE | re.IGNORECASE,
-)
-_OVERRIDES = f"""
-[core]
-\tbare = false
-\tworktree = ..
-\tfsmonitor = false
-\thooksPath = {os.devnull}
-[gc]
-\tauto = 0
-"""
 
 
 class Copied(NamedTuple):
@@ -58,21 +43,19 @@ class TreeCopy:
     def __init__(
         self,
         source: Path,
-        target: Path,
+        surroundings: Surroundings,
         project: Path,
         listing: FileList,
         ignored: IgnoredFiles,
         is_withheld: Callable[[str], bool],
     ) -> None:
-        self.source, self.target = source, target
+        self.source, self.target, self._surroundings = source, surroundings.top, surroundings
         self.files: dict[str, Copied] = {}
         self.digests: dict[str, str] = {}
         """Of the files and links that git does not ignore, for `changed_since`."""
         self.environments: list[Path] = []
         self.packages: list[str] = []
         """The outermost folders named node_modules."""
-        self.linked: set[Path] = set()
-        """Where the links lead that leave the project."""
         self.objects: list[Path] = []
         """The folders of git's objects that the copy's repositories read."""
         self.warnings: list[str] = []
@@ -90,6 +73,9 @@ class TreeCopy:
         for path in self._ignored.to_copy(self.source, self.target, self.files):
             self._copy_file(path, is_work=False)
         self.warnings += self._ignored.warnings
+        self._surroundings.fill()
+        for path in filter(BUILD_MANIFEST.search, [*self.files, *self._ignored.files]):
+            self._aim(path)
         return self._fingerprint.hexdigest()
 
     def is_intact(self, path: str) -> bool:
@@ -140,6 +126,13 @@ class TreeCopy:
         if copied:
             file.chmod(copied.mode)
             self.files[path] = copied._replace(size=len(data), mtime_ns=file.stat().st_mtime_ns)
+
+    def _aim(self, path: str) -> None:
+        """The file still counts as the user's, so no patch holds a path of ours."""
+        with suppress(FileNotFoundError):
+            data = (self.target / path).read_bytes()
+            if (aimed := self._surroundings.aimed(path, data)) != data:
+                self.put(path, aimed)
 
     def _copy_folder(self, folder: str) -> None:
         if folder.count("/") > DEPTH_LIMIT:
@@ -204,32 +197,17 @@ class TreeCopy:
         if self._is_withheld(path):
             return
         if link.name == "node_modules" and real.is_dir() and not real.is_relative_to(self.source):
-            self.linked.add(real)
-            self._link_packages(real, self.target / path)
+            self._surroundings.link_packages(real, self.target / path)
             return
         if os.path.normpath(Path(path).parent / text).split("/")[0] in ("", ".."):
             if real.is_relative_to(self.source):
                 text = os.path.relpath(real, link.parent)
-            elif self.source.is_relative_to(real):
+            elif target := self._surroundings.link_target(real):
+                text = str(target)
+            else:
                 self.warnings.append(f"{path} was left out of the copy: it links to a folder above it")
                 return
-            else:
-                text = str(real)
-                self.linked.add(_with_its_packages(real))
         (self.target / path).symlink_to(text)
-
-    def _link_packages(self, shared: Path, folder: Path) -> None:
-        """Tools keep their caches in node_modules, so one that lies outside gets a folder of our own."""
-        folder.mkdir()
-        for package in shared.iterdir():
-            real = Path(os.path.realpath(package))
-            if real.is_relative_to(self.source):
-                (folder / package.name).symlink_to(self.target / real.relative_to(self.source))
-            elif package.name.startswith("@") and real.is_dir():
-                self._link_packages(real, folder / package.name)
-            elif package.name in (".bin", ".pnpm") or not package.name.startswith("."):
-                (folder / package.name).symlink_to(real)
-                self.linked.add(_with_its_packages(real))
 
     def _copy_file(self, path: str, *, is_work: bool) -> None:
         try:
@@ -260,11 +238,6 @@ def remove_file(file: Path) -> None:
     if file.suffix == ".py" and not (cache := file.with_name("__pycache__")).is_symlink():
         for compiled in cache.glob(f"{glob.escape(file.stem)}.*.pyc"):
             compiled.unlink(missing_ok=True)
-
-
-def _with_its_packages(path: Path) -> Path:
-    """Node looks for what a package needs in every node_modules above it."""
-    return next((each for each in reversed(path.parents) if each.name == "node_modules"), path)
 
 
 def changed_since(project: Path, digests: Mapping[str, str]) -> list[str]:
@@ -306,27 +279,3 @@ def _copy_content(source: int, path: str, status: os.stat_result, *, needs_diges
     finally:
         os.close(target)
     return Copied(digest.digest(), status.st_mode & 0o777, size, status.st_mtime_ns)
-
-
-def mirror_repository(source: Path, target: Path) -> list[Path]:
-    """Copy the refs, index and settings of the git folder `source`. Gives the objects that it borrows."""
-    pointer = source / "commondir"
-    common = (source / os.fsdecode(pointer.read_bytes()).strip()).resolve() if pointer.exists() else source
-    for name in ("objects/info", "refs", "info"):
-        (target / name).mkdir(parents=True)
-    for folder, patterns in ((common, _SHARED), (source, _OWN)):
-        for path in (path for pattern in patterns for path in folder.glob(pattern)):
-            copy = target / path.relative_to(folder)
-            if path.is_dir():
-                shutil.copytree(path, copy, ignore=shutil.ignore_patterns("*.lock"), dirs_exist_ok=True)
-            else:
-                shutil.copyfile(path, copy)
-    objects = [common / "objects"]
-    with suppress(OSError):
-        lines = os.fsdecode((objects[0] / "info/alternates").read_bytes()).splitlines()
-        objects += [(objects[0] / line).resolve() for line in lines if line and not line.startswith("#")]
-    (target / "objects/info/alternates").write_bytes(b"".join(bytes(each) + b"\n" for each in objects))
-    for name in ("config", "config.worktree"):  # The second wins, where the first turns it on.
-        text = (target / name).read_bytes() if (target / name).exists() else b""
-        (target / name).write_bytes(_LOGINS.sub(b"", text) + _OVERRIDES.encode())
-    return objects
