@@ -3,7 +3,8 @@
 from ..domain.results import SuiteRun
 from .base import Framework, PlainCommand
 from .go.framework import GoTest
-from .junit.framework import Gradle, JUnit, Maven
+from .junit.cmake import CMake
+from .junit.framework import LISTED, JUnit
 from .linters.node import ESLint, Tsc
 from .linters.python import Mypy, Ruff
 from .node.runners import Jest, Mocha, NodeTest, Vitest
@@ -16,8 +17,8 @@ FRAMEWORKS: list[type[Framework]] = [
     Django,
     GoTest,
     CargoTest,
-    Maven,
-    Gradle,
+    *LISTED,
+    CMake,
     Jest,
     Vitest,
     Mocha,
