@@ -90,7 +90,8 @@ class Folder:
 
     @property
     def top(self) -> Path:
-        return self.workspace.top
+        """Nothing above this is the user's. A workspace may lie above the project's repository."""
+        return self.workspace.folder.shared
 
     def files(self) -> list[str]:
         return self._files

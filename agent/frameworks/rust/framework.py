@@ -22,7 +22,8 @@ from .output import Reader, running_in
 NOT_INSTALLED = re.compile(
     r"no matching package named `([^`]+)`|failed to (?:get|download) `([^`]+)`|"
     r"failed to select a version for the requirement `([^`]+)`|(toolchain '[^']+') is not installed|"
-    r"requires (rustc [\d.]+)|(linker `[^`]+`) not found|(the `[^`]+` target) may not be installed"
+    r"requires (rustc [\d.]+)|(linker `[^`]+`) not found|(the `[^`]+` target) may not be installed|"
+    r"failed to find (a workspace root)"
 )
 _DEFINES_TEST = re.compile(r"#\[[\w:(]*test|//[/!] ```")
 _TEST = re.compile(r"[^:]+\.rs::([\w:#]+)")
