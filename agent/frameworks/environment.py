@@ -12,7 +12,7 @@ from ..host.process import inheritable
 from ..host.relocation import Relocation
 from ..host.sandbox.sandbox import Sandbox
 from ..host.settings import Settings
-from ..python_env.interpreter import Interpreter, sources_among
+from ..python_env.interpreter import Interpreter, editable_sources, sources_among
 from ..python_env.virtualenv import (
     aim_pointers,
     clone_virtualenv,
@@ -46,7 +46,7 @@ class Environment:
         surroundings = workspace.surroundings
         if interpreter and not sandbox.mechanism.confines:
             # Python would write its bytecode into them. Our own source is none of the project's.
-            for source in interpreter.editable_sources:
+            for source in filter(Path.is_dir, editable_sources(interpreter.site_folders).values()):
                 if not any(map(source.samefile, (*workspace.original.parents, *Path(__file__).parents))):
                     surroundings.take(source)
             surroundings.fill()
@@ -87,9 +87,8 @@ class Environment:
     @property
     def restore(self) -> Relocation:
         """From our copies back to the user's folders."""
-        return Relocation(
-            {copy: original for original, copy in self._moves.items()} | self._sandbox.stand_ins
-        )
+        copies = {copy: original for original, copy in self._moves.items()}
+        return Relocation(self._workspace.surroundings.beside | copies | self._sandbox.stand_ins)
 
     def _overlay_environments(self, interpreter: Interpreter | None) -> Path | None:
         """Lay a folder of ours over each environment, which spares copying it. Gives the one to activate."""

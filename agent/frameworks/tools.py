@@ -13,6 +13,7 @@ from pathlib import Path
 from ..domain.results import WHOLE_COMMAND, Failure, SuiteRun
 from ..errors import UsageError
 from ..host.sandbox.sandbox import Sandbox
+from ..python_env.interpreter import editable_sources
 from ..python_env.virtualenv import normalized
 from ..workspace.copy import Workspace
 from .commands import Scripts
@@ -53,13 +54,21 @@ class Tools:
 
     @cached_property
     def declared(self) -> set[str]:
-        return _declared_packages(self._workspace)
+        """With those that were installed from a folder which has gone."""
+        environments = (*self._workspace.environments, *Path(self.interpreter).parents[1:2])
+        sources = editable_sources(site for each in environments for site in each.glob("lib/*/site-packages"))
+        gone = {normalized(name) for name, folder in sources.items() if not os.path.exists(folder)}  # noqa: PTH110
+        return _declared_packages(self._workspace) | gone
 
     def missing_for(self, failure: Failure) -> str | None:
-        """A browser, or a program that is declared or that the test itself starts, which is not there."""
+        """What is not there: a browser, a dependency by path, or a program that is declared or started."""
         output, own = f"{failure.message}\n{failure.text}", [at for at in failure.frames if at.in_project]
         if "Assertion" not in failure.type and _NO_BROWSER.search(f"{failure.type}: {failure.message}"):
             return "a browser"
+        for path in self._workspace.surroundings.absent if "Assertion" not in failure.type else ():
+            spellings = map(re.escape, (str(path), os.path.relpath(path, self._workspace.original)))
+            if path.name in output and re.search(rf"(?<!\.\./)(?:{'|'.join(spellings)})(?![\w.-])", output):
+                return str(path)
         names = _programs_not_found(output)
         started = _NOT_STARTED.findall(output) if _STARTS_PROGRAM.search(output) else []
         is_by_test = bool(own) and self._workspace.is_protected(own[-1].file)

@@ -16,9 +16,9 @@ class Relocation:
     """Rewrites whole path prefixes wherever they stand in a text. The longest that fits wins."""
 
     def __init__(self, moves: Mapping[Path, Path]) -> None:
-        self._moves = {str(source): str(target) for source, target in moves.items()}
+        self._moves = {str(source): str(target).rstrip("/") for source, target in moves.items()}
         # A copy may lie inside the original, and a path into it must not be moved again.
-        self._moves = {target: target for target in self._moves.values()} | self._moves
+        self._moves = {target: target for target in self._moves.values() if target} | self._moves
         sources = "|".join(map(re.escape, sorted(self._moves, key=len, reverse=True)))
         self._pattern = re.compile(rf"(?:(?<![\w.~/-])|(?<=://))(?:{sources})(?![^/\s'\":;,)\\])")
 

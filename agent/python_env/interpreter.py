@@ -61,14 +61,6 @@ class Interpreter:
                 found += _installation(Path(home, "python3"))
         return found
 
-    @property
-    def editable_sources(self) -> list[Path]:
-        """The folders of the packages that are installed into it in place."""
-        records = (each for site in self.site_folders for each in site.glob("*.dist-info/direct_url.json"))
-        texts = (text for each in records if re.search(r'"editable": ?true', text := each.read_text("utf-8")))
-        folders = (Path(unquote(url)) for text in texts for url in re.findall(r'"file://(/[^"]+)"', text))
-        return [folder.resolve() for folder in folders if folder.is_dir()]
-
     @cached_property
     def site_folders(self) -> list[Path]:
         if self.is_virtualenv:
@@ -171,6 +163,16 @@ def _answer(arguments: list[str], folder: Path, settings: Settings) -> str:
         return ""  # If the tests need the sandbox too, that is said when they are to run.
     finally:
         scratch.remove()
+
+
+def editable_sources(sites: Iterable[Path]) -> dict[str, Path]:
+    """By name, the folders of the packages that are installed in place. One may have gone since."""
+    found = {}
+    for record in (each for site in sites for each in site.glob("*.dist-info/direct_url.json")):
+        text = os.fsdecode(record.read_bytes())
+        if re.search(r'"editable": ?true', text) and (url := re.search(r'"file://(/[^"]+)"', text)):
+            found[record.parent.name.partition("-")[0]] = Path(unquote(url[1])).resolve()
+    return found
 
 
 def is_pointer(name: str) -> bool:

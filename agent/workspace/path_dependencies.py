@@ -30,7 +30,7 @@ _PATH = re.compile(
     r"""["'](?:file:|link:|portal:)?(?:\./)?(\.\.(?:/[^"'\n]*)?)["']|"""
     r"""(?:(?<![\w./])|(?<=[})]/)|(?<=\s-[IL]))(?:\./)?(\.\.(?:/[\w@./+-]*|(?![\w.])))|"""
     r"""(?:\bpath *= *["']|["'](?:file|link|portal):(?://)?|add_subdirectory\(\s*")(/[^"'\n]+)|"""
-    r"""(?:=> +|-e +|@ file://|\buse +|add_subdirectory\(\s*|(?m:^\t))(/[^/\s][^\s)]*)"""
+    r"""(?:=> +|-e +|@ file://|\buse +|add_subdirectory\(\s*|(?m:^\t(?=\S+$)))(/[^/\s][^\s)]*)"""
 )
 _WITHIN_ARCHIVE = re.compile(r"(?<=\.zip)/node_modules/.*")
 _STEP_UP = r"""(\.\./|(\.parent|pardir|dirname\(|['"]\.\.['"]).{0,60}['"])[[:alnum:]_][[:alnum:]_.-]*"""
@@ -60,16 +60,17 @@ _ROOTS = (
 
 
 def path_dependencies(top: Path, files: Collection[str]) -> list[Path]:
-    """Files and folders, and theirs in turn. One of them may hold the project."""
+    """Files and folders, and theirs in turn. One of them may hold the project, and some may not be there."""
     homes = {top, *(_home_of(top / path) for path in files if _MANIFEST.search(path))}
     waiting = [*_of_workspace_above(top), *(path for home in homes for path in _named_at(home))]
-    found, searched = _named_in_code(top, files), set[Path]()
+    waiting += _named_in_code(top, files)
+    found, searched = set[Path](), set[Path]()
     while waiting:
         path = waiting.pop()
         if path in found or path.is_relative_to(top) or is_environment(path):
             continue
         found.add(path)
-        for folder in {path, whole_of(path, top)} - searched if path.is_dir() else ():
+        for folder in {path, whole_of(path, top)} - searched if os.path.isdir(path) else ():  # noqa: PTH112
             if len(searched) < MOST_FOLDERS and path.name != "node_modules":
                 searched.add(folder)
                 waiting += (each for home in _packages_in(folder, _DEPTH) for each in _named_at(home))
@@ -97,6 +98,7 @@ def _of_workspace_above(top: Path) -> Iterator[Path]:
             inner = [each for each in members if not folder.is_relative_to(each)]
             if any(each.is_relative_to(top) or top.is_relative_to(each) for each in inner):
                 yield from (*members, *_matching(folder, root.belongings.split()), *_named_at(folder))
+                yield from (folder / word for word in words if not _matching(folder, [word]))
 
 
 def _matching(folder: Path, patterns: Collection[str]) -> list[Path]:
@@ -121,9 +123,8 @@ def _named_at(home: Path) -> Iterator[Path]:
         for names in set(_PATH.findall(_text(manifest))):
             name = _WITHIN_ARCHIVE.sub("", "".join(names).partition("*")[0])
             path = Path(os.path.normpath(home / name))
-            with suppress(ValueError):
-                if os.access(path / kind if home.is_relative_to(path) else path, os.R_OK):
-                    yield path
+            if os.path.lexists(path / kind) or not (home.is_relative_to(path) or "\0" in name):
+                yield path
 
 
 def _home_of(manifest: Path) -> Path:

@@ -35,9 +35,12 @@ class Surroundings:
     def __init__(self, original: Path, named: list[Path], shared: Path, *, is_blind: bool) -> None:
         """`original` is the top of the project. Blind copies lack secret files and repositories."""
         self._original, self._shared, self._is_blind = original, shared, is_blind
-        # The copy lies as deep as it must for `../` to lead to each of them.
-        wholes = [whole_of(path, original) for path in named]
-        self._around = Path(os.path.commonpath([each.parent for each in (original, *wholes)]))
+        self.absent = [path for path in named if not os.access(path, os.R_OK)]
+        """Not all of these are needed."""
+        named = sorted({*named} - {*self.absent})
+        # The copy lies as deep as it must for `../` to lead to each of them, and never astray.
+        places = [*(whole_of(path, original) for path in named), *filter(self._is_near, self.absent)]
+        self._around = Path(os.path.commonpath([each.parent for each in (original, *places)]))
         self.top = self._place_of(original) if original.name else shared / "tree/root"
         self._copies = {original: self.top}
         self.needed: set[Path] = set()
@@ -48,9 +51,7 @@ class Surroundings:
         self._links: dict[Path, Path] = {}
         for path in named:
             real = Path(os.path.realpath(path))
-            # With only the root in common, it may be any folder of the system.
-            is_near = path.parts[:2] == original.parts[:2]
-            self._links[path] = self.take(real) if is_near or is_source(real, original) else real
+            self._links[path] = self.take(real) if self._is_near(path) or is_source(real, original) else real
             # Yarn names each of a thousand archives, and only ever by a relative path.
             self.needed |= {path} if path.suffix != ".zip" else set()
 
@@ -63,7 +64,7 @@ class Surroundings:
     def beside(self) -> dict[Path, Path]:
         """Our folders that hold the copies, each with the user's that it stands for."""
         roots = {self._shared / "tree": self._around, self._shared / "far": Path("/")}
-        return roots if len(self._copies) > 1 else {}
+        return roots if len(self._copies) > 1 or self.absent else {}
 
     def take(self, real: Path) -> Path:
         """Where this will be found from the copy."""
@@ -166,6 +167,10 @@ class Surroundings:
             data = theirs.read_bytes()
             if (aimed := self.aimed(str(theirs), data)) != data:
                 ours.write_bytes(aimed)
+
+    def _is_near(self, path: Path) -> bool:
+        """With only the root in common with the project, it may be any folder of the system."""
+        return path.parts[:2] == self._original.parts[:2]
 
     def _is_left_out(self, path: Path) -> bool:
         is_cargos = path.name == "target" and os.path.lexists(path / "CACHEDIR.TAG")

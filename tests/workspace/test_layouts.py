@@ -353,5 +353,4 @@ def test_a_dependency_that_is_gone_is_not_blamed_on_the_code(tmp_path, server, m
     app = home.path / "code" / (layout(home) or "app")
     (home.path / lost).rename(tmp_path / "lost")
     done = run_fix(home, app, "namespaces", monkeypatch)
-    print(done.json["reason"])
     assert (done.status, server.requests) == (3, []), done.text
