@@ -382,7 +382,7 @@ def test_a_report_may_be_written_outside_the_project(rig, tmp_path, confined):
 def test_an_interpreter_from_the_repository_is_confined_while_it_is_examined(rig, project, confined):
     made = project({"python": f'#!/bin/sh\ntouch "$0.ran"\nexec {PLAIN_PYTHON} "$@"'})
     (made.path / "python").chmod(0o755)
-    assert rig(made, python="./python").runner.interpreter == str(PLAIN_PYTHON)
+    assert rig(made, python="./python", test_cmd="pytest").runner.interpreter == str(PLAIN_PYTHON)
     assert not (made.path / "python.ran").exists()
 
 

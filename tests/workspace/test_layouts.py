@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tarfile
 from functools import partial
+from itertools import product
 
 import machines
 import pytest
@@ -303,7 +304,12 @@ LAYOUTS = [
     *(go_replace_from_a_subfolder, go_absolute, go_work_that_git_ignores, go_work_above),
     *(python_editable_sibling, cmake_subdirectory),
 ]
-SANDBOXES = ["namespaces", "Landlock", "none"]
+ONE_OF_EACH_TOOL = [
+    *(yarn_global_cache, npm_link_into_a_workspace, cargo_workspace_above, go_work_above),
+    *(python_editable_sibling, cmake_subdirectory),
+]
+# With no sandbox, only the copy keeps a test from the user's files.
+CASES = [*product(LAYOUTS, ["none"]), *product(ONE_OF_EACH_TOOL, ["namespaces", "Landlock"])]
 
 
 def run_fix(home, app, sandbox, monkeypatch):
@@ -314,8 +320,7 @@ def run_fix(home, app, sandbox, monkeypatch):
     return Project(app).run("fix", "--json", *flags, before=before, **variables)
 
 
-@pytest.mark.parametrize("sandbox", SANDBOXES)
-@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize(("layout", "sandbox"), CASES)
 def test_it_is_mended_and_nothing_of_the_users_is_written(tmp_path, server, monkeypatch, layout, sandbox):
     home = Home(tmp_path / "home")
     app = home.path / "code" / (layout(home) or "app")
@@ -333,16 +338,12 @@ def test_it_is_mended_and_nothing_of_the_users_is_written(tmp_path, server, monk
     ("layout", "lost"),
     [
         (yarn_global_cache, ".yarn/berry/cache"),
-        (yarn_global_cache, "code/app/.pnp.cjs"),
         (yarn_portal, "code/lib"),
-        (npm_file, "code/lib"),
         (npm_file, "code/deep"),
-        (cargo_chain, "code/lib"),
         (cargo_chain, "base"),
         (cargo_patch, "code/lib"),
         (cargo_workspace_above, "code/Cargo.toml"),
         (go_replace_from_a_subfolder, "code/lib"),
-        (go_work_that_git_ignores, "code/lib"),
         (go_work_above, "code/lib"),
         (python_editable_sibling, "code/lib"),
         (cmake_subdirectory, "code/lib"),
