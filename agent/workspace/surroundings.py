@@ -1,6 +1,6 @@
 """Copies of what a project needs from outside, each in its place beside the project's own copy.
 
-A link would not do. Tools resolve it, and then write to the user's folder, or find the user's project from there.
+Tools would resolve a link, and then write to the user's folder, or find the user's project from there.
 """
 
 import os

@@ -233,8 +233,9 @@ def cargo_member_of_another_workspace(home):
 
 def go_app(home, rest="", folder="app"):
     require("go")
-    source = 'package app\n\nimport "x.invalid/lib"\n\nconst one = lib.One\n\nfunc Next(n int) int {\n\treturn 0 +\n  n - one\n}\n'
-    test = 'package app\n\nimport "testing"\n\nfunc TestAdds(t *testing.T) { if Next(1) != 2 { t.Error("not 2") } }'
+    source = 'package app\n\nimport "x.invalid/lib"\n\nconst one = lib.One\n\n'
+    source += "func Next(n int) int {\n\treturn 0 +\n  n - one\n}\n"
+    test = 'package app\n\nimport "testing"\n\nfunc TestAdds(t *testing.T) { if Next(1) != 2 { t.Fail() } }'
     home.put(
         folder, {"go.mod": f"module x.invalid/app\n\ngo 1.19\n{rest}\n", "app.go": source, "a_test.go": test}
     )
