@@ -33,7 +33,7 @@ from .xml import SUFFIXES
 _LONGEST_CHOICE = 20_000
 _SHARE_OF_ONE_TEST = 0.8
 """Of the time that a run has. The runner then ends the test, and can still report the others."""
-_QUOTED = re.compile(r"(?m)^(?: *\d+ \|.*| +\^| +at .*)$")
+_QUOTED = re.compile(r"(?m)^(?: *\d+ \|.*| +\^| +at .*)$\n?")
 
 
 class JUnit(Framework):
@@ -161,14 +161,17 @@ class Listed(JUnit):
         options = {
             name: f"{ours} {inherited.get(name, '')}".strip() for name, ours in self.row.variables.items()
         }
-        return options | self._shim.variables(folder, starter=str(starter(folder, self.row.programs[0])))
+        return (options if self._is_named else {}) | self._shim.variables(
+            folder, starter=str(starter(folder, self.row.programs[0]))
+        )
 
     def read(self, plan: RunPlan, execution: Execution, recording: Recording) -> None:
         starts = sorted(recording.folder.glob(f"{self.name}-*/"), key=os.path.getmtime)
         if not (self._is_named or starts):
             return
         ours = [report for start in starts if is_report(report := start / "report.xml")]
-        results = self._add(ours or (self._new_reports(recording) if self._is_named else []), recording)
+        is_watched = self._is_named and not ours and (starts or not self.row.report)
+        results = self._add(self._new_reports(recording) if is_watched else ours, recording)
         output = colourless(execution.output)
         self._complete(results, output)
         for result in results if self._chosen else ():
@@ -178,10 +181,13 @@ class Listed(JUnit):
             recording.excused.add(self.name)
         if self.row.crash and (found := re.search(self.row.crash, output)):
             recording.add_stray(self.name, Failure(kind="crash", type="Crash", message=found[0]))
-        if not self._add_build_error(output if execution.status else "", recording) and results:
+        # A runner that reported has been built, and its tests may print anything.
+        is_built = not execution.status or (bool(ours) and len(ours) == len(starts))
+        if (is_built or not self._add_build_error(output, recording)) and results:
             recording.completed.add(BUILD)
         self._can_select = dict.fromkeys((each.id for each in results), True) | self._can_select
-        missed = [test for test in self._chosen if test not in recording.results]
+        ran = {test for test, result in recording.results.items() if result.status != "skipped"}
+        missed = [test for test in self._chosen if test not in ran]
         if missed and starts and execution.status is not None and BUILD not in recording.results:
             # Its report gives them other names than those by which it chooses.
             self._can_select |= dict.fromkeys(missed, False)
@@ -234,10 +240,13 @@ class Listed(JUnit):
         for result in results:
             if failure := result.failure:
                 said = printed.get(parse_id(result.id).title or result.id, "")
-                failure.message = failure.message or said[-1000:]
+                if re.fullmatch(r"[\w ]{1,30}", said):  # How it ended.
+                    failure.type, said = said, ""
                 failure.frames = failure.frames or frames_in(said, self.suite.workspace.root)
-                failure.text = with_output(failure.text, _QUOTED.sub("", said))
-                if "Timeout" in (said, failure.type):
+                said = _QUOTED.sub("", said).strip()
+                failure.message = failure.message or said[-1000:]
+                failure.text = with_output(failure.text or failure.message, said)
+                if failure.type == "Timeout":
                     failure.type, failure.message = "Hang", say("test_hangs")
                     failure.kind = "hang"
                 failure.difference = self.suite.sanitizer.failure(failure).difference
