@@ -6,7 +6,6 @@ Tools would resolve a link, and then write to the user's folder, or find the use
 import os
 import shutil
 from collections import deque
-from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -129,8 +128,7 @@ class Surroundings:
                 continue
             # Like the user, the tests do without what cannot be read.
             with suppress(PermissionError, FileNotFoundError, FileExistsError):
-                if make := self._maker_of(theirs):
-                    make(ours)
+                if self._copies_whole(theirs, ours):
                     continue
                 inner = [each for each in theirs.iterdir() if not self._is_left_out(each)]
                 size = sum(each.lstat().st_size for each in inner[:count])
@@ -143,21 +141,23 @@ class Surroundings:
                     self.needed.update(mirror_repository(repository, ours / ".git"))
                 waiting += inner
 
-    def _maker_of(self, theirs: Path) -> Callable[[Path], object] | None:
-        """None for a folder whose entries are each to be copied."""
+    def _copies_whole(self, theirs: Path, ours: Path) -> bool:
+        """False for a folder, whose entries are each to be copied."""
         if theirs.name == "node_modules" and theirs.is_dir():
-            return lambda ours: self.link_packages(theirs.resolve(), ours)
-        if theirs.is_symlink():
-            target = self.link_target(Path(os.path.realpath(theirs)))
-            return lambda ours: target and ours.symlink_to(target)
-        if is_environment(theirs):
+            self.link_packages(theirs.resolve(), ours)
+        elif theirs.is_symlink():
+            if target := self.link_target(Path(os.path.realpath(theirs))):
+                ours.symlink_to(target)
+        elif is_environment(theirs):
             self.environments.append(theirs)
-        elif not self._is_private(theirs):
-            if theirs.is_file():
-                return lambda ours: self._copy_file(theirs, ours)
-            if theirs.is_dir():
-                return None
-        return lambda ours: ours.symlink_to(theirs)
+            ours.symlink_to(theirs)
+        elif self._is_private(theirs) or not (theirs.is_file() or theirs.is_dir()):
+            ours.symlink_to(theirs)
+        elif theirs.is_file():
+            self._copy_file(theirs, ours)
+        else:
+            return False
+        return True
 
     def _copy_file(self, theirs: Path, ours: Path) -> None:
         if os.path.lexists(ours) or (self._is_blind and is_secret_file(theirs.name)):
