@@ -26,9 +26,11 @@ def test_it_mends_a_project_that_runs_on_the_same_python(tmp_path, project, serv
         subprocess.run(command, env=variables, check=True)
 
     repo = project(HALF_MENDED | {".gitignore": "*.log\n"})
+    # A project that speaks of the home folder has its reads watched, which stops more of the sandbox's calls.
+    repo.write({"paths.py": "SETTINGS = '~/.shop'"})
     repo.write({"server.log": "Files that git ignores are copied in a way of their own."})
     server.script(*ONE_STEP_FIX)
     command = [tools / "bin/debugloop", "fix", "--json", "--apply", "--python", conda]
-    done = subprocess.run(command, cwd=repo.path, capture_output=True, text=True)
+    done = subprocess.run(command, cwd=repo.path, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0 and "Warning" not in done.stderr, done.stdout + done.stderr
     assert json.loads(done.stdout)["applied"]

@@ -48,44 +48,43 @@ class Gate:
         rules, self._abi, self._network, self._is_possible, self._watches_reads = plan
         self._writable, self._notes = [path for kind, path, *_ in rules if kind == "write"], notes
         self._watch = watch.Watch(rules, bool(self._abi))
-        self._listener: int | None = None
         self._missed: set[str] = set()
         self._servers: dict[tuple[str, str], tuple[str, str]] = {}
 
-    def install(self) -> None:
-        """For this thread and all that it starts."""
+    def install(self) -> int | None:
+        """For this thread and all that it starts. Gives the handle to `serve`, if any call will ask."""
         rules, foreign = self._filter(), REFUSE + errno.ENOSYS if self._abi else ALLOW
         if not self._is_possible:
             if self._abi < landlock.TRUNCATION_SINCE:
                 unasked = [rule for rule in rules if rule[2] != ASK]
                 kernel.install_filter([("truncate", None, REFUSE + errno.EACCES), *unasked], foreign)
-            return
+            return None
         for flags in (_LISTENER | _UNINTERRUPTED, _LISTENER):  # The first is unknown before Linux 5.19.
             try:
-                self._listener = kernel.install_filter(rules, foreign, flags) if rules else None
-                return
+                return kernel.install_filter(rules, foreign, flags) if rules else None
             except OSError:
                 if self._abi and flags == _LISTENER:
                     raise
         self._note(UNSEEN, True)
+        return None
 
-    def serve(self) -> None:
-        """Never returns, unless there is nothing to answer."""
+    def serve(self, listener: int) -> None:
+        """Never returns."""
         try:  # From Linux 6.6 we can take the caller's place on its core, which halves its wait.
-            call("ioctl", self._listener, _SET_FLAGS, _TAKE_TURNS)
+            call("ioctl", listener, _SET_FLAGS, _TAKE_TURNS)
         except OSError:
             pass
-        while self._listener is not None:
+        while True:
             request = bytearray(80)
             try:
-                call("ioctl", self._listener, _RECEIVE, request)
+                call("ioctl", listener, _RECEIVE, request)
                 key, pid, _, number, _, _, *arguments = struct.unpack("QIIiIQ6Q", request)
                 try:
                     is_made = self._answer(_NAMES[number], Caller(pid, tuple(arguments)))
                     error, flags = 0, 0 if is_made else _GO_ON
                 except (OSError, ValueError, OverflowError, struct.error) as refusal:
                     error, flags = getattr(refusal, "errno", None) or errno.EINVAL, 0
-                call("ioctl", self._listener, _SEND, struct.pack("QqiI", key, 0, -error, flags))
+                call("ioctl", listener, _SEND, struct.pack("QqiI", key, 0, -error, flags))
             except (FileNotFoundError, InterruptedError):
                 continue  # The caller was interrupted, or has gone.
 

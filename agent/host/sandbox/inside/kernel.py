@@ -22,7 +22,7 @@ _NUMBERS: dict[str, tuple[int, int | None]] = {
     "link": (86, None), "linkat": (265, 37),
     "stat": (4, None), "lstat": (6, None), "newfstatat": (262, 79), "statx": (332, 291),
     "access": (21, None), "faccessat": (269, 48), "faccessat2": (439, 439), "execve": (59, 221),
-    "chdir": (80, 49), "mkdir": (83, None), "mkdirat": (258, 34),
+    "clone": (56, 220), "chdir": (80, 49), "mkdir": (83, None), "mkdirat": (258, 34),
     "unlink": (87, None), "unlinkat": (263, 35), "rmdir": (84, None),
     "unshare": (272, 97), "mount": (165, 40), "umount2": (166, 39), "pivot_root": (155, 41),
     "prctl": (157, 167), "ioctl": (16, 29), "socket": (41, 198), "seccomp": (317, 277),

@@ -10,7 +10,7 @@ from . import CANNOT_START, Rule, landlock, namespaces
 from .gate import Gate
 from .kernel import call, give_up_privileges
 
-_ADOPT_ORPHANS, _DUMPABLE = 36, 4
+_ADOPT_ORPHANS, _DUMPABLE, _SHARE_HANDLES = 36, 4, 0x400
 
 
 def main() -> None:
@@ -54,7 +54,7 @@ def _in_namespaces(command: list[str], gate: Gate, rules: list[Rule], stage: str
     os._exit(0)
 
 
-def _become(command: list[str], variables: dict[bytes, bytes]) -> int:
+def _become(command: list[str], variables: dict[bytes, bytes]) -> None:
     try:
         for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and the command would too.
             signal.signal(number, signal.SIG_DFL)
@@ -69,27 +69,16 @@ def _supervise(command: list[str], gate: Gate, limits: tuple[list[Rule], int, bo
     call("prctl", _ADOPT_ORPHANS, 1, 0, 0, 0)
     with open("/proc/self/environ", "rb") as file:  # Python has added a locale to its own.
         variables = dict(each.partition(b"=")[::2] for each in file.read().split(b"\0") if each)
-    outcome: list[int | BaseException] = []
-    started = _thread.allocate_lock()
-
-    def start() -> None:
-        """Restrictions hold for one thread and its children, so the others stay free to answer the gate."""
-        try:
-            give_up_privileges()
-            if limits:
-                landlock.restrict(*limits)
-            gate.install()
-            outcome.append(os.fork() or _become(command, variables))
-        except BaseException as error:
-            outcome.append(error)
-        started.release()
-
-    started.acquire()
-    _thread.start_new_thread(start, ())
-    started.acquire()
-    if isinstance(child := outcome[0], BaseException):
-        raise child
-    _thread.start_new_thread(gate.serve, ())
+    hear, say = os.pipe()
+    # Until it becomes the command, the child shares our handles, so the gate that it makes is ours too.
+    if not (child := call("clone", _SHARE_HANDLES | signal.SIGCHLD, 0, 0, 0, 0)):
+        give_up_privileges()
+        if limits:
+            landlock.restrict(*limits)
+        if (listener := gate.install()) is not None:
+            os.write(say, b"%d" % listener)
+        _become(command, variables)
+    _thread.start_new_thread(lambda: gate.serve(int(os.read(hear, 16))), ())
     while (ended := os.wait())[0] != child:
         continue
     return os.waitstatus_to_exitcode(ended[1])
