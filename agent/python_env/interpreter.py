@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from urllib.parse import unquote
 
 from ..errors import UnrunnableTestsError
 from ..host.files import is_environment, is_virtualenv
@@ -162,6 +163,16 @@ def _answer(arguments: list[str], folder: Path, settings: Settings) -> str:
         return ""  # If the tests need the sandbox too, that is said when they are to run.
     finally:
         scratch.remove()
+
+
+def editable_sources(sites: Iterable[Path]) -> dict[str, Path]:
+    """By name, the folders of the packages that are installed in place. One may have gone since."""
+    found = {}
+    for record in (each for site in sites for each in site.glob("*.dist-info/direct_url.json")):
+        text = os.fsdecode(record.read_bytes())
+        if re.search(r'"editable": ?true', text) and (url := re.search(r'"file://(/[^"]+)"', text)):
+            found[record.parent.name.partition("-")[0]] = Path(unquote(url[1])).resolve()
+    return found
 
 
 def is_pointer(name: str) -> bool:
