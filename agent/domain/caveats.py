@@ -15,6 +15,7 @@ CaveatKind = Literal[
     "conventions_cut",
     "conventions_unreadable",
     "no_report",
+    "unhooked",
     "unstable_ids",
     "flaky_others",
     "flaky",
@@ -47,6 +48,8 @@ _WORDING: dict[CaveatKind, str] = {
     "tool_skipped": "{}, so the patch was not checked with it",
     "autofixed": "A part of the patch is what {} wrote",
     "no_report": "The command gives no test report, so regressions and skips were not checked",
+    "unhooked": "debugloop's hook does not fit this version of {}, so only what that reports by itself was "
+    "read: there is no trace, no test is named for a hang or a crash, and each rerun is of the whole command",
     "unstable_ids": "Some test ids change between runs, so those tests cannot be compared by id",
     "flaky_others": "Not counted as regressions: flaky tests beside the targets ({})",
     "flaky": "Set aside and not fixed, for passing and failing on the same code: {}",

@@ -114,6 +114,8 @@ class SuiteRun(BaseModel):
     """The files whose test code was not as the user left it when the run ended."""
     snapshots: list[str] = []
     """The files in which it was asked to rewrite snapshots."""
+    unhooked: list[str] = []
+    """The runners that our hook does not fit, of which only what they report by themselves was read."""
     part: str = ""
     """If only some tests were run, what became of them. The other results are those of an earlier run."""
     is_borrowed: bool = False

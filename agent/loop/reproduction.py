@@ -136,6 +136,8 @@ def _summarize(session: Session, tools: Toolkit, suite: SuiteRun) -> None:
         journal.warn("left_out", warning)
     if not framework_of(suite).itemizes:
         journal.warn("no_report")
+    if suite.unhooked:
+        journal.warn("unhooked", ", ".join(suite.unhooked))
     errors = [error_line(test, failure) for test, failure in trees.failures.items()]
     if trees.failures:
         test, failure = next(iter(trees.failures.items()))

@@ -24,6 +24,8 @@ def trial_of(judge: Judge, suite: SuiteRun, verdict: Verdict, changes: list[str]
     tools, progress = judge.tools, judge.session.loop.progress
     if verdict.result != "passed" and (warning := tools.runner.sandbox_warning(suite)):
         judge.journal.warn("withheld", warning)
+    if suite.unhooked:
+        judge.journal.warn("unhooked", ", ".join(suite.unhooked))
     broken = list(filter(suite.cause_of, verdict.regressed))
     if verdict.result == "regression":
         is_hopeless = not broken or bool(suite.altered)
