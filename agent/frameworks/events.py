@@ -69,6 +69,7 @@ class Process:
     """The test that it is running, or the module that it is importing."""
     stopped_by: Failure | None = None
     finished: bool = False
+    has_results: bool = False
     framework: str = ""
 
 
@@ -116,6 +117,8 @@ class Recording:
     """Why a report could not be read."""
     must_repeat: bool = False
     """The run failed on our own preparations, which have been withdrawn: it must be made again."""
+    unhooked: set[str] = field(default_factory=set)
+    """The runners that ran without our hook."""
     is_cut_among_threads: bool = False
     """A hang or a crash was blamed on the command, since the output does not tell which test it was."""
     failed_under: dict[str, str] = field(default_factory=dict)
@@ -169,7 +172,7 @@ class Recording:
                 case "start" | "end":
                     process.running = test if event.event == "start" else ""
                 case "result":
-                    process.running = ""
+                    process.running, process.has_results = "", True
                     self.reported.append((self._offset, test))
                     subtests = {self.sanitizer.text(name): each for name, each in event.subtests.items()}
                     self.add(
@@ -277,6 +280,10 @@ class Recording:
     @property
     def is_unwritable(self) -> bool:
         return (self.folder / "unwritable").exists()
+
+    @property
+    def has_broken_hook(self) -> bool:
+        return any(self.folder.glob("*.threw"))
 
     def stack_dump(self, process: Process) -> str:
         with suppress(OSError), (self.folder / f"{process.name}.stack").open(errors="replace") as file:

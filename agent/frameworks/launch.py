@@ -90,12 +90,8 @@ class Launcher:
         suite = self._suite
         recording = Recording(Path(mkdtemp(prefix="run-", dir=suite.environment.folder)), suite.sanitizer)
         variables = dict(suite.environment.variables)
-        prepared = [framework.prepare(plan, recording.folder) for framework in self._frameworks]
-        for added in prepared:
-            variables |= added
-        # Several have a hook to load into Node.
-        if hooks := dict.fromkeys(filter(None, (added.get("NODE_OPTIONS") for added in prepared))):
-            variables["NODE_OPTIONS"] = " ".join(hooks)
+        for framework in self._frameworks:
+            variables |= framework.prepare(plan, recording.folder)
         variables |= _variables_against_caches(suite.environment.inherited | variables, suite.scripts_text)
         if not suite.workspace.runs.has_run:
             self.sparing.forget_tree()
@@ -107,7 +103,8 @@ class Launcher:
             servers.look()
             self._watch((now := time.monotonic()) - started, plan, recording)
             is_silent = now - max(started, recording.last_event) > plan.silence
-            return now - started > plan.seconds or is_silent or recording.longest_silence() > plan.patience
+            is_late = now - started > plan.seconds or recording.longest_silence() > plan.patience
+            return is_late or is_silent or recording.has_broken_hook
 
         # No framework hears of our own build, whose checks are not the user's tests.
         build = (

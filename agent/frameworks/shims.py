@@ -4,6 +4,7 @@ import os
 import shlex
 import shutil
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +23,9 @@ class Capture:
     """None if it never ended."""
     written: float
     """When it last printed, by the wall clock."""
+    folder: Path
+    arguments: list[str]
+    """Where and how it was started. Only a Node program tells."""
 
 
 class Shim:
@@ -46,20 +50,36 @@ class Shim:
         return {"DEBUGLOOP_CAPTURES": str(folder)}
 
     def captures(self, recording: Recording) -> Iterator[Capture]:
-        for file in sorted(recording.folder.glob(f"{self._tool}-*/output"), key=os.path.getmtime):
+        for capture in captures_of(self._tool, recording):
             recording.heard_from(self._tool)
-            if file.with_name("excused").exists():
-                recording.excused.add(self._tool)
-            ended = file.with_name("status")
-            status = ended.read_text().strip() if ended.exists() else ""
-            with file.open(errors="replace") as output:
-                text = output.read(_LARGEST_OUTPUT)
-            yield Capture(text, int(status) if status.isdecimal() else None, file.stat().st_mtime)
+            yield capture
 
     def running(self, recording: Recording, tests_in: Callable[[str], list[str]]) -> list[str]:
         """The tests under way, by what the starts of the tool that have not ended have printed."""
         unended = (each for each in self.captures(recording) if each.status is None)
         return [test for each in unended for test in tests_in(each.output)]
+
+
+def captures_of(tool: str, recording: Recording) -> Iterator[Capture]:
+    """In their order. `scripts/shim.sh` writes them, and so does `node/reporters/outside.cjs`."""
+    for file in sorted(recording.folder.glob(f"{tool}-*/output"), key=os.path.getmtime):
+        if file.with_name("excused").exists():
+            recording.excused.add(tool)
+        status, started = _text(file.with_name("status")).strip(), _text(file.with_name("started"))
+        folder, *arguments = started.split("\0")
+        yield Capture(
+            _text(file),
+            int(status) if status.isdecimal() else None,
+            file.stat().st_mtime,
+            recording.sanitizer.root / folder,
+            arguments,
+        )
+
+
+def _text(file: Path) -> str:
+    with suppress(FileNotFoundError), file.open(errors="replace") as opened:
+        return opened.read(_LARGEST_OUTPUT)
+    return ""
 
 
 def shell_source(*names: str) -> str:

@@ -1,18 +1,14 @@
-"""tsc and ESLint, each watched from inside its own process."""
+"""tsc and ESLint, whose output our preload for Node captures from outside their process."""
 
-import json
 import re
-import shutil
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
-
-from pydantic import BaseModel, ValidationError
 
 from ...domain.text import colourless
 from ...host.process import Execution
-from ..base import RunPlan, Suite
+from ..base import RunPlan
 from ..events import Recording
+from ..shims import Capture, captures_of
 from .base import Linter, Report
 from .diagnostics import Diagnostic, of_eslint
 
@@ -21,38 +17,20 @@ _TSC = re.compile(
 )
 
 
-class _Watched(BaseModel):
-    folder: Path
-    arguments: list[str]
-    status: int
-    output: str
-
-
 class _NodeLinter(Linter):
     project_type = "node"
 
-    def __init__(self, suite: Suite) -> None:
-        self.suite = suite
-        self._hook = shutil.copy(Path(__file__).with_name("watch.cjs"), suite.environment.folder)
-
-    def prepare(self, plan: RunPlan, folder: Path) -> dict[str, str]:
-        theirs = self.suite.environment.inherited.get("NODE_OPTIONS", "")
-        options = f"--require {json.dumps(str(self._hook), ensure_ascii=False)} {theirs}".strip()
-        return {"NODE_OPTIONS": options, "DEBUGLOOP_CAPTURES": str(folder)}
-
     def reports(self, execution: Execution, recording: Recording) -> Iterator[Report]:
-        for file in sorted(recording.folder.glob(f"{self.name}-*.json")):
-            with suppress(ValidationError):
-                yield self._report(_Watched.model_validate_json(file.read_bytes()))
+        return (self._report(run) for run in captures_of(self.name, recording) if run.status is not None)
 
-    def _report(self, run: _Watched) -> Report:
+    def _report(self, run: Capture) -> Report:
         raise NotImplementedError
 
 
 class Tsc(_NodeLinter):
     name = "tsc"
 
-    def _report(self, run: _Watched) -> Report:
+    def _report(self, run: Capture) -> Report:
         found = [
             Diagnostic(file, int(line or pretty_line), rule, said, _is_syntax(rule))
             for file, line, pretty_line, rule, said in _TSC.findall(colourless(run.output))
@@ -65,8 +43,21 @@ class Tsc(_NodeLinter):
 
 class ESLint(_NodeLinter):
     name = "eslint"
+    _needs_json = False
+    """The project's own format is one that we cannot read."""
 
-    def _report(self, run: _Watched) -> Report:
+    def prepare(self, plan: RunPlan, folder: Path) -> dict[str, str]:
+        if self._needs_json:
+            (folder / f"{self.name}.unhooked").touch()
+        return {}
+
+    def read(self, plan: RunPlan, execution: Execution, recording: Recording) -> None:
+        failed = (run for run in captures_of(self.name, recording) if run.status == 1)
+        if not (self._needs_json or all(self._report(run).diagnostics for run in failed)):
+            self._needs_json = recording.must_repeat = True
+        super().read(plan, execution, recording)
+
+    def _report(self, run: Capture) -> Report:
         counts_warnings = any(word.startswith("--max-warnings") for word in run.arguments)
         found = [each for each in of_eslint(colourless(run.output)) if counts_warnings or not each.is_warning]
         return Report(found, run.status == 0 or (run.status == 1 and bool(found)), run.folder)

@@ -1,16 +1,19 @@
 """What Node's test runners share: one preload that reaches them all, and one way to name their tests."""
 
 import json
+import os
 import re
 import shlex
 import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import ClassVar
 from urllib.parse import unquote
+from xml.etree.ElementTree import ParseError
 
 from ...domain.ids import parse_id
 from ...domain.results import Failure
@@ -21,6 +24,9 @@ from ...python_env.interpreter import Interpreter
 from ...workspace.copy import Workspace
 from ..base import Folder, Framework, Rerun, RunPlan, Suite
 from ..events import Recording
+from ..hooks import Hook
+from ..shims import captures_of
+from . import reports
 from .package import NOT_FOUND, Package, is_missing, packages
 
 OTHER_FILES = 2
@@ -46,9 +52,12 @@ class NodeFramework(Framework):
     arguments: ClassVar[str] = ""
     """What follows the program's name in a project that has no test script."""
     name_option: ClassVar[str] = "-t"
+    cases_in = staticmethod(reports.of_jest)
+    """Reads the report that `reporters/outside.cjs` has the runner write."""
 
     def __init__(self, suite: Suite) -> None:
         self.suite, self._package = suite, Package(Folder(suite.workspace))
+        self._hook = Hook(self.name)
         self._is_missing = cache(partial(is_missing, suite.workspace))
         # In a folder of this name, no runner compiles them or counts them as the project's.
         self._reporters = suite.environment.folder / "node_modules/debugloop"
@@ -91,6 +100,8 @@ class NodeFramework(Framework):
             "outer_node_test": environment.inherited.get("NODE_TEST_CONTEXT"),
         }
         (folder / "node-plan.json").write_text(json.dumps(instructions))
+        if not self._hook.is_on(plan):
+            (folder / f"{self.name}.unhooked").touch()
         preload = f"--require {json.dumps(str(self._reporters / 'preload.cjs'), ensure_ascii=False)}"
         return self._manager_variables | {
             "DEBUGLOOP_NODE_PLAN": str(folder / "node-plan.json"),
@@ -99,6 +110,21 @@ class NodeFramework(Framework):
         }
 
     def read(self, plan: RunPlan, execution: Execution, recording: Recording) -> None:
+        for capture in captures_of(self.name, recording):
+            with suppress(ValueError, ParseError):  # Then only the exit status tells.
+                cases = list(self.cases_in(capture.output))
+                recording.frameworks.update([self.name] * bool(cases))
+                reports.record(cases, recording)
+        for listing in recording.folder.glob(f"{self.name}-*/repeats"):
+            names = os.fsdecode(listing.read_bytes()).split("\0")[:-1]
+            recording.own_reports.update(Path(name).resolve() for name in names)
+        started, threw = (
+            (recording.folder / f"{self.name}.{mark}").exists() for mark in ("started", "threw")
+        )
+        self._hook.review(plan, execution, recording, was_due=started or threw, threw=threw)
+        self._place_syntax_errors(execution, recording)
+
+    def _place_syntax_errors(self, execution: Execution, recording: Recording) -> None:
         """Node prints where an ES module does not parse, but leaves that out of the error itself."""
         for result in recording.results.values() if self.name in recording.frameworks else ():
             if (failure := result.failure) and failure.type == "SyntaxError" and not failure.frames:
@@ -109,7 +135,7 @@ class NodeFramework(Framework):
                 failure.frames = self.suite.sanitizer.frames(found[:1])
 
     def trace(self, request: TraceRequest, rerun: Rerun) -> Trace:
-        return _trace(self.suite.workspace, request, rerun)
+        return Trace() if self._hook.is_broken else _trace(self.suite.workspace, request, rerun)
 
     def missing(self, failure: Failure) -> str | None:
         found = NOT_FOUND.search(failure.message)

@@ -10,6 +10,7 @@ from ...domain.text import literal_pattern
 from ...host.process import Execution
 from ..base import Folder, RunPlan
 from ..events import Recording
+from . import reports
 from .framework import NodeFramework, files_of, titles_of
 from .package import Package
 
@@ -41,10 +42,12 @@ class Vitest(NodeFramework):
 class Mocha(NodeFramework):
     name = "mocha"
     name_option = "--grep"
+    cases_in = staticmethod(reports.of_mocha)
 
 
 class NodeTest(NodeFramework):
     name = "node:test"
+    cases_in = staticmethod(reports.of_node)
 
     @classmethod
     def without_script(cls, folder: Folder, package: Package) -> str | None:

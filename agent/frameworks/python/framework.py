@@ -14,6 +14,7 @@ from ...domain.results import Failure, Frame
 from ...domain.traces import CaseTrace, Mark, Trace, TraceRequest, Watched
 from ...workspace.copy import Workspace
 from ..base import Framework, Rerun, RunPlan, Suite
+from ..hooks import Hook
 from .missing import Missing
 
 PLUGIN = "debugloop_plugin"
@@ -28,6 +29,7 @@ class PythonFramework(Framework):
 
     def __init__(self, suite: Suite) -> None:
         self.suite, self.plugin = suite, suite.environment.plugins / PLUGIN
+        self._hook = Hook(self.name)
         if not self.plugin.exists():
             shutil.copytree(
                 Path(__file__).with_name("plugin"), self.plugin, ignore=shutil.ignore_patterns("__pycache__")
@@ -56,7 +58,7 @@ class PythonFramework(Framework):
         }
 
     def trace(self, request: TraceRequest, rerun: Rerun) -> Trace:
-        return _trace(self.suite.workspace, request, rerun)
+        return Trace() if self._hook.is_broken else _trace(self.suite.workspace, request, rerun)
 
     def missing(self, failure: Failure) -> str | None:
         return self._missing.behind(failure)

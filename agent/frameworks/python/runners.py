@@ -5,20 +5,35 @@ import posixpath
 import re
 import shlex
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from ...domain.ids import parse_id
+from ...domain.text import colourless
+from ...errors import UsageError
 from ...host.process import Execution
 from ...host.shell import WORD, is_simple, words_of
 from ...python_env.interpreter import Interpreter, is_pytest, is_python
-from ..base import Folder, RunPlan, Suite
+from ..base import Folder, RunPlan
 from ..events import Recording
+from ..junit.reports import presentable, read_tests
 from .framework import PLUGIN, PythonFramework
 
 _PYTEST_FILES = re.compile(r"(?:.*/)?(?:test_[^/]*|[^/]*_test)\.py")
 _SETTINGS = re.compile(r"(?:.*/)?conftest\.py|\.?pytest\.(?:ini|toml)")
 _SECTION = re.compile(r"^\[(?:tool[.:])?pytest", re.MULTILINE)
-_NOT_LOADED = re.compile(rf'Error importing plugin "{PLUGIN}|/{PLUGIN}/\w+\.py", line')
+_THROWS = re.compile(
+    rf'/{PLUGIN}/\w+\.py", line .*\n(?: {{4}}.*\n)*(?!RecursionError|MemoryError)[\w.]*Error\b|'
+    rf'plugin "{PLUGIN}|PluginValidationError.*debugloop'
+)
+"""A traceback that ends in our plugin, or pytest's refusal of it."""
+_SUMMARY = re.compile(r"^[= ]*\d+ (?:passed|failed|errors?)\b.* in [\d.]+s", re.MULTILINE)
+_IN_PYTEST = re.compile(rf'/_pytest/|plugin "{PLUGIN}')
+_STOPPED = re.compile(r"! stopping after \d+ failures !")
+_EVERY_TEST = ("--continue-on-collection-errors", "--maxfail=0", "--tb=short")
+_REPORT = "pytest/$PWD/$DEBUGLOOP_STEP/$PYTEST_CURRENT_TEST.xml"
+"""pytest fills in the variables that are set. So each step has a report, and a test's own run is apart."""
+_NO_REPORTS = "unrecognized arguments: --junitxml"
 
 _UNITTEST_FILES = re.compile(r"(?:.*/)?test[^/]*\.py")
 _SCRIPTS = ("runtests.py", "run_tests.py", "tests/runtests.py")
@@ -27,10 +42,8 @@ _TEST_SETTINGS = re.compile(r"(?:\w+/)?(?:tests?/(?:test_)?|test_)settings\.py")
 
 class Pytest(PythonFramework):
     name = "pytest"
-
-    def __init__(self, suite: Suite) -> None:
-        super().__init__(suite)
-        self._injects = True
+    _reports = True
+    """The project has not switched off pytest's own report."""
 
     @staticmethod
     def command(python: str) -> str:
@@ -61,13 +74,44 @@ class Pytest(PythonFramework):
         return is_pytest(words[0]) or (is_python(words[0]) and words[1:3] == ["-m", "pytest"])
 
     def prepare(self, plan: RunPlan, folder: Path) -> dict[str, str]:
-        plugins = [f"{PLUGIN}.entry" * self._injects, self.suite.environment.inherited.get("PYTEST_PLUGINS")]
-        return super().prepare(plan, folder) | {"PYTEST_PLUGINS": ",".join(filter(None, plugins))}
+        inherited, variables = self.suite.environment.inherited, super().prepare(plan, folder)
+        if self._hook.is_on(plan):
+            plugins = filter(None, [f"{PLUGIN}.entry", inherited.get("PYTEST_PLUGINS")])
+            return variables | {"PYTEST_PLUGINS": ",".join(plugins)}
+        options = [*_EVERY_TEST, *[f"--junitxml={folder}/{_REPORT}", "-ojunit_family=xunit1"] * self._reports]
+        return variables | {"PYTEST_ADDOPTS": f"{inherited.get('PYTEST_ADDOPTS', '')} {shlex.join(options)}"}
 
     def read(self, plan: RunPlan, execution: Execution, recording: Recording) -> None:
-        if self._injects and not recording.processes and _NOT_LOADED.search(execution.output):
-            # That Python is too old for the plugin, or is kept from finding it.
-            self._injects, recording.must_repeat = False, True
+        for report in sorted(recording.folder.glob(f"pytest/**/{Path(_REPORT).name}")):
+            with suppress(UsageError):  # Then only the exit status tells.
+                self._read_report(report, recording)
+        if self._reports and _NO_REPORTS in execution.output:
+            self._reports, recording.must_repeat = False, True
+        output, threw = colourless(execution.output), _has_thrown(execution)
+        if self.name in recording.frameworks and not self._hook.is_on(plan) and _STOPPED.search(output):
+            recording.collected.add("the tests behind the failure")  # An -x in the command overrules ours.
+        was_due = bool(
+            _IN_PYTEST.search(output) if threw else not recording.processes and _SUMMARY.search(output)
+        )
+        self._hook.review(plan, execution, recording, was_due=was_due, threw=threw)
+
+    def _read_report(self, report: Path, recording: Recording) -> None:
+        """Its ids count from the folder of pytest's settings, which is at or above where it started."""
+        root = self.suite.workspace.root
+        started = "/" / report.parents[1].relative_to(recording.folder / "pytest")
+        results = read_tests(report, root)[1].values()
+        homes = (
+            each for each in (started, *started.parents) if each.is_relative_to(self.suite.workspace.top)
+        )
+        home = next((each for each in homes if any((each / one.file).is_file() for one in results)), None)
+        if home is None:
+            return  # A test under another runner has started pytest, on files that it made elsewhere.
+        for result in results:
+            file = result.file and os.path.relpath(home / result.file, root)
+            test = recording.sanitizer.test_id(file + result.id.removeprefix(result.file))
+            failure = result.failure and presentable(result.failure, root, self.suite.masker)
+            recording.add(test, result.status, failure, result.seconds)
+            recording.heard_from(self.name)
 
     def command_for(self, tests: Sequence[str], python: str) -> str:
         """With the user's own options."""
@@ -88,6 +132,10 @@ class Pytest(PythonFramework):
         return " ".join([*head, shlex.join([*kept, *tests])])
 
 
+def _has_thrown(execution: Execution) -> bool:
+    return bool(_THROWS.search(colourless(execution.output).replace("INTERNALERROR> ", "")))
+
+
 def _takes_path(option: str) -> bool:
     """Whether the next word is this option's value, even if a file has that name."""
     endings = ("dir", "file", "xml", "config", "cov", "ignore", "ignore-glob", "deselect", "basetemp")
@@ -99,7 +147,14 @@ class Unittest(PythonFramework):
     name = "unittest"
 
     def prepare(self, plan: RunPlan, folder: Path) -> dict[str, str]:
-        return super().prepare(plan, folder) | {"DEBUGLOOP_UNITTEST": "1"}
+        off = {} if self._hook.is_on(plan) else {"DEBUGLOOP_UNHOOKED": "1"}
+        return super().prepare(plan, folder) | {"DEBUGLOOP_UNITTEST": "1"} | off
+
+    def read(self, plan: RunPlan, execution: Execution, recording: Recording) -> None:
+        """It has no report of its own, so without the hook only the exit status tells."""
+        threw = f"/{PLUGIN}/suites.py" in execution.output and _has_thrown(execution)
+        was_due = threw and ("/django/test/" in execution.output) == isinstance(self, Django)
+        self._hook.review(plan, execution, recording, was_due=was_due, threw=threw)
 
     @classmethod
     def detect(cls, folder: Folder, interpreter: Interpreter | None, python: str) -> str | None:

@@ -25,6 +25,7 @@ _TEST = re.compile(
 _VERDICT = re.compile(r"(?:(ok|FAILED)|^(ignored)(?:, .*)?)$", re.MULTILINE)
 _FAILED = re.compile(r"^    (.+?)(?: - (?:should panic|compile fail|compile))?$", re.MULTILINE)
 _FAILURES = re.compile(r"^failures:\n((?:    .+\n)+)\ntest result: ", re.MULTILINE)
+_HAS_RUN = re.compile(r"^test result: .*\b[1-9]\d* (?:passed|failed)", re.MULTILINE)
 _END_OF_TESTS = re.compile(r"\n\n(?:failures:|successes:|test result: )")
 _SAID = re.compile(
     r"^---- (.+) stdout ----\n((?s:.*?))(?=^---- .+ stdout ----$|^failures:$|\Z)", re.MULTILINE
@@ -79,6 +80,10 @@ class Reader:
         self._text = "\n".join(lines)
 
     def read(self) -> None:
+        if _HAS_RUN.search(self._text) and not (_PROGRAM.search(self._text) and _TEST.search(self._text)):
+            # The harness has no stable report to fall back on, so only the exit status tells.
+            self._recording.frameworks.discard("cargo")
+            return
         if not any(each.success for each in self._messages):
             if self._capture.status and not _BAD_USAGE.search(self._text):
                 self._add_build_error()

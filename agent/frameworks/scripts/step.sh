@@ -20,7 +20,7 @@ shift 2
 folder=$(mktemp -d "$run/step-$number-XXXXXX") || exit 126
 events() { wc -c 2>/dev/null <"$run/events" || echo 0; }
 events >"$folder/started"
-"$@" >"$folder/output" 2>"$folder/errors"
+DEBUGLOOP_STEP=${folder##*/} "$@" >"$folder/output" 2>"$folder/errors"
 status=$?
 events >"$folder/ended"
 cat "$folder/output"

@@ -13,6 +13,7 @@ const stringify = JSON.stringify;
 const plan = JSON.parse(readFileSync(process.env.DEBUGLOOP_NODE_PLAN, "utf8"));
 const only = plan.only && new Set(plan.only);
 const opened = new Map();
+let hooked;
 let leader = process.env.DEBUGLOOP_NODE_LEADER;
 
 function append(file, record) {
@@ -42,7 +43,35 @@ function relative(file) {
 function isNested() {
   // Our Python plugins hide their plan while their tests run.
   const isInPython = !process.env.DEBUGLOOP_PLAN && fs.existsSync(path.join(plan.folder, "plan.json"));
-  return Boolean(process.env.DEBUGLOOP_NODE_INSIDE) || isInPython;
+  const { DEBUGLOOP_NODE_INSIDE, DEBUGLOOP_IN_TEST, PYTEST_CURRENT_TEST } = process.env;
+  return isInPython || Boolean(DEBUGLOOP_NODE_INSIDE || DEBUGLOOP_IN_TEST || PYTEST_CURRENT_TEST);
+}
+
+/** Whether this run is to try our usual way with the tool, and not to ask for its own report. */
+const isOn = (tool) => !existsSync(path.join(plan.folder, `${tool}.unhooked`));
+
+/** The run is then ended, and made again without our hook. */
+function noteThrow(error, runner) {
+  if (runner) append(path.join(plan.folder, `${runner}.threw`), String(error?.stack));
+}
+
+/** For a part of a hook that calls none of the project's code, so that whatever it throws is our fault. */
+function guarded(runner, part) {
+  return (...values) => {
+    try {
+      return part(...values);
+    } catch (error) {
+      noteThrow(error, runner);
+    }
+  };
+}
+
+/** Errors of the project pass through our frames too, so only the place where one was made counts. */
+function noteIfOurs(error) {
+  const [head, innermost = ""] = String(error?.stack).split(/\n\s+at /);
+  const importer = /(?:imported from|Require stack:\n-) (.*)/.exec(head)?.[1] ?? "";
+  const isOurs = [innermost, importer].some((place) => place.includes("/node_modules/debugloop/"));
+  if (isOurs && !head.includes("Maximum call stack")) noteThrow(error, hooked);
 }
 
 function enterTests() {
@@ -99,6 +128,7 @@ class Channel {
   #testCode = new Set();
 
   constructor(framework) {
+    hooked = framework;
     this.name = `node-${process.pid}-${threadId}-${now()}`;
     this.send("begin", { framework });
     // Of several processes, only one with such a file is blamed for a hang.
@@ -178,6 +208,6 @@ function lead(framework) {
 }
 
 module.exports = {
-  Channel, append, chosenFirstToLast, enterTests, holdsWanted, isNested, isWanted, isWantedFile, lead, namer, plan,
-  relative,
+  Channel, append, chosenFirstToLast, enterTests, guarded, holdsWanted, isNested, isOn, isWanted, isWantedFile, lead,
+  namer, noteIfOurs, plan, relative,
 };

@@ -4,7 +4,7 @@
 const { existsSync } = require("node:fs");
 const path = require("node:path");
 const { inspect, stripVTControlCharacters: plain } = require("node:util");
-const { plan, relative } = require("./events.cjs");
+const { noteIfOurs, plan, relative } = require("./events.cjs");
 
 const FRAME = /^\s+at (?:async )?(?:(.*?) \()?((?:file:\/\/)?[^\n]*?)(?:\?[^:\n]*)?:(\d+):\d+\)?$/gm;
 // Where V8, TypeScript, esbuild and Babel say that a file does not compile.
@@ -16,6 +16,7 @@ const LONGEST_SIDE = 300000;
 function failureOf(thrown, kind = "error") {
   const error = typeof thrown?.message === "string" ? thrown : { message: shown(thrown) };
   const stack = stackOf(error);
+  noteIfOurs(error);
   let message = plain(error.message.slice(0, LONGEST)) || stack.split(/\n\s+at /)[0];
   message = message.replace(JEST_ADVICE, "").replace(/\nRequire stack:[^]*/, "");
   const frames = framesOf(stack);

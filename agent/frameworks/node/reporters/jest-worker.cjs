@@ -2,7 +2,7 @@
 "use strict";
 
 const coverage = require("./coverage.cjs");
-const { Channel, isWanted, namer, relative } = require("./events.cjs");
+const { Channel, guarded, isWanted, namer, relative } = require("./events.cjs");
 const { failureOf, fileBehind } = require("./failures.cjs");
 const { Snapshots } = require("./snapshots.cjs");
 
@@ -13,7 +13,7 @@ module.exports = async function (globalConfig, config, environment, runtime, tes
   const projects = environment.handleTestEvent?.bind(environment);
   environment.handleTestEvent = (event, state) => {
     const handled = projects?.(event, state);
-    listen[event.name]?.(event, state);
+    if (listen[event.name]) guarded("jest", listen[event.name])(event, state);
     return handled;
   };
   const circus = require(config.projectsTestRunner);

@@ -1,48 +1,54 @@
-// Mocha's command line, joined where it has read its options and is about to load the tests.
+// Mocha, joined through the methods of the class that its package exports.
 "use strict";
 
 const coverage = require("./coverage.cjs");
-const { Channel, enterTests, isWanted, isWantedFile, lead, namer, plan, relative } = require("./events.cjs");
+const { Channel, enterTests, guarded, isWanted, isWantedFile, lead, namer, plan, relative } = require("./events.cjs");
 const { failureOf, fileBehind } = require("./failures.cjs");
 
 let addTest;
 
-function join(helpers) {
-  prepare();
-  function runMocha(mocha, options) {
-    if (process.env.DEBUGLOOP_NODE_INSIDE) return helpers.runMocha(mocha, options);
+function join(program) {
+  const unwanted = plan.only ? /^(?:-w|-p|--watch|--parallel)(?:=.*)?$/ : /^(?:-w|--watch)(?:=.*)?$/;
+  const words = process.argv.slice(2).filter((word) => !unwanted.test(word));
+  const ours = ["--no-watch", ...(plan.only ? ["--no-parallel"] : [])];
+  words.splice(words.includes("--") ? words.indexOf("--") : words.length, 0, ...ours);
+  process.argv.splice(2, Infinity, ...words);
+  onEachMocha(program, (mocha, options) => {
+    if (process.env.DEBUGLOOP_NODE_INSIDE) return;
     enterTests();
     const channel = lead("mocha");
     channel.testCode([options.config, options.file, (options.require ?? []).map(resolved)]);
-    const parallel = Boolean(options.parallel && !plan.only);
-    if (parallel) {
+    options.bail = false;
+    if (options.parallel) {
       process.env.DEBUGLOOP_NODE_MOCHA = process.pid;
-      mocha.options.bail = false;
       const { run } = mocha;
       mocha.run = (done) => run.call(mocha, (failures) => (channel.finish(), done(failures)));
     } else {
-      if (options.parallel) mocha.parallelMode(false).lazyLoadFiles(true);
       watch(mocha, channel, (failures, unloaded) => failures + unloaded);
     }
-    return helpers.runMocha(mocha, { ...options, watch: false, parallel });
-  }
-  return { ...helpers, runMocha };
+  });
 }
 
 /** A worker of parallel mode, which makes a Mocha for each file. */
 function joinWorker(program) {
-  prepare();
-  const { prototype } = require(require("node:path").join(program, "../../mocha"));
-  const { addFile } = prototype;
-  prototype.addFile = function (file) {
-    if (this.isWorker) watch(this, new Channel("mocha"), (result) => result);
-    return addFile.call(this, file);
-  };
+  onEachMocha(program, (mocha, options) => options.isWorker && watch(mocha, new Channel("mocha"), (result) => result));
 }
 
-function prepare() {
+/** Each is given its interface as it is made, and so before it loads any test. */
+function onEachMocha(program, call) {
   coverage.watch();
   process.setSourceMapsEnabled?.(true);
+  const exported = require(program.replace(/(.*\/mocha)\/(?:bin|lib)\/.*/, "$1"));
+  const { prototype } = exported.default ?? exported;
+  const { ui } = prototype;
+  const known = new WeakSet();
+  prototype.ui = function (...values) {
+    if (!known.has(this)) {
+      known.add(this);
+      guarded("mocha", call)(this, this.options);
+    }
+    return ui.apply(this, values);
+  };
 }
 
 /** `outcome` gives what Mocha's caller is told, from what it would be and the count of files that did not load. */
@@ -112,6 +118,7 @@ function choose(suite, titles, name, ids) {
 
 function listen(runner, ids, channel) {
   const left = new Set(ids.values());
+  const on = (event, listener) => runner.on(event, guarded("mocha", listener));
   const retried = new Map();
   const idOf = (test) => ids.get(test?.retriedTest?.() ?? test);
   function report(test, status, failure) {
@@ -121,14 +128,14 @@ function listen(runner, ids, channel) {
     channel.result(id, status, failure);
   }
 
-  runner.on("test", (test) => {
+  on("test", (test) => {
     if (idOf(test)) channel.start(idOf(test));
     coverage.reset();
   });
-  runner.on("retry", (test, error) => retried.set(idOf(test), failureOf(error)));
-  runner.on("pass", (test) => report(test, retried.has(idOf(test)) ? "flaky" : "passed", retried.get(idOf(test))));
-  runner.on("pending", (test) => report(test, "skipped"));
-  runner.on("fail", (runnable, error) => {
+  on("retry", (test, error) => retried.set(idOf(test), failureOf(error)));
+  on("pass", (test) => report(test, retried.has(idOf(test)) ? "flaky" : "passed", retried.get(idOf(test))));
+  on("pending", (test) => report(test, "skipped"));
+  on("fail", (runnable, error) => {
     const failure = failureOf(error);
     if (runnable.type !== "hook" && !idOf(runnable)) return channel.strayError(failure, "mocha");
     if (runnable.type !== "hook") return report(runnable, "failed", failure);
@@ -139,7 +146,7 @@ function listen(runner, ids, channel) {
       if (!test.isPending() && (failsAll || left.has(idOf(test)))) report(test, "failed", failure);
     });
   });
-  runner.on("end", () => {
+  on("end", () => {
     if (runner._abort) return;
     for (const id of left) channel.result(id, "skipped"); // Hidden by `.only` or --grep.
     channel.finish();

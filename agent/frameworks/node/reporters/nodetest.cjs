@@ -2,7 +2,7 @@
 // and would hear nothing of a test that never gives way.
 "use strict";
 
-const { Channel, enterTests, holdsWanted, isWanted, isWantedFile, lead, namer, plan, relative } =
+const { Channel, enterTests, guarded, holdsWanted, isWanted, isWantedFile, lead, namer, plan, relative } =
   require("./events.cjs");
 
 const NAME = "node:test";
@@ -90,7 +90,7 @@ function onFirstTest(call) {
     init(_, type, __, resource) {
       if (type !== "Test" || typeof resource.postRun !== "function") return;
       hook.disable();
-      call(resource);
+      guarded(NAME, call)(resource);
     },
   });
   hook.enable();
@@ -134,7 +134,7 @@ function listen(root, channel, fileOf, seen) {
     if (test.passed) {
       return channel.result(idOf(test), test.attempt > 0 ? "flaky" : "passed");
     }
-    fail(test, [root, ...lineage(test)].map(ownError).findLast(Boolean) ?? test.error ?? new Error());
+    fail(test, [root, ...lineage(test)].map(ownError).findLast(Boolean) ?? test.error ?? "The test failed.");
   }
 
   function reportSuite(suite) {
@@ -149,25 +149,27 @@ function listen(root, channel, fileOf, seen) {
     }
   }
 
-  Test.run = function (...values) {
-    if (isPlain(this)) {
-      const id = idOf(this);
-      // Subtests are steps of their test, and may need each other.
-      if (isPlain(this.parent) || isWanted(id) || holdsWanted(`${id} > `)) {
-        channel.start((seen.last = id));
-        coverage.reset();
-      } else {
-        this.fn = () => {};
-        this.skip();
-      }
+  function begin(test) {
+    const id = idOf(test);
+    // Subtests are steps of their test, and may need each other.
+    if (isPlain(test.parent) || isWanted(id) || holdsWanted(`${id} > `)) {
+      channel.start((seen.last = id));
+      coverage.reset();
+    } else {
+      test.fn = () => {};
+      test.skip();
     }
+  }
+
+  Test.run = function (...values) {
+    if (isPlain(this)) guarded(NAME, begin)(this);
     return run.apply(this, values);
   };
 
   Test.postRun = function (...values) {
-    if (isPlain(this)) report(this); // First, since postRun starts the next test.
+    if (isPlain(this)) guarded(NAME, report)(this); // First, since postRun starts the next test.
     const returned = postRun.apply(this, values);
-    if (this === root || isSuite(this)) reportSuite(this);
+    if (this === root || isSuite(this)) guarded(NAME, reportSuite)(this);
     if (this === root) channel.finish();
     return returned;
   };

@@ -2,5 +2,9 @@
 "use strict";
 
 if (process.env.DEBUGLOOP_NODE_PLAN && parseInt(process.versions.node, 10) >= 18) {
-  if (require("worker_threads").isMainThread) require("./runners.cjs");
+  try {
+    if (require("worker_threads").isMainThread) require("./runners.cjs");
+  } catch (error) {
+    console.error("debugloop cannot watch this process: " + error);
+  }
 }

@@ -4,19 +4,18 @@
 const { createRequire } = require("node:module");
 const path = require("node:path");
 const { pathToFileURL } = require("node:url");
-const { chosenFirstToLast, enterTests, lead, namer, plan, relative } = require("./events.cjs");
+const { chosenFirstToLast, enterTests, lead, namer, noteIfOurs, plan, relative } = require("./events.cjs");
 const { failureOf } = require("./failures.cjs");
 
+const REPORTER = path.join(__dirname, "vitest-reporter.mjs");
 const UNWANTED = /^(?:-u|-w|--ui|--(?:update|watch)(?:=.*)?)$/;
 const COVERAGE = /^--(?:no-)?coverage(?:\.enabled)?(?:=.*)?$/;
 
 function join(program) {
   const words = process.argv.slice(2).filter((word) => !UNWANTED.test(word) && !(plan.only && COVERAGE.test(word)));
-  if (["bench", "init", "list"].includes(words[0]) || words.some((word) => /^(?:-[hv]|--help|--version)$/.test(word))) {
-    return;
-  }
+  if (["bench", "init", "list"].includes(words[0]) || words.includes("-v")) return;
   if (["watch", "dev"].includes(words[0])) words[0] = "run";
-  const ours = ["--watch=false", `--reporter=${path.join(__dirname, "vitest-reporter.mjs")}`];
+  const ours = ["--watch=false", `--reporter=${REPORTER}`];
   if (plan.only) {
     const files = new Set(plan.only.map((id) => path.resolve(plan.root, id.split("::")[0])));
     ours.push(...files, "--coverage.enabled=false", ...(words.includes("--passWithNoTests") ? [] : ["--passWithNoTests"]));
@@ -53,7 +52,7 @@ function idsIn(file) {
 /** The status and failure of a test that has run. */
 function outcome({ result, fails }) {
   const failure = result.errors?.length ? failureOf(result.errors[0]) : null;
-  if (result.state === "fail") return ["failed", failure ?? failureOf(new Error())];
+  if (result.state === "fail") return ["failed", failure ?? failureOf("The test failed.")];
   if (fails) return ["skipped"];
   return result.retryCount ? ["flaky", failure] : ["passed"];
 }
@@ -84,7 +83,7 @@ class Reporter {
     }
     if (plan.only) vitest.config.sequence.sequencer = Sequencer;
     if (vitest.reporters.length > 1) return; // The command line names some, which overrule the settings.
-    const configured = [server.config.test?.reporters ?? []].flat();
+    const configured = await reportersOf(server.config);
     for (const entry of configured.length ? configured : ["default"]) {
       const reporter = await instance(vitest, ...(Array.isArray(entry) ? entry : [entry]));
       vitest.reporters.push(reporter);
@@ -104,6 +103,7 @@ class Reporter {
       this.channel.testCode([file.filepath]);
       this.report(file);
     }
+    errors.forEach(noteIfOurs);
     for (const error of this.ignoresStrayErrors ? [] : errors) {
       // A worker that died or was ended is blamed by its own events.
       if (error?.VITEST_TEST_PATH) this.channel.strayError(failureOf(error), relative(error.VITEST_TEST_PATH));
@@ -126,6 +126,14 @@ class Reporter {
       else if (isMarked || state === "skip") this.channel.result(id, "skipped");
     }
   }
+}
+
+/** Those in the project's settings. Vitest 5 has by now put ours in their place, so it is asked for them again. */
+async function reportersOf({ test, configFile, root, mode }) {
+  const named = [test?.reporters ?? []].flat();
+  if (!named.flat().includes(REPORTER)) return named;
+  const { resolveConfig } = await import(partOfVitest("./node"));
+  return (await resolveConfig({ config: configFile ?? false, root, mode, watch: false })).test.reporters;
 }
 
 async function instance(vitest, name, options = {}) {

@@ -31,7 +31,7 @@ _FIXTURE = re.compile(r"(setUp|tearDown)\w+ \((.*)\)")
 
 def install() -> None:
     loader: Any = unittest.loader
-    run, failed_import = unittest.TestSuite.run, loader._make_failed_import_test
+    run, failed_import = unittest.TestSuite.run, getattr(loader, "_make_failed_import_test", None)
 
     def outermost(suite: unittest.TestSuite, result: Any, debug: bool = False) -> Any:
         # Without the variable, a suite inside this one, or inside one of its tests, is its own.
@@ -52,14 +52,15 @@ def install() -> None:
             for event in _EVENTS:
                 vars(result).pop(event, None)
 
-    def keeping_the_error(*arguments: Any) -> Any:
-        suite, message = failed_import(*arguments)
+    def keeping_the_error(make: Any, *arguments: Any) -> Any:
+        suite, message = make(*arguments)
         for test in suite:
             test.import_error = sys.exc_info()[1]
         return suite, message
 
     setattr(unittest.TestSuite, "run", outermost)  # noqa: B010
-    loader._make_failed_import_test = keeping_the_error
+    if failed_import:  # Without it, the error is known only as text.
+        loader._make_failed_import_test = partial(keeping_the_error, failed_import)
 
 
 class Recorder(Channel):
@@ -167,7 +168,7 @@ class Recorder(Channel):
             is_first = "failure" not in self._case
             self.addError(test, error)
             if is_first:
-                self._case["failure"]["message"] += f"\n{clip(subtest._subDescription(), 200)}"
+                self._case["failure"]["message"] += f"\n{_description_of(subtest)}"
         elif self._case["status"] == "skipped":
             self._case["status"] = "passed"
 
@@ -179,7 +180,7 @@ class Recorder(Channel):
         self._settle(test, "failed", {"type": "UnexpectedPass", "message": said, "frames": [], "text": said})
 
     def _note_subtest(self, subtest: Any, status: str) -> None:
-        name = clip(subtest._subDescription(), 200)
+        name = _description_of(subtest)
         self._namesakes[name] += 1
         self._case["subtests"][f"{name} #{number}" if (number := self._namesakes[name]) > 1 else name] = (
             status
@@ -230,6 +231,10 @@ def _tests_in(suite: Any) -> Iterator[Any]:
 def _is_stand_in(test: Any) -> bool:
     """The loader makes one for a module that cannot be imported, or that is skipped."""
     return type(test).__module__ == "unittest.loader"
+
+
+def _description_of(subtest: Any) -> str:
+    return clip(subtest.id().removeprefix(subtest.test_case.id()).strip(), 200)
 
 
 def _method_of(test: Any) -> str:
