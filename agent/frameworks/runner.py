@@ -316,7 +316,7 @@ class Runner:
         if plan.only is None and run.finished and len(recording.steps) > 1 and not run.blocker:
             recording.completed.add(WHOLE_COMMAND)  # Each step ran, and tests account for any that failed.
         run.empty_modules, run.completed = recording.empty_modules, sorted(recording.completed)
-        run.snapshots = sorted(recording.snapshots)
+        run.snapshots, run.unhooked = sorted(recording.snapshots), sorted(recording.unhooked)
         self._learn_test_code(run, recording)
         if execution.status is None and execution.seconds < plan.seconds:
             _name_the_limit(run, plan.silence)
