@@ -30,8 +30,9 @@ test: install
 quick: install
 	$(PYTEST) tests/edits tests/languages tests/released tests/session
 
-# More kinds of project and of fault, for each real test runner.
+# More kinds of project and of fault, for each real test runner, and its oldest and newest release.
 matrix: install
+	bash .ci/releases
 	$(PYTEST) -m matrix
 
 lint: install

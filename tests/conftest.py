@@ -8,7 +8,7 @@ from textwrap import dedent
 
 import pytest
 from hypothesis import settings
-from needs import has, require
+from needs import NODE_MODULES, RELEASES, has, require
 from projects import EMPTY_PYTHON, Project
 from toy import Toy
 
@@ -80,6 +80,19 @@ def confined(request, monkeypatch):
 def unconfined(monkeypatch):
     """For a project whose tests count their runs, or leave a mark, in a file outside it."""
     monkeypatch.setenv("DEBUGLOOP_SANDBOX", "false")
+
+
+@pytest.fixture
+def release(request, monkeypatch):
+    """The folder of the runners that .ci/releases has installed under this name, which come first on PATH."""
+    require("npm packages")
+    if request.param == "usual":
+        return NODE_MODULES.parent
+    require("the oldest and newest runners")
+    folder = RELEASES / request.param
+    monkeypatch.setenv("PATH", f"{folder}/venv/bin:{folder}/programs/bin", prepend=os.pathsep)
+    monkeypatch.delenv("VIRTUAL_ENV", raising=False)
+    return folder
 
 
 @pytest.fixture

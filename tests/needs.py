@@ -22,6 +22,7 @@ from debugloop.agent.host.settings import Settings
 # This is where `make tools` and rustup put them.
 BUILD = Path(__file__).parents[1] / "build"
 NODE_MODULES = BUILD / "node-tools/node_modules"
+RELEASES = BUILD / "releases"
 os.environ["PATH"] += f"{os.pathsep}{BUILD / 'go-tools/bin'}{os.pathsep}{Path.home() / '.cargo/bin'}"
 
 
@@ -59,6 +60,10 @@ _NEEDS = {
     "bwrap": (lambda: shutil.which("bwrap"), _MAKE_TOOLS),
     "node": (_has_node, "Run `make tools`, or install Node 20 or later with npm."),
     "npm packages": (lambda: has("node") and NODE_MODULES.is_dir(), "Run `make tools` to install them."),
+    "the oldest and newest runners": (
+        lambda: (RELEASES / "newest/installed").exists(),
+        "Install micromamba, and `make matrix` installs them.",
+    ),
     "a sandbox": (_best_sandbox, "Use a Linux machine that allows user namespaces or Landlock."),
     "namespaces": (
         lambda: has("a sandbox") and _best_sandbox().overlays,

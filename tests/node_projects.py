@@ -51,16 +51,17 @@ def manifest(script, **fields):
     return json.dumps({"name": "shop", "version": "1.0.0", "scripts": {"test": script}, **fields})
 
 
-def shop(project, runner, files=(), script=None):
+def shop(project, runner, files=(), script=None, tools=NODE_MODULES.parent):
     """`project` is the fixture of that name."""
     usual = {"cart.js": CART, "cart.test.js": spec(runner, CART_TESTS)}
-    return with_tools(project, {"package.json": manifest(script or SCRIPTS[runner]), **usual, **dict(files)})
+    files = {"package.json": manifest(script or SCRIPTS[runner]), **usual, **dict(files)}
+    return with_tools(project, files, tools)
 
 
-def with_tools(project, files):
+def with_tools(project, files, tools=NODE_MODULES.parent):
     require("npm packages")
     made = project({".gitignore": "node_modules\n", **files})
-    (made.path / "node_modules").symlink_to(NODE_MODULES)
+    (made.path / "node_modules").symlink_to(tools / "node_modules")
     return made
 
 

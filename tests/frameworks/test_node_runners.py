@@ -26,6 +26,7 @@ from debugloop.agent.frameworks.verdict import compare
 
 pytestmark = [pytest.mark.matrix, pytest.mark.needs("npm packages")]
 each_runner = pytest.mark.parametrize("runner", RUNNERS)
+also_newest = pytest.mark.parametrize("release", ["usual", "newest"], indirect=True)
 USUAL = {COUNTS: "passed", ADDS_UP: "failed"}
 DIRECT = {runner: f"node_modules/.bin/{script}" for runner, script in SCRIPTS.items()} | {
     "node:test": "node --test"
@@ -37,7 +38,8 @@ def lines_run(trace, test):
 
 
 @each_runner
-def test_every_kind_of_result_in_spite_of_bail_and_watch(project, rig, runner):
+@also_newest
+def test_every_kind_of_result_in_spite_of_bail_and_watch(project, rig, runner, release):
     kinds = f"""
         it("twice", () => {{}});
         it("twice", () => cart.total(null));
@@ -62,11 +64,12 @@ def test_every_kind_of_result_in_spite_of_bail_and_watch(project, rig, runner):
     }
     flags = {"jest": "--bail --watchAll", "vitest": "--bail 1 --watch", "mocha": "--bail --watch --parallel"}
     script = f"NODE_OPTIONS=--no-deprecation {SCRIPTS[runner]} {flags.get(runner, '--watch')}"
-    made = rig(shop(project, runner, files, script), test_timeout=60)
+    made = rig(shop(project, runner, files, script, release), test_timeout=60)
 
     run = made.baseline()
 
     assert (run.kind, run.finished) == (runner, True), run.output
+    assert not run.unhooked
     assert statuses(run) == USUAL | {
         "kinds.test.js::twice": "passed",
         "kinds.test.js::twice [2]": "failed",
@@ -148,12 +151,13 @@ SETTINGS = {
 
 
 @each_runner
-def test_set_up_files_retries_and_the_projects_own_report_under_make(project, rig, runner):
+@also_newest
+def test_set_up_files_retries_and_the_projects_own_report_under_make(project, rig, runner, release):
     script, files, flaky = SETTINGS[runner]
     more = {"boot.js": "", "Makefile": b"test:\n\tnpm test\n"}
     more["contract.js"] = spec(runner, f"{CART_TESTS}let tries = 0; {flaky}")
     more["cart.test.js"] = 'import "./contract.js";' if runner == "vitest" else 'require("./contract.js");'
-    made = rig(shop(project, runner, files | more, script), test_cmd="make test")
+    made = rig(shop(project, runner, files | more, script, release), test_cmd="make test")
     run = made.baseline()
     assert statuses(run) == USUAL | ({"cart.test.js::wobbles": "flaky"} if flaky else {})
     assert "adds up" in (made.workspace.root / "junit.xml").read_text()
@@ -257,6 +261,21 @@ def test_an_es_module_that_does_not_parse_and_files_that_are_tests_themselves(pr
         "plain.test.js"
     )
     assert [(frame.file, frame.line) for frame in run.failure_of("cart.test.js").frames] == [("cart.js", 2)]
+
+
+@also_newest
+@pytest.mark.parametrize(
+    "host",
+    [
+        'process.argv.splice(1, 1); import(require("fs").realpathSync(process.argv[1]));',
+        'require("child_process").fork(process.argv[2], process.argv.slice(3));',
+    ],
+    ids=["in its process", "as a child"],
+)
+def test_mocha_under_another_program(project, rig, release, host):
+    command = "node host.js node_modules/.bin/mocha --no-deprecation cart.test.js"
+    run = rig(shop(project, "mocha", {"host.js": host}, tools=release), test_cmd=command).baseline()
+    assert (statuses(run), run.unhooked) == (USUAL, [])
 
 
 def test_beside_pytest_whose_own_node_runs_are_not_ours(project, rig):

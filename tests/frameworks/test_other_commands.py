@@ -55,10 +55,10 @@ def test_a_pytest_that_another_runners_test_starts_is_not_ours(rig, tmp_path):
 
 
 @under(LANDLOCK)  # With namespaces, the plugin is offered to this interpreter too.
-def test_a_pytest_that_cannot_load_the_plugin_is_judged_by_its_exit_status(rig, confined):
+def test_a_pytest_that_cannot_load_the_plugin_is_read_from_its_own_report(rig, confined):
     files = {"test_a.py": "def test_a(): assert 0", "test.sh": f"{PLAIN_PYTHON} -I -m pytest"}
     run = rig(files, test_cmd="sh test.sh").baseline()
-    assert (run.kind, run.having("failed")) == ("plain", [WHOLE_COMMAND])
+    assert (run.unhooked, run.having("failed")) == (["pytest"], ["test_a.py::test_a"])
     assert "1 failed" in run.output
 
 
