@@ -78,6 +78,13 @@ def test_a_hook_that_has_worked_is_done_without_for_one_run_only(project, rig):
 
 
 @matrix
+@pytest.mark.parametrize("release", ["oldest"], indirect=True)
+def test_jests_jasmine2_runner_is_read_from_its_own_report(project, rig, release):
+    run = rig(shop(project, "jest", script="jest --testRunner jest-jasmine2", tools=release)).baseline()
+    assert (statuses(run), run.unhooked) == ({COUNTS: "passed", ADDS_UP: "failed"}, ["jest"])
+
+
+@matrix
 def test_broken_settings_are_not_held_against_the_hook(project, rig):
     suite = rig(shop(project, "jest", {"jest.config.js": "missing();"}))
     assert not suite.run().unhooked
