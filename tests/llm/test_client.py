@@ -86,6 +86,7 @@ print(sorted(heavy & sys.modules.keys()))
         ({"model": "my-deployment"}, "gpt-6.2-sol-2026-11-17", 0.012),
         ({"model": "openai/gpt-6.2-sol"}, "", 0.012),
         ({"model": "global.anthropic.claude-sonnet-4-5-20250929-v1:0"}, "", 0.018),
+        ({"model": "claude-sonnet-5-6"}, "", 0.012),
         ({"model": "deepseek-r1:8b"}, "", None),
         ({"model": "deepseek-chat"}, "", None),
         ({"model": "mistral-small-latest"}, "mistral-small-latest", None),
