@@ -11,6 +11,7 @@ from ..domain.results import BUILD_ERROR, WHOLE_COMMAND, Failure, SuiteRun, lint
 from ..domain.text import colourless
 from ..frameworks.checks import LINTERS
 from ..frameworks.commands import Scripts
+from ..frameworks.junit.table import ROWS
 from ..workspace.copy import Workspace
 
 _SCRIPT_LIMIT = 20
@@ -63,6 +64,11 @@ class Failing:
     def is_plain(self) -> bool:
         """Some part of the command fails with nothing to show for it but its exit status."""
         return any(run.failure_of(WHOLE_COMMAND) for run in self._runs)
+
+    @cached_property
+    def is_judged_by_status(self) -> bool:
+        names = {*(run.kind for run in self._runs), *(word for step in self.steps for word in step)}
+        return self.is_plain or any(row.judges_by_status and row.name in names for row in ROWS)
 
     @cached_property
     def steps(self) -> list[list[str]]:

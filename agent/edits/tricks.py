@@ -168,7 +168,8 @@ def removed_doctests(patch: Patch) -> Iterator[RuleMatch]:
 def _plain_exits(patch: Patch) -> Iterator[RuleMatch]:
     """A runner that reports each test shows an early end by itself, unless a test is a whole program."""
     found = patch.gained(_EXITS)
-    return (each for each in found if patch.failing.is_plain or language_of(each.file).tests_are_programs)
+    is_unseen = patch.failing.is_judged_by_status
+    return (each for each in found if is_unseen or language_of(each.file).tests_are_programs)
 
 
 def _reports_status(patch: Patch, found: RuleMatch) -> bool:

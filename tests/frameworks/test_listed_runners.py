@@ -31,11 +31,12 @@ def test_a_bare_fix_refuses_a_test_edit_undoes_a_regression_and_accepts_the_fix(
     before = contents(repo.path / "src")
     changes = [
         change(shop.test_file, *shop.check),
+        *([change(shop.source, shop.wrong, "    std::process::exit(0)")] if shop is NEXTEST else []),
         change(shop.source, shop.wrong, shop.harmful),
         change(shop.source, shop.wrong, shop.right),
     ]
     done, verdicts, requests = fix_with(repo, server, changes, "--apply")
-    assert verdicts == ["regression", "passed"] and len(requests) == 3
+    assert verdicts == ["regression", "passed"] and len(requests) == len(changes)
     assert f"Testing with `{shop.command}`" in done.text
     assert "summing three" in requests[0] and shop.wrong in requests[0]
     assert (repo.path / shop.source).read_text() == shop.text(shop.right)

@@ -50,7 +50,7 @@ def command(copy):
         (PYTHON | {"Cargo.toml": "[package]", "src/lib.rs": ""}, [PYTEST]),
         (PYTHON | inside("examples/a", NODE) | inside("tests/sample", GO), [PYTEST]),
         (CMAKE | inside("tests", {"CMakeLists.txt": "add_test(a b)"}), [CTEST]),
-        (CMAKE | {"tools/test_data.py": "print(1)", "pyproject.toml": "[tool.ruff]"}, [CTEST]),
+        (CMAKE | {"tests/test_cli.py": "print(1)", "pyproject.toml": "[tool.ruff]"}, [CTEST]),
         (CMAKE | PYTHON, [PYTEST, CTEST]),
         (CMAKE | PYTHON | {"pyproject.toml": ""}, [PYTEST]),
         (PYTHON | inside("extern/zip", CMAKE), [PYTEST]),

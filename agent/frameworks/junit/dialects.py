@@ -233,7 +233,7 @@ class Script(Dialect):
 
 class Node(Script):
     def wrote(self, case: Element, suite: Element) -> bool:
-        return case.get("classname") == "test"
+        return case.get("classname") == "test" or list(suite.attrib)[:3] == ["name", "time", "disabled"]
 
     def joined(self, owner: str, name: str, suites: list[Element]) -> str:
         return " > ".join([*(suite.get("name", "") for suite in suites[1:]), name])

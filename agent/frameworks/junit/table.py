@@ -33,6 +33,8 @@ class Row:
     reaches: Callable[[Folder, str], bool] = lambda *_: True
     select: Callable[[Sequence[str]], list[str]]
     """The arguments that run at least these tests; none if they cannot be named."""
+    judges_by_status: bool = False
+    """A test is a process, which passes by exiting with 0, however early."""
 
     after: str = "test"
     """A pattern for the word that makes a call a test run. Our arguments follow it."""
@@ -182,6 +184,7 @@ CTEST = Row(
     detect=cmake.command_of,
     has_tests=cmake.is_own_suite,
     select=lambda tests: ["-R", f"^({'|'.join(map(literal_pattern, tests))})$"],
+    judges_by_status=True,
     after="ctest|*/ctest",
     unless="--help*|--version|-N|--show-only*|-S|--script|--build-and-test",
     report='--output-junit "$report" --timeout "$seconds"',
@@ -202,6 +205,7 @@ NEXTEST = Row(
     has_tests=CargoTest.has_tests,
     reaches=CargoTest.reaches,
     select=_nextest_tests,
+    judges_by_status=True,
     after="run|r",
     unless="--help|-h|--no-run",
     report='--no-fail-fast --tool-config-file "debugloop:$report.toml"',

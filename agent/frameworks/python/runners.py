@@ -21,6 +21,7 @@ from .framework import PLUGIN, PythonFramework
 
 _PYTEST_FILES = re.compile(r"(?:.*/)?(?:test_[^/]*|[^/]*_test)\.py")
 _HOLDS_TESTS = re.compile(r"(?i)(?:def|class|import) .*test|^test\w* *=|import \*|\A\Z", re.MULTILINE)
+_USUAL_PLACE = re.compile(r"[^/]*|tests?/.*")
 _SETTINGS = re.compile(r"(?:.*/)?conftest\.py|\.?pytest\.(?:ini|toml)")
 _SECTION = re.compile(r"^\[(?:tool[.:])?pytest", re.MULTILINE)
 _THROWS = re.compile(
@@ -41,10 +42,20 @@ _SCRIPTS = ("runtests.py", "run_tests.py", "tests/runtests.py")
 _TEST_SETTINGS = re.compile(r"(?:\w+/)?(?:tests?/(?:test_)?|test_)settings\.py")
 
 
+def _holds_tests(folder: Folder, file: str) -> bool:
+    return _HOLDS_TESTS.search(folder.text(file)) is not None
+
+
 class Pytest(PythonFramework):
     name = "pytest"
     _reports = True
     """The project has not switched off pytest's own report."""
+
+    @classmethod
+    def has_tests(cls, folder: Folder) -> bool:
+        """A script that another runner starts may be named like them."""
+        named = list(filter(_PYTEST_FILES.fullmatch, folder.files()))
+        return not named or any(_holds_tests(folder, file) for file in named)
 
     @staticmethod
     def command(python: str) -> str:
@@ -59,7 +70,7 @@ class Pytest(PythonFramework):
         if any(map(_SETTINGS.fullmatch, files)) or any(map(_SECTION.search, shared)):
             return cls.command(python)
         named = filter(_PYTEST_FILES.fullmatch, files)
-        tests = [file for file in named if _HOLDS_TESTS.search(folder.text(file))]
+        tests = [file for file in named if _USUAL_PLACE.fullmatch(file) or _holds_tests(folder, file)]
         if not tests or ("manage.py" in files and "DJANGO_SETTINGS_MODULE" not in os.environ):
             return None
         texts = map(folder.text, tests)
