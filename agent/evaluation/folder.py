@@ -48,7 +48,10 @@ class _Line(BaseModel):
 
     def conditions_for(self, variant: Variant) -> Conditions:
         if isinstance(self.basis, Conditions):
-            return self.basis
+            # A release writes one format, whatever it calls itself.
+            return self.basis.model_copy(
+                update={} if self.format_version == FORMAT_VERSION else {"release": ""}
+            )
         return conditions_of_version_1(self.basis, variant)
 
 
