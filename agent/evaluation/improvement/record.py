@@ -42,7 +42,7 @@ class Candidate(BaseModel):
     attempts: int = 0
     fixed: int = 0
     score: float | None = None
-    """Once it has run on the whole learning part: its fix rate, less a little for its tokens."""
+    """Once it has run on the whole learning part: its fix rate, less a little for the tokens of its fixes."""
     usage: Usage = Field(default_factory=Usage)
 
 

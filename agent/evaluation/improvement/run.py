@@ -153,12 +153,12 @@ class ImprovementRun:
         self._save()
 
     def _score(self, name: str, case: str) -> float:
-        """One more fix outweighs any saving in tokens."""
+        """One more fix outweighs any saving in tokens, and giving up sooner saves nothing."""
         samples = [each for each in self._results[name] if each.case == case and each.is_sample]
         usual = max(1, fmean(each.usage.tokens for each in self._results[START]))
         weight = 1 / (2 * len(self._results[START]))
-        scores = [each.fixed - weight * each.usage.tokens / (each.usage.tokens + usual) for each in samples]
-        return fmean(scores or [-weight])
+        scores = [each.fixed * (1 - weight / (1 + usual / max(1, each.usage.tokens))) for each in samples]
+        return fmean(scores or [0])
 
     def _evaluated(
         self, out: Path, variants: list[str], cases: Sequence[str], room: float | None
