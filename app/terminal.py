@@ -5,6 +5,7 @@ import json
 from rich.console import Console
 from rich.text import Text
 
+from ..agent.domain.shown_diff import diff_lines
 from ..agent.domain.text import printable
 from ..agent.host.console import err as err
 
@@ -12,7 +13,7 @@ out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 """Results."""
 
 COLOURS = {"good": "green", "live": "cyan", "warn": "yellow", "bad": "red", "idle": "dim"}
-_DIFF_STYLES = {"+++": "bold", "---": "bold", "@@": "cyan", "+": "green", "-": "red"}
+_DIFF_STYLES = {"file": "bold", "hunk": "cyan", "added": "green", "removed": "red"}
 
 
 def plain(text: object, style: str = "") -> Text:
@@ -24,11 +25,7 @@ def labelled(label: str, text: str, style: str = "bold") -> Text:
 
 
 def coloured_diff(diff: str, indent: str = "  ") -> Text:
-    lines = []
-    for line in printable(diff).splitlines():
-        if not line.startswith(("diff --git ", "index ")):
-            style = next((style for start, style in _DIFF_STYLES.items() if line.startswith(start)), "dim")
-            lines.append(Text(indent + line, style=style))
+    lines = (plain(indent + line.text, _DIFF_STYLES.get(line.kind, "dim")) for line in diff_lines(diff))
     return Text("\n").join(lines)
 
 

@@ -109,7 +109,8 @@ def _group(group: Group) -> Iterator[Text]:
     yield plain(f"\n{group.id} ", "bold cyan") + plain(f"({', '.join(labels)}) ") + plain(group.title, "bold")
     yield from _listed("  Tests", group.tests)
     yield from _listed("  Suspects", [suspect.place for suspect in group.suspects[:3]])
-    facts = {"Evidence": " ".join(group.evidence), "Diagnosis": group.diagnosis, "Reproduce": group.command}
+    facts = {"Fails at": group.failure.place if group.failure else "", "Evidence": " ".join(group.evidence)}
+    facts |= {"Diagnosis": group.diagnosis, "Reproduce": group.command}
     yield from (labelled(f"  {label}", text, "dim") for label, text in facts.items() if text)
     if commit := group.guilty_commit:
         yield labelled("  Guilty commit", f"{commit.sha[:10]} {commit.subject}", "dim")

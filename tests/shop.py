@@ -40,6 +40,10 @@ def useless(number):
     return change("shop/cart.py", BUGGY, f"    return sum(prices) + {number + 1} - {number}")
 
 
+def fixing(request):
+    return {"analyze": analysis(), "change": FIX}.get(purpose_of(request), conclusion())
+
+
 def answering(replies):
     """The change for the first of these tests that a request names."""
 

@@ -71,6 +71,11 @@ class Failure(BaseModel):
     subtests: list[str] = []
     """Those that failed. The rest of this is about the first."""
 
+    @property
+    def place(self) -> str:
+        """The project's innermost line on the stack; empty if the runner named none."""
+        return next((f"{at.file}:{at.line}" for at in reversed(self.frames) if at.in_project), "")
+
 
 class CaseResult(BaseModel):
     """One test, or one module that could not be collected."""

@@ -61,6 +61,8 @@ class Status(NamedTuple):
     answer: str
     next_steps: list[str]
     """Commands, each to be run as it is."""
+    to_apply: bool = False
+    """It has a patch, whole or partial, that waits to be delivered."""
 
     @classmethod
     def of(
@@ -68,11 +70,13 @@ class Status(NamedTuple):
         state: State,
         next_steps: Sequence[str] = (),
         *,
+        has_patch: bool = False,
         delivered: bool = False,
         undelivered: bool = False,
     ) -> "Status":
         """`undelivered`: the last delivery that was asked for failed."""
         status = cls(state, *STATES[state], list(next_steps))
+        status = status._replace(to_apply=has_patch and state != "running" and (undelivered or not delivered))
         if undelivered:
             answer = f"{status.answer}, but it was not delivered"
             return status._replace(stage="failed", label="Not delivered", tone="bad", answer=answer)
@@ -81,6 +85,10 @@ class Status(NamedTuple):
         if delivered:
             return status._replace(stage="delivered", label="Partly delivered")
         return status
+
+    def with_failed_check(self) -> "Status":
+        answer = "Not fixed: the tests pass, but the case's check does not"
+        return self._replace(stage="failed", label="Check failed", tone="warn", answer=answer)
 
 
 def delivery_facts(

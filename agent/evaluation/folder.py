@@ -136,7 +136,7 @@ class EvaluationFolder:
         """Be the only writer, and appear among the evaluations of `repo`."""
         evaluations = repo and state_folder(repo) / "evals"
         busy = UsageError(f"another evaluation is writing to {self.out}; wait for it or stop it")
-        with sole_writer(self.out, busy):
+        with sole_writer(self.out, busy, patience=1):
             whole_lines = self._read()
             with self.file.open("ab") as file:
                 file.truncate(whole_lines)

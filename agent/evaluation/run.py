@@ -16,16 +16,16 @@ from ..errors import UsageError
 from ..host.temp import TempFolder, remove_tree
 from ..llm.calls import Call, read_calls, spent_on
 from ..session.session import Session
-from ..session.store import SessionFolder
+from ..session.store import SessionFolder, stored_in
 from .analysis import analyse
 from .checkout import Checkout, check_out
 from .folder import EvaluationFolder
-from .plan import Attempt, EvaluationOptions
-from .summary import Ending, Evaluation, Result, ResultStatus, refresh_status
+from .plan import Attempt, EvaluationOptions, Key
+from .summary import Begun, Ending, Evaluation, Result, ResultStatus, refresh_status
 
 PROVIDER_ERRORS_IN_A_ROW = 20
 _SLOW_SAVE_SECONDS = 1
-"""The summary follows every result, unless it is so large that this would slow the run."""
+"""The summary follows every attempt, unless it is so large that this would slow the run."""
 
 OnResult = Callable[[Result], None]
 
@@ -46,6 +46,7 @@ class EvaluationRun:
         self.ending: Ending = "complete"
         self._on_result = on_result
         self._queue = WorkQueue(folder.to_run(), executor)
+        self._begun: dict[Key, Begun] = {}
         self._provider_errors = 0
         self._next_save = 0.0
         self._arguments = request.arguments(folder.plan)
@@ -78,6 +79,10 @@ class EvaluationRun:
         began = time.monotonic()
         evaluation = analyse(self.folder, ending)
         evaluation.repo, evaluation.arguments = self.request.repo.resolve(), self._arguments
+        evaluation.begun = list(self._begun.values())
+        if ending != "running":  # One that a cap kept from starting has nothing to show.
+            stored = stored_in(self.folder.sessions, evaluation.sessions)
+            evaluation.begun = [each for each in evaluation.begun if each.session in stored]
         if refresh_status(evaluation, held=True).state == "model_unavailable":
             evaluation.ending = "model_unavailable"
         evaluation.save(self.folder.summary)
@@ -86,8 +91,20 @@ class EvaluationRun:
         return evaluation
 
     def _attempt(self, attempt: Attempt) -> None:
-        if self.ending == "complete" and (result := self._run(attempt)):
+        if self.ending != "complete":
+            return
+        with self._lock:
+            case, variant, repeat = attempt.key
+            self._begun[attempt.key] = Begun(
+                case=case, variant=variant, repeat=repeat, session=attempt.session_id
+            )
+            self._save_if_due()
+        if result := self._run(attempt):
             self._record(attempt, result)
+
+    def _save_if_due(self) -> None:
+        if time.monotonic() > self._next_save:
+            self.save("running")
 
     def _run(self, attempt: Attempt) -> Result | None:
         """None if the attempt was stopped from outside; its session is resumed next time."""
@@ -160,8 +177,8 @@ class EvaluationRun:
             self._provider_errors = self._provider_errors + 1 if result.status == "provider_error" else 0
             if self._provider_errors >= PROVIDER_ERRORS_IN_A_ROW:
                 self.ending = "model_unavailable"
-            if time.monotonic() > self._next_save:
-                self.save("running")
+            del self._begun[attempt.key]
+            self._save_if_due()
             if self._on_result:
                 self._on_result(result)
 

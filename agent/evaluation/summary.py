@@ -84,6 +84,15 @@ class Result(_Stored):
         return self.status.replace("_", " "), tones.get(self.status, "warn")
 
 
+class Begun(_Stored):
+    """An attempt with no result yet. It is under way while its evaluation is, and else was stopped."""
+
+    case: str
+    variant: str
+    repeat: int
+    session: str
+
+
 class VariantSummary(_Stored):
     """`attempts` leaves out errors and cached repeats. Means are per attempt; None is "nothing to go by"."""
 
@@ -162,6 +171,7 @@ class Evaluation(_Stored):
     comparisons: list[Comparison]
     warnings: list[str]
     results: list[Result]
+    begun: list[Begun] = []
     repo: Path | None = None
     arguments: list[str] = []
     """Those of the command that asks for this evaluation, but for --repo and --out."""
@@ -185,6 +195,15 @@ class Evaluation(_Stored):
         for result in self.results:
             cells[result.case, result.variant].append(result)
         return cells
+
+    @property
+    def sessions(self) -> list[str]:
+        return [name for each in (self.results, self.begun) for one in each if (name := one.session)]
+
+    @property
+    def rejected_sessions(self) -> set[str | None]:
+        """Those whose patch failed its check, of which a session itself knows nothing."""
+        return {result.session for result in self.results if result.check_passed is False}
 
     @property
     def done(self) -> int:

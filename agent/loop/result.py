@@ -87,7 +87,7 @@ def deliver(
         patch = _passed_patch(session, folder, project, file, why_no_tests)
         changed = patch.changed_files if to.apply and patch.digests else []
         done = patch.deliver(to, _description(session, folder, project))
-        _record(session, done)
+        record_delivery(session, done)
         folder.save(session)
     in_batch = not repo_holding(folder.path) or (run.task.given_start and run.task.given_start.in_batch)
     if (file := whole or part) and ci.is_ci() and not (to.pr or is_later or in_batch):
@@ -139,13 +139,17 @@ def _passed_patch(
     )
 
 
-def _record(session: Session, done: Delivery) -> None:
+def record_delivery(session: Session, done: Delivery) -> None:
+    """A delivery that took place stands, whatever becomes of a later one."""
     record, journal = session.loop.delivery, Journal(session)
-    record.error, record.retry = done.error, done.retry
+    stands = record.is_done and not record.error
+    record.error, record.retry = "" if stands else done.error, done.retry
     record.applied, record.branch = done.applied or record.applied, done.branch or record.branch
     record.pull_request = done.pull_request or record.pull_request
-    for label, text in delivery_facts(done.applied, done.branch, done.pull_request, done.error).items():
+    for label, text in delivery_facts(done.applied, done.branch, done.pull_request, record.error).items():
         journal.record(f"{label}: {text}", "milestone")
+    if stands and done.error:
+        journal.record(f"Not delivered a second time: {done.error}", "milestone")
 
 
 def _description(session: Session, folder: SessionFolder, project: Project) -> Description:

@@ -51,7 +51,10 @@ def new_session(
     summary = session.bug_summary
     summary.title, summary.description, summary.ticket_id = title, description, ticket or session.loop.id
     session.dashboard.title, session.dashboard.ticket_id = headline(title), clip(summary.ticket_id, 100)
-    session.metadata.workflow_version = version("debugloop")
+    summary.impact, summary.frequency, summary.environment = "Medium", "Unknown", "Dev"
+    about = session.metadata
+    about.workflow_version, about.project_type = version("debugloop"), "unknown"
+    about.bug_complexity, about.automation_level = "Standard", "High"
     Journal(session).enter("write_test" if report else "reproduce")
     return session
 

@@ -38,6 +38,9 @@ class SessionSummary(BaseModel, frozen=True, defer_build=True):
     label: str = STATES["unreadable"].label
     tone: Tone = Field(default="bad", exclude=True)
     next_steps: list[str] = []
+    to_apply: bool = False
+    keywords: str = Field(default="", exclude=True)
+    """What a search looks through."""
 
 
 class _RunHead(BaseModel, defer_build=True):
@@ -86,7 +89,7 @@ def _summary(folder: SessionFolder, held: bool, modified: float, _identity: obje
         head = _head(folder)
     except UsageError as error:
         return SessionSummary(id=folder.id, state="unreadable", updated_at=updated_at, error=str(error))
-    status = status_of(head, folder, held)
+    status, board, bug = status_of(head, folder, held), head.dashboard, head.bug_summary
     return SessionSummary(
         id=folder.id,
         state=status.state,
@@ -94,12 +97,14 @@ def _summary(folder: SessionFolder, held: bool, modified: float, _identity: obje
         label=status.label,
         tone=status.tone,
         next_steps=status.next_steps,
+        to_apply=status.to_apply,
+        keywords=" ".join([board.title, board.ticket_id, bug.title, bug.ticket_id]),
         updated_at=updated_at,
-        title=head.dashboard.title or headline(head.bug_summary.title),
-        ticket_id=head.dashboard.ticket_id,
-        progress=head.dashboard.progress,
-        confidence=head.dashboard.confidence,
-        cost_usd=head.usage.cost_usd if head.run else None,
+        title=board.title or headline(bug.title),
+        ticket_id=head.ticket or board.ticket_id,
+        progress=board.progress,
+        confidence=board.confidence,
+        cost_usd=head.usage.cost_usd if head.run or head.usage.cost_usd else None,
     )
 
 

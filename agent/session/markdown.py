@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from ..domain.markdown import bullets, code, fenced, folded, inline, within_limit
 from ..domain.text import counted, dollars
 from .schema import result_in_words
-from .session import Session
 from .view import SessionView
 
 
 def markdown_report(view: SessionView) -> str:
-    return within_limit((*_answers(view), *_details(view.session), _footer(view)))
+    return within_limit((*_answers(view), *_details(view), _footer(view)))
 
 
 def _answers(view: SessionView) -> Iterator[str]:
@@ -53,11 +52,13 @@ def _answers(view: SessionView) -> Iterator[str]:
         yield _section("Where to look next", bullets(map(inline, run.handover.look_next)))
 
 
-def _details(session: Session) -> Iterator[str]:
-    run = session.run
-    yield folded(
-        "The bug", inline(session.bug_summary.description), bullets(map(code, run.targets if run else []))
-    )
+def _details(view: SessionView) -> Iterator[str]:
+    session, run = view.session, view.session.run
+    bug = [inline(session.bug_summary.description), bullets(map(code, run.targets if run else []))]
+    for test, failure in view.failures.items():
+        bug.append(f"{code(test)} fails" + f" at {code(failure.place)}" * bool(failure.place) + ":")
+        bug.append(fenced(failure.text or f"{failure.type}: {failure.message}", "text", 1500))
+    yield folded("The bug", *bug)
     steps = []
     for each in session.iterations:
         result = result_in_words(each.test_result)
@@ -65,6 +66,8 @@ def _details(session: Session) -> Iterator[str]:
         plans = (plan.diff for plan in session.planned_changes if plan.iteration == each.iteration)
         steps += [fenced(diff, "diff") for diff in (each.change.diff, *plans) if diff]
     yield folded(counted(len(session.iterations), "iteration"), *steps)
+    untried = ((inline(plan.reason), fenced(plan.diff, "diff")) for plan in session.untried_plans)
+    yield folded("Planned changes", *(block for plan in untried for block in plan))
     theories = (f"**{each.status.capitalize()}:** {inline(each.description)}" for each in session.hypotheses)
     yield folded("Hypotheses", bullets(theories))
     dead_ends = (f"{inline(each.title)}: {inline(each.reason)}" for each in session.ruled_out)
@@ -78,9 +81,10 @@ def _details(session: Session) -> Iterator[str]:
 
 def _footer(view: SessionView) -> str:
     parts, usage = [f"debugloop session {code(view.id)}"], view.session.usage
-    if view.session.run and usage.calls:
-        model, calls = code(view.session.run.setup.model), counted(usage.calls, "call")
-        parts += [model, calls, f"{usage.tokens:,} tokens", dollars(usage.cost_usd)]
+    parts += [code(view.session.run.setup.model)] if view.session.run and usage.calls else []
+    parts += [counted(usage.calls, "call")] * bool(usage.calls)
+    parts += [f"{usage.tokens:,} tokens"] * bool(usage.tokens)
+    parts += [dollars(usage.cost_usd)] * bool(usage.calls if view.session.run else usage.cost_usd)
     return f"<sub>{' · '.join(parts)}</sub>"
 
 

@@ -44,7 +44,7 @@ class Dashboard(Section):
     status: Literal["in_progress", "complete", "blocked"] = "in_progress"
     progress: float = Field(default=0, ge=0, le=100)
     confidence: Confidence = 0
-    current_phase: str = "Phase 0"
+    current_phase: str = ""
     current_step: str = ""
     started_at: Timestamp = Field(default_factory=now)
     completed_at: Timestamp | None = None
@@ -56,9 +56,9 @@ class BugSummary(Section):
     title: str = ""
     ticket_id: str = ""
     description: str = ""
-    impact: Literal["Critical", "High", "Medium", "Low"] = "Medium"
-    frequency: str = "Unknown"
-    environment: str = "Dev"
+    impact: Literal["Critical", "High", "Medium", "Low"] | None = None
+    frequency: str | None = None
+    environment: str | None = None
     reproduction_steps: str | list[str] = []
 
 
@@ -226,10 +226,10 @@ class Recommendations(Section):
 
 
 class Metadata(Section):
-    workflow_version: str = "1"
-    project_type: str = "unknown"
-    bug_complexity: str = "Standard"
-    automation_level: str = "High"
+    workflow_version: str | None = None
+    project_type: str | None = None
+    bug_complexity: str | None = None
+    automation_level: str | None = None
     format_version: int = FORMAT_VERSION
     workflow_id: str = "bug-investigation"
 

@@ -66,6 +66,23 @@ class Session(Section):
             )
         return self.run
 
+    @property
+    def ticket(self) -> str:
+        """Either section may name it. With no ticket, the loop writes the session's own id there."""
+        named = (self.dashboard.ticket_id, self.bug_summary.ticket_id)
+        return next((each for each in named if each and not (self.run and each == self.run.id)), "")
+
+    @property
+    def stated_confidence(self) -> float | None:
+        """A session starts at 0, which nobody has said."""
+        return self.dashboard.confidence if self.dashboard.confidence or self.confidence_journey else None
+
+    @property
+    def untried_plans(self) -> list[PlannedChange]:
+        """Those for which no iteration is recorded."""
+        tried = {each.iteration for each in self.iterations}
+        return [plan for plan in self.planned_changes if plan.iteration not in tried]
+
     def document(self) -> dict[str, Any]:
         """The session as it stands on disk: what is unknown is left out."""
         unused = set() if self.planned_changes else {"planned_changes"}

@@ -18,7 +18,10 @@ def status_of(session: Session, folder: SessionFolder, held: bool = False) -> St
     state: State = run.outcome or ("running" if held else "stopped")
     repo, delivery = repo_holding(folder.path), run.delivery
     steps = [command(repo, *words) for words in _next_steps(state, run, folder)] if repo else []
-    return Status.of(state, steps, delivered=delivery.is_done, undelivered=bool(delivery.error))
+    has_patch = state in ("resolved", "reproduced") or folder.partial_patch.exists()
+    return Status.of(
+        state, steps, has_patch=has_patch, delivered=delivery.is_done, undelivered=bool(delivery.error)
+    )
 
 
 def _next_steps(state: State, run: Run, folder: SessionFolder) -> Iterator[list[str]]:

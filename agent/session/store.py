@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 import secrets
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import datetime
@@ -42,6 +43,13 @@ def new_id() -> str:
 def sessions_folder(repo: Path) -> Path:
     """Where a repository's sessions are. It need not exist."""
     return store_folder(repo, "sessions")
+
+
+def stored_in(sessions: Path, ids: Iterable[str | None]) -> set[str]:
+    """Those that are there now. One may have been pruned, or be on a worker until it ends."""
+    return {
+        name for name in ids if name and _ID.fullmatch(name) and SessionFolder(sessions / name).file.exists()
+    }
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,14 @@
 """What the pages and the reports show of one session."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import Path
 
+from ..domain.results import Failure
 from ..domain.status import Status
+from ..errors import UsageError
 from ..host.commands import repo_holding
 from ..host.files import MEGABYTE, read_bytes
 from ..host.masking import Masker
@@ -14,6 +18,7 @@ from .status import status_of
 from .store import SessionFolder
 
 PATCH_LIMIT = 8 * MEGABYTE
+FAILURES_SHOWN = 3
 
 
 def masker_at(folder: Path) -> Masker:
@@ -37,6 +42,8 @@ class SessionView:
     patch: str
     """The fix of a resolved session, else the best partial patch, else empty. A written test is not in it."""
     masker: Masker
+    failures: dict[str, Failure]
+    """Of the first few targets, before any change."""
 
     @classmethod
     def load(cls, folder: SessionFolder) -> "SessionView":
@@ -61,7 +68,11 @@ class SessionView:
             patch = masker.mask(folder.patch(tree.patch).decode(errors="replace"))
         else:
             patch = read_patch(file, masker)
-        return cls(folder.id, session, status, patch, masker)
+        failures = {}
+        if run and (start := run.trees.start).report:
+            with suppress(UsageError):  # The logs may have been deleted.
+                failures = _failures(folder, start.report, tuple(start.targets[:FAILURES_SHOWN]))
+        return cls(folder.id, session, status, patch, masker, masker.mask_all(failures))
 
     @property
     def title(self) -> str:
@@ -84,13 +95,20 @@ class SessionView:
 
     @property
     def seconds(self) -> float:
-        """The loop counts its own. For another agent's session the clock runs until it is complete."""
+        """The loop counts its own. If another agent does not, the clock runs until it is complete."""
         board = self.session.dashboard
-        if self.session.run:
+        if self.session.run or self.session.usage.seconds:
             return self.session.usage.seconds
         last = self.session.timeline[-1].timestamp if self.session.timeline else board.started_at
         ended = board.completed_at or (last if board.status == "complete" else datetime.now(UTC).isoformat())
         return max(0, (_moment(ended) - _moment(board.started_at)).total_seconds())
+
+
+@lru_cache(maxsize=64)
+def _failures(folder: SessionFolder, report: str, tests: tuple[str, ...]) -> dict[str, Failure]:
+    """A report may be large, and its name follows from its content."""
+    suite = folder.report(report)
+    return {test: failure for test in tests if (failure := suite.failure_of(test))}
 
 
 def _moment(timestamp: str) -> datetime:

@@ -24,10 +24,11 @@ def collect(triage: Triage) -> TriageState:
     triage.batch.fix_flaky = found.fix and triage.settings.flaky
     if found.against:
         triage.batch.merge_base = against.find_merge_base(triage.repo, found.against)
-    flags = as_flags(given_for(triage.repo, triage.settings))
-    triage.batch.arguments = list(map(triage.masker.mask, [*found.arguments(triage.own_reports), *flags]))
     if found.baseline:
         found.earlier = history.find_baseline(triage.repo, found.baseline)
+        found.baseline = found.earlier.id if found.baseline == "last" else found.baseline
+    flags = as_flags(given_for(triage.repo, triage.settings))
+    triage.batch.arguments = list(map(triage.masker.mask, [*found.arguments(triage.own_reports), *flags]))
     # A report that the command itself writes may not be there yet.
     if found.junit and (
         not found.run_suite

@@ -9,13 +9,14 @@ from ..errors import RunStoppedError, UsageError
 from ..host import ci
 from ..host.files import read_bytes, write_atomically
 from ..host.locks import sole_writer
+from ..loop.result import record_delivery
 from ..loop.retest import PassedPatch, open_for_delivery
 from ..project import Project
 from ..session.session import Session
 from ..session.store import SessionFolder, sessions_folder
-from ..workspace.delivery import Description, Destination
+from ..workspace.delivery import Delivery, Description, Destination
 from .account import LAST_RUN, combined_proposal
-from .batch import BATCH_LIMIT, FIXABLE, Batch, folder_of, triage_folder
+from .batch import BATCH_LIMIT, FIXABLE, Batch, Group, folder_of, triage_folder
 from .history import refresh_status
 from .run import Triage
 
@@ -77,9 +78,14 @@ def deliver_stored(repo: Path, batch_id: str, to: Destination) -> Batch:
         passed = PassedPatch(
             project, SessionFolder(folder), patch, run, fixed, flaky, why_no_tests=why_no_tests
         )
+        stands = batch.is_delivered and not batch.delivery_error
         _deliver(batch, passed, to)
+        # A delivery that took place stands, so only this caller hears that a later one failed.
+        error = batch.delivery_error
+        batch.delivery_error = "" if stands else error
         refresh_status(batch, folder)
         batch.save(folder / "triage.json")
+        batch.delivery_error = error
     return batch
 
 
@@ -103,6 +109,18 @@ def _deliver(batch: Batch, patch: PassedPatch, to: Destination) -> None:
     batch.applied, batch.branch = done.applied or batch.applied, done.branch or batch.branch
     batch.pull_request = done.pull_request or batch.pull_request
     batch.delivery_error, batch.retry = done.error, done.retry
+    for group in [] if done.error else batch.fixed:
+        with suppress(UsageError):  # It was pruned, or is being resumed.
+            _tell_session(SessionFolder.find(sessions_folder(repo), group.session_id or ""), group, done)
+
+
+def _tell_session(folder: SessionFolder, group: Group, done: Delivery) -> None:
+    """Its patch went out in the combined one, unless it has made another since."""
+    with folder.held():
+        session = folder.load()
+        if session.loop.outcome == "resolved" and session.usage.calls == group.usage.calls:
+            record_delivery(session, done)
+            folder.save(session)
 
 
 def stop(triage: Triage, error: RunStoppedError) -> None:

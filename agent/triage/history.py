@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 
-from ..domain.status import State, Status
+from ..domain.status import STATES, State, Status
 from ..errors import UsageError
 from ..host.commands import command, repo_holding
 from ..host.locks import has_writer
@@ -83,36 +83,43 @@ def load_with_status(folder: Path) -> tuple[Batch, Status]:
 def refresh_status(batch: Batch, folder: Path, held: bool = False) -> Status:
     """Bring the groups, `stage` and `next_steps` up to date."""
     repo, state = repo_holding(folder), batch.outcome or ("running" if held else "stopped")
-    of_sessions = list(_follow_sessions(batch, repo)) if repo else []
+    of_sessions = list(_follow_sessions(batch, repo, state)) if repo else []
     steps = [command(repo, *words) for words in _next_steps(batch, state)]
     if state in ("resolved", "escalated"):
         steps += [step for each in of_sessions[:SESSIONS_SUGGESTED] for step in each]
-    status = Status.of(state, steps, delivered=batch.is_delivered, undelivered=bool(batch.delivery_error))
+    has_patch, undelivered = bool(batch.patch_file), bool(batch.delivery_error)
+    status = Status.of(
+        state, steps, has_patch=has_patch, delivered=batch.is_delivered, undelivered=undelivered
+    )
     batch.stage, batch.next_steps = status.stage, status.next_steps
     return status
 
 
-def _follow_sessions(batch: Batch, repo: Path) -> Iterator[list[str]]:
+def _follow_sessions(batch: Batch, repo: Path, state: State) -> Iterator[list[str]]:
     """Gives the next steps of those whose patch is not in the combined one."""
     for group in batch.groups:
         if not group.session_id or group.outcome in ("resolved", "dropped"):
             continue
-        with suppress(UsageError):  # It was pruned, or has yet to be written.
+        if not group.outcome and state in ("running", "stopped"):
+            group.step = STATES[state].label
+        with suppress(UsageError):  # It was pruned, has yet to be written, or is on a worker.
             folder = SessionFolder.named(sessions_folder(repo), group.session_id)
             held = folder.is_held()
             session = folder.load()
             status = session_status(session, folder, held)
             if status.stage in ("running", "killed"):
                 group.step = session.dashboard.current_step if held else status.label
-            elif session.loop.outcome != group.outcome:
+            elif session.loop.outcome != group.outcome and not (held and group.step):
                 later = batch.outcome and status.state == "resolved"
-                group.outcome = session.loop.outcome
+                group.outcome, group.step = session.loop.outcome, ""
                 group.reason = session.loop.reason + " Its patch is not in the combined one." * bool(later)
             yield status.next_steps
 
 
 def _next_steps(batch: Batch, state: State) -> Iterator[list[str]]:
     again = ["triage", *batch.arguments]
+    if batch.changes and ("--baseline", "last") in pairwise(again):  # As an earlier release stored it.
+        again[again.index("--baseline") + 1] = batch.changes.baseline
     left_flaky = state in ("failing", "escalated") and _left_flaky(batch)
     if state in (*RESUMABLE, "stopped", "tests_unrunnable"):
         yield again if batch.arguments or not batch.fix else [*again, "--fix"]

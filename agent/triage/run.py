@@ -57,8 +57,9 @@ class Triage:
         """For the diagnoses and the sessions together."""
         self.lock = threading.RLock()
         """Held while the batch is changed or saved, since sessions end on their own threads."""
+        self._held: set[Path] = set()
         self.begin_step(state)
-        if state.batch and state.fix:
+        if state.batch and (state.fix or self.folder.exists()):
             self.hold()
 
     def check_after_pause(self) -> None:
@@ -150,14 +151,17 @@ class Triage:
 
     def hold(self) -> None:
         """Become the only writer of the batch, until the triage is closed or the process ends."""
-        state_folder(self.repo)
-        busy = UsageError(f"triage {self.batch.id} is fixing the same failures: wait for it or stop it")
-        self._resources.enter_context(sole_writer(self.folder, busy))
+        if self.folder not in self._held:
+            state_folder(self.repo)
+            busy = UsageError(f"triage {self.batch.id} is fixing the same failures: wait for it or stop it")
+            self._resources.enter_context(sole_writer(self.folder, busy, patience=1))
+            self._held.add(self.folder)
 
     def save(self) -> None:
+        """A stored batch with no outcome and no writer counts as killed."""
         with self.lock:
             try:
-                state_folder(self.repo)
+                self.hold()
                 self.batch.save(self.folder / "triage.json")
             except OSError as error:
                 if self.state.fix:

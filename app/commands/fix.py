@@ -216,7 +216,7 @@ def _latest(repo: Path) -> str:
     session = SessionFolder.find(sessions_folder(repo))
     triage = folder_of(repo, session.id.rpartition("-")[0])
     if triage and (triage / "fix.patch").exists():
-        is_later = (triage / "fix.patch").stat().st_mtime_ns >= session.file.stat().st_mtime_ns
+        is_later = (triage / "triage.json").stat().st_mtime_ns >= session.file.stat().st_mtime_ns
         return triage.name if is_later else session.id
     return session.id
 

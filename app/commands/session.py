@@ -12,15 +12,21 @@ from ..terminal import COLOURS, err, out, plain, print_json
 AlwaysJson = Annotated[bool, typer.Option("--json", help="It is JSON with or without this.")]
 
 
-def list_(repo: options.Repo = Path(), as_json: options.Json = False) -> None:
+def list_(
+    to_apply: Annotated[
+        bool, typer.Option("--to-apply", help="Only those whose patch waits to be applied.")
+    ] = False,
+    repo: options.Repo = Path(),
+    as_json: options.Json = False,
+) -> None:
     """List the sessions, the latest first."""
     from ...graphs.sessions import list_sessions
 
-    sessions = list_sessions(repo)
+    sessions = [each for each in list_sessions(repo) if each.to_apply or not to_apply]
     if as_json:
         print_json({"sessions": [session.model_dump(mode="json") for session in sessions]})
     elif not sessions:
-        err.print("No sessions yet. Start one with `debugloop fix`.")
+        err.print("No patch waits." if to_apply else "No sessions yet. Start one with `debugloop fix`.")
     else:
         id_width = max(len(session.id) for session in sessions)
         state_width = max(len(session.label) for session in sessions)

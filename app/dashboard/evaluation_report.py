@@ -2,15 +2,18 @@
 
 import csv
 import io
+from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
 from ...agent.domain.text import printable
 from ...agent.domain.usage import Usage
+from ...agent.errors import UsageError
 from ...agent.evaluation.analysis import load_with_status
 from ...agent.evaluation.improvement.record import Improvement
 from ...agent.evaluation.summary import Evaluation, Result
 from ...agent.host.files import MEGABYTE, PRIVATE, read_text, write_atomically
-from ...agent.session.store import SessionFolder
+from ...agent.session.store import SessionFolder, stored_in
 from .. import evaluation_view
 from .pages import render, session_page
 
@@ -23,14 +26,17 @@ _COLUMNS = [
 def write_reports(evaluation: Evaluation) -> Path:
     """Gives the main page, which links to one for each attempt."""
     report = evaluation.out / "report.html"
-    write_atomically(report, as_html(evaluation).encode(), PRIVATE)
-    for name in filter(None, (result.session for result in evaluation.results)):
-        folder = SessionFolder.named(evaluation.out / "sessions", name)
+    sessions, rejected = evaluation.out / "sessions", evaluation.rejected_sessions
+    linked = set()
+    for name in stored_in(sessions, evaluation.sessions):
+        folder, failed_check = SessionFolder(sessions / name), name in rejected
         shown = folder.path / "report.html"
-        if folder.file.exists() and not (
-            shown.exists() and shown.stat().st_mtime > folder.file.stat().st_mtime
-        ):
-            write_atomically(shown, session_page(folder, live=False).encode())
+        with suppress(UsageError):  # A damaged session gets no page, and spoils no other.
+            # A check may end after the page was last written.
+            if failed_check or not (shown.exists() and shown.stat().st_mtime > folder.file.stat().st_mtime):
+                write_atomically(shown, session_page(folder, live=False, failed_check=failed_check).encode())
+            linked.add(name)
+    write_atomically(report, as_html(evaluation, linked).encode(), PRIVATE)
     # Without the byte-order mark, Excel misreads every accent.
     write_atomically(evaluation.out / "results.csv", as_csv(evaluation).encode("utf-8-sig"), PRIVATE)
     return report
@@ -49,8 +55,8 @@ def write_improvement(record: Improvement) -> Path:
     return out / "report.html"
 
 
-def as_html(evaluation: Evaluation) -> str:
-    """One file, with no script and no outside request."""
+def as_html(evaluation: Evaluation, linked: Collection[str] = ()) -> str:
+    """One file, with no script and no outside request. `linked` are the sessions that have a page."""
     measured = [variant for variant in evaluation.variants if variant.attempts]
     # Without a price for every model, tokens are the only cost that all variants share.
     in_dollars = all(variant.cost_per_attempt for variant in measured)
@@ -61,6 +67,7 @@ def as_html(evaluation: Evaluation) -> str:
         evaluation=evaluation,
         wording=evaluation_view,
         grid=evaluation.grid(),
+        linked=linked,
         differing={case.case for pair in evaluation.comparisons for case in pair.differing},
         costs=costs,
         cost_ticks=_ticks(max(costs.values(), default=0) or 4),

@@ -7,21 +7,24 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from ...agent.domain.status import Status, Tone
+from ...agent.domain.status import STATES, Status, Tone
 from ...agent.domain.text import counted
 from ...agent.errors import UsageError
 from ...agent.evaluation import analysis as evaluations
+from ...agent.evaluation.summary import Evaluation
+from ...agent.host.commands import repo_holding
 from ...agent.host.files import store_folder
 from ...agent.host.locks import has_writer
 from ...agent.host.secrets.known import project_masker
-from ...agent.session.listing import summaries
-from ...agent.session.store import sessions_folder
+from ...agent.session.listing import SessionSummary, summaries
+from ...agent.session.store import sessions_folder, stored_in
 from ...agent.session.view import masker_at, read_patch
 from ...agent.triage import history as triages
 from ...agent.triage.batch import triage_folder
 from .pages import render
 
 PAGE_SIZE = 100
+FILTERS = {"to_apply": "To apply"} | {state: wording.label for state, wording in STATES.items()}
 
 
 class BatchRow(NamedTuple):
@@ -31,7 +34,8 @@ class BatchRow(NamedTuple):
     label: str
     tone: Tone
     title: str
-    cost_usd: float | None = None
+    cost_usd: float | None
+    to_apply: bool
 
 
 def triage_files(repo: Path) -> dict[str, Path]:
@@ -43,7 +47,7 @@ def evaluation_files(repo: Path) -> dict[str, Path]:
 
 
 def index_page(repo: Path, query: Mapping[str, str]) -> str:
-    """The query may hold `q`, words to look for in any order; `state`; and `page`, from 1."""
+    """The query may hold `q`, words to look for in any order; `state`, one of FILTERS; and `page`, from 1."""
     words, state, page = query.get("q", ""), query.get("state", ""), query.get("page", "")
 
     def matches(*texts: str) -> bool:
@@ -55,32 +59,42 @@ def index_page(repo: Path, query: Mapping[str, str]) -> str:
         return sorted((row for row in rows if matches(row.id, row.title)), reverse=True)
 
     everything = summaries(sessions_folder(repo))
-    found = [each for each in everything if matches(each.id, each.ticket_id, each.title)]
-    chosen = [each for each in found if state in ("", each.state)]
+    found = [each for each in everything if matches(each.id, each.keywords)]
+    chosen = [each for each in found if state in _filters_of(each)]
     batches = batch_rows(triage_files(repo).values(), _describe_triage)
     comparisons = batch_rows(evaluation_files(repo).values(), _describe_evaluation)
+    rows: list[SessionSummary | BatchRow] = [*found, *batches, *comparisons]
     pages = {str(number): start for number, start in enumerate(range(0, len(chosen), PAGE_SIZE), 1)}
     start = pages.get(page, 0)
     return render(
         "index.html",
         project=repo.name,
         total=len(everything),
+        is_blank=not (everything or rows or words or state),
         words=words,
         state=state,
-        states=Counter(each.state for each in found),
+        filters=FILTERS,
+        counts=Counter(name for row in rows for name in _filters_of(row)),
         sessions=chosen and project_masker(repo).mask_all(chosen[start : start + PAGE_SIZE]),
         page=start // PAGE_SIZE + 1,
         pages=len(pages),
-        batches=[row for row in batches if state in ("", row.state)],
-        evaluations=[row for row in comparisons if state in ("", row.state)],
+        batches=[row for row in batches if state in _filters_of(row)],
+        evaluations=[row for row in comparisons if state in _filters_of(row)],
     )
+
+
+def _filters_of(row: SessionSummary | BatchRow) -> list[str]:
+    return ["", row.state, *["to_apply"] * row.to_apply]
 
 
 def triage_page(folder: Path, *, live: bool = True) -> str:
     batch, status = triages.load_with_status(folder)
     masker = masker_at(folder)
     patch = read_patch(folder / "fix.patch", masker) if batch.patch_file else ""
-    return render("triage.html", live=live, batch=masker.mask_all(batch), status=status, patch=patch)
+    repo = repo_holding(folder) if live else None
+    linked = stored_in(sessions_folder(repo), (group.session_id for group in batch.groups)) if repo else ()
+    batch = masker.mask_all(batch)
+    return render("triage.html", live=live, batch=batch, status=status, patch=patch, linked=linked)
 
 
 def evaluation_page(folder: Path) -> str:
@@ -93,8 +107,18 @@ def evaluation_page(folder: Path) -> str:
         evaluation=evaluation,
         status=status,
         grid=evaluation.grid(),
+        linked=stored_in(folder / "sessions", evaluation.sessions),
         report=report if report.exists() else None,
     )
+
+
+def rejected_sessions(folder: Path) -> set[str | None]:
+    return _rejected(file := folder / "eval.json", file.stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=16)
+def _rejected(file: Path, _modified: int) -> set[str | None]:
+    return Evaluation.load(file).rejected_sessions
 
 
 Describe = Callable[[Path], tuple[Status, str, float | None]]
@@ -119,4 +143,5 @@ def _row(file: Path, modified: float, _held: bool, describe: Describe) -> BatchR
     except UsageError as error:
         status, title, cost = Status.of("unreadable"), str(error), None
     updated_at = datetime.fromtimestamp(modified, UTC)
-    return BatchRow(updated_at, file.parent.name, status.state, status.label, status.tone, title, cost)
+    name = file.parent.name
+    return BatchRow(updated_at, name, status.state, status.label, status.tone, title, cost, status.to_apply)

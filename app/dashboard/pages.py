@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+from dataclasses import replace
 from datetime import datetime
 from functools import cache
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
+from ...agent.domain.shown_diff import diff_lines
 from ...agent.domain.status import NEXT_ACTIONS, STATES, delivery_facts
 from ...agent.domain.text import counted, dollars, headline, printable
 from ...agent.errors import UsageError
@@ -36,9 +38,11 @@ def render(template: str, *, live: bool = True, **variables: object) -> str:
     return _environment().get_template(template).render(variables, live=live, policy=content_policy(live))
 
 
-def session_page(folder: SessionFolder, *, live: bool, batch: str = "") -> str:
+def session_page(folder: SessionFolder, *, live: bool, batch: str = "", failed_check: bool = False) -> str:
     """Without `live`, one file that needs no server. `batch` is the address of its batch's page."""
     view = SessionView.load(folder)
+    if failed_check:
+        view = replace(view, status=view.status.with_failed_check())
     try:
         calls, calls_error = view.masker.mask_all(read_calls(folder.calls)), ""
     except UsageError as error:
@@ -69,7 +73,7 @@ def _environment() -> Environment:
     environment.globals.update(STATES=STATES, NEXT_ACTIONS=NEXT_ACTIONS, delivery_facts=delivery_facts)
     environment.filters.update(
         counted=counted,
-        diff_lines=figures.diff_lines,
+        diff_lines=diff_lines,
         dollars=dollars,
         headline=headline,
         in_words=result_in_words,

@@ -5,6 +5,7 @@ import secrets
 import socket
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from urllib.parse import quote
 
@@ -72,7 +73,8 @@ def application(repo: Path, token: str) -> Starlette:
 
     def attempt(request: Request) -> Response:
         out = _batch(request, overview.evaluation_files(repo))
-        return _session(request, out / "sessions", f"/evals/{quote(out.name)}")
+        failed_check = request.path_params["session"] in overview.rejected_sessions(out)
+        return _session(request, out / "sessions", f"/evals/{quote(out.name)}", failed_check)
 
     return Starlette(
         routes=[
@@ -113,7 +115,7 @@ def _batch(request: Request, files: dict[str, Path]) -> Path:
     return file.parent
 
 
-def _session(request: Request, sessions: Path, batch: str) -> Response:
+def _session(request: Request, sessions: Path, batch: str, failed_check: bool = False) -> Response:
     try:
         folder = SessionFolder.find(sessions, request.path_params["session"])
     except UsageError as error:
@@ -121,7 +123,8 @@ def _session(request: Request, sessions: Path, batch: str) -> Response:
     files = [file.stat() for file in (folder.file, folder.calls) if file.exists()]
     clock = int(time.time()) if summary_of(folder).state in ("in_progress", "blocked") else 0
     version = [(file.st_ino, file.st_mtime_ns, file.st_size) for file in files], folder.is_held(), clock
-    return _if_changed(request, repr(version), lambda: session_page(folder, live=True, batch=batch))
+    page = partial(session_page, folder, live=True, batch=batch, failed_check=failed_check)
+    return _if_changed(request, repr([version, batch, failed_check]), page)
 
 
 def _page(request: Request, html: str) -> Response:

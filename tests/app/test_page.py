@@ -9,6 +9,7 @@ import pytest
 from sample_sessions import WHEN, finished, hypothesis
 from typer.testing import CliRunner
 
+from debugloop.agent.domain.shown_diff import diff_lines
 from debugloop.agent.domain.status import STATES
 from debugloop.agent.llm.calls import read_calls
 from debugloop.agent.session.listing import State
@@ -17,7 +18,6 @@ from debugloop.agent.session.run import Consult, Node
 from debugloop.agent.session.view import SessionView
 from debugloop.app.cli import build
 from debugloop.app.dashboard import figures
-from debugloop.app.dashboard.figures import diff_lines
 from debugloop.app.dashboard.pages import session_page
 from debugloop.graphs.fix import graph
 from debugloop.graphs.sessions import update_session

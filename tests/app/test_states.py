@@ -1,26 +1,22 @@
 """Real runs through each state: what their pages say, and that every suggested command works as printed."""
 
 import json
-import queue
 import shlex
 import signal
-from contextlib import contextmanager
 
 import pytest
-from dashboard_browser import serving
+from dashboard_browser import REFUSAL, serving, waiting
 from eval_examples import answer, make_suite
 from playwright.sync_api import expect
-from projects import debugloop, start
+from projects import debugloop
 from sample_sessions import hypothesis
-from scripted import Raw, analysis, conclusion, purpose_of
-from shop import FILES, FIX
+from scripted import analysis
+from shop import FILES, FIX, fixing
 
 from debugloop.graphs import api
 from debugloop.graphs.sessions import list_sessions
 
 pytestmark = pytest.mark.usefixtures("toy")
-
-REFUSAL = Raw(401, {"error": {"message": "bad key"}})
 
 
 def follow(step, cwd):
@@ -30,30 +26,11 @@ def follow(step, cwd):
     return debugloop(*words, cwd=cwd)
 
 
-def fixing(request):
-    return {"analyze": analysis(), "change": FIX}.get(purpose_of(request), conclusion())
-
-
 def shows(page, label, *commands):
     """Gives the commands on the page."""
     expect(page.locator("#heading .badge")).to_have_text(label)
     expect(page.locator("code.command")).to_contain_text([f"debugloop {each}" for each in commands])
     return page.locator("code.command").all_inner_texts()
-
-
-@contextmanager
-def waiting(server, cwd, *words):
-    """The command in a process of its own, while the model keeps it waiting for a reply."""
-    asked, replies = queue.Queue(), queue.Queue()
-    server.script(lambda request: asked.put(request) or replies.get(timeout=120))
-    with start(*words, cwd=cwd) as process:
-        try:
-            asked.get(timeout=120)
-            yield process
-        finally:
-            process.kill()
-            process.wait()
-            replies.put(REFUSAL)
 
 
 def test_a_session_runs_is_killed_stops_fails_and_is_delivered(page, project, server, tmp_path):

@@ -271,4 +271,7 @@ class ImprovementRun:
                 "",
             )
             self._save()
+            (self.out / "report.html").unlink(
+                missing_ok=True
+            )  # Each trial removes the page that it links to.
             yield
