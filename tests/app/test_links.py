@@ -43,7 +43,6 @@ def follow_all(page, first):
             ids[address] = seen["ids"]
             links += seen["links"]
         assert not anchor or anchor in ids[address], link
-    print(f"Followed {len(links) - 1} links on {len(ids)} pages")
     return list(ids)
 
 
