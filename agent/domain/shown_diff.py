@@ -68,8 +68,8 @@ def _files(lines: list[str]) -> list[_File]:
     while at < len(lines):
         file, line = files[-1], lines[at]
         if line.startswith("diff --git "):
-            name = line[11:]
-            name = _name(name[: len(name) // 2])  # Names that differ are given again below.
+            both = line.removeprefix("diff --git ")
+            name = _name(both[: len(both) // 2])  # Names that differ are given again below.
             files.append(_File(name, name))
         elif _names_files(lines, at):
             old, new = _name(line[4:]), _name(lines[at + 1][4:])

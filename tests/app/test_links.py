@@ -69,6 +69,7 @@ def test_the_links_of_sessions_and_triages(page, project, server, tmp_path):
         assert follow_all(page, report.as_uri()) == [report.as_uri()]
 
 
+@pytest.mark.matrix
 def test_the_links_of_an_evaluation_that_is_under_way_stopped_and_finished(page, server, tmp_path):
     make_suite(tmp_path, "deleted", "rejected", "last", check="false")
     suite, out = tmp_path / "suite.toml", tmp_path / "out"

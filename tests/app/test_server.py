@@ -122,6 +122,8 @@ def test_a_triage_links_to_its_sessions(client, tmp_path):
     group = Group(id="g1", kind="bug", title="KeyError", tests=tests, outcome="resolved", session_id="s")
     Batch(id="t1", outcome="resolved", groups=[group]).save(triage_folder(tmp_path) / "t1" / "triage.json")
     assert '<a href="/triage/t1">12 failing tests in 1 group</a>' in client.get("/").text
+    assert "/sessions/s" not in client.get("/triage/t1").text
+    create_session("s", repo=tmp_path)
     page = client.get("/triage/t1").text
     assert all(text in page for text in ('href="/sessions/s"', "test_&lt;i&gt;9", "and 2 more"))
 
@@ -129,7 +131,15 @@ def test_a_triage_links_to_its_sessions(client, tmp_path):
 def test_an_evaluation_links_to_sessions_that_are_kept_elsewhere(client, tmp_path):
     out = finished(tmp_path / "elsewhere", "attempt").path.parents[1]
     unknown = dict.fromkeys(Evaluation.model_fields["variants"].annotation.__args__[0].model_fields)
-    counts = {"cases": 1, "attempts": 1, "fixed": 1, "errors": 0, "cached": 0, "fix_rate": 1}
+    counts = {
+        "cases": 1,
+        "attempts": 1,
+        "fixed": 1,
+        "failed_check": 0,
+        "errors": 0,
+        "cached": 0,
+        "fix_rate": 1,
+    }
     variant = {"name": "terse", "model": "scripted", "prompts_hash": "", "settings": {}, "pass_at_k": {}}
     Evaluation(
         id="e1",

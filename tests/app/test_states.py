@@ -116,6 +116,7 @@ def test_an_evaluation_runs_is_killed_stops_fails_and_completes(page, server, tm
         with waiting(server, tmp_path, *words):
             shows(page, "Running")
             expect(page.locator(".results .badge.warn").first).to_have_text("check failed")
+            expect(page.locator(".results a[href] .badge.live")).to_have_text("running")
             expect(page.locator("main")).not_to_contain_text("report.html")
         [again] = shows(page, "Killed", "eval")
         with waiting(server, tmp_path, *shlex.split(again)[1:]) as process:

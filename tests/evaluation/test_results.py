@@ -69,7 +69,7 @@ def test_text_from_suites_and_models_stays_text(tmp_path, capsys):
     case, name, reason = f"=1+1{markup}", f"@b{markup}", f" -2{markup}\nmore"
     evaluation = evaluated(tmp_path, {"a": {case: "NS"}, name: {case: "FF"}}, reason=reason, model=markup)
 
-    html = as_html(evaluation)
+    html = as_html(evaluation, evaluation.sessions)
     parser, tags, texts = HTMLParser(), [], []
     parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
     parser.handle_data = texts.append

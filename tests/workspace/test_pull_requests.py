@@ -75,7 +75,7 @@ def test_a_persons_commit_stays_and_the_next_step_opens_another(project, server,
     person.git("commit", "-qa", *how)
     person.git("push", "-qf")
     result = api.apply(repo.path, pr=True)
-    assert (result.exit_status, result.pull_request, result.stage) == (1, None, "failed")
+    assert (result.exit_status, result.pull_request, result.stage) == (1, None, "delivered")
     assert forge.git("rev-parse", branch) == person.git("rev-parse", "HEAD").strip()
     assert repo.run(*shlex.split(result.next_steps[0])[1:]).status == 0 and len(forge.requests) == 2
 
