@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from ..agent.domain.usage import Usage
 from ..agent.errors import DebugloopError
+from ..agent.frameworks.suites import NoRunnerError
 from ..agent.host.git import GitError, git_version
 from ..agent.host.settings import Settings
 from ..agent.llm.client import ModelClient
@@ -53,7 +54,7 @@ def _tests(project: Project) -> Iterator[Check]:
         detail = f"{found}. {runner.choice}" if runner.choice else f"{runner.command}: {found}"
         yield Check(name=name, ok=True, detail=project.masker.mask(detail))
     except DebugloopError as error:
-        yield _failed(name, error)
+        yield _failed("tests" if isinstance(error, NoRunnerError) else name, error)
 
 
 def _failed(name: str, error: DebugloopError) -> Check:

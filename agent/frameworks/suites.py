@@ -18,6 +18,10 @@ _NOT_THE_PROJECT = frozenset(
 )
 
 
+class NoRunnerError(UnrunnableTestsError):
+    """The user must give the command."""
+
+
 @dataclass(frozen=True)
 class _Found:
     framework: type[Framework]
@@ -36,7 +40,7 @@ def detect(workspace: Workspace, interpreter: Interpreter | None, python: str) -
     real = [each for each in found if each.framework.has_tests(each.folder)]
     found = real or [each for each in found if each.folder.path == "."]
     if not found:
-        raise UnrunnableTestsError(
+        raise NoRunnerError(
             f"no tests of a known runner{' and no Python interpreter' * (not python)} were found: "
             "give the command that runs the tests, as in --test-cmd 'make test'"
         )

@@ -184,7 +184,7 @@ def test_compared_values_and_inputs_are_masked(driven):
     ids=["jest", "go", "go-subtest"],
 )
 def test_a_row_is_found_by_the_title_in_other_languages(rig, file, code, test):
-    made, line = rig({file: code}), code.count("\n") - 1 - file.endswith(".go")
+    made, line = rig({file: code}, test_cmd="true"), code.count("\n") - 1 - file.endswith(".go")
     failure = Failure(type="Error", frames=[Frame(file=file, line=line)])
     dossier, text = request_for(made.workspace, made.runner.suite.masker, {test: failure})
     assert "650" in dossier.tests[0].cases[0].quote and "649" in text and "510" not in text

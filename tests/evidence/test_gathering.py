@@ -138,7 +138,7 @@ STYLES = {
 
 @pytest.fixture
 def ask(rig):
-    runner = rig(STYLES).runner
+    runner = rig(STYLES, test_cmd="true").runner
     return lambda kind, target, **more: gather(Lookup(kind=kind, target=target), runner, [], **more)[0]
 
 

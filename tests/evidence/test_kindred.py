@@ -90,7 +90,9 @@ def test_a_sibling_is_shown_by_its_code_and_not_by_its_docstring(scene):
     sibling = (
         'class B(W):\n    def f(self):\n        """\n        Long.\n        """\n' + "        step()\n" * 30
     )
-    made = scene({"a.py": "class A(W):\n    def f(self):\n        return 1\n", "b.py": sibling})
+    made = scene(
+        {"a.py": "class A(W):\n    def f(self):\n        return 1\n", "b.py": sibling}, test_cmd="true"
+    )
     made.workspace.write("a.py", b"class A(W):\n    def f(self):\n        return 2\n")
     [found] = kindred_places(Codebase(made.workspace), made.workspace.patch().decode(), made.masker)
     assert (found.line, found.code.split()) == (6, ["step()"] * 4)
@@ -161,7 +163,7 @@ def test_a_nameless_default_export_has_kin_too(akin):
 def test_a_long_line_is_masked_before_it_is_cut(scene):
     secret = "ghp_" + "aB3dE6gH9" * 4
     caller = f"def quote(n):\n    print(tax(n), '{'x' * 80} {secret} {'y ' * 500}')\n"
-    made = scene({"a.py": "def tax(n):\n    return n\n", "b.py": caller})
+    made = scene({"a.py": "def tax(n):\n    return n\n", "b.py": caller}, test_cmd="true")
     made.workspace.write("a.py", b"def tax(n):\n    return n / 5\n")
     [found] = kindred_places(Codebase(made.workspace), made.workspace.patch().decode(), made.masker)
     assert found.code.startswith("print(tax(n)") and secret[:10] not in found.code

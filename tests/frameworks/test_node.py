@@ -7,7 +7,7 @@ from node_projects import ADDS_UP, MENDED, RUNNERS, manifest, shop
 from scripted import analysis, change, conclusion, purpose_of, text_of
 
 from debugloop.agent.domain.results import Failure
-from debugloop.agent.errors import UsageError
+from debugloop.agent.errors import UnrunnableTestsError, UsageError
 from debugloop.agent.frameworks.suites import detect
 from debugloop.agent.host.settings import Settings
 from debugloop.agent.python_env.interpreter import find_interpreter
@@ -53,17 +53,20 @@ PLACEHOLDER = 'echo "Error: no test specified" && exit 1'
             {"package.json": "{}", "pnpm-workspace.yaml": "", "a/package.json": manifest("jest")},
             "pnpm --recursive test",
         ),
-        ({"package.json": manifest(PLACEHOLDER)}, "python -m pytest"),
-        ({"package.json": '{"scripts": [1]}'}, "python -m pytest"),
-        ({"package.json": manifest("ava --watch")}, "python -m pytest"),
         ({"package.json": manifest("jest --watch")}, "npm test"),
-        ({"package.json": "{"}, "python -m pytest"),
         ({"package.json": manifest("jest"), "test_a.py": "def test_a(): pass"}, "python -m pytest"),
     ],
 )
 def test_the_command_comes_from_the_projects_own_files(workspace, files, command):
     copy = workspace(files)
     assert detect(copy, find_interpreter(copy.original, Settings()), "python")[0] == command
+
+
+@pytest.mark.parametrize("text", [manifest(PLACEHOLDER), '{"scripts": [1]}', manifest("ava --watch"), "{"])
+def test_a_package_that_names_no_way_to_test_needs_a_command(workspace, text):
+    copy = workspace({"package.json": text})
+    with pytest.raises(UnrunnableTestsError, match="--test-cmd"):
+        detect(copy, find_interpreter(copy.original, Settings()), "python")
 
 
 def test_two_runners_without_a_script_are_both_named(workspace):

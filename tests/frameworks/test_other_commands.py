@@ -95,7 +95,7 @@ def test_a_report_in_the_users_folder_is_neither_written_nor_read(rig, project):
 @pytest.mark.parametrize(
     ("files", "command", "message"),
     [
-        ({"shop.py": ""}, "", "no test ran with"),
+        ({"shop.py": ""}, "", "no tests of a known runner"),
         ({"shop.py": ""}, "python -m unittest", "no test ran with"),
         ({"test_a.py": "import pytest\ndef test_a(): pytest.skip()"}, "", "every test was skipped"),
         ({"test_a.py": "def test_a(): pass"}, "pytest --no-such-flag", "unrecognized arguments"),

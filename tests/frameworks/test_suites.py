@@ -52,7 +52,7 @@ def command(copy):
         (CMAKE | inside("tests", {"CMakeLists.txt": "add_test(a b)"}), [CTEST]),
         (CMAKE | {"tests/test_cli.py": "print(1)", "pyproject.toml": "[tool.ruff]"}, [CTEST]),
         (CMAKE | PYTHON, [PYTEST, CTEST]),
-        (CMAKE | PYTHON | {"pyproject.toml": ""}, [PYTEST]),
+        (CMAKE | PYTHON | {"pyproject.toml": "[project]"}, [PYTEST]),
         (PYTHON | inside("extern/zip", CMAKE), [PYTEST]),
         (CMAKE | {"build/release.sh": ""}, [re.sub(r" build\b", " cmake-build", CTEST)]),
         (

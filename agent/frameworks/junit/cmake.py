@@ -41,7 +41,7 @@ _TESTS_OFF = re.compile(
     r"(?im)^\s*option\s*\(\s*((?:[A-Z0-9]+_)?(?:(?:BUILD|ENABLE|WITH)_)?(?:UNIT_?)?TEST(?:S|ING)?)"
     r'\s+"[^"]*"\s*(?:OFF|FALSE|NO)?\s*\)'
 )
-_OTHER_MANIFESTS = ("pyproject.toml", "setup.py", "package.json", "Cargo.toml", "go.mod", "pom.xml")
+_OTHER_MANIFESTS = ("setup.py", "package.json", "Cargo.toml", "go.mod", "pom.xml")
 _LARGEST_TEXT = 2**26
 _FETCHED = b"FETCHCONTENT_FULLY_DISCONNECTED:BOOL="
 
@@ -67,7 +67,9 @@ def command_of(folder: Folder) -> str | None:
 
 def is_own_suite(folder: Folder) -> bool:
     """Unlike the native part of a package in another language, which that package's tools configure."""
-    return any(_configured(folder)) or not any(map(folder.workspace.is_visible, _OTHER_MANIFESTS))
+    workspace = folder.workspace
+    is_python = re.search(r"(?m)^\[(?:build-system|project)\]", workspace.text("pyproject.toml"))
+    return any(_configured(folder)) or not (is_python or any(map(workspace.is_visible, _OTHER_MANIFESTS)))
 
 
 def _configured(folder: Folder) -> Iterator[str]:
