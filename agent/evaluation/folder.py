@@ -30,14 +30,14 @@ from ..session.schema import now
 from ..session.store import new_id
 from .conditions import Conditions, conditions_of_version_1
 from .plan import Attempt, Estimate, EvaluationOptions, Key, Plan
-from .suite import Suite
+from .suite import OWN_FILES, Suite
 from .summary import FORMAT_VERSION, Evaluation, Result, VariantSummary
 from .variants import Variant, load_variants
 
 RESULTS_LIMIT = 512 * MEGABYTE
 _REMEDY = "delete the line to have it made again"
 _REPORTS = ("eval.json", "report.html", "results.csv", "sessions")
-_OURS = {*_REPORTS, *KEEP_OUT, "results.jsonl", ".lock"}
+_OURS = {*_REPORTS, *KEEP_OUT, *OWN_FILES}
 
 
 class _Line(BaseModel):

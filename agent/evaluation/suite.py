@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from os.path import expanduser
 from pathlib import Path
@@ -15,6 +16,7 @@ from ..errors import UsageError
 from ..host.files import MEGABYTE, read_toml, refuse_newer, validated
 from ..host.git import top_of
 from ..host.settings import CONFIGS
+from ..languages.registry import language_of
 from ..llm.prompts import is_of_a_variant
 from ..workspace.listing import FileList, list_files, outside_tool_folders
 from ..workspace.tree import digest_of
@@ -23,6 +25,9 @@ FORMAT_VERSION = 1
 SHIPPED = CONFIGS / "suites"
 SUITE_LIMIT = 16 * MEGABYTE
 CASE_LIMIT = 10_000
+OWN_FILES = ("eval.json", "report.html", "results.csv", "results.jsonl", ".lock")
+"""Those of an evaluation."""
+_WRITTEN = re.compile(r"(?:>|\btee(?: -a)?) *\{suite\}\S*|\{suite\}\S*cache\S*")
 _NAMED = re.compile(r"\{suite\}/+((?!\S*\*\*)\.*[\w*-][\w.*/-]*|\.\./[\w.*/-]+)")
 
 
@@ -106,18 +111,22 @@ class Suite:
 
     def digest_of(self, case: Case) -> str:
         """Of the working tree that the case is copied from, and the suite's files that its commands name."""
-        named = _NAMED.findall(" ".join([case.setup, case.test_cmd, case.check]))
-        paths = {path for name in named for path in self.folder.glob(name.strip("/"))}
+        commands = _WRITTEN.sub("", " ".join([case.setup, case.test_cmd, case.check]))
+        paths = {path for name in _NAMED.findall(commands) for path in self.folder.glob(name.strip("/"))}
         if case.repo and not case.rev:
             paths.add(top_of(self.repo_of(case)))
-        digests = []
-        for path in sorted(paths):
-            listing = list_files(path) if path.is_dir() else FileList({""})
-            for name in sorted(outside_tool_folders(path, listing.tracked | listing.untracked)):
-                # Suites and variants may be kept in the project, and be added to.
-                if not name or not ((file := path / name) == self.file or is_of_a_variant(file.name)):
-                    digests.append((name, digest_of(path / name)))
+        digests = [(name, digest_of(path / name)) for path in sorted(paths) for name in self._inputs_in(path)]
         return hashlib.sha256(json.dumps(digests).encode()).hexdigest()[:16]
+
+    def _inputs_in(self, path: Path) -> Iterator[str]:
+        """Suites, variants, reports and what our command prints may be kept in a project, and change."""
+        listing = list_files(path) if path.is_dir() else FileList({""})
+        for name in sorted(outside_tool_folders(path, listing.tracked | listing.untracked)):
+            file, is_new = path / name, name in listing.untracked
+            is_loose = listing.tracked and "/" not in name and not language_of(name).suffixes
+            is_output = is_new and (is_loose or file.name in OWN_FILES or file.suffix == ".log")
+            if not (name and (is_output or file == self.file or is_of_a_variant(file.name))):
+                yield name
 
     def only(self, ids: list[str]) -> "Suite":
         """Just the cases with these ids; all of them if there are none."""

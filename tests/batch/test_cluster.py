@@ -12,7 +12,8 @@ from pathlib import Path
 
 import psutil
 import pytest
-from scripted import Raw, change, completion, purpose_of, text_of
+from eval_examples import answer, make_suite_of_unrelated, proposing
+from scripted import Raw, analysis, change, completion, purpose_of, text_of
 from shop import answering
 
 from debugloop.agent.batch import worker
@@ -22,6 +23,7 @@ from debugloop.agent.errors import UsageError
 from debugloop.agent.host.settings import load_settings
 from debugloop.agent.session.store import SessionFolder
 from debugloop.graphs import api
+from debugloop.graphs.improve import improve
 from debugloop.graphs.jobs import drive
 
 WORKERS_KEY = "key-of-the-workers"
@@ -231,3 +233,21 @@ def test_a_worker_gives_up_the_jobs_of_a_silent_client(tmp_path, monkeypatch):
     job = Job(id="one", setup="sleep 600", settings=load_settings(tmp_path))
     result, session = worker.work(drive, "a client that died", job.model_dump_json(), None, {})
     assert (JobResult.model_validate_json(result).outcome, session) == ("interrupted", None)
+
+
+@pytest.mark.matrix
+def test_an_improvement_runs_its_sessions_on_the_workers(cluster, tmp_path, server):
+    def reply(request):
+        if purpose_of(request) == "improve":
+            return proposing("Try harder.")
+        return answer(request) if "Try harder." in text_of(request) else analysis(handover="No.")
+
+    cluster.have_workers(2)
+    make_suite_of_unrelated(tmp_path)
+    server.answer, settings = reply, load_settings(tmp_path, base_url=server.url, sandbox=False)
+    where = {"out": tmp_path / "out", "repo": tmp_path, "scheduler": cluster.address}
+    assert improve(tmp_path, candidates=1, settings=settings, **where).verdict == "b_better"
+    from_workers = [
+        each for each in server.requests if WORKERS_KEY in each["headers"].get("authorization", "")
+    ]
+    assert len(from_workers) == len(server.requests) - 1

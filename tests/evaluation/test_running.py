@@ -145,6 +145,7 @@ def test_results_from_before_an_edit_to_a_cases_files_are_not_mixed_in(tmp_path,
     project = make_suite(tmp_path, "a", check="python {suite}/hidden.py")
     (tmp_path / "hidden.py").write_text("")
     run(quitter)
+    project.write({"printed.json": "{}", "old/results.jsonl": "", "old/run.log": ""})
     run(variant(project.path / "kept-inside", system_md=GIVE_UP))
     with (tmp_path / file).open("a") as opened:
         opened.write("# More.\n")
