@@ -46,10 +46,8 @@ class Conditions(BaseModel):
         left_out = _NO_BEARING | ({"base_url"} if settings.model else set())
         values = {key: value for key, value in settings if key not in left_out}
         values = {key: value for key, value in values.items() if not key.startswith(_ISOLATION)}
-        values |= case.model_dump(exclude={"id", "repo", "worker_setup", "test_cmd", "group"}) | {
-            _FILES: files
-        }
-        values |= {"prompts": variant.prompts_identity, "prompts_hash": variant.prompts_hash}
+        values |= case.model_dump(exclude={"id", "repo", "worker_setup", "test_cmd", "group"})
+        values |= {_FILES: files, "prompts": variant.prompts_identity, "prompts_hash": variant.prompts_hash}
         return cls.divided(values, _defaults(), _release())
 
     @classmethod
@@ -70,7 +68,7 @@ class Conditions(BaseModel):
         if self.release == earlier.release:
             keys |= before.keys()
         if only_of_case:
-            keys &= {*Case.model_fields, _FILES} - {"test_cmd"}
+            keys &= Case.model_fields.keys() - {"test_cmd"}
         is_edited = _FILES in before and before[_FILES] != after[_FILES]  # Formats 1 and 2 did not note them.
         return ["its files were edited"] * is_edited + [
             f"{key} was {headline(repr(before.get(key)), 40)}, is {headline(repr(after[key]), 40)}"

@@ -124,7 +124,7 @@ class CMake(Framework):
             self._forget_other_lists()
         cores = self.suite.environment.inherited.get("CMAKE_BUILD_PARALLEL_LEVEL") or str(os.cpu_count())
         variables = {"CMAKE_BUILD_PARALLEL_LEVEL": cores, "DEBUGLOOP_TARGETS": " ".join(self._targets)}
-        return variables if self._programs or any(self._targets) else {}
+        return variables if self._programs or self._targets else {}
 
     def read(self, plan: RunPlan, execution: Execution, recording: Recording) -> None:
         for file in recording.folder.glob("ctest-*/foreign"):
@@ -144,10 +144,8 @@ class CMake(Framework):
             build = Path(self.suite.environment.relocate(str(build))).resolve()
             if build.is_relative_to(self.suite.workspace.top) and not (build / "CMakeLists.txt").exists():
                 self._built[build] = stamp.stat().st_ctime_ns
-            if (
-                unbuilt := place_tests(stamp.with_name("tests.json"), build, self.suite, recording)
-                - self._targets
-            ):
+            unbuilt = place_tests(stamp.with_name("tests.json"), build, self.suite, recording)
+            if unbuilt - self._targets:
                 self._targets |= unbuilt
                 recording.must_repeat = True
 

@@ -14,11 +14,11 @@ from ...domain.ids import parse_id
 from ...domain.results import BUILD, BUILD_ERROR, CaseResult, Failure
 from ...domain.text import colourless
 from ...errors import UsageError
-from ...host.phrases import say
 from ...host.process import Execution
 from ...host.shell import is_simple, steps_of
 from ...python_env.interpreter import Interpreter
 from ..base import Folder, Framework, RunPlan, Suite
+from ..blame import hang
 from ..events import Recording
 from ..shims import Shim, shell_source, starter
 from ..stacks import frames_in
@@ -126,9 +126,9 @@ class Listed(JUnit):
         """For each test that it has reported."""
         self._chosen: list[str] = []
         self._is_named = self.is_started_by(re.findall(r"[\w-]+", suite.scripts_text))
-        self._is_used = self._is_named or any(map(suite.workspace.is_visible, row.manifests))
-        self._shim = Shim(suite, row.programs[0], "starter") if self._is_used else None
-        if self._is_used and row.project_type == "java" and (private := suite.sandbox.private_folders):
+        is_used = self._is_named or any(map(suite.workspace.is_visible, row.manifests))
+        self._shim = Shim(suite, row.programs[0], "starter") if is_used else None
+        if is_used and row.project_type == "java" and (private := suite.sandbox.private_folders):
             # Java reads neither HOME nor TMPDIR.
             theirs = suite.environment.inherited.get("JAVA_TOOL_OPTIONS", "")
             ours = '-Duser.home="{}" -Djava.io.tmpdir="{}"'.format(*private)
@@ -197,7 +197,7 @@ class Listed(JUnit):
         return not set(self.row.programs).isdisjoint(words)
 
     def missing(self, failure: Failure) -> str | None:
-        is_ours = self._is_used and self.row.not_installed and failure.type == BUILD_ERROR
+        is_ours = self._shim and self.row.not_installed and failure.type == BUILD_ERROR
         found = re.search(self.row.not_installed, failure.message) if is_ours else None
         return found[found.lastindex or 0] if found else None
 
@@ -247,8 +247,7 @@ class Listed(JUnit):
                 failure.message = failure.message or said[-1000:]
                 failure.text = with_output(failure.text or failure.message, said)
                 if failure.type == "Timeout":
-                    failure.type, failure.message = "Hang", say("test_hangs")
-                    failure.kind = "hang"
+                    result.failure = failure = hang(failure.frames, failure.text)
                 failure.difference = self.suite.sanitizer.failure(failure).difference
                 result.file = result.file or self._file_of(result.id, failure)
 
